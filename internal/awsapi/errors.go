@@ -1,0 +1,76 @@
+package awsapi
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aws/smithy-go"
+)
+
+// Code returns the AWS error code anywhere in err's chain, or "".
+func Code(err error) string {
+	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
+		return apiErr.ErrorCode()
+	}
+	return ""
+}
+
+func hasCode(err error, codes ...string) bool { return slices.Contains(codes, Code(err)) }
+
+// IsNotFound reports that the resource is absent, or too new to be seen.
+func IsNotFound(err error) bool { return strings.HasSuffix(Code(err), "NotFound") }
+
+// IsDuplicate reports that what the call would create is already there.
+func IsDuplicate(err error) bool {
+	code := Code(err)
+	return strings.HasPrefix(code, "Duplicate") || strings.HasSuffix(code, ".Duplicate") || code == "RouteAlreadyExists"
+}
+
+// IsInUse reports that something still refers to the resource. It usually passes by itself.
+func IsInUse(err error) bool { return hasCode(err, "DependencyViolation", "ResourceInUse") }
+
+// IsDenied reports a missing IAM permission.
+func IsDenied(err error) bool {
+	return hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+}
+
+// IsThrottled reports that the account is over a request rate.
+func IsThrottled(err error) bool {
+	return hasCode(err, "Throttling", "ThrottlingException", "RequestLimitExceeded", "DependencyThrottle")
+}
+
+// IsInvalidTarget reports that ELB refused a whole batch for some instance in it.
+func IsInvalidTarget(err error) bool { return hasCode(err, "InvalidTarget", "InvalidInstance") }
+
+// IsTargetQuota reports that the load balancer takes no more targets.
+func IsTargetQuota(err error) bool { return hasCode(err, "TooManyTargets") }
+
+// IsRuleQuota reports that the security group takes no more rules.
+func IsRuleQuota(err error) bool { return hasCode(err, "RulesPerSecurityGroupLimitExceeded") }
+
+// IsRefusedEdit reports that ELB will not make this change to this resource.
+func IsRefusedEdit(err error) bool { return hasCode(err, "InvalidConfigurationRequest") }
+
+// IsDeletionProtected reports that deletion protection stopped DeleteLoadBalancer.
+func IsDeletionProtected(err error) bool { return hasCode(err, "OperationNotPermitted") }
+
+// Action returns the IAM action of the call that failed, such as "ec2:CreateTags", or "".
+func Action(err error) string {
+	call, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return ""
+	}
+	if strings.HasPrefix(call.ServiceID, "Elastic Load Balancing") {
+		return "elasticloadbalancing:" + call.OperationName
+	}
+	return strings.ToLower(call.ServiceID) + ":" + call.OperationName
+}
+
+// Ignore returns nil if err is of the given class, and err otherwise.
+func Ignore(class func(error) bool, err error) error {
+	if class(err) {
+		return nil
+	}
+	return err
+}

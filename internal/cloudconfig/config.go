@@ -1,0 +1,92 @@
+// Package cloudconfig reads the INI file named by --cloud-config.
+package cloudconfig
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Config is the file's content, checked and with defaults filled in.
+type Config struct {
+	NodeFilter   NodeFilter
+	LoadBalancer LoadBalancer
+}
+
+// Default returns the configuration of an empty file.
+func Default() Config {
+	return Config{
+		NodeFilter: NodeFilter{ControlPlaneNodes: ControlPlaneAuto, Selector: labels.Everything()},
+		LoadBalancer: LoadBalancer{
+			Profile: ProfileCompatible, DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
+			SharedProbePort: 10256, SharedProbePath: "/healthz",
+		},
+	}
+}
+
+// ControlPlaneMode says when control-plane nodes may be targets.
+type ControlPlaneMode string
+
+// The values of ControlPlaneNodes.
+const (
+	ControlPlaneAuto   ControlPlaneMode = "auto"
+	ControlPlaneNever  ControlPlaneMode = "never"
+	ControlPlaneAlways ControlPlaneMode = "always"
+)
+
+// Mark matches a label, taint or tag, written key or key=value.
+type Mark struct {
+	Key string
+	// Value is empty when any value matches.
+	Value string
+}
+
+// NodeFilter is the [NodeFilter] section. Its lists add to the built-in ones.
+type NodeFilter struct {
+	ControlPlaneNodes        ControlPlaneMode
+	ControlPlaneLabels       []Mark
+	ControlPlaneTaints       []Mark
+	ControlPlaneInstanceTags []Mark
+	DepartingTaints          []string
+	ExcludeCordoned          bool
+	Selector                 labels.Selector
+	// MaxTargets is the most nodes per load balancer; 0 is as many as ELB takes.
+	MaxTargets int
+}
+
+// Profile says whether settings that kubernetes/cloud-provider-aws ignores take effect.
+type Profile string
+
+// The values of Profile.
+const (
+	ProfileCompatible Profile = "compatible"
+	ProfileFull       Profile = "full"
+)
+
+// DriftPolicy says what happens when AWS differs from an unchanged Service.
+type DriftPolicy string
+
+// The values of DriftPolicy.
+const (
+	DriftRepair DriftPolicy = "repair"
+	DriftReport DriftPolicy = "report"
+	DriftOff    DriftPolicy = "off"
+)
+
+// LoadBalancer is the [LoadBalancer] section, and the [Global] keys that are about load balancers.
+type LoadBalancer struct {
+	Profile       Profile
+	DriftPolicy   DriftPolicy
+	DriftInterval time.Duration
+
+	// DisableNodeRules is DisableSecurityGroupIngress.
+	DisableNodeRules bool
+	// ClassicSecurityGroup is ElbSecurityGroup.
+	ClassicSecurityGroup string
+	// ManagedNLBSecurityGroups is NLBSecurityGroupMode = Managed.
+	ManagedNLBSecurityGroups bool
+	// SharedProbe is ClusterServiceLoadBalancerHealthProbeMode = Shared.
+	SharedProbe     bool
+	SharedProbePort int32
+	SharedProbePath string
+}
