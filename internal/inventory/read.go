@@ -1,0 +1,94 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+)
+
+// answer is the outcome of one call, with all its pages.
+type answer struct {
+	call      uint64
+	asked     []string
+	instances []*Instance
+	err       error
+}
+
+// describe asks by filter because a list of IDs fails whole for one unknown ID.
+// Each answer is handed to keep, which runs under the lock and reports a change.
+func (inv *Inventory) describe(ctx context.Context, filter string, values []string, keep func(answer, time.Time) bool) {
+	chunks := slices.Collect(slices.Chunk(values, maxFilterValues))
+	// Every chunk runs even past the deadline, so that each records its failure.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), parallelCalls, len(chunks), func(i int) {
+		got := answer{call: inv.calls.Add(1), asked: chunks[i]}
+		got.instances, got.err = Describe(ctx, inv.ec2, awsapi.Filter(filter, got.asked...))
+		inv.mu.Lock()
+		changed := keep(got, inv.clock.Now())
+		inv.mu.Unlock()
+		if changed {
+			inv.notify()
+		}
+	})
+}
+
+// Describe returns the instances that match a filter, bypassing any inventory.
+func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filter) ([]*Instance, error) {
+	pages := ec2.NewDescribeInstancesPaginator(reader, &ec2.DescribeInstancesInput{
+		Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize),
+	})
+	instances, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) []*Instance {
+		var onPage []*Instance
+		for _, reservation := range page.Reservations {
+			for i := range reservation.Instances {
+				onPage = append(onPage, compact(&reservation.Instances[i]))
+			}
+		}
+		return onPage
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading instances: %w", err)
+	}
+	return instances, nil
+}
+
+func (inv *Inventory) readIDs(ctx context.Context, ids []string) {
+	inv.describe(ctx, "instance-id", ids, func(got answer, now time.Time) (changed bool) {
+		shown := make(map[string]*Instance, len(got.instances))
+		for _, instance := range got.instances {
+			shown[instance.ID] = instance
+		}
+		for _, id := range got.asked {
+			changed = inv.store(id, shown[id], got, now) || changed
+		}
+		return changed
+	})
+}
+
+// store records what an answer said of one instance. The caller holds the lock.
+func (inv *Inventory) store(id string, shown *Instance, got answer, now time.Time) (changed bool) {
+	old := inv.records[id]
+	if got.call < old.call && (shown == nil || old.instance != nil) {
+		return false
+	}
+	updated := old.after(got.call, shown, got.err, now)
+	if inv.settled(updated) {
+		updated.backoff, updated.retryAt = 0, time.Time{}
+	} else {
+		updated = updated.backedOff(now)
+	}
+	inv.records[id] = updated
+	return shown != nil && (old.instance == nil || !sameForTargeting(old.instance, shown))
+}
+
+// settled reports that nothing about the instance is awaited. Tags can show later than their instance.
+func (inv *Inventory) settled(r record) bool {
+	return r.confirmed() && inv.cluster.Includes(r.instance.Tags)
+}
