@@ -2,15 +2,30 @@
 package cloudconfig
 
 import (
+	"regexp"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 )
 
 // Config is the file's content, checked and with defaults filled in.
 type Config struct {
 	NodeFilter   NodeFilter
 	LoadBalancer LoadBalancer
+
+	// Access and Cluster hold only what the file gives; the rest is discovered at start-up.
+	Access  awsapi.Access
+	Cluster awsapi.Cluster
+
+	// NodeIPFamilies orders a Node's addresses.
+	NodeIPFamilies []v1.IPFamily
+	// RouteTableID is empty to find the table by its cluster tag.
+	RouteTableID string
+	// TopologyInstanceTypes is SupportedTopologyInstanceTypePattern, or nil.
+	TopologyInstanceTypes *regexp.Regexp
 }
 
 // Default returns the configuration of an empty file.
@@ -21,6 +36,7 @@ func Default() Config {
 			Profile: ProfileCompatible, DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
 			SharedProbePort: 10256, SharedProbePath: "/healthz",
 		},
+		NodeIPFamilies: []v1.IPFamily{v1.IPv4Protocol},
 	}
 }
 

@@ -1,0 +1,47 @@
+package cloudconfig
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/gcfg.v1"
+	"gopkg.in/warnings.v0"
+)
+
+// maxFileBytes is also the most that a ConfigMap holds.
+const maxFileBytes = 1 << 20
+
+// Read parses and checks a cloud config; nil stands for an empty one. The notes
+// name what has no effect. The error lists every bad value with its key.
+func Read(source io.Reader) (config Config, notes []string, err error) {
+	if source == nil {
+		return Default(), nil, nil
+	}
+	decoded := transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	if err != nil {
+		return Config{}, nil, err
+	}
+	if len(text) > maxFileBytes {
+		return Config{}, nil, errors.New("the file is larger than 1 MiB")
+	}
+	var parsed file
+	err = gcfg.ReadStringInto(&parsed, string(text))
+	if fatal := gcfg.FatalOnly(err); fatal != nil {
+		return Config{}, nil, fmt.Errorf("not a valid INI file: %w", fatal)
+	}
+
+	found := &findings{notes: describeUnknown(warnings.WarningsOnly(err))}
+	config = Default()
+	parsed.Global.applyTo(&config, found.in("Global"))
+	parsed.NodeFilter.applyTo(&config.NodeFilter, found.in("NodeFilter"))
+	parsed.LoadBalancer.applyTo(&config.LoadBalancer, found.in("LoadBalancer"))
+	config.Access.Overrides = overrides(parsed.ServiceOverride, found)
+	if len(found.problems) > 0 {
+		return Config{}, found.notes, errors.Join(found.problems...)
+	}
+	return config, found.notes, nil
+}

@@ -1,0 +1,69 @@
+package cloudconfig
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
+	set(in, "ControlPlaneNodes", n.ControlPlaneNodes, oneOf(ControlPlaneAuto, ControlPlaneNever, ControlPlaneAlways), &filter.ControlPlaneNodes)
+	filter.ControlPlaneLabels = list(in, "ControlPlaneLabel", commaSeparated(n.ControlPlaneLabel), nodeMark)
+	filter.ControlPlaneTaints = list(in, "ControlPlaneTaint", commaSeparated(n.ControlPlaneTaint), nodeMark)
+	// An EC2 tag may hold a comma.
+	filter.ControlPlaneInstanceTags = list(in, "ControlPlaneInstanceTag", n.ControlPlaneInstanceTag, mark)
+	filter.DepartingTaints = list(in, "DepartingTaint", commaSeparated(n.DepartingTaint), taintKey)
+	setToggle(in, "ExcludeCordoned", n.ExcludeCordoned, &filter.ExcludeCordoned)
+	set(in, "MaxTargets", n.MaxTargets, upTo(math.MaxInt32), &filter.MaxTargets)
+	for _, requirements := range list(in, "Selector", n.Selector, selector) {
+		filter.Selector = filter.Selector.Add(requirements...)
+	}
+}
+
+func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
+	set(in, "Profile", l.Profile, oneOf(ProfileCompatible, ProfileFull), &lb.Profile)
+	set(in, "DriftPolicy", l.DriftPolicy, oneOf(DriftRepair, DriftReport, DriftOff), &lb.DriftPolicy)
+	set(in, "DriftInterval", l.DriftInterval, interval, &lb.DriftInterval)
+}
+
+func selector(text string) ([]labels.Requirement, error) { return labels.ParseToRequirements(text) }
+
+func mark(text string) (Mark, error) {
+	key, value, _ := strings.Cut(text, "=")
+	if key == "" {
+		return Mark{}, errors.New("must be key or key=value")
+	}
+	return Mark{Key: strings.TrimSpace(key), Value: strings.TrimSpace(value)}, nil
+}
+
+// nodeMark refuses what no label or taint could match, such as a taint with its effect.
+func nodeMark(text string) (Mark, error) {
+	parsed, err := mark(text)
+	if err != nil {
+		return Mark{}, err
+	}
+	if faults := append(validation.IsQualifiedName(parsed.Key), validation.IsValidLabelValue(parsed.Value)...); len(faults) > 0 {
+		return Mark{}, fmt.Errorf("must be key or key=value, with no :effect: %s", faults[0])
+	}
+	return parsed, nil
+}
+
+func taintKey(text string) (string, error) {
+	if faults := validation.IsQualifiedName(text); len(faults) > 0 {
+		return "", fmt.Errorf("must be a taint's key alone, with no =value or :effect: %s", faults[0])
+	}
+	return text, nil
+}
+
+func interval(text string) (time.Duration, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < time.Second {
+		return 0, errors.New("must be 1s or more, with a unit as in 90s, 10m or 1h; DriftPolicy = off stops the checks")
+	}
+	return duration, nil
+}
