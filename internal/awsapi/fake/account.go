@@ -77,8 +77,8 @@ func Load(now clock.PassiveClock, snapshot Snapshot) *Account {
 // Clients returns the account's API.
 func (a *Account) Clients() awsapi.Clients {
 	return awsapi.Clients{
-		Read:  awsapi.Readers{EC2: ec2API{a}},
-		Write: awsapi.Writers{EC2: ec2API{a}},
+		Read:  awsapi.Readers{EC2: ec2API{a}, ELB: classicAPI{a}, ELBV2: nlbAPI{a}},
+		Write: awsapi.Writers{EC2: ec2API{a}, ELB: classicAPI{a}, ELBV2: nlbAPI{a}},
 	}
 }
 
