@@ -1,0 +1,168 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
+)
+
+// BalancerName is the name of a Service's load balancer.
+func BalancerName(service *v1.Service) string {
+	return ("a" + strings.ReplaceAll(string(service.UID), "-", ""))[:32]
+}
+
+// Classic reads the Service's Classic load balancer, or nil if it has none.
+func (l *Lab) Classic(service *v1.Service) *elbtypes.LoadBalancerDescription {
+	l.t.Helper()
+	for _, classic := range l.classics() {
+		if *classic.LoadBalancerName == BalancerName(service) {
+			return &classic
+		}
+	}
+	return nil
+}
+
+// NLB is a Network Load Balancer with its listeners, in order of port.
+type NLB struct {
+	elbv2types.LoadBalancer
+	Listeners []Listener
+}
+
+// Listener is an NLB's listener with the target group that it forwards to.
+type Listener struct {
+	elbv2types.Listener
+	Group elbv2types.TargetGroup
+}
+
+// NLB reads the Service's Network Load Balancer, or nil if it has none.
+func (l *Lab) NLB(service *v1.Service) *NLB {
+	l.t.Helper()
+	for _, balancer := range l.nlbs() {
+		if *balancer.LoadBalancerName == BalancerName(service) {
+			return &NLB{LoadBalancer: balancer, Listeners: l.listeners(balancer.LoadBalancerArn)}
+		}
+	}
+	return nil
+}
+
+func (l *Lab) listeners(balancerARN *string) []Listener {
+	described, err := l.ELBv2.DescribeListeners(l.ctx, &elbv2.DescribeListenersInput{LoadBalancerArn: balancerARN})
+	if l.vanished(err) {
+		return nil
+	}
+	var listeners []Listener
+	groups := l.targetGroups()
+	for _, listener := range described.Listeners {
+		for _, group := range groups {
+			if *group.TargetGroupArn == *listener.DefaultActions[0].TargetGroupArn {
+				listeners = append(listeners, Listener{listener, group})
+			}
+		}
+	}
+	slices.SortFunc(listeners, func(a, b Listener) int { return cmp.Compare(*a.Port, *b.Port) })
+	return listeners
+}
+
+// Targets reads the sorted node names behind each listener port of the Service's load balancer. An instance
+// that no Join named appears as its ID.
+func (l *Lab) Targets(service *v1.Service) map[int32][]string {
+	l.t.Helper()
+	targets := map[int32][]string{}
+	if classic := l.Classic(service); classic != nil {
+		for _, description := range classic.ListenerDescriptions {
+			targets[description.Listener.LoadBalancerPort] = l.classicTargets(*classic)
+		}
+	} else if nlb := l.NLB(service); nlb != nil {
+		for _, listener := range nlb.Listeners {
+			targets[*listener.Port] = l.groupTargets(listener.Group)
+		}
+	}
+	return targets
+}
+
+// WaitForTargets waits until the Service's load balancer has exactly the Service's ports, and exactly the
+// named nodes behind each.
+func (l *Lab) WaitForTargets(service *v1.Service, nodes ...string) {
+	l.t.Helper()
+	want := map[int32][]string{}
+	for _, port := range service.Spec.Ports {
+		want[port.Port] = slices.Sorted(slices.Values(nodes))
+	}
+	l.WaitUntil("the targets of "+service.Name, func() error {
+		if got := l.Targets(service); fmt.Sprint(got) != fmt.Sprint(want) {
+			return fmt.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
+}
+
+// NeverRegistered fails the test if a controller has ever asked to register one of the instances.
+func (l *Lab) NeverRegistered(instances ...Instance) {
+	l.t.Helper()
+	for _, instance := range instances {
+		calls := l.Gateway.Calls().Where(func(call gateway.Call) bool {
+			return strings.HasPrefix(call.Action, "Register") && call.Mentions(instance.ID)
+		})
+		if len(calls) > 0 {
+			l.t.Fatalf("%s was registered:\n%s", l.nodeName(instance.ID), calls)
+		}
+	}
+}
+
+func (l *Lab) nodeName(instanceID string) string { return cmp.Or(l.nodeNames[instanceID], instanceID) }
+
+func (l *Lab) classicTargets(classic elbtypes.LoadBalancerDescription) []string {
+	var names []string
+	for _, instance := range classic.Instances {
+		names = append(names, l.nodeName(*instance.InstanceId))
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (l *Lab) groupTargets(group elbv2types.TargetGroup) []string {
+	described, err := l.ELBv2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: group.TargetGroupArn})
+	if l.vanished(err) {
+		return nil
+	}
+	var names []string
+	for _, target := range described.TargetHealthDescriptions {
+		if target.TargetHealth.State != elbv2types.TargetHealthStateEnumDraining {
+			names = append(names, l.nodeName(*target.Target.Id))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (l *Lab) classics() (all []elbtypes.LoadBalancerDescription) {
+	for pages := elb.NewDescribeLoadBalancersPaginator(l.ELB, nil); pages.HasMorePages(); {
+		all = append(all, try(pages.NextPage(l.ctx)).or(l.t).LoadBalancerDescriptions...)
+	}
+	return slices.DeleteFunc(all, func(b elbtypes.LoadBalancerDescription) bool { return l.outsideVPC(b.VPCId) })
+}
+
+func (l *Lab) nlbs() (all []elbv2types.LoadBalancer) {
+	for pages := elbv2.NewDescribeLoadBalancersPaginator(l.ELBv2, nil); pages.HasMorePages(); {
+		all = append(all, try(pages.NextPage(l.ctx)).or(l.t).LoadBalancers...)
+	}
+	return slices.DeleteFunc(all, func(b elbv2types.LoadBalancer) bool { return l.outsideVPC(b.VpcId) })
+}
+
+func (l *Lab) targetGroups() (all []elbv2types.TargetGroup) {
+	for pages := elbv2.NewDescribeTargetGroupsPaginator(l.ELBv2, nil); pages.HasMorePages(); {
+		all = append(all, try(pages.NextPage(l.ctx)).or(l.t).TargetGroups...)
+	}
+	return slices.DeleteFunc(all, func(g elbv2types.TargetGroup) bool { return l.outsideVPC(g.VpcId) })
+}
+
+func (l *Lab) outsideVPC(id *string) bool { return id == nil || *id != l.VPC }

@@ -1,0 +1,125 @@
+// Package lab runs a cloud-controller-manager against a real kube-apiserver and an AWS emulator, all on
+// loopback. Each Lab has its own apiserver, gateway, VPC and cluster ID, so labs can run in parallel.
+package lab
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
+)
+
+// Region is where every lab's resources are.
+const Region = "us-east-1"
+
+// Lab is one cluster in one VPC. Use it from the goroutine of the test that made it.
+type Lab struct {
+	ClusterID string
+	Network
+	Gateway *gateway.Gateway
+
+	// These clients are for the test itself: the gateway neither records nor intercepts their calls.
+	EC2   *ec2.Client
+	ELB   *elb.Client
+	ELBv2 *elbv2.Client
+
+	// Kube and Admin act as a cluster administrator.
+	Kube  kubernetes.Interface
+	Admin *rest.Config
+
+	t         T
+	ctx       context.Context
+	shared    *Shared
+	dir       string
+	authority authority
+	baseline  []string
+	launched  int
+	nodeNames map[string]string
+}
+
+// New starts a lab with the shipped RBAC, and as yet no nodes or controller.
+func (s *Shared) New(t T) *Lab {
+	t.Helper()
+	l := s.NewAWS(t)
+	l.startAPIServer()
+	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac.yaml"))
+	return l
+}
+
+// NewAWS starts the AWS half of a lab, without Kubernetes.
+func (s *Shared) NewAWS(t T) *Lab {
+	t.Helper()
+	account := fmt.Sprint(100_000_000_000 + rand.Int64N(900_000_000_000))
+	l := &Lab{
+		ClusterID: "lab-" + account,
+		t:         t, ctx: context.Background(), shared: s, dir: tempDir(t, s.dir), nodeNames: map[string]string{},
+	}
+	l.startGateway(account)
+	l.createNetwork()
+	t.Cleanup(l.destroyNetwork)
+	l.ResetBaseline()
+	return l
+}
+
+func (l *Lab) startGateway(account string) {
+	options := gateway.Options{Emulator: l.shared.emulatorURL, Region: Region, Account: account}
+	if os.Getenv("LAB_CORRECTIONS") != "off" {
+		options.Corrections = gateway.MotoCorrections()
+	}
+	l.Gateway = gateway.Start(options)
+	l.t.Cleanup(func() {
+		l.Gateway.Close()
+		if calls := l.Gateway.Calls(); l.t.Failed() && len(calls) > 0 {
+			l.t.Logf("last AWS calls:\n%s", lastLines(calls.String(), 60))
+		}
+	})
+	config := aws.Config{
+		Region:           Region,
+		BaseEndpoint:     aws.String(l.Gateway.DirectURL()),
+		Credentials:      credentials.NewStaticCredentialsProvider("test", "test", ""),
+		RetryMaxAttempts: 1,
+	}
+	l.EC2, l.ELB, l.ELBv2 = ec2.NewFromConfig(config), elb.NewFromConfig(config), elbv2.NewFromConfig(config)
+}
+
+// WaitUntil polls check until it returns nil, and fails the test with its last error if it never does.
+func (l *Lab) WaitUntil(what string, check func() error) {
+	l.t.Helper()
+	waitUntil(l.t, what, check)
+}
+
+// WriteFile writes a new file in the lab's folder and returns its path.
+func (l *Lab) WriteFile(content []byte) string {
+	l.t.Helper()
+	file, err := os.CreateTemp(l.dir, "file-")
+	must(l.t, err)
+	defer file.Close()
+	_, err = file.Write(content)
+	must(l.t, err)
+	return file.Name()
+}
+
+// outcome lets a call's two results be checked in one expression: try(call()).or(t).
+type outcome[V any] struct {
+	value V
+	err   error
+}
+
+func try[V any](value V, err error) outcome[V] { return outcome[V]{value, err} }
+
+func (o outcome[V]) or(t T) V {
+	t.Helper()
+	must(t, o.err)
+	return o.value
+}

@@ -1,0 +1,74 @@
+#!/bin/sh
+# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument "lint", puts the pinned
+# golangci-lint there instead.
+set -eu
+
+MOTO_VERSION=5.1.22
+KUBERNETES_VERSION=1.34.3
+GOLANGCI_LINT_VERSION=2.12.2
+ENVTEST_ASSETS=1.34.x
+SETUP_ENVTEST=sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22
+
+lab=$(cd "$(dirname "$0")/.." && pwd)/.lab
+PATH=$PATH:$lab/bin
+
+have() { command -v "$1" >/dev/null; }
+have_kubernetes() { have etcd && have kube-apiserver && have kubectl; }
+
+link() {
+	from=$1
+	shift
+	for program; do ln -sf "$from/$program" "$lab/bin/$program"; done
+}
+
+conda_create() {
+	prefix=$lab/$1
+	shift
+	rm -rf "$prefix"
+	"$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+with_conda() {
+	echo "Installing moto, kube-apiserver, kubectl and etcd into .lab from conda-forge"
+	conda_create conda "moto=$MOTO_VERSION" flask flask-cors etcd \
+		"kubernetes-server=$KUBERNETES_VERSION" "kubernetes-client=$KUBERNETES_VERSION"
+	link "$lab/conda/bin" moto_server etcd kube-apiserver kubectl
+}
+
+with_envtest() {
+	echo "Installing kube-apiserver, kubectl and etcd into .lab with setup-envtest"
+	assets=$(go run "$SETUP_ENVTEST" use "$ENVTEST_ASSETS" --bin-dir "$lab/envtest" -p path)
+	link "$assets" etcd kube-apiserver kubectl
+}
+
+with_venv() {
+	echo "Installing moto into .lab with pip"
+	python3 -m venv "$lab/venv"
+	"$lab/venv/bin/pip" install --quiet "moto[server]==$MOTO_VERSION"
+	link "$lab/venv/bin" moto_server
+}
+
+lab_programs() {
+	if have_kubernetes && have moto_server; then
+		return
+	elif [ -n "$conda" ]; then
+		with_conda
+	else
+		have_kubernetes || with_envtest
+		have moto_server || with_venv
+	fi
+}
+
+linter() {
+	if "$lab/bin/golangci-lint" version 2>/dev/null | grep -qF "$GOLANGCI_LINT_VERSION"; then
+		return
+	elif [ -n "$conda" ] && conda_create lint "golangci-lint=$GOLANGCI_LINT_VERSION"; then
+		link "$lab/lint/bin" golangci-lint
+	else
+		GOBIN=$lab/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+	fi
+}
+
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+mkdir -p "$lab/bin"
+if [ "${1-}" = lint ]; then linter; else lab_programs; fi
