@@ -1,0 +1,17 @@
+ARG BUILD_IMAGE=golang:1.26
+ARG BASE_IMAGE=scratch
+
+FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETOS TARGETARCH
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
+    go build -trimpath -ldflags='-s -w' -o /out/aws-cloud-controller-manager ./cmd/aws-cloud-controller-manager
+
+FROM ${BASE_IMAGE}
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=build /out/aws-cloud-controller-manager /bin/aws-cloud-controller-manager
+USER 65532:65532
+ENTRYPOINT ["/bin/aws-cloud-controller-manager"]

@@ -1,0 +1,53 @@
+NAME    := aws-cloud-controller-manager
+IMAGE   ?= localhost/$(NAME):dev
+DOCKER  ?= docker
+TEST    := go test $(if $(filter 1,$(RACE)),-race)
+
+# The controller that the demo and the e2e tests run.
+export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
+
+.DEFAULT_GOAL := help
+.PHONY: help build tools demo test test-unit e2e lint generate verify-generated image clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/aws-cloud-controller-manager
+	go build -o bin/$(NAME) ./cmd/$(NAME)
+
+tools: ## Put etcd, kube-apiserver, kubectl and moto in .lab, unless they are on PATH
+	@e2e/tools.sh
+
+demo: build tools ## Watch load balancers follow nodes, on a local apiserver and AWS emulator
+	@go run ./e2e/demo
+
+test: test-unit e2e ## Run all tests; RACE=1 adds the race detector
+
+test-unit: ## Run the tests that need no other program
+	$(TEST) $$(go list ./... | grep -v '/e2e$$')
+
+# Go's test cache does not see the binary change, hence -count=1. The tests mostly wait, hence -parallel.
+e2e: build tools ## Test the built binary; RUN=regexp picks tests
+	$(TEST) -count=1 -parallel=4 -timeout=30m -run '$(RUN)' ./e2e
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	@e2e/tools.sh lint
+	.lab/bin/golangci-lint run --allow-serial-runners
+
+generate: ## Rewrite generated files
+	go generate ./...
+
+checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum
+
+verify-generated: ## Fail if generating changes any file
+	@mkdir -p .lab
+	@$(checksums) >.lab/checksums
+	go generate ./...
+	@$(checksums) | diff .lab/checksums - || { echo "Generated files were out of date: commit the new ones."; exit 1; }
+
+image: ## Build the container image, tagged IMAGE
+	$(DOCKER) build --tag $(IMAGE) .
+
+clean: ## Remove the binary and the lab's programs
+	rm -rf bin dist .lab
