@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -13,6 +14,9 @@ import (
 
 // maxFileBytes is also the most that a ConfigMap holds.
 const maxFileBytes = 1 << 20
+
+// gcfg ends lines at LF only, so a comment before a bare CR would swallow the rest of the file.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Read parses and checks a cloud config; nil stands for an empty one. The notes
 // name what has no effect. The error lists every bad value with its key.
@@ -29,7 +33,7 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 		return Config{}, nil, errors.New("the file is larger than 1 MiB")
 	}
 	var parsed file
-	err = gcfg.ReadStringInto(&parsed, string(text))
+	err = gcfg.ReadStringInto(&parsed, lineEnds.Replace(string(text)))
 	if fatal := gcfg.FatalOnly(err); fatal != nil {
 		return Config{}, nil, fmt.Errorf("not a valid INI file: %w", fatal)
 	}

@@ -57,6 +57,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for name, text := range map[string]string{
 		"clean": fullFile, "BOM and CRLF": "\ufeff" + windows, "UTF-16": utf16, "Latin-1 comment": "; caf\xe9\n" + fullFile,
+		"bare CR":          strings.ReplaceAll(fullFile, "\n", "\r"),
 		"lower-case names": regexp.MustCompile(`(?m)^\[?\w+`).ReplaceAllStringFunc(fullFile, strings.ToLower),
 		"quoted values":    regexp.MustCompile(`(?m) = (.*)$`).ReplaceAllString(fullFile, `=" $1 " # why`),
 	} {
