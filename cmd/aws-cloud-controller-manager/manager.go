@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/app"
+	"k8s.io/cloud-provider/app/config"
+	"k8s.io/cloud-provider/names"
+	"k8s.io/cloud-provider/options"
+	cliflag "k8s.io/component-base/cli/flag"
+	controllermanager "k8s.io/controller-manager/app"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
+)
+
+// The framework's defaults are one worker each and 20 requests a second.
+const (
+	serviceWorkers = 16
+	nodeWorkers    = 32
+	// Initialising a Node takes four requests, so 200 Nodes fit in the burst.
+	kubeQPS   = 300
+	kubeBurst = 800
+)
+
+func newManagerCommand() (*cobra.Command, error) {
+	opts, err := options.NewCloudControllerManagerOptions()
+	if err != nil {
+		return nil, err
+	}
+	provider := opts.KubeCloudShared.CloudProvider
+	provider.Name = aws.ProviderName
+	opts.ServiceController.ConcurrentServiceSyncs = serviceWorkers
+	opts.NodeController.ConcurrentNodeSyncs = nodeWorkers
+	opts.Generic.ClientConnection.QPS, opts.Generic.ClientConnection.Burst = kubeQPS, kubeBurst
+
+	command := app.NewCloudControllerManagerCommand(opts, mustBuildCloud,
+		app.DefaultInitFuncConstructors, names.CCMControllerAliases(), cliflag.NamedFlagSets{}, wait.NeverStop)
+	command.Use = "aws-cloud-controller-manager"
+	command.Long = "Runs Classic and Network Load Balancers for Services, and keeps Nodes in step with their EC2 instances."
+	command.PreRunE = func(*cobra.Command, []string) error {
+		exitOnSignal()
+		provider.Name = cmp.Or(provider.Name, aws.ProviderName)
+		return checkProviderFlags(provider.Name, provider.CloudConfigFile)
+	}
+	return command, nil
+}
+
+func checkProviderFlags(name, configPath string) error {
+	if name != aws.ProviderName {
+		return fmt.Errorf("--cloud-provider must be %s or empty, not %q", aws.ProviderName, name)
+	}
+	if configPath == "" {
+		return nil
+	}
+	// The framework answers a missing file with a stack dump.
+	if _, err := os.Stat(configPath); err != nil {
+		return fmt.Errorf("--cloud-config: %w", err)
+	}
+	return nil
+}
+
+// exitOnSignal does not use the framework's stop channel, which drains nothing
+// and goes unheard during start-up. Every change to AWS can be resumed.
+func exitOnSignal() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	go func() {
+		klog.InfoS("Exiting", "signal", (<-signals).String())
+		klog.FlushAndExit(klog.ExitFlushTimeout, 0)
+	}()
+}
+
+// mustBuildCloud exits on failure, as the framework takes no error from it.
+func mustBuildCloud(completed *config.CompletedConfig) cloudprovider.Interface {
+	cloud, err := buildCloud(completed)
+	if err != nil {
+		klog.ErrorS(err, "Cannot start")
+		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+	}
+	return cloud
+}
+
+func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
+	shared := completed.ComponentConfig.KubeCloudShared
+	client, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName))
+	if err != nil {
+		return nil, err
+	}
+	registered, err := cloudprovider.InitCloudProvider(shared.CloudProvider.Name, shared.CloudProvider.CloudConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	cloud, ok := registered.(*aws.Cloud)
+	if !ok {
+		return nil, fmt.Errorf("a %T is registered as %s", registered, aws.ProviderName)
+	}
+	cloud.Attach(aws.Process{
+		ClusterName: shared.ClusterName, Client: client, Informers: completed.SharedInformers,
+		ServiceController: controllermanager.IsControllerEnabled(names.ServiceLBController,
+			app.ControllersDisabledByDefault, completed.ComponentConfig.Generic.Controllers),
+	})
+	return cloud, nil
+}

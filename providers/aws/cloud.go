@@ -1,0 +1,138 @@
+// Package aws wires the provider together and registers it with the framework.
+package aws
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+)
+
+const (
+	// ProviderName is the value of --cloud-provider.
+	ProviderName = "aws"
+	// ClientName is the provider's own user agent and event source.
+	ClientName = "aws-cloud-provider"
+)
+
+func init() {
+	cloudprovider.RegisterCloudProvider(ProviderName, func(configFile io.Reader) (cloudprovider.Interface, error) {
+		environment, err := Load(context.Background(), configFile)
+		if err != nil {
+			return nil, err
+		}
+		return &Cloud{environment: environment}, nil
+	})
+}
+
+// Cloud implements cloudprovider.Interface. Attach must come before any other use.
+type Cloud struct {
+	environment   *Environment
+	process       Process
+	instances     *instances.Instances
+	loadBalancers *loadbalancer.Manager
+
+	// With leader migration the framework initialises the provider twice.
+	initialized, started sync.Once
+	stop                 <-chan struct{}
+}
+
+// Process is what the provider needs from the controller manager, and the framework does not pass on.
+type Process struct {
+	// ClusterName is --cluster-name.
+	ClusterName string
+	// Client has the pod's own identity. Under --use-service-account-credentials,
+	// the framework's builder would give one that no existing RBAC covers.
+	Client    kubernetes.Interface
+	Informers informers.SharedInformerFactory
+	// ServiceController is false when --controllers leaves it out: load balancers are then someone else's.
+	ServiceController bool
+}
+
+// Attach builds the parts of the provider. It starts nothing, since this replica may never lead.
+func (c *Cloud) Attach(process Process) {
+	env := c.environment
+	c.process = process
+	c.instances = instances.New(instances.Options{
+		EC2: env.AWS.Read.EC2, Inventory: env.Inventory, Nodes: process.Informers.Core().V1().Nodes().Lister(),
+		Region: env.Cluster.Region, IPFamilies: env.Config.NodeIPFamilies, Clock: env.Clock,
+	})
+	c.loadBalancers = loadbalancer.New(loadbalancer.Options{
+		AWS: env.AWS, Cluster: env.Cluster, Config: env.Config, ClusterName: process.ClusterName,
+		Inventory: env.Inventory, Clock: env.Clock,
+	})
+}
+
+// Initialize is called once this replica leads.
+func (c *Cloud) Initialize(_ cloudprovider.ControllerClientBuilder, stop <-chan struct{}) {
+	c.initialized.Do(func() { c.stop = stop })
+}
+
+// SetInformers starts the background work. The informers start only after it
+// returns, so it must not wait for them.
+func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
+	c.started.Do(func() {
+		ctx := wait.ContextForChannel(c.stop)
+		nodesSynced := factory.Core().V1().Nodes().Informer().HasSynced
+		go func() {
+			if cache.WaitForCacheSync(c.stop, nodesSynced) {
+				c.environment.Inventory.Run(ctx, c.instances.NodeInstanceIDs)
+			}
+		}()
+		if c.process.ServiceController {
+			c.watchLoadBalancers(ctx, factory)
+		}
+	})
+}
+
+func (c *Cloud) watchLoadBalancers(ctx context.Context, factory informers.SharedInformerFactory) {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartStructuredLogging(0)
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.process.Client.CoreV1().Events("")})
+	err := c.loadBalancers.Watch(ctx, loadbalancer.Kubernetes{
+		Client: c.process.Client, Informers: factory,
+		Recorder: broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: ClientName}),
+	})
+	if err != nil {
+		// Running on would leave departing nodes behind load balancers, unnoticed.
+		klog.ErrorS(err, "Cannot watch for node changes")
+		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+	}
+}
+
+// LoadBalancer serves Classic load balancers and NLBs.
+func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return c.loadBalancers, true }
+
+// InstancesV2 serves the node controllers.
+func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) { return c.instances, true }
+
+// Instances is superseded by InstancesV2.
+func (*Cloud) Instances() (cloudprovider.Instances, bool) { return nil, false }
+
+// Zones is superseded by InstancesV2.
+func (*Cloud) Zones() (cloudprovider.Zones, bool) { return nil, false }
+
+// Clusters is not supported.
+func (*Cloud) Clusters() (cloudprovider.Clusters, bool) { return nil, false }
+
+// Routes is not supported.
+func (*Cloud) Routes() (cloudprovider.Routes, bool) { return nil, false }
+
+// ProviderName returns "aws".
+func (*Cloud) ProviderName() string { return ProviderName }
+
+// HasClusterID is always true: Load fails without one.
+func (*Cloud) HasClusterID() bool { return true }
