@@ -69,8 +69,8 @@ func (l *Lab) startAPIServer() {
 		"--requestheader-username-headers=X-Remote-User",
 		"--service-account-issuer=https://"+loopback(port),
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-		// No controller runs that would lift this plugin's not-ready taint.
-		"--disable-admission-plugins=TaintNodesByCondition",
+		// No controller runs that would lift the not-ready taint, or make default service accounts.
+		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
 		"--enable-priority-and-fairness=false")
 	l.Admin = &rest.Config{
 		Host: "https://" + loopback(port), QPS: -1, WarningHandler: rest.NoWarnings{},
