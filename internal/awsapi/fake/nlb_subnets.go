@@ -125,6 +125,7 @@ func (c nlbAPI) SetSubnets(ctx context.Context, in *elbv2.SetSubnetsInput, _ ...
 	})
 }
 
+//nolint:revive // The SDK spells it so.
 func (c nlbAPI) SetIpAddressType(ctx context.Context, in *elbv2.SetIpAddressTypeInput, _ ...func(*elbv2.Options)) (*elbv2.SetIpAddressTypeOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.SetIpAddressTypeOutput, error) {
 		return &elbv2.SetIpAddressTypeOutput{IpAddressType: in.IpAddressType}, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
