@@ -74,3 +74,23 @@ func Ignore(class func(error) bool, err error) error {
 	}
 	return err
 }
+
+// Brief rewords an SDK error as the action and AWS's answer. Without the request
+// ID, repeats of one failure merge into one event.
+func Brief(err error) error {
+	apiErr, ok := errors.AsType[smithy.APIError](err)
+	call, isCall := errors.AsType[*smithy.OperationError](err)
+	if !ok || !isCall {
+		return err
+	}
+	brief := Action(err) + ": " + apiErr.ErrorCode() + ": " + apiErr.ErrorMessage()
+	return briefError{err, strings.Replace(err.Error(), call.Error(), brief, 1)}
+}
+
+type briefError struct {
+	error
+	message string
+}
+
+func (e briefError) Error() string { return e.message }
+func (e briefError) Unwrap() error { return e.error }

@@ -1,0 +1,112 @@
+package loadbalancer
+
+import (
+	"context"
+	"time"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// decision is who stands behind one load balancer.
+type decision struct {
+	nodefilter.Result
+	roster *nodefilter.Roster
+	input  nodefilter.Input
+	sync   *members.Sync
+	groups securitygroup.NodeGroups
+	// draining says that a group keeps its rules only for targets that are leaving.
+	draining bool
+}
+
+// filter is the one call of the node filter. Every entry point gets its targets here.
+func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *memory) (*decision, error) {
+	roster, err := m.nodes.roster(e)
+	if err != nil {
+		return nil, err
+	}
+	d := &decision{roster: roster, input: nodefilter.Input{Selection: e.selectionOf(s), Rejected: e.rejected(m.clock.Now())}}
+	if d.input.Local {
+		d.input.EndpointNodes = m.kube.endpointNodes(s.Service)
+	}
+	evaluate := func() {
+		d.input.Registered = members.Union(known.state.Registries())
+		d.Result = nodefilter.Evaluate(roster, d.input)
+	}
+	evaluate()
+	// Remembered health is not good enough to take the last healthy target away by.
+	if d.NeedsHealth && !known.freshHealth {
+		if err := m.readMembers(ctx, known, true); err != nil {
+			return nil, err
+		}
+		evaluate()
+	}
+	d.sync = members.NewSync(d.Targets)
+	return d, nil
+}
+
+func (m *Manager) readMembers(ctx context.Context, known *memory, health bool) error {
+	known.membersRead, known.freshHealth = m.clock.Now(), health || known.state.Facts().Kind == spec.Network
+	return known.state.ReadMembers(ctx, m.observer.reader, health)
+}
+
+// selectionOf keeps to the last good selection while a Service's is malformed.
+func (e *entry) selectionOf(s *spec.Spec) nodefilter.Selection {
+	selection := s.Nodes
+	if !selection.Unreadable {
+		e.selection = &selection
+	} else if e.selection != nil {
+		selection = *e.selection
+		selection.Local = s.Nodes.Local
+	}
+	return selection
+}
+
+// findNodeGroups works out which security groups stand behind the targets, reading them again if one is new.
+func (m *Manager) findNodeGroups(ctx context.Context, d *decision, known *memory, v *vpc) (err error) {
+	if d.groups = v.groups.Behind(m.cluster, d.Targets); d.groups.Unlisted {
+		if v.groups, err = m.observer.groups.Observe(ctx, shared.Now); err != nil {
+			return err
+		}
+		d.groups = v.groups.Behind(m.cluster, d.Targets)
+	}
+	if known.state.Facts().Kind != spec.Network {
+		return nil
+	}
+	// An NLB takes minutes to stop sending to a deregistered target, so its rules outlast it.
+	for _, registry := range known.state.Registries() {
+		set := registry.Members()
+		for _, id := range append(d.Targets.Surplus(set.Registered), set.Draining.UnsortedList()...) {
+			if instance, ok := m.nodes.inventory.Lookup(id); ok {
+				if group, ok := v.groups.GroupOf(m.cluster, instance); ok && !d.groups.Open.Has(group) {
+					d.groups.Keep.Insert(group)
+					d.draining = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// lookAgainIn returns when the decision may change with no event to say so, or 0.
+func (d *decision) lookAgainIn(e *entry, now time.Time) time.Duration {
+	var soonest time.Duration
+	consider := func(applies bool, wait time.Duration) {
+		if applies && (soonest == 0 || wait < soonest) {
+			soonest = wait
+		}
+	}
+	consider(d.draining, drainingDelay)
+	consider(len(d.sync.Rejected) > 0, time.Millisecond)
+	consider(d.groups.Unlisted, retryDelay)
+	for _, verdict := range d.Verdicts {
+		consider(verdict.Exception == nodefilter.LastHealthy, retryDelay)
+	}
+	for _, r := range e.rejections {
+		consider(r.until.After(now), r.until.Sub(now))
+	}
+	return soonest
+}

@@ -1,0 +1,166 @@
+package nlb
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+)
+
+// Diff implements balancer.State.
+func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
+	for _, operation := range b.unreadable {
+		goal.Incomplete = true
+		goal.Warn(balancer.PermissionMissing, "some settings are not applied, as IAM does not allow elasticloadbalancing:%s", operation)
+	}
+	build := plan.Plan{b.create(goal)}
+	if b.facts.Exists {
+		build = slices.Concat(b.diffSubnets(goal), b.attachGroups(goal))
+	}
+	build = append(build, b.diffAttributes(goal)...)
+	stale := b.removeStaleListeners(goal)
+	if len(goal.Listeners)+len(stale) > spec.MaxNetworkListeners {
+		build, stale = append(build, stale...), nil
+	}
+
+	var retire plan.Plan
+	var wanted []*targetGroup
+	for _, want := range goal.Listeners {
+		group := b.groupFor(want)
+		if group == nil {
+			group = newGroup(b.id, want)
+			build = append(build, group.create(goal))
+		}
+		// A target group is filled before a listener points at it.
+		build = slices.Concat(build, group.diffHealthCheck(goal, want.Health), group.diffAttributes(goal, want),
+			goal.Members.Register(group), b.diffListener(goal, want, group))
+		retire = slices.Concat(retire, goal.Members.Deregister(group), group.removeStrays())
+		wanted = append(wanted, group)
+	}
+	retire = slices.Concat(retire, b.diffTags(goal, wanted), stale)
+	for _, group := range slices.Concat(b.serving, b.loose) {
+		if !slices.Contains(wanted, group) {
+			retire = append(retire, group.retire(b.id, goal.Ledger))
+		}
+	}
+	return balancer.Steps{Build: build, Retire: retire, Done: func() { b.serving, b.loose = wanted, nil }}
+}
+
+func (b *Balancer) create(goal *balancer.Goal) plan.Step {
+	input := &elbv2.CreateLoadBalancerInput{
+		Name: &b.id.Name, Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnum(goal.Scheme()),
+		SubnetMappings: b.mappings(goal, goal.Subnets), Tags: pairsOf[types.Tag](goal.TagsWith(b.id.OwnerTags())),
+	}
+	return plan.Step{
+		Action: plan.Create, Resource: "network " + b.String(),
+		Changes: slices.Concat(plan.Added("scheme", goal.Scheme()), plan.Added("subnet", goal.Subnets.IDs()...),
+			plan.Added("address", slices.Concat(goal.ElasticIPs, goal.PrivateAddresses)...), plan.Added("security group", goal.GroupRefs...)),
+		Run: func(ctx context.Context, w awsapi.Writers) error {
+			if len(goal.GroupRefs) > 0 {
+				input.SecurityGroups = goal.Resolve(goal.GroupRefs)
+			}
+			created, err := w.ELBV2.CreateLoadBalancer(ctx, input)
+			if err != nil {
+				return err
+			}
+			made, err := only(created.LoadBalancers)
+			b.describe(made)
+			return err
+		},
+	}
+}
+
+func (b *Balancer) String() string { return "load balancer " + b.id.Name }
+
+func only[T any](created []T) (made T, err error) {
+	if len(created) != 1 {
+		return made, fmt.Errorf("ELB answered with %d resources, not one", len(created))
+	}
+	return created[0], nil
+}
+
+func (b *Balancer) attachGroups(goal *balancer.Goal) plan.Plan {
+	var changes plan.Changes
+	plan.CompareSets(&changes, "security groups", b.facts.GroupIDs, goal.GroupRefs)
+	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
+		b.facts.GroupIDs = goal.Resolve(goal.GroupRefs)
+		_, err := w.ELBV2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{LoadBalancerArn: b.ARN(), SecurityGroups: b.facts.GroupIDs})
+		return err
+	})
+}
+
+type taggable struct {
+	name, arn string
+	group     *targetGroup
+}
+
+func (b *Balancer) taggable() []taggable {
+	var all []taggable
+	if b.facts.Exists {
+		all = append(all, taggable{name: b.String(), arn: *b.ARN()})
+	}
+	for _, port := range slices.Sorted(maps.Keys(b.listeners)) {
+		if l := b.listeners[port]; l.group != nil {
+			all = append(all, taggable{name: listenerName(port), arn: l.arn})
+		}
+	}
+	for _, group := range slices.Concat(b.serving, b.loose) {
+		all = append(all, taggable{group.String(), group.arn, group})
+	}
+	return all
+}
+
+func (b *Balancer) diffTags(goal *balancer.Goal, wanted []*targetGroup) plan.Plan {
+	var steps plan.Plan
+	for _, resource := range b.taggable() {
+		if resource.group != nil && !slices.Contains(wanted, resource.group) {
+			continue
+		}
+		arns := []string{resource.arn}
+		steps = append(steps, goal.TagEdit.Steps(tags.Resource{
+			Name: resource.name, Have: b.tags[resource.arn],
+			Add: func(ctx context.Context, w awsapi.Writers, tags awsapi.Tags) error {
+				_, err := w.ELBV2.AddTags(ctx, &elbv2.AddTagsInput{ResourceArns: arns, Tags: pairsOf[types.Tag](tags)})
+				return awsapi.Ignore(awsapi.IsNotFound, err)
+			},
+			Remove: func(ctx context.Context, w awsapi.Writers, keys []string) error {
+				_, err := w.ELBV2.RemoveTags(ctx, &elbv2.RemoveTagsInput{ResourceArns: arns, TagKeys: keys})
+				return awsapi.Ignore(awsapi.IsNotFound, err)
+			},
+		})...)
+	}
+	return steps
+}
+
+// Removal implements balancer.State.
+func (b *Balancer) Removal(ledger *record.Ledger) plan.Plan {
+	var steps plan.Plan
+	if b.facts.Exists {
+		steps = plan.Plan{Delete(b.id.Name, *b.ARN())}
+	}
+	for _, group := range slices.Concat(b.serving, b.loose) {
+		steps = append(steps, group.retire(b.id, ledger))
+	}
+	return steps
+}
+
+// Delete returns the step that deletes a load balancer, and with it its listeners.
+func Delete(name, arn string) plan.Step {
+	return plan.Step{Action: plan.Delete, Resource: "network load balancer " + name, Interrupts: true, Run: func(ctx context.Context, w awsapi.Writers) error {
+		_, err := w.ELBV2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn})
+		if awsapi.IsDeletionProtected(err) {
+			return fmt.Errorf("deletion protection is on, so the load balancer and the Service stay; to go on, turn deletion_protection.enabled off: %w", err)
+		}
+		return awsapi.Ignore(awsapi.IsNotFound, err)
+	}}
+}

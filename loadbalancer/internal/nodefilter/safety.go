@@ -1,0 +1,63 @@
+package nodefilter
+
+import "slices"
+
+// admitLastResort fills a load balancer that soft rules alone would leave empty.
+func admitLastResort(verdicts []Verdict) {
+	if slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Target }) {
+		return
+	}
+	candidate := func(v Verdict) bool { return v.soft && (v.Reason != ControlPlane || !v.Node.dedicated) }
+	registered := func(v Verdict) bool { return v.registered }
+	tiers := []func(Verdict) bool{registered, fitControlPlane, isControlPlane, func(v Verdict) bool { return v.Reason == NotReady }}
+
+	// In a cluster of control-plane nodes only, keeping just the registered ones
+	// would shut every later node out, and keep a departing one in, for good.
+	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return candidate(v) && v.registered && !isControlPlane(v) }) {
+		tiers[0], tiers[1] = fitControlPlane, registered
+	}
+	for _, inTier := range tiers {
+		admitted := false
+		for i, v := range verdicts {
+			if candidate(v) && inTier(v) {
+				verdicts[i].admit(LastResort)
+				admitted = true
+			}
+		}
+		if admitted {
+			return
+		}
+	}
+}
+
+func isControlPlane(v Verdict) bool { return v.Reason == ControlPlane }
+
+func fitControlPlane(v Verdict) bool {
+	return isControlPlane(v) && v.Node.departing == "" && v.Node.cordoned == "" && (v.registered || v.Node.notReady == "")
+}
+
+// keepLastHealthy holds back soft removals while the nodes that would be left
+// are still starting. It reports whether health decided anything.
+func keepLastHealthy(verdicts []Verdict, health map[string]Health) bool {
+	leaving := func(v Verdict) bool { return v.soft && v.registered && !v.Target }
+	if !slices.ContainsFunc(verdicts, leaving) {
+		return false
+	}
+	anyTarget, anyStarting := false, false
+	for _, v := range verdicts {
+		if !v.Target {
+			continue
+		}
+		state := health[v.Node.InstanceID]
+		if state == Healthy {
+			return false
+		}
+		anyTarget, anyStarting = true, anyStarting || state == Starting || !v.registered
+	}
+	for i, v := range verdicts {
+		if anyStarting && leaving(v) && health[v.Node.InstanceID] == Healthy {
+			verdicts[i].admit(LastHealthy)
+		}
+	}
+	return anyTarget
+}

@@ -1,0 +1,57 @@
+package record
+
+import (
+	"maps"
+	"slices"
+)
+
+// Ledger follows the record through one sync. Ahead is stored
+// before the first write, and Next alone after the last, so that a sync cut off
+// anywhere leaves every key that it may have set on record.
+type Ledger struct {
+	// Old is the record as the sync found it.
+	Old Record
+	// Next gathers the keys that are ours once the plan has run.
+	Next Record
+	// Meanwhile gathers keys that hold only until then.
+	Meanwhile Record
+	// Inherited says that the load balancer was there, with no record, when this
+	// process first met it: the incumbent may have made it.
+	Inherited bool
+}
+
+// NewLedger starts from the stored record.
+func NewLedger(old Record, inherited bool) *Ledger {
+	return &Ledger{Old: old, Next: Record{}, Meanwhile: Record{}, Inherited: inherited}
+}
+
+// Ahead returns the record that must be stored before the plan runs.
+func (l *Ledger) Ahead() Record { return l.Old.Union(l.Next).Union(l.Meanwhile) }
+
+// Resolve returns the value to enforce for a setting that the Service may leave
+// out: want if it is set, the default if we set it before, and else the zero
+// value, which leaves it to others.
+func Resolve[T comparable](l *Ledger, name string, want, byDefault T) T {
+	var unset T
+	switch {
+	case want != unset:
+		l.Next.Add(Setting, name)
+		return want
+	case l.Old.Has(Setting, name):
+		return byDefault
+	}
+	return unset
+}
+
+// ResolveMap is Resolve for a list of attributes. A dropped key whose default is not known stays as it is.
+func ResolveMap[M ~map[string]string](l *Ledger, scope Scope, want, defaults M) M {
+	resolved := M{}
+	for _, key := range l.Old.Keys(scope) {
+		if value, known := defaults[key]; known {
+			resolved[key] = value
+		}
+	}
+	maps.Copy(resolved, want)
+	l.Next.Add(scope, slices.Collect(maps.Keys(want))...)
+	return resolved
+}

@@ -1,0 +1,102 @@
+// Package record keeps, on the Service, the few facts that AWS cannot give back:
+// which keys this controller set, so that it reverts those and no others.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Annotation holds the record. A Service with nothing to record has none.
+const Annotation = "cloud-provider-aws-elb/managed"
+
+const version = 1
+
+// Scope is a kind of key. These strings are stored: never change one.
+type Scope string
+
+// The scopes.
+const (
+	// Tag keys are the user's tags.
+	Tag Scope = "tag"
+	// TagDigest identifies the tags last applied, for when IAM does not allow reading them.
+	TagDigest Scope = "tag-digest"
+	// Attribute keys are load balancer attributes.
+	Attribute Scope = "attribute"
+	// Setting keys are values outside the attribute lists.
+	Setting Scope = "setting"
+	// SourceGroup is an operator's security group that this controller attached.
+	SourceGroup Scope = "source-group"
+	// InheritedSourceGroup is one that the incumbent attached, so that node rules
+	// from it without a description are the incumbent's, not the operator's.
+	InheritedSourceGroup Scope = "inherited-source-group"
+	// Detached is a target group about to lose its listener, whose name does not prove whose it is.
+	Detached Scope = "detached"
+)
+
+// TargetGroupAttribute is the scope of the attributes of a port's target group.
+func TargetGroupAttribute(port int32) Scope {
+	return Scope(fmt.Sprintf("target-group-attribute.%d", port))
+}
+
+// Record is a set of scoped keys.
+type Record sets.Set[string]
+
+type stored struct {
+	Version int      `json:"version"`
+	Keys    []string `json:"keys"`
+}
+
+// Read returns the Service's record, which is empty if it has none.
+func Read(service *v1.Service) (Record, error) {
+	text := service.Annotations[Annotation]
+	if text == "" {
+		return Record{}, nil
+	}
+	var content stored
+	if err := json.Unmarshal([]byte(text), &content); err != nil {
+		return Record{}, fmt.Errorf("annotation %s: %w", Annotation, err)
+	}
+	return Record(sets.New(content.Keys...)), nil
+}
+
+// Encode returns the annotation's value, which is "" for an empty record.
+func (r Record) Encode() string {
+	if len(r) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(stored{version, sets.List(sets.Set[string](r))}) // Strings always marshal.
+	return string(text)
+}
+
+// Add records keys.
+func (r Record) Add(scope Scope, keys ...string) {
+	for _, key := range keys {
+		r[string(scope)+":"+key] = sets.Empty{}
+	}
+}
+
+// Has reports whether the key is recorded.
+func (r Record) Has(scope Scope, key string) bool {
+	return sets.Set[string](r).Has(string(scope) + ":" + key)
+}
+
+// Keys returns the keys of one scope, in order.
+func (r Record) Keys(scope Scope) []string {
+	var keys []string
+	for _, entry := range sets.List(sets.Set[string](r)) {
+		if key, ok := strings.CutPrefix(entry, string(scope)+":"); ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Union returns a record with the keys of both.
+func (r Record) Union(other Record) Record {
+	return Record(sets.Set[string](r).Union(sets.Set[string](other)))
+}

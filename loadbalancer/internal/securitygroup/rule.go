@@ -1,0 +1,179 @@
+// Package securitygroup keeps a load balancer's own group, and the rules that
+// let it into the nodes' groups, which all load balancers share.
+package securitygroup
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+// IP protocols as EC2 names them.
+const (
+	TCP          = "tcp"
+	UDP          = "udp"
+	allProtocols = "-1"
+	icmp         = "icmp"
+	icmpv6       = "icmpv6"
+)
+
+// Rule lets one source in. EC2 tells rules apart by these fields, and not by description.
+type Rule struct {
+	Protocol string
+	From, To int32
+	// Source is a CIDR, a prefix list ID or a group Ref.
+	Source string
+}
+
+// Port returns the rule for one port.
+func Port(protocol string, port int32, source string) Rule { return Rule{protocol, port, port, source} }
+
+// AllTraffic returns the rule for every protocol and port.
+func AllTraffic(source string) Rule { return Rule{Protocol: allProtocols, Source: source} }
+
+// PathMTU returns the rule for the "packet too big" messages of path MTU discovery.
+func PathMTU(source string) Rule {
+	if isIPv6(source) {
+		return Rule{icmpv6, 2, 0, source}
+	}
+	return Rule{icmp, 3, 4, source}
+}
+
+func isIPv6(source string) bool       { return strings.Contains(source, ":") }
+func isCIDR(source string) bool       { return strings.Contains(source, "/") }
+func isPrefixList(source string) bool { return strings.HasPrefix(source, "pl-") }
+
+func (r Rule) fromGroup() bool { return !isCIDR(r.Source) && !isPrefixList(r.Source) }
+
+func (r Rule) String() string {
+	switch {
+	case r.Protocol == allProtocols:
+		return "all from " + r.Source
+	case r.Protocol == icmp || r.Protocol == icmpv6:
+		return fmt.Sprintf("%s %d/%d from %s", r.Protocol, r.From, r.To, r.Source)
+	case r.From == r.To:
+		return fmt.Sprintf("%s %d from %s", r.Protocol, r.From, r.Source)
+	}
+	return fmt.Sprintf("%s %d-%d from %s", r.Protocol, r.From, r.To, r.Source)
+}
+
+// Rules holds each rule's description.
+type Rules map[Rule]string
+
+// Has reports whether the rule is there, whoever wrote it.
+func (r Rules) Has(rule Rule) bool { _, has := r[rule]; return has }
+
+// Sorted returns the rules in a stable order.
+func (r Rules) Sorted() []Rule {
+	return slices.SortedFunc(maps.Keys(r), func(a, b Rule) int {
+		return cmp.Or(cmp.Compare(b.Protocol, a.Protocol), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(a.Source, b.Source))
+	})
+}
+
+func (r Rules) where(keep func(Rule, string) bool) Rules {
+	kept := Rules{}
+	for rule, description := range r {
+		if keep(rule, description) {
+			kept[rule] = description
+		}
+	}
+	return kept
+}
+
+func (r Rules) admits(source string) bool {
+	for rule := range r {
+		if rule.Source == source {
+			return true
+		}
+	}
+	return false
+}
+
+var protocolNames = map[string]string{"1": icmp, "6": TCP, "17": UDP, "58": icmpv6}
+
+// rulesFrom splits EC2's permissions, which group many sources, into one rule per source.
+func rulesFrom(permissions []ec2types.IpPermission) Rules {
+	rules := Rules{}
+	for _, permission := range permissions {
+		protocol := aws.ToString(permission.IpProtocol)
+		add := func(source, description *string) {
+			rule := Rule{cmp.Or(protocolNames[protocol], protocol), aws.ToInt32(permission.FromPort), aws.ToInt32(permission.ToPort), aws.ToString(source)}
+			if protocol == allProtocols {
+				rule = AllTraffic(rule.Source)
+			}
+			rules[rule] = aws.ToString(description)
+		}
+		for _, source := range permission.IpRanges {
+			add(source.CidrIp, source.Description)
+		}
+		for _, source := range permission.Ipv6Ranges {
+			add(source.CidrIpv6, source.Description)
+		}
+		for _, source := range permission.PrefixListIds {
+			add(source.PrefixListId, source.Description)
+		}
+		for _, source := range permission.UserIdGroupPairs {
+			add(source.GroupId, source.Description)
+		}
+	}
+	return rules
+}
+
+// permissions names one source each, so that no call touches a neighbour.
+func (r Rules) permissions() []ec2types.IpPermission {
+	var permissions []ec2types.IpPermission
+	for _, rule := range r.Sorted() {
+		permission := ec2types.IpPermission{IpProtocol: &rule.Protocol}
+		if rule.Protocol != allProtocols {
+			permission.FromPort, permission.ToPort = &rule.From, &rule.To
+		}
+		var description *string
+		if r[rule] != "" {
+			description = new(r[rule])
+		}
+		switch {
+		case isIPv6(rule.Source):
+			permission.Ipv6Ranges = []ec2types.Ipv6Range{{CidrIpv6: &rule.Source, Description: description}}
+		case isCIDR(rule.Source):
+			permission.IpRanges = []ec2types.IpRange{{CidrIp: &rule.Source, Description: description}}
+		case isPrefixList(rule.Source):
+			permission.PrefixListIds = []ec2types.PrefixListId{{PrefixListId: &rule.Source, Description: description}}
+		default:
+			permission.UserIdGroupPairs = []ec2types.UserIdGroupPair{{GroupId: &rule.Source, Description: description}}
+		}
+		permissions = append(permissions, permission)
+	}
+	return permissions
+}
+
+// Descriptions of node rules. These strings are stored in AWS: never change one.
+const (
+	clientPrefix = "kubernetes.io/rule/nlb/client="
+	healthPrefix = "kubernetes.io/rule/nlb/health="
+	// mtuDescription is shared by all NLBs.
+	mtuDescription = "kubernetes.io/rule/nlb/mtu"
+)
+
+// clientDescription marks an NLB's rules for client traffic.
+func clientDescription(loadBalancer string) string { return clientPrefix + loadBalancer }
+
+// healthDescription marks an NLB's rules for health checks.
+func healthDescription(loadBalancer string) string { return healthPrefix + loadBalancer }
+
+// sharedDescription marks rules from a group that several of a cluster's load balancers may carry.
+func sharedDescription(clusterID string) string { return "kubernetes.io/rule/shared=" + clusterID }
+
+// NamedOwner returns the load balancer that a description names, or "".
+func NamedOwner(description string) string {
+	for _, prefix := range []string{clientPrefix, healthPrefix} {
+		if name, ok := strings.CutPrefix(description, prefix); ok {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,130 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/suggest"
+)
+
+// Prefix starts the key of nearly every annotation.
+const Prefix = "service.beta.kubernetes.io/aws-load-balancer-"
+
+type kinds []Kind
+
+var (
+	both        = kinds{Classic, Network}
+	classicOnly = kinds{Classic}
+	networkOnly = kinds{Network}
+)
+
+// annotation is one row of the table.
+type annotation struct {
+	// name follows Prefix, unless it has a slash.
+	name  string
+	kinds kinds
+	// fullOnly lists the kinds for which the incumbent ignores it.
+	fullOnly           kinds
+	value              reader
+	byDefault, meaning string
+	// selectsNodes marks those whose failure leaves the node selection unknown.
+	selectsNodes bool
+}
+
+func (a annotation) key() string {
+	if strings.Contains(a.name, "/") {
+		return a.name
+	}
+	return Prefix + a.name
+}
+
+type reader struct {
+	describe string
+	read     func(p *parser, value string) error
+}
+
+// into reads a value of the given syntax into a field.
+func into[T any](form syntax[T], field func(*parser) *T) reader {
+	return reader{form.describe, func(p *parser, value string) error {
+		parsed, err := form.parse(value)
+		if err == nil {
+			*field(p) = parsed
+		}
+		return err
+	}}
+}
+
+// early marks a value that is read before the table, or as it is written.
+func early(describe string) reader {
+	return reader{describe, func(*parser, string) error { return nil }}
+}
+
+func (p *parser) readAnnotations() {
+	known := map[string]bool{}
+	for _, row := range annotations {
+		known[row.key()] = true
+		p.readAnnotation(row, row.key())
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.service.Annotations)) {
+		if !known[key] {
+			p.unknownAnnotation(key)
+		}
+	}
+}
+
+func (p *parser) readAnnotation(row annotation, key string) {
+	value, name := strings.TrimSpace(p.service.Annotations[key]), strings.TrimPrefix(key, Prefix)
+	switch {
+	case value == "":
+	case !slices.Contains(row.kinds, p.Kind):
+		p.warn(IgnoredSetting, "annotation %s has no effect on a load balancer of kind %s", name, p.Kind)
+	case !p.Full && slices.Contains(row.fullOnly, p.Kind):
+		p.needsFull("annotation " + name)
+	default:
+		if err := row.value.read(p, value); err != nil {
+			p.problem("annotation %s: %s: %v", name, quote(value), err)
+			p.Nodes.Unreadable = p.Nodes.Unreadable || row.selectsNodes
+		}
+	}
+}
+
+// NeedsFull words the warning for a setting that only the full profile honours.
+func NeedsFull(what string) Warning {
+	return Warning{IgnoredSetting, what + " has no effect under the compatible profile; to turn it on, set " + Prefix + "profile: full"}
+}
+
+func (p *parser) needsFull(what string) { p.Warnings = append(p.Warnings, NeedsFull(what)) }
+
+// typoEdits is how far a key may be from a real one and still be taken for a slip.
+const typoEdits = 3
+
+func (p *parser) unknownAnnotation(key string) {
+	// The domain is easily got wrong too, so only the names are compared.
+	_, name, hasDomain := strings.Cut(key, "/")
+	if !hasDomain {
+		name = key
+	}
+	if !strings.HasPrefix(key, Prefix) && !strings.Contains(strings.ToLower(name), "aws") && !strings.HasPrefix(key, "service.beta.kubernetes.io/load") {
+		return
+	}
+	names := make([]string, len(annotations))
+	for i, row := range annotations {
+		_, names[i], _ = strings.Cut(row.key(), "/")
+	}
+	nearestName, edits := suggest.Nearest(name, names)
+	if edits > typoEdits && !strings.HasPrefix(key, Prefix) {
+		return
+	}
+	nearest := annotations[slices.Index(names, nearestName)]
+	message := "annotation " + quote(key) + " is not known; the nearest is " + nearest.key()
+	p.warn(UnknownAnnotation, "%s", message)
+
+	meantPrivate := (nearest.name == nameInternal || nearest.name == nameScheme) && !p.Internal
+	meantRestricted := nearest.name == v1.AnnotationLoadBalancerSourceRangesKey && len(p.Sources) == 0 && len(p.service.Spec.LoadBalancerSourceRanges) == 0
+	if (meantPrivate && edits <= typoEdits) || (meantRestricted && edits <= typoEdits+len("aws-")) || (strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
+		p.Doubts = append(p.Doubts, message+", and without that the load balancer would be open to the internet")
+	}
+}

@@ -1,0 +1,102 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"unicode"
+)
+
+// The range of a health check's interval, in seconds.
+const (
+	MinHealthInterval = 5
+	MaxHealthInterval = 300
+)
+
+// TrafficPort is ELB's word for checking the port that traffic goes to.
+const TrafficPort = "traffic-port"
+
+const (
+	maxClassicHealthTimeout = 60
+	maxPathLength           = 1000
+)
+
+var urlPath = syntax[string]{"path", func(value string) (string, error) {
+	if len(value) > maxPathLength || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
+		return "", errors.New("want a URL path of at most 1000 characters, without spaces")
+	}
+	return "/" + strings.TrimPrefix(value, "/"), nil
+}}
+
+func (p *parser) readHealthPort(value string) (err error) {
+	if strings.EqualFold(value, TrafficPort) {
+		p.healthOnTrafficPort = true
+		return nil
+	}
+	if p.health.Port, err = number(1, 65535).parse(value); err != nil {
+		return errors.New("want a port from 1 to 65535, or " + TrafficPort)
+	}
+	return nil
+}
+
+// healthCheck lays the annotations over the defaults.
+func (p *parser) healthCheck() HealthCheck {
+	check, asked := p.defaultHealthCheck(), p.health
+	shared := p.config.SharedProbe && !p.Nodes.Local
+	switch {
+	case shared && p.Kind == Network && !p.Full:
+		if asked.Protocol != "" || asked.Port != 0 || asked.Path != "" || p.healthOnTrafficPort {
+			p.needsFull("with shared health probes, an NLB's healthcheck-protocol, -port or -path")
+		}
+		asked.Protocol, asked.Port, asked.Path = "", 0, ""
+	case shared && p.Kind == Classic && !p.Full:
+		// Here the incumbent takes traffic-port to mean the shared port.
+	case p.healthOnTrafficPort:
+		check.Port = 0
+	}
+	check = HealthCheck{
+		Protocol: cmp.Or(asked.Protocol, check.Protocol), Port: cmp.Or(asked.Port, check.Port), Path: cmp.Or(asked.Path, check.Path, "/"),
+		Interval: cmp.Or(asked.Interval, check.Interval), Healthy: cmp.Or(asked.Healthy, check.Healthy), Unhealthy: cmp.Or(asked.Unhealthy, check.Unhealthy),
+		Timeout: cmp.Or(asked.Timeout, min(check.Timeout, cmp.Or(asked.Interval, check.Interval)-1)),
+	}
+	if !check.Protocol.IsHTTP() {
+		check.Path = ""
+		if asked.Path != "" {
+			p.warn(IgnoredSetting, "annotation healthcheck-path has no effect on a %s health check; set healthcheck-protocol", check.Protocol)
+		}
+	}
+	p.checkHealthCheck(check)
+	return check
+}
+
+func (p *parser) defaultHealthCheck() HealthCheck {
+	check := HealthCheck{Protocol: TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
+	if p.Kind == Classic {
+		check = HealthCheck{Protocol: TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
+		if backend, _ := p.backendProtocol(); backend == HTTPS || backend == SSL {
+			check.Protocol = SSL
+		}
+	}
+	switch port := p.service.Spec.HealthCheckNodePort; {
+	case p.Nodes.Local && port != 0:
+		check.Protocol, check.Port, check.Path = HTTP, port, "/healthz"
+		if p.Kind == Network {
+			check.Interval, check.Healthy, check.Unhealthy = 10, 2, 2
+		}
+	case p.config.SharedProbe:
+		check.Protocol, check.Port, check.Path = HTTP, p.config.SharedProbePort, p.config.SharedProbePath
+	}
+	return check
+}
+
+func (p *parser) checkHealthCheck(check HealthCheck) {
+	longest := check.Interval
+	if p.Kind == Classic {
+		longest = min(check.Interval-1, maxClassicHealthTimeout)
+	} else if check.Protocol == SSL {
+		p.problem("annotation healthcheck-protocol: an NLB takes TCP, HTTP or HTTPS")
+	}
+	if check.Timeout > longest {
+		p.problem("annotation healthcheck-timeout: with an interval of %d seconds the limit is %d", check.Interval, longest)
+	}
+}

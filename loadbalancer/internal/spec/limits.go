@@ -1,0 +1,107 @@
+package spec
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+)
+
+// AWS's limits, checked here so that a Service fails before the first write and not halfway.
+const (
+	MaxClassicListeners = 100
+	MaxNetworkListeners = 50
+	maxSecurityGroups   = 5
+	maxTags             = 50
+	maxTagKeyLength     = 128
+	maxTagValueLength   = 256
+	maxSubnets          = 50
+)
+
+var (
+	tagCharacters    = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
+	policyCharacters = regexp.MustCompile(`^[a-zA-Z0-9-]{1,100}$`)
+)
+
+var policyName = syntax[string]{"policy name", func(value string) (string, error) {
+	if !policyCharacters.MatchString(value) {
+		return "", errors.New("want a name of at most 100 letters, digits and hyphens, such as " + DefaultTLSPolicy)
+	}
+	return value, nil
+}}
+
+var emitInterval = syntax[int32]{"5 or 60", func(value string) (int32, error) {
+	if minutes, err := number(5, 60).parse(value); err == nil && (minutes == 5 || minutes == 60) {
+		return minutes, nil
+	}
+	return 0, errors.New("want 5 or 60")
+}}
+
+func (p *parser) checkListeners() {
+	limit := MaxNetworkListeners
+	if p.Kind == Classic {
+		limit = MaxClassicListeners
+	}
+	if len(p.Listeners) > limit {
+		p.problem("%d ports are over the limit of %d listeners for a load balancer of kind %s", len(p.Listeners), limit, p.Kind)
+	}
+	if len(p.Listeners) == 0 && len(p.Problems) == 0 {
+		p.problem("no port has a node port; instance targets need spec.allocateLoadBalancerNodePorts")
+	}
+	if len(p.certificates) > 1 {
+		p.problem("annotation ssl-cert: %d certificates are over the limit of 1", len(p.certificates))
+	}
+}
+
+func (p *parser) checkGroupCount() {
+	count := sets.New(slices.Concat(p.Groups.Given, p.Groups.Extra)...).Len()
+	if p.Groups.Own {
+		count++
+	}
+	if count > maxSecurityGroups {
+		p.problem("%d security groups are over the limit of %d per load balancer", count, maxSecurityGroups)
+	}
+}
+
+func (p *parser) checkAddresses() {
+	if _, present := p.service.Annotations[Prefix+nameSubnets]; present && len(p.Subnets) == 0 {
+		p.problem("annotation subnets is empty; remove it to have subnets discovered")
+	}
+	if len(p.Subnets) > maxSubnets {
+		p.problem("annotation subnets: %d are over the limit of %d; a load balancer takes one per zone", len(p.Subnets), maxSubnets)
+	}
+	if len(p.ElasticIPs) > 0 && p.Internal {
+		p.Doubts = append(p.Doubts, "annotation eip-allocations is for public load balancers, and this one is internal")
+	}
+}
+
+func (p *parser) checkTags() {
+	owner := p.OwnerTags()
+	for _, key := range p.Tags.Keys() {
+		value := p.Tags[key]
+		switch _, reserved := owner[key]; {
+		case reserved || key == awsapi.LegacyClusterTag:
+			if value != owner[key] {
+				p.warn(IgnoredSetting, "annotation additional-resource-tags: %s marks ownership and cannot be set", quote(key))
+			}
+			delete(p.Tags, key)
+		case utf8.RuneCountInString(key) > maxTagKeyLength || utf8.RuneCountInString(value) > maxTagValueLength:
+			p.problem("tag %s is over the limit of %d characters for a key and %d for a value", quote(key), maxTagKeyLength, maxTagValueLength)
+		case strings.HasPrefix(strings.ToLower(key), "aws:"):
+			p.problem("tag %s: AWS reserves keys that start with aws:", quote(key))
+		case !tagCharacters.MatchString(key + value):
+			p.problem("tag %s: ELB takes only letters, digits, spaces and _.:/=+-@", quote(key+"="+value))
+		}
+		if len(p.Problems) > maxTags {
+			break
+		}
+	}
+	if len(p.Tags)+len(owner) > maxTags {
+		p.problem("%d tags and %d ownership tags are over the limit of %d per resource", len(p.Tags), len(owner), maxTags)
+	}
+}

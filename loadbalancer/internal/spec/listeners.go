@@ -1,0 +1,150 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// DefaultTLSPolicy is what ELB gives a secure listener that names none.
+const DefaultTLSPolicy = "ELBSecurityPolicy-2016-08"
+
+func (p *parser) buildListeners() {
+	if len(p.service.Spec.Ports) == 0 {
+		p.problem("the Service has no ports")
+	}
+	secure := p.securePorts()
+	for _, port := range p.service.Spec.Ports {
+		listener := Listener{Port: port.Port, NodePort: port.NodePort, Protocol: Protocol(port.Protocol)}
+		if listener.Protocol == "" {
+			listener.Protocol = TCP
+		}
+		if listener.Protocol != TCP && (listener.Protocol != UDP || p.Kind == Classic) {
+			p.problem("port %d: a load balancer of kind %s cannot carry %s", port.Port, p.Kind, listener.Protocol)
+			continue
+		}
+		if port.NodePort == 0 {
+			p.warn(IgnoredSetting, "port %d has no node port, so it gets no listener", port.Port)
+			continue
+		}
+		if listener.Protocol == TCP && secure(port) {
+			listener.Certificates = p.certificates
+		}
+		if p.Kind == Classic {
+			p.setClassicProtocols(&listener)
+		} else {
+			p.setNetworkProtocols(&listener)
+		}
+		p.addListener(listener)
+	}
+	for i := range p.Listeners {
+		p.Listeners[i].Health = p.healthCheck()
+		if p.Kind == Network {
+			p.Listeners[i].TargetGroupAttributes = p.targetGroupAttributesOf(p.Listeners[i])
+		}
+	}
+	p.checkListeners()
+}
+
+func (p *parser) addListener(listener Listener) {
+	if slices.ContainsFunc(p.Listeners, func(other Listener) bool { return other.Port == listener.Port }) {
+		p.problem("port %d is listed for both TCP and UDP", listener.Port)
+		return
+	}
+	p.Listeners = append(p.Listeners, listener)
+}
+
+// securePorts returns the test for whether a port gets the certificate.
+func (p *parser) securePorts() func(v1.ServicePort) bool {
+	value := p.loose(nameSSLPorts)
+	if value == "" || value == "*" {
+		return func(v1.ServicePort) bool { return true }
+	}
+	names := func(port v1.ServicePort) []string {
+		return slices.DeleteFunc([]string{strconv.Itoa(int(port.Port)), port.Name}, func(name string) bool { return name == "" })
+	}
+	var available []string
+	for _, port := range p.service.Spec.Ports {
+		available = append(available, names(port)...)
+	}
+	listed := strings.Split(value, ",")
+	for i, item := range listed {
+		if number, err := strconv.Atoi(item); err == nil {
+			listed[i] = strconv.Itoa(number)
+		}
+	}
+	if unmatched := slices.DeleteFunc(slices.Clone(listed), func(item string) bool { return slices.Contains(available, item) }); len(unmatched) > 0 && !p.literal {
+		p.warn(DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s", quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
+	}
+	if len(p.certificates) == 0 {
+		p.warn(IgnoredSetting, "annotation ssl-ports has no effect without ssl-cert")
+	}
+	return func(port v1.ServicePort) bool {
+		return slices.ContainsFunc(names(port), func(name string) bool { return slices.Contains(listed, name) })
+	}
+}
+
+var backendProtocols = map[string]Protocol{"": TCP, "tcp": TCP, "ssl": SSL, "http": HTTP, "https": HTTPS}
+
+func (p *parser) backendProtocol() (protocol Protocol, known bool) {
+	value := p.loose(nameBackendProtocol)
+	if protocol, known = backendProtocols[value]; !known && !p.literal {
+		p.warn(DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https", quote(value))
+	}
+	return protocol, known
+}
+
+func (p *parser) setClassicProtocols(listener *Listener) {
+	backend, known := p.backendProtocol()
+	switch {
+	case len(listener.Certificates) == 0 && backend == HTTP:
+		listener.Protocol, listener.Backend = HTTP, HTTP
+	case len(listener.Certificates) == 0:
+		listener.Backend = TCP
+	case !known:
+		p.problem("annotation backend-protocol: %s: want one of tcp, ssl, http, https", quote(p.written(nameBackendProtocol)))
+	case backend.IsHTTP():
+		listener.Protocol, listener.Backend = HTTPS, backend
+	default:
+		listener.Protocol, listener.Backend = SSL, backend
+	}
+}
+
+func (p *parser) setNetworkProtocols(listener *Listener) {
+	backend, _ := p.backendProtocol()
+	listener.Backend = listener.Protocol
+	if len(listener.Certificates) > 0 {
+		listener.Protocol = TLS
+		if backend == SSL {
+			listener.Backend = TLS
+		}
+	}
+}
+
+func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
+	attributes := Attributes{}
+	maps.Copy(attributes, p.targetGroupAttributes)
+	if p.proxyProtocol != "" {
+		attributes[ProxyProtocolKey] = "true"
+	}
+	p.tidySwitches(nameTargetGroupAttributes, attributes)
+	if attributes[PreserveClientIPKey] == "false" && listener.Backend == UDP {
+		p.problem("port %d: %s cannot be false for UDP", listener.Port, PreserveClientIPKey)
+	}
+	return attributes
+}
+
+// tidySwitches spells on/off attributes as AWS reports them, or a plan would never be empty.
+func (p *parser) tidySwitches(name string, attributes Attributes) {
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		value := attributes[key]
+		if on, err := boolean.parse(value); err == nil && strings.HasSuffix(key, ".enabled") {
+			attributes[key] = strconv.FormatBool(on)
+		} else if strings.HasSuffix(key, ".enabled") && value != "use_load_balancer_configuration" {
+			p.problem("annotation %s: %s: %v", name, quote(key+"="+value), err)
+		}
+	}
+}

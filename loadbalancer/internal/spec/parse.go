@@ -1,0 +1,254 @@
+package spec
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+)
+
+// parser holds a Spec in the making, and the values that go into it indirectly.
+type parser struct {
+	Spec
+	service *v1.Service
+	config  cloudconfig.LoadBalancer
+	// literal reads the looseNames exactly as they are written.
+	literal bool
+
+	scheme, proxyProtocol string
+	certificates          []string
+	targetGroupAttributes Attributes
+	health                HealthCheck
+	healthOnTrafficPort   bool
+}
+
+// looseNames are the annotations in which the incumbent takes a slip of case or
+// spacing for some other value.
+var looseNames = []string{nameType, nameBackendProtocol, nameSSLPorts}
+
+// Parse reads a Service. It gathers every problem, and never fails.
+func Parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster) *Spec {
+	clean := parse(service, config, cluster, false)
+	var loose []string
+	for _, name := range looseNames {
+		if value := service.Annotations[Prefix+name]; value != tidy(value) {
+			loose = append(loose, fmt.Sprintf("%s: %s", name, quote(value)))
+		}
+	}
+	if len(loose) > 0 {
+		literal := parse(service, config, cluster, true)
+		literal.Warnings = append(literal.Warnings, Warning{DoubtfulSetting, fmt.Sprintf(
+			"the load balancer stays as it was made from %s, read to the letter; to change it, write that in lower case without spaces", strings.Join(loose, ", "))})
+		clean.AsWritten = literal
+	}
+	return clean
+}
+
+func tidy(value string) string { return strings.ToLower(strings.Join(items(value), ",")) }
+
+func parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster, literal bool) *Spec {
+	p := &parser{Spec: Spec{Identity: IdentityOf(service, cluster)}, service: service, config: config, literal: literal}
+	p.readKind()
+	if p.Kind == External {
+		return &p.Spec
+	}
+	p.readProfile()
+	p.readInternal()
+	p.readAnnotations()
+	p.readScheme()
+	p.readServiceFields()
+	p.buildListeners()
+	p.buildAttributes()
+	p.buildGroups()
+	p.checkAddresses()
+	p.checkTags()
+	return &p.Spec
+}
+
+func (p *parser) problem(format string, args ...any) {
+	if problem := fmt.Sprintf(format, args...); !slices.Contains(p.Problems, problem) {
+		p.Problems = append(p.Problems, problem)
+	}
+}
+
+func (p *parser) warn(reason, format string, args ...any) {
+	if warning := (Warning{reason, fmt.Sprintf(format, args...)}); !slices.Contains(p.Warnings, warning) {
+		p.Warnings = append(p.Warnings, warning)
+	}
+}
+
+func (p *parser) written(name string) string { return p.service.Annotations[Prefix+name] }
+
+// loose returns the value of one of the looseNames.
+func (p *parser) loose(name string) string {
+	if p.literal {
+		return p.written(name)
+	}
+	return tidy(p.written(name))
+}
+
+func (p *parser) readKind() {
+	p.Kind = Classic
+	switch value := p.loose(nameType); value {
+	case "nlb":
+		p.Kind = Network
+	case "external", "nlb-ip":
+		p.Kind = External
+	case "", "classic", "clb", "elb":
+	default:
+		if !p.literal {
+			p.warn(DoubtfulSetting, "annotation type: %s is none of nlb, external and nlb-ip, so the load balancer is Classic", quote(value))
+		}
+	}
+}
+
+func (p *parser) readProfile() {
+	profile := p.config.Profile
+	if value := strings.TrimSpace(p.written(nameProfile)); value != "" {
+		var err error
+		if profile, err = oneOf(cloudconfig.ProfileCompatible, cloudconfig.ProfileFull).parse(value); err != nil {
+			p.problem("annotation profile: %s: %v", quote(value), err)
+		}
+	}
+	p.Full = profile == cloudconfig.ProfileFull
+}
+
+func (p *parser) readInternal() {
+	value := p.written(nameInternal)
+	p.Internal = value != "" && value != "false"
+	if p.Internal && slices.Contains([]string{"false", "f", "0", "no", "off", ""}, tidy(value)) {
+		p.warn(DoubtfulSetting, `annotation internal: %s means internal; only "false", in lower case, means public`, quote(value))
+	}
+}
+
+func (p *parser) readScheme() {
+	if p.scheme == "" || p.scheme == p.Scheme() {
+		return
+	}
+	conflict := p.written(nameInternal) != ""
+	p.Internal = p.scheme == Scheme(true) || !p.Full
+	if conflict {
+		p.warn(DoubtfulSetting, "annotations scheme and internal disagree, and are read as %s; remove one", p.Scheme())
+	}
+}
+
+func (p *parser) readServiceFields() {
+	service := p.service.Spec
+	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal
+	if service.LoadBalancerIP != "" {
+		p.problem("spec.loadBalancerIP is not supported; on an NLB use the annotation eip-allocations or private-ipv4-addresses")
+	}
+	if service.SessionAffinity == v1.ServiceAffinityClientIP {
+		p.problem("spec.sessionAffinity: ClientIP is not supported")
+	}
+	if len(service.LoadBalancerSourceRanges) > 0 {
+		var err error
+		if p.Sources, err = listOf(cidr).parse(strings.Join(service.LoadBalancerSourceRanges, ",")); err != nil {
+			p.problem("spec.loadBalancerSourceRanges: %v", err)
+		}
+	}
+	if len(p.Sources) == 0 {
+		p.Sources = []netip.Prefix{AnyIPv4}
+	}
+}
+
+// AnyIPv4 is the default source range.
+var AnyIPv4 = netip.MustParsePrefix("0.0.0.0/0")
+
+func (p *parser) readSourceRanges(value string) (err error) {
+	if len(p.service.Spec.LoadBalancerSourceRanges) > 0 {
+		return nil
+	}
+	// A list of nothing must not fall back on the default, which is everyone.
+	if p.Sources, err = listOf(cidr).parse(value); err == nil && len(p.Sources) == 0 {
+		_, err = cidr.parse(value)
+	}
+	return err
+}
+
+func (p *parser) readNodeLabels(value string) error {
+	wanted, err := pairs[labels.Set]().parse(value)
+	if err != nil {
+		return err
+	}
+	for _, key := range awsapi.Tags(wanted).Keys() {
+		operator, values := selection.Equals, []string{wanted[key]}
+		if wanted[key] == "" {
+			operator, values = selection.Exists, nil
+		}
+		requirement, err := labels.NewRequirement(key, operator, values)
+		if err != nil {
+			return fmt.Errorf("%s is no label; for != and sets use target-node-selector", quote(key+"="+wanted[key]))
+		}
+		p.requireOfNodes(*requirement)
+	}
+	return nil
+}
+
+// maxSelectorLength keeps one Service from making every filter run slow.
+const maxSelectorLength = 4096
+
+func (p *parser) readNodeSelector(value string) error {
+	if len(value) > maxSelectorLength {
+		return fmt.Errorf("longer than the limit of %d characters", maxSelectorLength)
+	}
+	requirements, err := labels.ParseToRequirements(value)
+	if err != nil {
+		return fmt.Errorf("not a label selector: %s", quote(err.Error()))
+	}
+	p.requireOfNodes(requirements...)
+	return nil
+}
+
+func (p *parser) requireOfNodes(requirements ...labels.Requirement) {
+	if p.Nodes.Selector == nil {
+		p.Nodes.Selector = labels.NewSelector()
+	}
+	p.Nodes.Selector = p.Nodes.Selector.Add(requirements...)
+}
+
+func (p *parser) buildAttributes() {
+	settings := &p.Classic
+	if settings.AccessLog.Enabled && settings.AccessLog.Bucket == "" {
+		p.problem("annotation access-log-enabled needs access-log-s3-bucket-name")
+	}
+	if p.Kind == Classic {
+		settings.ProxyProtocol = p.proxyProtocol != ""
+		if p.written(nameTargetGroupAttributes) != "" {
+			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
+		}
+		return
+	}
+	p.Attributes = Attributes{CrossZoneKey: strconv.FormatBool(settings.CrossZone), AccessLogKey: strconv.FormatBool(settings.AccessLog.Enabled)}
+	if settings.AccessLog.Enabled {
+		p.Attributes[AccessLogBucketKey], p.Attributes[AccessLogPrefixKey] = settings.AccessLog.Bucket, settings.AccessLog.Prefix
+	}
+}
+
+func (p *parser) buildGroups() {
+	groups := &p.Groups
+	groups.NodeRules = !p.config.DisableNodeRules
+	switch {
+	case p.Kind == Classic && len(groups.Given) == 0 && p.config.ClassicSecurityGroup != "":
+		groups.Given = []string{p.config.ClassicSecurityGroup}
+	case p.Kind == Classic || p.Full || p.config.ManagedNLBSecurityGroups:
+		groups.Own = len(groups.Given) == 0
+	default:
+		if len(groups.Given) > 0 {
+			p.needsFull("annotation security-groups on an NLB")
+		}
+		if len(groups.Extra) > 0 {
+			p.problem("annotation extra-security-groups needs an NLB with security groups; set %sprofile: full", Prefix)
+		}
+		groups.Given, groups.Extra = nil, nil
+	}
+	p.checkGroupCount()
+}

@@ -1,0 +1,160 @@
+package spec
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+)
+
+// Names that are needed outside the table as well.
+const (
+	nameType                  = "type"
+	nameProfile               = "profile"
+	nameInternal              = "internal"
+	nameScheme                = "scheme"
+	nameSubnets               = "subnets"
+	nameSSLPorts              = "ssl-ports"
+	nameBackendProtocol       = "backend-protocol"
+	nameTargetGroupAttributes = "target-group-attributes"
+)
+
+// annotations declares every annotation, once. docs/annotations.md is made from it.
+var annotations = []annotation{
+	{
+		name: nameType, kinds: both, value: early("`nlb`, `external`, `nlb-ip`"), byDefault: "Classic",
+		meaning: "The kind of load balancer; fixed at creation. `external` and `nlb-ip` hand the Service to another controller.",
+	}, {
+		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
+		meaning: "Whether settings that kubernetes/cloud-provider-aws ignores take effect.",
+	}, {
+		name: nameInternal, kinds: both, value: early("`true` or `false`"), byDefault: "public",
+		meaning: "Anything but an empty value or exactly `false` makes it internal. Fixed at creation.",
+	}, {
+		name: nameScheme, kinds: both, byDefault: "from `internal`",
+		value:   into(oneOf("internal", "internet-facing"), func(p *parser) *string { return &p.scheme }),
+		meaning: "Another way to say `internal`. If the two disagree, `scheme` wins under `full` and the private one under `compatible`.",
+	}, {
+		name: nameSubnets, kinds: both, byDefault: "discovered",
+		value:   into(listOf(named("subnet IDs or `Name` tags")), func(p *parser) *[]string { return &p.Subnets }),
+		meaning: "One subnet per zone. An NLB follows edits only under `full`.",
+	}, {
+		name: "eip-allocations", kinds: networkOnly,
+		value:   into(listOf(prefixed("eipalloc-")), func(p *parser) *[]string { return &p.ElasticIPs }),
+		meaning: "One Elastic IP per subnet, in the order of `subnets`, else of zone names. A zone's address is fixed once set.",
+	}, {
+		name: "private-ipv4-addresses", kinds: networkOnly,
+		value:   into(listOf(ipv4Address), func(p *parser) *[]string { return &p.PrivateAddresses }),
+		meaning: "One address per subnet of an internal NLB, paired as above.",
+	}, {
+		name: "security-groups", kinds: both, byDefault: "a group made for the Service",
+		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Given }),
+		meaning: "Your own groups, whose rules are never edited. An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
+	}, {
+		name: "extra-security-groups", kinds: both,
+		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Extra }),
+		meaning: "Groups attached as well, and never edited or deleted.",
+	}, {
+		name: v1.AnnotationLoadBalancerSourceRangesKey, kinds: both, byDefault: "`0.0.0.0/0`", value: reader{listOf(cidr).describe, (*parser).readSourceRanges},
+		meaning: "Who may connect. `spec.loadBalancerSourceRanges` wins.",
+	}, {
+		name: "target-node-labels", kinds: both, byDefault: "all nodes", selectsNodes: true,
+		value:   reader{"list of `key=value` or `key`", (*parser).readNodeLabels},
+		meaning: "Labels that a target must all have.",
+	}, {
+		name: "target-node-selector", kinds: both, byDefault: "all nodes", selectsNodes: true,
+		value:   reader{"label selector", (*parser).readNodeSelector},
+		meaning: "As `kubectl get nodes -l`, with `!=`, `in`, `notin` and `!key`.",
+	}, {
+		name: "control-plane-nodes", kinds: both, byDefault: "the cluster's `ControlPlaneNodes`", selectsNodes: true,
+		value: into(oneOf(cloudconfig.ControlPlaneAuto, cloudconfig.ControlPlaneNever, cloudconfig.ControlPlaneAlways),
+			func(p *parser) *cloudconfig.ControlPlaneMode { return &p.Nodes.ControlPlane }),
+		meaning: "When control-plane nodes may be targets. It cannot loosen a cluster's `never`.",
+	}, {
+		name: "additional-resource-tags", kinds: both,
+		value:   into(pairs[awsapi.Tags](), func(p *parser) *awsapi.Tags { return &p.Tags }),
+		meaning: "Tags for all of the Service's resources. Tags that others set are kept, and ownership tags cannot be overwritten.",
+	}, {
+		name: "ssl-cert", kinds: both,
+		value:   into(listOf(prefixed("arn:")), func(p *parser) *[]string { return &p.certificates }),
+		meaning: "The ACM or IAM certificate with which the load balancer ends TLS.",
+	}, {
+		name: nameSSLPorts, kinds: both, value: early("list of port numbers or names, or `*`"), byDefault: "all TCP ports",
+		meaning: "The Service ports that get the certificate.",
+	}, {
+		name: "ssl-negotiation-policy", kinds: both, byDefault: "`" + DefaultTLSPolicy + "`",
+		value:   into(policyName, func(p *parser) *string { return &p.TLSPolicy }),
+		meaning: "A predefined ELB security policy.",
+	}, {
+		name: nameBackendProtocol, kinds: both, value: early("`tcp`, `ssl`, `http`, `https`"), byDefault: "`tcp`",
+		meaning: "What the pods speak. Classic listeners become HTTP or HTTPS for `http` and `https`; an NLB heeds only `ssl`, on TLS ports.",
+	}, {
+		name: "proxy-protocol", kinds: both, fullOnly: networkOnly, byDefault: "off",
+		value:   into(oneOf("*"), func(p *parser) *string { return &p.proxyProtocol }),
+		meaning: "Proxy protocol on all ports: version 1 on Classic, 2 on an NLB. The pods must switch at the same moment.",
+	}, {
+		name: nameTargetGroupAttributes, kinds: networkOnly,
+		value:   into(pairs[Attributes](), func(p *parser) *Attributes { return &p.targetGroupAttributes }),
+		meaning: "Any target group attribute, such as `preserve_client_ip.enabled` or `deregistration_delay.timeout_seconds`.",
+	}, {
+		name: "cross-zone-load-balancing-enabled", kinds: both, byDefault: "`false`",
+		value:   into(boolean, func(p *parser) *bool { return &p.Classic.CrossZone }),
+		meaning: "Send traffic to targets in every zone.",
+	}, {
+		name: "access-log-enabled", kinds: both, byDefault: "`false`",
+		value:   into(boolean, func(p *parser) *bool { return &p.Classic.AccessLog.Enabled }),
+		meaning: "Write access logs to S3.",
+	}, {
+		name: "access-log-s3-bucket-name", kinds: both,
+		value:   into(text, func(p *parser) *string { return &p.Classic.AccessLog.Bucket }),
+		meaning: "The bucket for access logs.",
+	}, {
+		name: "access-log-s3-bucket-prefix", kinds: both,
+		value:   into(text, func(p *parser) *string { return &p.Classic.AccessLog.Prefix }),
+		meaning: "The key prefix for access logs.",
+	}, {
+		name: "access-log-emit-interval", kinds: classicOnly, byDefault: "60",
+		value:   into(emitInterval, func(p *parser) *int32 { return &p.Classic.AccessLog.Interval }),
+		meaning: "Minutes between access log files.",
+	}, {
+		name: "connection-draining-enabled", kinds: classicOnly, byDefault: "`false`",
+		value:   into(boolean, func(p *parser) *bool { return &p.Classic.Draining }),
+		meaning: "Let connections to a deregistered node finish.",
+	}, {
+		name: "connection-draining-timeout", kinds: classicOnly, byDefault: "300",
+		value:   into(number(1, 3600), func(p *parser) *int32 { return &p.Classic.DrainingTimeout }),
+		meaning: "Seconds that draining may take.",
+	}, {
+		name: "connection-idle-timeout", kinds: classicOnly, byDefault: "60",
+		value:   into(number(1, 4000), func(p *parser) *int32 { return &p.Classic.IdleTimeout }),
+		meaning: "Seconds after which an idle connection is closed.",
+	}, {
+		name: "healthcheck-protocol", kinds: both, byDefault: "see below",
+		value:   into(oneOf(TCP, HTTP, HTTPS, SSL), func(p *parser) *Protocol { return &p.health.Protocol }),
+		meaning: "The health check's protocol. `SSL` is for Classic only.",
+	}, {
+		name: "healthcheck-port", kinds: both, byDefault: "see below",
+		value:   reader{"port number or `traffic-port`", (*parser).readHealthPort},
+		meaning: "The port on the node that is checked.",
+	}, {
+		name: "healthcheck-path", kinds: both, byDefault: "see below",
+		value:   into(urlPath, func(p *parser) *string { return &p.health.Path }),
+		meaning: "The path of an HTTP or HTTPS check.",
+	}, {
+		name: "healthcheck-interval", kinds: both, byDefault: "see below",
+		value:   into(number(MinHealthInterval, MaxHealthInterval), func(p *parser) *int32 { return &p.health.Interval }),
+		meaning: "Seconds between checks.",
+	}, {
+		name: "healthcheck-timeout", kinds: both, fullOnly: networkOnly, byDefault: "see below",
+		value:   into(number(2, 120), func(p *parser) *int32 { return &p.health.Timeout }),
+		meaning: "Seconds to wait for an answer: below the interval and at most 60 on Classic, at most the interval on an NLB.",
+	}, {
+		name: "healthcheck-healthy-threshold", kinds: both, byDefault: "see below",
+		value:   into(number(2, 10), func(p *parser) *int32 { return &p.health.Healthy }),
+		meaning: "Passes in a row that make a node healthy.",
+	}, {
+		name: "healthcheck-unhealthy-threshold", kinds: both, byDefault: "see below",
+		value:   into(number(2, 10), func(p *parser) *int32 { return &p.health.Unhealthy }),
+		meaning: "Failures in a row that make a node unhealthy.",
+	},
+}

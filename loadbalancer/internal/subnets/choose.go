@@ -1,0 +1,95 @@
+package subnets
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+)
+
+// minFreeAddresses is what ELB needs of a subnet that it moves into.
+const minFreeAddresses = 8
+
+// Pinned returns the subnets that an annotation lists by ID or Name tag, in its order.
+func Pinned(all Subnets, listed []string) (Subnets, error) {
+	var chosen Subnets
+	var problems []string
+	for _, name := range listed {
+		matches := all.where(func(subnet Subnet) bool { return subnet.ID == name || subnet.Tags["Name"] == name })
+		switch {
+		case len(matches) == 0:
+			problems = append(problems, fmt.Sprintf("no subnet of the VPC has the ID or Name %q", name))
+		case len(matches) > 1:
+			problems = append(problems, fmt.Sprintf("the Name %q is on %s", name, strings.Join(matches.IDs(), " and ")))
+		case chosen.HasZone(matches[0].Zone):
+			problems = append(problems, fmt.Sprintf("%q is a second subnet in %s", name, matches[0].Zone))
+		default:
+			chosen = append(chosen, matches[0])
+		}
+	}
+	if len(problems) > 0 {
+		return nil, errors.New("annotation subnets: " + strings.Join(problems, "; "))
+	}
+	return chosen, nil
+}
+
+// Request says what kind of subnets to discover.
+type Request struct {
+	Cluster  awsapi.Cluster
+	Internal bool
+	// Current are the load balancer's subnets. They beat others in their zone, so that it is not moved.
+	Current []string
+}
+
+// Discover returns one subnet per zone, in order of zone name.
+func Discover(all Subnets, topology Topology, request Request) (Subnets, error) {
+	candidates := all.where(func(subnet Subnet) bool {
+		return request.Cluster.Includes(subnet.Tags) ||
+			!slices.ContainsFunc(subnet.Tags.Keys(), func(key string) bool { return strings.HasPrefix(key, awsapi.ClusterTagPrefix) })
+	})
+	if len(candidates) == 0 {
+		candidates = all.Only([]string{request.Cluster.FallbackSubnetID})
+	}
+	best := map[string]Subnet{}
+	for _, subnet := range candidates {
+		if !request.suits(subnet, topology) {
+			continue
+		}
+		if rival, taken := best[subnet.Zone]; !taken || request.rank(subnet) > request.rank(rival) {
+			best[subnet.Zone] = subnet
+		}
+	}
+	if len(best) == 0 {
+		need := "have a route to an internet gateway and "
+		if request.Internal {
+			need = "have "
+		}
+		return nil, fmt.Errorf("no subnet of %s will do: one must %s%d free addresses, and carry the tag %s or no cluster's tag; or list subnets in the annotation subnets",
+			request.Cluster.VPCID, need, minFreeAddresses, request.Cluster.TagKey())
+	}
+	return slices.SortedFunc(maps.Values(best), func(a, b Subnet) int { return strings.Compare(a.Zone, b.Zone) }), nil
+}
+
+func (r Request) suits(subnet Subnet, topology Topology) bool {
+	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) &&
+		(subnet.FreeAddresses >= minFreeAddresses || slices.Contains(r.Current, subnet.ID))
+}
+
+// rank orders the subnets of a zone. Among equals the smallest ID comes first in the list, and wins.
+func (r Request) rank(subnet Subnet) int {
+	role := "kubernetes.io/role/elb"
+	if r.Internal {
+		role = "kubernetes.io/role/internal-elb"
+	}
+	_, hasRole := subnet.Tags[role]
+	rank := 0
+	for _, merit := range []bool{slices.Contains(r.Current, subnet.ID), hasRole, r.Cluster.Includes(subnet.Tags)} {
+		if rank *= 2; merit {
+			rank++
+		}
+	}
+	return rank
+}

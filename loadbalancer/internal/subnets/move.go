@@ -1,0 +1,42 @@
+package subnets
+
+import (
+	"slices"
+)
+
+// Stage is one call's worth of a move: subnets are either added or removed.
+type Stage struct {
+	Added, Removed Subnets
+	// Result is the load balancer's subnets afterwards.
+	Result Subnets
+}
+
+// Move returns the stages from the current subnets to the wanted ones. ELB keeps
+// at least one subnet and at most one per zone, so new zones come first and a
+// zone changes subnet by leaving and coming back. A lone subnet cannot: ok is false.
+func Move(current, wanted Subnets) (stages []Stage, ok bool) {
+	stage := func(added, removed Subnets) {
+		if len(added)+len(removed) > 0 {
+			current = slices.Concat(current.where(func(s Subnet) bool { return !removed.HasZone(s.Zone) }), added)
+			stages = append(stages, Stage{added, removed, current})
+		}
+	}
+	stage(wanted.where(func(s Subnet) bool { return !current.HasZone(s.Zone) }), nil)
+	for _, subnet := range wanted {
+		old := current.where(func(s Subnet) bool { return s.Zone == subnet.Zone && s.ID != subnet.ID })
+		if len(old) == 0 {
+			continue
+		}
+		if len(current) == len(old) {
+			return nil, false
+		}
+		stage(nil, old)
+		stage(Subnets{subnet}, nil)
+	}
+	stage(nil, current.where(func(s Subnet) bool { return !wanted.HasZone(s.Zone) }))
+	return stages, true
+}
+
+func (list Subnets) where(keep func(Subnet) bool) Subnets {
+	return slices.DeleteFunc(slices.Clone(list), func(subnet Subnet) bool { return !keep(subnet) })
+}

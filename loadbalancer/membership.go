@@ -1,0 +1,150 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// followNodes runs the membership part of the pipeline alone, on what is
+// remembered. It works whatever is wrong with the Service, and never creates a load balancer.
+func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service) error {
+	return m.locked(ctx, e, func(ctx context.Context, e *entry) error {
+		service = m.kube.current(service)
+		if service == nil || e.deleted {
+			return nil
+		}
+		change, err := m.prepareMembers(ctx, e, service)
+		if change == nil {
+			return err
+		}
+		outcome := m.apply(ctx, e, service, change.steps, change.decision)
+		if err = errors.Join(err, outcome.Err); err == nil {
+			m.settle(e, service, change.spec, change.decision, change.need, change.vpc)
+		}
+		return errors.Join(err, outcome.Leftover)
+	})
+}
+
+// memberChange is the plan for a node change.
+type memberChange struct {
+	steps    plan.Plan
+	spec     *spec.Spec
+	decision *decision
+	need     securitygroup.Need
+	vpc      vpc
+}
+
+// prepareMembers returns nil if there is no load balancer. With both a change and
+// an error, the change is the part that can be made without what failed.
+func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Service) (*memberChange, error) {
+	s := m.parse(service)
+	if s.Kind == spec.External && s.AsWritten == nil {
+		return nil, cloudprovider.ImplementedElsewhere
+	}
+	known, err := m.recall(ctx, e, service, s)
+	if err != nil {
+		e.forget()
+		return nil, err
+	}
+	facts := known.state.Facts()
+	if s = readingForKind(s, facts); s.Kind == spec.External {
+		return nil, cloudprovider.ImplementedElsewhere
+	}
+	if !facts.Exists {
+		m.observer.groups.Claim(securitygroup.Need{Owner: s.Name})
+		return nil, nil
+	}
+	change := &memberChange{spec: s}
+	if change.decision, err = m.filter(ctx, e, s, known); err != nil {
+		e.forget()
+		return nil, err
+	}
+	var register, deregister, open, shut plan.Plan
+	for _, registry := range known.state.Registries() {
+		register = append(register, change.decision.sync.Register(registry)...)
+		deregister = append(deregister, change.decision.sync.Deregister(registry)...)
+	}
+	if change.vpc, err = m.observer.readVPC(ctx, anyAge, facts); err == nil {
+		err = m.findNodeGroups(ctx, change.decision, known, &change.vpc)
+	}
+	if err != nil {
+		// EC2 is needed to let a node in, but not to take one out.
+		change.steps = deregister
+		return change, err
+	}
+	change.need = m.liveNeed(e, service, change)
+	if store := m.observer.groups; !m.config.LoadBalancer.DisableNodeRules {
+		store.Claim(change.need)
+		open = store.Open(change.vpc.groups, change.need)
+		// What is undecided now is left to the next full sync.
+		shut, _ = store.Close(change.vpc.groups, change.need)
+	}
+	change.steps = slices.Concat(open, register, deregister, shut)
+	return change, nil
+}
+
+// recall returns what is remembered of the load balancer, reading what is not.
+func (m *Manager) recall(ctx context.Context, e *entry, service *v1.Service, s *spec.Spec) (*memory, error) {
+	if known := e.memory; known != nil {
+		known.freshHealth = false
+		if known.draining && m.clock.Since(known.membersRead) >= drainingDelay {
+			return known, m.readMembers(ctx, known, false)
+		}
+		// Absence is not worth remembering for long: a read may have trailed the create.
+		if known.state.Facts().Exists || known.membersRead.Sub(e.lastCreate) >= readLag {
+			return known, nil
+		}
+	}
+	state, err := m.observer.locate(ctx, search{id: s.Identity, listed: !e.touched && hasHostname(service)}, s.Kind)
+	if err != nil {
+		return nil, err
+	}
+	e.memory = &memory{state: state}
+	return e.memory, m.readMembers(ctx, e.memory, false)
+}
+
+// liveNeed returns the node rules of the load balancer as it is, not as its Service would have it.
+func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) securitygroup.Need {
+	s, v, known := change.spec, change.vpc, e.memory
+	facts := known.state.Facts()
+	need := m.needOf(s, facts, v.groups, change.decision, m.attachedRefs(s, facts, v.groups), record.NewLedger(m.recordOf(e, service), false))
+	need.OnlyUnusedGroups = true
+	switch in := v.subnets.Only(facts.SubnetIDs); {
+	case known.rules != nil:
+		need.Rules = known.rules
+	case facts.Kind == spec.Network:
+		need.Rules = securitygroup.LiveNetworkRules(v.groups, s.Name, known.state.Backends(), in)
+		if len(need.Rules) == 0 && refusal(s, facts) == nil {
+			need.Rules = securitygroup.NetworkRules(s, in)
+		}
+	}
+	return need
+}
+
+// settle ends a sync, full or not, that has brought the members up to date.
+func (m *Manager) settle(e *entry, service *v1.Service, s *spec.Spec, d *decision, need securitygroup.Need, v vpc) {
+	m.observer.groups.Settle(need)
+	e.memory.draining = d.draining
+	if len(need.Rules) > 0 {
+		e.memory.rules = need.Rules
+	}
+	facts := e.memory.state.Facts()
+	zones := v.subnets.Only(facts.SubnetIDs)
+	fresh := m.warn(e, service, aboutNodes, nodeWarnings(s, d, zones))
+	if discoversSubnets(s, facts) && slices.ContainsFunc(fresh, func(w spec.Warning) bool { return w.Reason == zoneNotEnabled }) {
+		// The node's zone may have a subnet by now.
+		m.kube.watcher.SyncAgain(keyOf(service))
+	}
+	if wait := d.lookAgainIn(e, m.clock.Now()); wait > 0 {
+		m.kube.watcher.FollowNodesAfter(keyOf(service), wait)
+	}
+}

@@ -1,0 +1,72 @@
+package loadbalancer
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// noNeed is the need of a load balancer that is gone: it says only which rules were its.
+func (m *Manager) noNeed(id spec.Identity, groups securitygroup.Groups, ledger *record.Ledger) securitygroup.Need {
+	need := securitygroup.Need{Owner: id.Name, Inherited: ledger.Ahead().Keys(record.InheritedSourceGroup), Undecided: m.undecided(id.Name)}
+	if own := securitygroup.OwnGroup(spec.Classic, id, m.clusterName).Find(groups, m.cluster); own != nil {
+		need.OwnGroup = own.ID
+	}
+	return need
+}
+
+// needOf returns what a load balancer with these groups needs of the nodes' groups.
+// An NLB's rules depend on its ports, and are for the caller to add.
+func (m *Manager) needOf(s *spec.Spec, facts *balancer.Facts, groups securitygroup.Groups, d *decision, refs []string, ledger *record.Ledger) securitygroup.Need {
+	var rules securitygroup.Rules
+	if facts.Kind == spec.Classic && len(refs) > 0 {
+		// Rules from a nodes' own group are how nodes reach each other, whatever is attached to a load balancer.
+		mayBeInherited := func(id string) bool { return slices.Contains(facts.GroupIDs, id) && !d.roster.HasGroup(id) }
+		primary := groups.Primary(m.cluster, refs, mayBeInherited)
+		isOwn := primary == groups.Ref(securitygroup.OwnGroup(spec.Classic, s.Identity, m.clusterName).Name)
+		rules = securitygroup.ClassicRules(m.cluster, primary, isOwn)
+		switch {
+		case isOwn:
+		case ledger.Old.Has(record.InheritedSourceGroup, primary) || (ledger.Inherited && mayBeInherited(primary)):
+			ledger.Next.Add(record.InheritedSourceGroup, primary)
+		default:
+			ledger.Next.Add(record.SourceGroup, primary)
+		}
+	}
+	need := m.noNeed(s.Identity, groups, ledger)
+	need.Rules, need.Groups = rules, d.groups
+	return need
+}
+
+// attachedRefs returns a live load balancer's groups, the primary one first as far as the Service tells.
+func (m *Manager) attachedRefs(s *spec.Spec, facts *balancer.Facts, groups securitygroup.Groups) []string {
+	own := securitygroup.OwnGroup(facts.Kind, s.Identity, m.clusterName)
+	preferred := slices.Concat([]string{groups.Ref(own.Name)}, s.Groups.Given, s.Groups.Extra, slices.Sorted(slices.Values(facts.GroupIDs)))
+	return slices.DeleteFunc(preferred, func(id string) bool { return !slices.Contains(facts.GroupIDs, id) })
+}
+
+// undecided returns the test for whether a Service that has not been looked at
+// since start-up may need a rule. Only health ports and source groups can be shared.
+func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
+	pending := sync.OnceValue(func() []*spec.Spec {
+		var specs []*spec.Spec
+		for _, service := range m.kube.servicesWithLoadBalancers() {
+			if name := spec.IdentityOf(service, m.cluster).Name; name != owner && !m.observer.groups.HasClaimed(name) {
+				specs = append(specs, m.parse(service))
+			}
+		}
+		return specs
+	})
+	return func(rule securitygroup.Rule) bool {
+		return slices.ContainsFunc(pending(), func(s *spec.Spec) bool {
+			probes := func(l spec.Listener) bool {
+				return rule == securitygroup.Port(securitygroup.TCP, l.Health.Port, rule.Source)
+			}
+			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, probes))
+		})
+	}
+}

@@ -1,0 +1,176 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// ensure runs the whole pipeline for a Service as the framework passed it.
+func (m *Manager) ensure(ctx context.Context, e *entry, service *v1.Service) (status *v1.LoadBalancerStatus, err error) {
+	err = m.locked(ctx, e, func(ctx context.Context, e *entry) error {
+		e.deleted = false
+		p, err := m.prepare(ctx, e, service, shared.Now)
+		if err != nil {
+			return err
+		}
+		status, err = m.carryOut(ctx, e, service, p)
+		return err
+	})
+	return status, err
+}
+
+// prepare is the pipeline up to the plan: parse, observe, filter, diff. It writes nothing.
+func (m *Manager) prepare(ctx context.Context, e *entry, service *v1.Service, maxAge time.Duration) (*proposal, error) {
+	s, old := m.parse(service), m.recordOf(e, service)
+	look := search{id: s.Identity, listed: !e.touched && hasHostname(service), loose: e.memory == nil || e.memory.synced == nil, record: old}
+	e.touched, maxAge = true, max(maxAge, look.maxAge())
+	state, err := m.observer.locate(ctx, look, s.Kind)
+	if err != nil {
+		return nil, err
+	}
+	facts, known := state.Facts(), &memory{state: state}
+	if !facts.Exists && !look.loose {
+		// It has been deleted behind our back, and may have left target groups.
+		e.forget()
+		return m.prepare(ctx, e, service, maxAge)
+	}
+	s = readingForKind(s, facts)
+	if err := refusal(s, facts); err != nil {
+		return nil, err
+	}
+	if err := m.readMembers(ctx, known, false); err != nil {
+		return nil, err
+	}
+	if err := state.ReadSettings(ctx, m.observer.reader, s, old); err != nil {
+		return nil, err
+	}
+	s = readingForListeners(s, state)
+	v, err := m.observer.readVPC(ctx, maxAge, facts)
+	if err == nil && discoversSubnets(s, facts) {
+		v.topology, err = m.observer.topology.Get(ctx, maxAge)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d, err := m.filter(ctx, e, s, known)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.findNodeGroups(ctx, d, known, &v); err != nil {
+		return nil, err
+	}
+	return m.diff(s, known, v, d, record.NewLedger(old, facts.Exists && !e.met && len(old) == 0))
+}
+
+// readingForKind keeps a load balancer that the incumbent made from a loosely spelt type.
+func readingForKind(s *spec.Spec, facts *balancer.Facts) *spec.Spec {
+	if facts.Exists && facts.Kind != s.Kind && s.AsWritten != nil && s.AsWritten.Kind == facts.Kind {
+		return s.AsWritten
+	}
+	return s
+}
+
+// readingForListeners does the same for its listeners.
+func readingForListeners(s *spec.Spec, state balancer.State) *spec.Spec {
+	literal := s.AsWritten
+	if literal == nil || literal.Kind != s.Kind || len(literal.Problems) > 0 {
+		return s
+	}
+	for i, listener := range literal.Listeners {
+		if i < len(s.Listeners) && state.Serves(listener) && !state.Serves(s.Listeners[i]) {
+			return literal
+		}
+	}
+	return s
+}
+
+func refusal(s *spec.Spec, facts *balancer.Facts) error {
+	switch {
+	case s.Kind == spec.External:
+		return cloudprovider.ImplementedElsewhere
+	case facts.Exists && facts.Kind != s.Kind:
+		return fmt.Errorf("the load balancer is of kind %s and AWS cannot turn it into %s; it keeps following the nodes, but takes no other edit. "+
+			"Undo the edit of %stype, or create a new Service and move clients to it", facts.Kind, s.Kind, spec.Prefix)
+	case facts.Failure != "":
+		return fmt.Errorf("AWS could not set load balancer %s up (%s); delete it, and it will be made again", s.Name, facts.Failure)
+	}
+	return s.Refusal(!facts.Exists)
+}
+
+// carryOut is the pipeline's last stage.
+func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p *proposal) (*v1.LoadBalancerStatus, error) {
+	ledger := p.goal.Ledger
+	if len(p.steps) > 0 {
+		if err := m.storeRecord(ctx, e, service, ledger.Ahead()); err != nil {
+			return nil, err
+		}
+	}
+	outcome := m.apply(ctx, e, service, p.steps, p.decision)
+	m.warn(e, service, aboutSettings, slices.Concat(p.goal.Warnings, p.goal.Noted, deniedWarnings(outcome.Denied)))
+	if outcome.Err != nil {
+		return nil, outcome.Err
+	}
+	if p.done != nil {
+		p.done()
+	}
+	e.memory, p.memory.rules = p.memory, p.need.Rules
+	m.settle(e, service, p.goal.Spec, p.decision, p.need, p.vpc)
+
+	next, leftover := ledger.Next, errors.Join(outcome.Leftover, p.undecided)
+	if leftover != nil || len(outcome.Denied) > 0 || p.goal.Incomplete {
+		next = ledger.Ahead()
+	}
+	if leftover = errors.Join(leftover, m.storeRecord(ctx, e, service, next)); leftover != nil {
+		// The Service works, so it gets its status now; the rest holds no worker.
+		klog.V(2).InfoS("Some cleanup must wait", "service", klog.KObj(service), "reason", leftover)
+		m.kube.watcher.SyncAgain(keyOf(service))
+	} else {
+		p.memory.synced = service
+	}
+	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: p.memory.state.Facts().Hostname}}}, nil
+}
+
+// apply runs a plan, and forgets what a failure has put in doubt. d is nil for a deletion.
+func (m *Manager) apply(ctx context.Context, e *entry, service *v1.Service, steps plan.Plan, d *decision) plan.Outcome {
+	outcome := steps.Apply(ctx, m.writers)
+	for _, step := range outcome.Ran {
+		klog.InfoS("Changed AWS", "service", klog.KObj(service), "step", step.String(), "changes", step.Changes)
+	}
+	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Create || step.Action == plan.Authorize }) {
+		e.lastCreate = m.clock.Now()
+	}
+	if d != nil {
+		e.reject(d.sync.Rejected, m.clock.Now())
+	}
+	if outcome.Err != nil {
+		e.forget()
+	}
+	return outcome
+}
+
+func deniedWarnings(denied []error) []spec.Warning {
+	var warnings []spec.Warning
+	for _, err := range denied {
+		warning := spec.Warning{Reason: balancer.PermissionMissing, Message: "an edit is not applied, as IAM does not allow " + awsapi.Action(err)}
+		if !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+func hasHostname(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }

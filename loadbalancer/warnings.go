@@ -1,0 +1,143 @@
+package loadbalancer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
+)
+
+// topic is a set of warnings that one kind of sync works out whole.
+type topic int
+
+const (
+	aboutSettings topic = iota
+	aboutNodes
+)
+
+// The reasons of warnings about nodes.
+const (
+	noTargets          = "NoTargets"
+	lastResortTargets  = "LastResortTargets"
+	zoneNotEnabled     = "ZoneNotEnabled"
+	endpointsUnreached = "EndpointsNotOnTargets"
+	targetRejected     = "TargetRejected"
+	nodeNotInCluster   = "NodeNotInCluster"
+	ambiguousGroups    = "AmbiguousSecurityGroups"
+)
+
+// warn tells the Service's owner what is new since the topic's last warnings, and returns that.
+func (m *Manager) warn(e *entry, service *v1.Service, about topic, warnings []spec.Warning) (fresh []spec.Warning) {
+	for _, warning := range warnings {
+		if !slices.Contains(e.warned[about], warning) {
+			fresh = append(fresh, warning)
+			klog.InfoS("Warning", "service", klog.KObj(service), "reason", warning.Reason, "message", warning.Message)
+			m.kube.event(service, v1.EventTypeWarning, warning.Reason, warning.Message)
+		}
+	}
+	e.warned[about] = warnings
+	return fresh
+}
+
+// nodeWarnings returns what is odd about a decision. zones are the load balancer's subnets.
+func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warning {
+	var lastResort, unreached, rejected, untagged []string
+	missingZones := sets.New[string]()
+	for _, v := range d.Verdicts {
+		switch {
+		case v.Exception == nodefilter.LastResort:
+			lastResort = append(lastResort, v.Node.Name+" ("+string(v.Reason)+")")
+		case v.Reason == nodefilter.RejectedByELB:
+			rejected = append(rejected, v.Node.Name+" ("+v.Detail()+")")
+		case v.Reason == nodefilter.NotInCluster:
+			untagged = append(untagged, v.Node.Name+" ("+v.Detail()+")")
+		}
+		if !v.Target && d.input.EndpointNodes.Has(v.Node.Name) {
+			unreached = append(unreached, v.Node.Name+" ("+string(v.Reason)+")")
+		}
+		if zone := v.Node.Zone(); v.Target && zone != "" && !zones.HasZone(zone) {
+			missingZones.Insert(zone)
+		}
+	}
+	var warnings []spec.Warning
+	add := func(reason string, names []string, format string) {
+		if len(names) > 0 {
+			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, some(names))})
+		}
+	}
+	if d.Targets.Len() == 0 {
+		add(noTargets, whyNone(d.Verdicts), "no node is a target: %s")
+	}
+	add(lastResortTargets, lastResort, "no other node is left, so these are targets: %s")
+	add(targetRejected, rejected, "ELB refused these nodes, which are tried again later: %s")
+	add(nodeNotInCluster, untagged, "these nodes get no traffic: %s")
+	if len(unreached) == d.input.EndpointNodes.Len() {
+		add(endpointsUnreached, unreached, "no target holds an endpoint; the Service's pods are only on %s")
+	} else {
+		add(endpointsUnreached, unreached, "pods get no traffic on %s")
+	}
+	for _, zone := range sets.List(missingZones) {
+		add(zoneNotEnabled, targetsIn(zone, d.Verdicts), "the load balancer has no subnet in "+zone+", so it cannot reach %s; "+zoneAdvice(s))
+	}
+	if s.Groups.NodeRules {
+		add(ambiguousGroups, d.groups.Ambiguous, "no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
+	}
+	return warnings
+}
+
+func zoneAdvice(s *spec.Spec) string {
+	advice := "add a subnet there"
+	if len(s.Subnets) > 0 {
+		advice = "add one to the annotation subnets"
+	}
+	if s.Kind == spec.Network && !s.Full {
+		advice += ", and set the annotation profile: full"
+	}
+	return advice
+}
+
+func targetsIn(zone string, verdicts []nodefilter.Verdict) []string {
+	var names []string
+	for _, v := range verdicts {
+		if v.Target && v.Node.Zone() == zone {
+			names = append(names, v.Node.Name)
+		}
+	}
+	return names
+}
+
+// whyNone groups the excluded nodes by cause.
+func whyNone(verdicts []nodefilter.Verdict) []string {
+	if len(verdicts) == 0 {
+		return []string{"the cluster has no nodes"}
+	}
+	var causes []string
+	nodes := map[string][]string{}
+	for _, v := range verdicts {
+		cause := string(v.Reason) + ", " + v.Detail()
+		if nodes[cause] == nil {
+			causes = append(causes, cause)
+		}
+		nodes[cause] = append(nodes[cause], v.Node.Name+v.Has())
+	}
+	for i, cause := range causes {
+		causes[i] = cause + " (" + some(nodes[cause]) + ")"
+	}
+	return causes
+}
+
+// some keeps an event short however many nodes it is about.
+func some(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
