@@ -9,7 +9,7 @@ func admitLastResort(verdicts []Verdict) {
 	}
 	candidate := func(v Verdict) bool { return v.soft && (v.Reason != ControlPlane || !v.Node.dedicated) }
 	registered := func(v Verdict) bool { return v.registered }
-	tiers := []func(Verdict) bool{registered, fitControlPlane, isControlPlane, func(v Verdict) bool { return v.Reason == NotReady }}
+	tiers := []func(Verdict) bool{registered, fitControlPlane, stayingControlPlane, isControlPlane, func(v Verdict) bool { return v.Reason == NotReady }}
 
 	// In a cluster of control-plane nodes only, keeping just the registered ones
 	// would shut every later node out, and keep a departing one in, for good.
@@ -32,8 +32,13 @@ func admitLastResort(verdicts []Verdict) {
 
 func isControlPlane(v Verdict) bool { return v.Reason == ControlPlane }
 
+// stayingControlPlane nodes are fit once registered, and would at once displace any that joined with them.
+func stayingControlPlane(v Verdict) bool {
+	return isControlPlane(v) && v.Node.departing == "" && v.Node.cordoned == ""
+}
+
 func fitControlPlane(v Verdict) bool {
-	return isControlPlane(v) && v.Node.departing == "" && v.Node.cordoned == "" && (v.registered || v.Node.notReady == "")
+	return stayingControlPlane(v) && (v.registered || v.Node.notReady == "")
 }
 
 // keepLastHealthy holds back soft removals while the nodes that would be left
