@@ -1,0 +1,35 @@
+package tags
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+func TestEdits(t *testing.T) {
+	before := record.NewLedger(record.Record{}, false)
+	NewEdit(&spec.Spec{Tags: awsapi.Tags{"a": "1"}}, before)
+	before.Next.Add(record.Tag, awsapi.ServiceNameTag)
+	have := awsapi.Tags{"a": "drifted", "theirs": "1", awsapi.ServiceNameTag: "default/web"}
+	for name, c := range map[string]struct {
+		spec spec.Spec
+		want string
+	}{
+		"unchanged":       {spec.Spec{Tags: awsapi.Tags{"a": "1"}}, ""},
+		"unchanged, full": {spec.Spec{Tags: awsapi.Tags{"a": "1"}, Full: true}, "[{a drifted 1}]"},
+		"swapped":         {spec.Spec{Tags: awsapi.Tags{"b": "2"}}, "[{tag a }][{b  2}]"},
+		"removed":         {spec.Spec{}, "[{tag a }]"},
+	} {
+		var got strings.Builder
+		for _, step := range NewEdit(&c.spec, record.NewLedger(before.Next, false)).Steps(Resource{Have: have}) {
+			fmt.Fprint(&got, step.Changes)
+		}
+		if got.String() != c.want {
+			t.Errorf("%s: got %q, want %q", name, &got, c.want)
+		}
+	}
+}
