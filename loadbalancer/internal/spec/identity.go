@@ -27,7 +27,7 @@ func IdentityOf(service *v1.Service, cluster awsapi.Cluster) Identity {
 		Cluster: cluster,
 		Service: types.NamespacedName{Namespace: service.Namespace, Name: service.Name},
 		UID:     service.UID,
-		Name:    cloudprovider.DefaultLoadBalancerName(service), //nolint:staticcheck // Stored names were made by it.
+		Name:    cloudprovider.DefaultLoadBalancerName(service),
 	}
 }
 
