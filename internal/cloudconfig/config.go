@@ -34,7 +34,7 @@ func Default() Config {
 		NodeFilter: NodeFilter{ControlPlaneNodes: ControlPlaneAuto, Selector: labels.Everything()},
 		LoadBalancer: LoadBalancer{
 			Profile: ProfileCompatible, DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
-			SharedProbePort: 10256, SharedProbePath: "/healthz",
+			RulesPerSecurityGroup: 60, SharedProbePort: 10256, SharedProbePath: "/healthz",
 		},
 		NodeIPFamilies: []v1.IPFamily{v1.IPv4Protocol},
 	}
@@ -94,6 +94,8 @@ type LoadBalancer struct {
 	Profile       Profile
 	DriftPolicy   DriftPolicy
 	DriftInterval time.Duration
+	// RulesPerSecurityGroup is the account's quota of inbound rules on one group.
+	RulesPerSecurityGroup int
 
 	// DisableNodeRules is DisableSecurityGroupIngress.
 	DisableNodeRules bool

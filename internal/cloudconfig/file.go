@@ -61,4 +61,6 @@ type loadBalancerSection struct {
 	Profile       string
 	DriftPolicy   string
 	DriftInterval string
+
+	RulesPerSecurityGroup string
 }

@@ -79,7 +79,7 @@ func (g globalSection) applyLoadBalancer(lb *LoadBalancer, in section) {
 	lb.ManagedNLBSecurityGroups, lb.SharedProbe = groupMode == "Managed", probeMode == "Shared"
 
 	var port int32
-	set(in, "ClusterServiceSharedLoadBalancerHealthProbePort", g.ClusterServiceSharedLoadBalancerHealthProbePort, upTo[int32](math.MaxUint16), &port)
+	set(in, "ClusterServiceSharedLoadBalancerHealthProbePort", g.ClusterServiceSharedLoadBalancerHealthProbePort, between[int32](0, math.MaxUint16), &port)
 	lb.SharedProbePort = cmp.Or(port, lb.SharedProbePort)
 	set(in, "ClusterServiceSharedLoadBalancerHealthProbePath", g.ClusterServiceSharedLoadBalancerHealthProbePath,
 		shaped(`^/\S*$`, "a path that starts with /"), &lb.SharedProbePath)

@@ -49,7 +49,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			DepartingTaints:          []string{"example.com/draining"},
 		},
 		LoadBalancer: LoadBalancer{
-			Profile: ProfileFull, DriftPolicy: DriftReport, DriftInterval: 90 * time.Second, DisableNodeRules: true, ClassicSecurityGroup: "sg-0abc",
+			Profile: ProfileFull, RulesPerSecurityGroup: 200, DriftPolicy: DriftReport, DriftInterval: 90 * time.Second, DisableNodeRules: true, ClassicSecurityGroup: "sg-0abc",
 			ManagedNLBSecurityGroups: true, SharedProbe: true, SharedProbePort: 10300, SharedProbePath: "/livez",
 		},
 	}
@@ -143,6 +143,7 @@ func TestEveryBadValueIsReportedWithKeyAndCause(t *testing.T) {
 		{"NodeFilter", "DepartingTaint", "a=b", "must be a taint's key alone"},
 		{"NodeFilter", "Selector", "pool in gpu", "unable to parse"},
 		{"NodeFilter", "MaxTargets", "-1", "must be a whole number"},
+		{"LoadBalancer", "RulesPerSecurityGroup", "0", "must be a whole number from 1 to"},
 		{"LoadBalancer", "Profile", "ful", "must be one of"},
 		{"LoadBalancer", "DriftInterval", "10", "must be 1s or more, with a unit"},
 	}

@@ -19,7 +19,7 @@ func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
 	filter.ControlPlaneInstanceTags = list(in, "ControlPlaneInstanceTag", n.ControlPlaneInstanceTag, mark)
 	filter.DepartingTaints = list(in, "DepartingTaint", commaSeparated(n.DepartingTaint), taintKey)
 	setToggle(in, "ExcludeCordoned", n.ExcludeCordoned, &filter.ExcludeCordoned)
-	set(in, "MaxTargets", n.MaxTargets, upTo(math.MaxInt32), &filter.MaxTargets)
+	set(in, "MaxTargets", n.MaxTargets, between(0, math.MaxInt32), &filter.MaxTargets)
 	for _, requirements := range list(in, "Selector", n.Selector, selector) {
 		filter.Selector = filter.Selector.Add(requirements...)
 	}
@@ -29,6 +29,7 @@ func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
 	set(in, "Profile", l.Profile, oneOf(ProfileCompatible, ProfileFull), &lb.Profile)
 	set(in, "DriftPolicy", l.DriftPolicy, oneOf(DriftRepair, DriftReport, DriftOff), &lb.DriftPolicy)
 	set(in, "DriftInterval", l.DriftInterval, interval, &lb.DriftInterval)
+	set(in, "RulesPerSecurityGroup", l.RulesPerSecurityGroup, between(1, math.MaxInt32), &lb.RulesPerSecurityGroup)
 }
 
 func selector(text string) ([]labels.Requirement, error) { return labels.ParseToRequirements(text) }

@@ -74,10 +74,10 @@ func boolean(text string) (bool, error) {
 	return value, nil
 }
 
-func upTo[T int | int32](limit T) parser[T] {
+func between[T int | int32](least, most T) parser[T] {
 	return func(text string) (value T, err error) {
-		if types.ParseInt(&value, text, types.Dec|types.Hex) != nil || value < 0 || value > limit {
-			return 0, fmt.Errorf("must be a whole number from 0 to %d", limit)
+		if types.ParseInt(&value, text, types.Dec|types.Hex) != nil || value < least || value > most {
+			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}
 		return value, nil
 	}
