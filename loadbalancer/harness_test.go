@@ -170,6 +170,8 @@ func taint(key string) nodeEdit {
 	}
 }
 
+func providerID(id string) nodeEdit { return func(n *v1.Node) { n.Spec.ProviderID = id } }
+
 func ready(status v1.ConditionStatus) nodeEdit {
 	return func(n *v1.Node) { n.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: status}} }
 }

@@ -26,7 +26,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 var nodeEdits = []nodeEdit{
 	excluded, departing, label(v1.LabelNodeExcludeBalancers, "false"), label("pool", "edge"), label(controlPlaneRole, ""), taint(controlPlaneRole),
-	label("node-role.kubernetes.io/worker", ""), ready(v1.ConditionFalse), func(n *v1.Node) { n.Spec.ProviderID = "" },
+	label("node-role.kubernetes.io/worker", ""), ready(v1.ConditionFalse), providerID(""),
 }
 
 func TestEnsureAndUpdateRegisterTheSameNodes(t *testing.T) {
