@@ -81,6 +81,7 @@ func (b *Balancer) rotateCertificate(ctx context.Context, w awsapi.Writers, port
 		&elb.SetLoadBalancerListenerSSLCertificateInput{LoadBalancerName: &b.id.Name, LoadBalancerPort: port, SSLCertificateId: &want.certificate})
 	if awsapi.IsDenied(err) {
 		// The incumbent's IAM policy allows only its way, which closes the port for a moment.
+		plan.SayDenied(err, "changing a Classic listener's certificate without closing its port")
 		return b.replaceListener(ctx, w, port, want)
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 )
 
 // authorize adds rules to a group, both of which may be given by Ref.
@@ -71,7 +72,9 @@ func (s *Store) release(ctx context.Context, w awsapi.Writers, owner, id string,
 		switch {
 		case err == nil:
 			rules = rules.where(func(rule Rule, _ string) bool { return !handed.Has(rule) })
-		case !awsapi.IsDenied(err) && !awsapi.IsNotFound(err):
+		case awsapi.IsDenied(err):
+			plan.SayDenied(err, "handing a shared node rule to another load balancer without a gap")
+		case !awsapi.IsNotFound(err):
 			return err
 		}
 	}
