@@ -66,6 +66,7 @@ func callMiddleware() []func(*middleware.Stack) error {
 	return []func(*middleware.Stack) error{
 		// CloudTrail shows the user agent, which tells this controller's calls from others'.
 		awsmiddleware.AddUserAgentKey("cloud-provider-aws-elb"),
+		measure,
 	}
 }
 

@@ -61,10 +61,14 @@ func Action(err error) string {
 	if !ok {
 		return ""
 	}
-	if strings.HasPrefix(call.ServiceID, "Elastic Load Balancing") {
-		return "elasticloadbalancing:" + call.OperationName
+	return iamAction(call.ServiceID, call.OperationName)
+}
+
+func iamAction(service, operation string) string {
+	if strings.HasPrefix(service, "Elastic Load Balancing") {
+		return "elasticloadbalancing:" + operation
 	}
-	return strings.ToLower(call.ServiceID) + ":" + call.OperationName
+	return strings.ToLower(service) + ":" + operation
 }
 
 // Ignore returns nil if err is of the given class, and err otherwise.
