@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"regexp"
 	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -33,8 +35,11 @@ type Options struct {
 	Inventory  *inventory.Inventory
 	Nodes      corelisters.NodeLister
 	Region     string
+	VPCID      string
 	IPFamilies []v1.IPFamily
-	Clock      clock.PassiveClock
+	Clock      clock.Clock
+	// TopologyTypes matches the instance types that need topology labels; nil is the default.
+	TopologyTypes *regexp.Regexp
 }
 
 // Instances implements cloudprovider.InstancesV2.
@@ -44,19 +49,26 @@ type Instances struct {
 	region    string
 	families  []v1.IPFamily
 	zones     *zoneIDs
+	topology  *topology
+	fargate   *fargateInterfaces
 }
 
 // New makes no call.
 func New(options Options) *Instances {
 	return &Instances{
 		inventory: options.Inventory, nodes: options.Nodes, region: options.Region, families: options.IPFamilies,
-		zones: &zoneIDs{ec2: options.EC2, clock: options.Clock},
+		zones:    &zoneIDs{ec2: options.EC2, clock: options.Clock},
+		topology: newTopology(options.EC2, options.Clock, cmp.Or(options.TopologyTypes, defaultTopologyTypes)),
+		fargate:  &fargateInterfaces{ec2: options.EC2, vpcID: options.VPCID, clock: options.Clock},
 	}
 }
 
 // InstanceExists answers false, which deletes the Node, only when EC2 says
 // terminated or has answered without the instance for five minutes running.
 func (i *Instances) InstanceExists(ctx context.Context, node *v1.Node) (bool, error) {
+	if address := fargateAddress(node); address != "" {
+		return i.fargateExists(ctx, address)
+	}
 	seen, err := i.observeState(ctx, node)
 	switch {
 	case err != nil:
@@ -85,7 +97,10 @@ func (i *Instances) observeState(ctx context.Context, node *v1.Node) (inventory.
 
 // InstanceMetadata never returns (nil, nil), on which the framework panics.
 func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloudprovider.InstanceMetadata, error) {
-	id, err := i.identify(ctx, node)
+	if address := fargateAddress(node); address != "" {
+		return i.fargateMetadata(ctx, node, address)
+	}
+	id, err := i.Identify(ctx, node)
 	switch {
 	case err != nil:
 		return nil, err
@@ -114,13 +129,45 @@ func (i *Instances) metadata(ctx context.Context, node *v1.Node, instance *inven
 		Zone:          instance.Zone,
 		Region:        i.region,
 	}
-	// Labels are applied once, so a failure must hold up initialisation, and nothing else.
-	if _, labelled := node.Labels[zoneIDLabel]; isUninitialized(node) && !labelled {
-		zoneID, err := i.zones.of(ctx, instance.Zone)
-		if err != nil {
+	if lacksTopology(node) {
+		var err error
+		if metadata.AdditionalLabels, err = i.topology.labels(ctx, instance, i.awaitingTopology); err != nil {
 			return nil, err
 		}
-		metadata.AdditionalLabels = map[string]string{zoneIDLabel: zoneID}
 	}
+	return i.withZoneID(ctx, node, metadata)
+}
+
+// needsLabel is false once the Node is initialised: labels are applied only
+// then, so a failure to read one must hold up that, and nothing else.
+func needsLabel(node *v1.Node, key string) bool {
+	_, labelled := node.Labels[key]
+	return isUninitialized(node) && !labelled
+}
+
+func lacksTopology(node *v1.Node) bool { return needsLabel(node, networkLayerLabel+"1") }
+
+func (i *Instances) awaitingTopology() []*inventory.Instance {
+	ids := i.peers(lacksTopology, func(node *v1.Node) string { return cmp.Or(instanceID(node), i.inventory.Located(addressInName(node))) })
+	var running []*inventory.Instance
+	for _, id := range ids() {
+		if instance, known := i.inventory.Lookup(id); known && instance.State == ec2types.InstanceStateNameRunning {
+			running = append(running, instance)
+		}
+	}
+	return running
+}
+
+func (i *Instances) withZoneID(ctx context.Context, node *v1.Node, metadata *cloudprovider.InstanceMetadata) (*cloudprovider.InstanceMetadata, error) {
+	if !needsLabel(node, zoneIDLabel) {
+		return metadata, nil
+	}
+	zoneID, err := i.zones.of(ctx, metadata.Zone)
+	if err != nil {
+		return nil, err
+	}
+	labels := map[string]string{zoneIDLabel: zoneID}
+	maps.Copy(labels, metadata.AdditionalLabels)
+	metadata.AdditionalLabels = labels
 	return metadata, nil
 }

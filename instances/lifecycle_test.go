@@ -63,7 +63,7 @@ func TestAFailedNameMatchNeverDeletes(t *testing.T) {
 
 func TestNodesOutsideEC2AreLeftAlone(t *testing.T) {
 	r := newRig(t)
-	for _, providerID := range []string{"", "metal://rack4", "gce://project/zone/i-0abc", "aws:///us-east-1a/x/fargate-ip-10-0-1-5", "aws:///us-east-1a/i-*"} {
+	for _, providerID := range []string{"", "metal://rack4", "gce://project/zone/i-0abc", "aws:///us-east-1a/x/fargate-rack4", "aws:///us-east-1a/i-*"} {
 		node := r.node("rack4", providerID)
 		if got := r.deletedAfter(node, 10*time.Minute); got != never {
 			t.Errorf("%q was deleted after %v", providerID, got)

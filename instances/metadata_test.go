@@ -103,7 +103,7 @@ func TestAZoneFailureHoldsUpOnlyNodesThatNeedTheLabel(t *testing.T) {
 	labelled.Labels = map[string]string{zoneIDLabel: "use1-az1"}
 	r.metadata(labelled)
 	r.metadata(r.node("w3", providerID))
-	r.wantCalls(2)
+	r.wantCalls(3)
 
 	r.Deny()
 	r.clock.Step(time.Second)
@@ -117,8 +117,8 @@ func TestSerialCallersShareAFewCalls(t *testing.T) {
 		taints     []v1.Taint
 		calls      int
 	}{
-		"initialising by provider ID": {200, fake.Instance.ProviderID, []v1.Taint{uninitialized}, 2},
-		"initialising by name":        {200, func(fake.Instance) string { return "" }, []v1.Taint{uninitialized}, 2},
+		"initialising by provider ID": {200, fake.Instance.ProviderID, []v1.Taint{uninitialized}, 3},
+		"initialising by name":        {200, func(fake.Instance) string { return "" }, []v1.Taint{uninitialized}, 3},
 		"refreshing addresses":        {1000, fake.Instance.ProviderID, nil, 5},
 	} {
 		t.Run(name, func(t *testing.T) {

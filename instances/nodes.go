@@ -19,8 +19,8 @@ import (
 // NodeInstanceIDs returns the instance IDs that the Nodes name.
 func (i *Instances) NodeInstanceIDs() []string { return i.peers(anyNode, instanceID)() }
 
-// identify returns the ID of the Node's instance, or "" if it has none in EC2.
-func (i *Instances) identify(ctx context.Context, node *v1.Node) (string, error) {
+// Identify returns the ID of the Node's instance, or "" if it has none in EC2.
+func (i *Instances) Identify(ctx context.Context, node *v1.Node) (string, error) {
 	address := addressInName(node)
 	if address == "" {
 		return instanceID(node), nil
@@ -49,16 +49,23 @@ func instanceID(node *v1.Node) string {
 	switch {
 	case kind == providerid.EC2:
 		return id
-	case kind == providerid.Empty && providerid.IsInstanceID(hostname(node)):
-		return hostname(node)
+	case kind == providerid.Empty && providerid.IsInstanceID(firstLabel(node.Name)):
+		return firstLabel(node.Name)
 	}
 	return ""
 }
 
 // addressInName returns 10.0.1.5 for a Node with no provider ID named ip-10-0-1-5, in any domain or none.
 func addressInName(node *v1.Node) string {
-	dashed, ok := strings.CutPrefix(hostname(node), "ip-")
-	if !ok || node.Spec.ProviderID != "" {
+	if node.Spec.ProviderID != "" {
+		return ""
+	}
+	return addressInHostname(node.Name)
+}
+
+func addressInHostname(name string) string {
+	dashed, ok := strings.CutPrefix(firstLabel(name), "ip-")
+	if !ok {
 		return ""
 	}
 	address, err := netip.ParseAddr(strings.ReplaceAll(dashed, "-", "."))
@@ -68,8 +75,8 @@ func addressInName(node *v1.Node) string {
 	return address.String()
 }
 
-func hostname(node *v1.Node) string {
-	first, _, _ := strings.Cut(node.Name, ".")
+func firstLabel(name string) string {
+	first, _, _ := strings.Cut(name, ".")
 	return first
 }
 

@@ -30,7 +30,7 @@ func newRig(t *testing.T) *rig {
 	ec2 := r.Clients().Read.EC2
 	r.instances = New(Options{
 		EC2: ec2, Inventory: inventory.New(ec2, r.Cluster, clock), Nodes: corelisters.NewNodeLister(r.store),
-		Region: r.Cluster.Region, IPFamilies: []v1.IPFamily{v1.IPv4Protocol}, Clock: clock,
+		Region: r.Cluster.Region, VPCID: r.Cluster.VPCID, IPFamilies: []v1.IPFamily{v1.IPv4Protocol}, Clock: clock,
 	})
 	return r
 }

@@ -17,9 +17,9 @@ import (
 	"k8s.io/cloud-provider/names"
 	"k8s.io/cloud-provider/options"
 	cliflag "k8s.io/component-base/cli/flag"
-	controllermanager "k8s.io/controller-manager/app"
 	"k8s.io/klog/v2"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances/tagging"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
 
@@ -43,13 +43,22 @@ func newManagerCommand() (*cobra.Command, error) {
 	opts.NodeController.ConcurrentNodeSyncs = nodeWorkers
 	opts.Generic.ClientConnection.QPS, opts.Generic.ClientConnection.Burst = kubeQPS, kubeBurst
 
+	var taggingFlags tagging.Flags
+	var ownFlags cliflag.NamedFlagSets
+	taggingFlags.AddTo(ownFlags.FlagSet("tagging controller"))
+
 	command := app.NewCloudControllerManagerCommand(opts, mustBuildCloud,
-		app.DefaultInitFuncConstructors, names.CCMControllerAliases(), cliflag.NamedFlagSets{}, wait.NeverStop)
+		controllers(&taggingFlags), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
 	command.Use = "aws-cloud-controller-manager"
 	command.Long = "Runs Classic and Network Load Balancers for Services, and keeps Nodes in step with their EC2 instances."
 	command.PreRunE = func(*cobra.Command, []string) error {
 		exitOnSignal()
 		provider.Name = cmp.Or(provider.Name, aws.ProviderName)
+		if isEnabled(taggingController, opts.Generic.Controllers) {
+			if err := taggingFlags.Validate(); err != nil {
+				return err
+			}
+		}
 		return checkProviderFlags(provider.Name, provider.CloudConfigFile)
 	}
 	return command, nil
@@ -106,8 +115,7 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 	}
 	cloud.Attach(aws.Process{
 		ClusterName: shared.ClusterName, Client: client, Informers: completed.SharedInformers,
-		ServiceController: controllermanager.IsControllerEnabled(names.ServiceLBController,
-			app.ControllersDisabledByDefault, completed.ComponentConfig.Generic.Controllers),
+		ServiceController: isEnabled(names.ServiceLBController, completed.ComponentConfig.Generic.Controllers),
 	})
 	return cloud, nil
 }

@@ -25,6 +25,8 @@ func TestFlagDefaults(t *testing.T) {
 func TestProviderFlags(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--cloud-provider=":                                      "",
+		"--controllers=*,tagging":                                "--tags must give",
+		"--resources=volume":                                     "",
 		"--cloud-provider=aws":                                   "",
 		"--cloud-provider=external":                              `must be aws or empty, not "external"`,
 		"--cloud-config=" + filepath.Join(t.TempDir(), "absent"): "--cloud-config: ",

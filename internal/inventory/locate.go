@@ -32,6 +32,14 @@ func (inv *Inventory) Locate(ctx context.Context, address string, peers func() [
 	return found.ids, found.err
 }
 
+// Located returns the one instance last found at the address, or "", without calling AWS.
+func (inv *Inventory) Located(address string) string {
+	if ids := inv.location(address).ids; len(ids) == 1 {
+		return ids[0]
+	}
+	return ""
+}
+
 func (inv *Inventory) location(address string) location {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()

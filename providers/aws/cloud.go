@@ -18,7 +18,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances/tagging"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/internal/routes"
 )
 
 const (
@@ -44,6 +46,7 @@ type Cloud struct {
 	process       Process
 	instances     *instances.Instances
 	loadBalancers *loadbalancer.Manager
+	routes        *routes.Routes
 
 	// With leader migration the framework initialises the provider twice.
 	initialized, started sync.Once
@@ -66,9 +69,13 @@ type Process struct {
 func (c *Cloud) Attach(process Process) {
 	env := c.environment
 	c.process = process
+	nodes := process.Informers.Core().V1().Nodes().Lister()
 	c.instances = instances.New(instances.Options{
-		EC2: env.AWS.Read.EC2, Inventory: env.Inventory, Nodes: process.Informers.Core().V1().Nodes().Lister(),
-		Region: env.Cluster.Region, IPFamilies: env.Config.NodeIPFamilies, Clock: env.Clock,
+		EC2: env.AWS.Read.EC2, Inventory: env.Inventory, Nodes: nodes, Region: env.Cluster.Region, VPCID: env.Cluster.VPCID,
+		IPFamilies: env.Config.NodeIPFamilies, TopologyTypes: env.Config.TopologyInstanceTypes, Clock: env.Clock,
+	})
+	c.routes = routes.New(routes.Options{
+		AWS: env.AWS, Cluster: env.Cluster, TableID: env.Config.RouteTableID, Nodes: nodes, Identify: c.instances.Identify,
 	})
 	c.loadBalancers = loadbalancer.New(loadbalancer.Options{
 		AWS: env.AWS, Cluster: env.Cluster, Config: env.Config, ClusterName: process.ClusterName,
@@ -128,8 +135,15 @@ func (*Cloud) Zones() (cloudprovider.Zones, bool) { return nil, false }
 // Clusters is not supported.
 func (*Cloud) Clusters() (cloudprovider.Clusters, bool) { return nil, false }
 
-// Routes is not supported.
-func (*Cloud) Routes() (cloudprovider.Routes, bool) { return nil, false }
+// Routes serves the route controller.
+func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return c.routes, true }
+
+// StartTagging starts the tagging controller, which writes to Nodes through client.
+func (c *Cloud) StartTagging(ctx context.Context, flags tagging.Flags, client kubernetes.Interface) error {
+	return tagging.Start(ctx, tagging.Options{
+		Flags: flags, EC2: c.environment.AWS.Write.EC2, Client: client, Nodes: c.process.Informers.Core().V1().Nodes().Informer(),
+	})
+}
 
 // ProviderName returns "aws".
 func (*Cloud) ProviderName() string { return ProviderName }

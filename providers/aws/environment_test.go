@@ -98,3 +98,27 @@ func TestFailedDiscoveryNamesTheMissingKeys(t *testing.T) {
 		})
 	}
 }
+
+func TestTheFilesRoleAndOverridesReachTheClients(t *testing.T) {
+	for _, spelling := range []string{"EC2", "ec2"} {
+		awstest.Isolate(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("x-amz-source-account") != "111122223333" || r.Header.Get("x-amz-source-arn") != "arn:aws:eks:r:1:cluster/prod" {
+				unexpected(t)(w, r)
+			}
+			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>role-key</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
+<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+		})
+		awstest.ServeMetadata(t, awstest.IMDSv2("eu-west-1", "i-0self"))
+		overridden := awstest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if !strings.Contains(r.Header.Get("Authorization"), "Credential=role-key/") {
+				unexpected(t)(w, r)
+			}
+			ec2Showing(nil)(w, r)
+		})
+		got, err := load(t, "RoleARN = arn:aws:iam::111122223333:role/ccm", "SourceARN = arn:aws:eks:r:1:cluster/prod", "KubernetesClusterTag = prod",
+			`[ServiceOverride "1"]`, "Service = "+spelling, "Region = eu-west-1", "SigningRegion = eu-west-1", "URL = "+overridden)
+		if err != nil || got.Cluster.VPCID != "vpc-self" || got.Cluster.OwnerTags()[awsapi.LegacyClusterTag] != "prod" {
+			t.Errorf("%s: got %+v, %v", spelling, got, err)
+		}
+	}
+}
