@@ -62,6 +62,23 @@ func eachOnClash(rules Rules, isClash func(error) bool, send func(Rules) error) 
 
 // release revokes our node rules, but sees to it that those who still need one keep it.
 func (s *Store) release(ctx context.Context, w awsapi.Writers, owner, id string, rules Rules) error {
+	for len(rules) > 0 {
+		given, err := s.revokeOrHandOn(ctx, w, owner, id, rules)
+		if err != nil {
+			return err
+		}
+		// An heir that leaves while a rule is on its way to it never sees that rule.
+		rules = given.where(func(rule Rule, description string) bool {
+			heir := NamedOwner(description)
+			return heir != "" && !s.isClaimedBy(heir, id, rule)
+		})
+	}
+	return nil
+}
+
+// revokeOrHandOn returns the rules that it wrote for others.
+func (s *Store) revokeOrHandOn(ctx context.Context, w awsapi.Writers, owner, id string, rules Rules) (Rules, error) {
+	given := Rules{}
 	inherited := s.claimedByOthers(owner, id, rules)
 	// A shared rule that was claimed since the plan was made simply stays.
 	rules = rules.where(func(rule Rule, description string) bool { return !inherited.Has(rule) || NamedOwner(description) != "" })
@@ -71,18 +88,21 @@ func (s *Store) release(ctx context.Context, w awsapi.Writers, owner, id string,
 		err = s.wrote(err, editing(id, func(group *Group) { maps.Copy(group.Rules, handed) }))
 		switch {
 		case err == nil:
+			maps.Copy(given, handed)
 			rules = rules.where(func(rule Rule, _ string) bool { return !handed.Has(rule) })
 		case awsapi.IsDenied(err):
 			plan.SayDenied(err, "handing a shared node rule to another load balancer without a gap")
 		case !awsapi.IsNotFound(err):
-			return err
+			return nil, err
 		}
 	}
 	revokeErr := s.revoke(ctx, w, id, rules)
 	// Without the permission to relabel, or for a claim made during the call, the rule is written again.
-	restoreErr := s.authorize(ctx, w, id, s.claimedByOthers(owner, id, rules))
+	restored := s.claimedByOthers(owner, id, rules)
+	maps.Copy(given, restored)
+	restoreErr := s.authorize(ctx, w, id, restored)
 	if restoreErr != nil {
 		s.Stranded()
 	}
-	return errors.Join(revokeErr, restoreErr)
+	return given, errors.Join(revokeErr, restoreErr)
 }

@@ -52,6 +52,14 @@ func (s *Store) HasClaimed(owner string) bool {
 	return s.claims[owner] != nil
 }
 
+func (s *Store) isClaimedBy(owner, groupID string, rule Rule) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, here := s.claims[owner][placement{groupID, rule}]
+	_, anywhere := s.claims[owner][placement{anyGroup, rule}]
+	return here || anywhere
+}
+
 // Drop forgets a load balancer.
 func (s *Store) Drop(owner string) {
 	s.mu.Lock()
