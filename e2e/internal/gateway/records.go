@@ -14,6 +14,8 @@ type Record struct {
 	// Status is zero while the call is unanswered.
 	Status    int
 	ErrorCode string
+	// Created is the ID or ARN that AWS gave to the resource that the call made, if any.
+	Created string
 }
 
 // Records is a call log.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,7 +59,7 @@ func (l *Lab) startAPIServer() {
 	port := FreePort(l.t)
 	ca, key := l.WriteFile(l.authority.certPEM), l.WriteFile(l.authority.keyPEM)
 	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.program(l.t, "kube-apiserver"),
-		"--etcd-servers="+l.shared.etcdURL, "--etcd-prefix=/"+l.ClusterID,
+		"--etcd-servers="+l.shared.etcdURL, "--etcd-prefix=/"+filepath.Base(l.dir),
 		// Compaction is etcd-wide, so one lab's would cut short the watches of another.
 		"--etcd-compaction-interval=0",
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -51,7 +52,13 @@ type Lab struct {
 // New starts a lab with the shipped RBAC, and as yet no nodes or controller.
 func (s *Shared) New(t T) *Lab {
 	t.Helper()
-	l := s.NewAWS(t)
+	return s.NewNamed(t, "")
+}
+
+// NewNamed is New with a chosen cluster ID, for tests that depend on the names derived from it.
+func (s *Shared) NewNamed(t T, clusterID string) *Lab {
+	t.Helper()
+	l := s.newAWS(t, clusterID)
 	l.startAPIServer()
 	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac.yaml"))
 	return l
@@ -60,9 +67,14 @@ func (s *Shared) New(t T) *Lab {
 // NewAWS starts the AWS half of a lab, without Kubernetes.
 func (s *Shared) NewAWS(t T) *Lab {
 	t.Helper()
+	return s.newAWS(t, "")
+}
+
+func (s *Shared) newAWS(t T, clusterID string) *Lab {
+	t.Helper()
 	account := fmt.Sprint(100_000_000_000 + rand.Int64N(900_000_000_000))
 	l := &Lab{
-		ClusterID: "lab-" + account,
+		ClusterID: cmp.Or(clusterID, "lab-"+account),
 		t:         t, ctx: context.Background(), shared: s, dir: tempDir(t, s.dir), nodeNames: map[string]string{},
 	}
 	l.startGateway(account)
