@@ -46,32 +46,38 @@ func (m *Manager) diff(s *spec.Spec, known *memory, v vpc, d *decision, ledger *
 	}
 
 	var ownSteps, open, shut plan.Plan
+	ruleLimit := m.config.LoadBalancer.RulesPerSecurityGroup
 	if slices.Contains(goal.GroupRefs, v.groups.Ref(own.Name)) {
-		var err error
 		content := securitygroup.Content{Rules: securitygroup.Ingress(s), Tags: s.TagsWith(m.cluster.OwnerTags()), Edit: goal.TagEdit}
+		err := content.Rules.CheckLimit(v.groups.Named(own.Name), ruleLimit)
+		if err != nil {
+			return nil, err
+		}
 		if ownSteps, err = store.Ensure(v.groups, own, content); err != nil {
 			return nil, err
 		}
 	}
 	if s.Groups.NodeRules {
+		for id := range p.need.Groups.Open {
+			if err := p.need.Rules.CheckLimit(v.groups[id], ruleLimit); err != nil {
+				return nil, err
+			}
+		}
 		store.Claim(p.need)
 		open = store.Open(v.groups, p.need)
 		shut, p.undecided = store.Close(v.groups, p.need)
 	}
 	steps := known.state.Diff(goal)
-	p.steps, p.done = slices.Concat(ownSteps, open, steps.Build, steps.Retire, shut, m.removeOwnGroups(s.Identity, v.groups, goal.GroupRefs)), steps.Done
+	p.steps, p.done = slices.Concat(ownSteps, open, steps.Build, steps.Retire, shut, m.removeOwnGroup(s.Kind, s.Identity, v.groups, goal.GroupRefs)), steps.Done
 	return p, nil
 }
 
-// removeOwnGroups returns the steps that delete the Service's own groups, of both kinds, that are not in use.
-func (m *Manager) removeOwnGroups(id spec.Identity, groups securitygroup.Groups, inUse []string) plan.Plan {
-	var steps plan.Plan
-	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
-		if group := securitygroup.OwnGroup(kind, id, m.clusterName).Find(groups, m.cluster); group != nil && !slices.Contains(inUse, group.ID) {
-			steps = append(steps, m.observer.groups.Remove(group))
-		}
+// removeOwnGroup returns the step that deletes the Service's own group, if it has one that is not in use.
+func (m *Manager) removeOwnGroup(kind spec.Kind, id spec.Identity, groups securitygroup.Groups, inUse []string) plan.Plan {
+	if group := securitygroup.OwnGroup(kind, id, m.clusterName).Find(groups, m.cluster); group != nil && !slices.Contains(inUse, group.ID) {
+		return plan.Plan{m.observer.groups.Remove(group)}
 	}
-	return steps
+	return nil
 }
 
 func chooseGroups(goal *balancer.Goal, facts *balancer.Facts, groups securitygroup.Groups, own securitygroup.Own) error {

@@ -28,6 +28,8 @@ type entry struct {
 	deleted bool
 	// lastCreate is when something was last made that a read may not show yet.
 	lastCreate time.Time
+	// lastWrite is when this process last wrote anything.
+	lastWrite time.Time
 
 	// record is nil until it has been read from the Service. From then on this copy leads.
 	record record.Record
@@ -52,6 +54,8 @@ type memory struct {
 	rules  securitygroup.Rules
 	// membersRead is when AWS last said who is registered.
 	membersRead time.Time
+	// hasty says that the reads came so soon after a write that they may not have shown it.
+	hasty bool
 	// freshHealth says that health was read in the sync that is running.
 	freshHealth bool
 	// draining says that some node rules wait for targets to drain.
@@ -62,6 +66,11 @@ type rejection struct {
 	message string
 	delay   time.Duration
 	until   time.Time
+}
+
+// newMemory must be called before the reads that will fill it.
+func (e *entry) newMemory(now time.Time) *memory {
+	return &memory{hasty: now.Sub(e.lastWrite) < readLag}
 }
 
 func (e *entry) forget() { e.memory, e.touched = nil, true }

@@ -97,8 +97,13 @@ func newHarness(t tester, configure ...func(*cloudconfig.Config)) *harness {
 	return h
 }
 
-// restart replaces the Manager with one that remembers nothing.
+// restart replaces the Manager with one that remembers nothing, and has been up for a moment.
 func (h *harness) restart() {
+	h.restartNow()
+	h.clock.Step(readLag)
+}
+
+func (h *harness) restartNow() {
 	clients := h.aws.Clients()
 	m := New(Options{
 		AWS: clients, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes", Clock: h.clock,

@@ -27,7 +27,6 @@ func (h *harness) dieAfter(n int) (died func() bool) {
 	return func() bool {
 		h.aws.Intercept(nil)
 		h.restart()
-		h.clock.Step(readLag)
 		return n == 0
 	}
 }

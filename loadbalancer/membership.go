@@ -94,22 +94,25 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 
 // recall returns what is remembered of the load balancer, reading what is not.
 func (m *Manager) recall(ctx context.Context, e *entry, service *v1.Service, s *spec.Spec) (*memory, error) {
-	if known := e.memory; known != nil {
+	if known := e.memory; known != nil && (!known.hasty || m.clock.Since(known.membersRead) < readLag) {
 		known.freshHealth = false
 		if known.draining && m.clock.Since(known.membersRead) >= drainingDelay {
 			return known, m.readMembers(ctx, known, false)
 		}
-		// Absence is not worth remembering for long: a read may have trailed the create.
-		if known.state.Facts().Exists || known.membersRead.Sub(e.lastCreate) >= readLag {
-			return known, nil
-		}
+		return known, nil
 	}
-	state, err := m.observer.locate(ctx, search{id: s.Identity, listed: !e.touched && hasHostname(service)}, s.Kind)
-	if err != nil {
+	known := e.newMemory(m.clock.Now())
+	var err error
+	if known.state, err = m.observer.locate(ctx, search{id: s.Identity, listed: !e.touched && hasHostname(service)}, s.Kind); err != nil {
 		return nil, err
 	}
-	e.memory = &memory{state: state}
-	return e.memory, m.readMembers(ctx, e.memory, false)
+	// The last leader may have made it a moment ago.
+	known.hasty = known.hasty || (!known.state.Facts().Exists && m.clock.Since(e.lastCreate) < readLag)
+	if e.memory = known; known.hasty {
+		e.touched = true
+		m.kube.watcher.FollowNodesAfter(keyOf(service), readLag)
+	}
+	return known, m.readMembers(ctx, known, false)
 }
 
 // liveNeed returns the node rules of the load balancer as it is, not as its Service would have it.

@@ -24,10 +24,14 @@ func (m *Manager) noNeed(id spec.Identity, groups securitygroup.Groups, ledger *
 func (m *Manager) needOf(s *spec.Spec, facts *balancer.Facts, groups securitygroup.Groups, d *decision, refs []string, ledger *record.Ledger) securitygroup.Need {
 	var rules securitygroup.Rules
 	if facts.Kind == spec.Classic && len(refs) > 0 {
-		// Rules from a nodes' own group are how nodes reach each other, whatever is attached to a load balancer.
-		mayBeInherited := func(id string) bool { return slices.Contains(facts.GroupIDs, id) && !d.roster.HasGroup(id) }
+		own := groups.Ref(securitygroup.OwnGroup(spec.Classic, s.Identity, m.clusterName).Name)
+		// The incumbent wrote rules from an operator's group only in place of its own.
+		// Those from a nodes' group are how nodes reach each other, whatever it is attached to.
+		mayBeInherited := func(id string) bool {
+			return len(s.Groups.Given) > 0 && slices.Contains(facts.GroupIDs, id) && !slices.Contains(facts.GroupIDs, own) && !d.roster.HasGroup(id)
+		}
 		primary := groups.Primary(m.cluster, refs, mayBeInherited)
-		isOwn := primary == groups.Ref(securitygroup.OwnGroup(spec.Classic, s.Identity, m.clusterName).Name)
+		isOwn := primary == own
 		rules = securitygroup.ClassicRules(m.cluster, primary, isOwn)
 		switch {
 		case isOwn:

@@ -128,6 +128,11 @@ func (o *observer) locate(ctx context.Context, s search, expected spec.Kind) (ba
 	if err != nil || state.Facts().Exists {
 		return state, err
 	}
+	if s.listed {
+		// The Service has had a load balancer, so a listing that lacks it is not taken at its word.
+		s.listed = false
+		return o.locate(ctx, s, expected)
+	}
 	s.loose = false
 	if other, err := second(ctx, s); err != nil || other.Facts().Exists {
 		return other, err

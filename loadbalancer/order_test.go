@@ -82,6 +82,7 @@ func TestMissingPermissionIsSaidOnceAndHoldsUpNothing(t *testing.T) {
 	equal(h, "cross-zone", h.nlb("web").Attributes["load_balancing.cross_zone.enabled"], "true")
 
 	h.aws.AllowOnly()
+	h.clock.Step(readLag)
 	h.must(h.ensure("web"))
 	equal(h, "tags once allowed", len(h.nlb("web").Tags), 2)
 }

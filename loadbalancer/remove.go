@@ -68,7 +68,7 @@ func (m *Manager) groupSteps(r *remains) (steps plan.Plan, undecided error) {
 		need.Namesake = r.namesake
 		steps, undecided = m.observer.groups.Close(groups, need)
 	}
-	return slices.Concat(steps, m.removeOwnGroups(r.id, groups, nil)), undecided
+	return slices.Concat(steps, m.removeOwnGroup(spec.Classic, r.id, groups, nil), m.removeOwnGroup(spec.Network, r.id, groups, nil)), undecided
 }
 
 func (m *Manager) anythingLeft(ctx context.Context, e *entry, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
@@ -77,7 +77,7 @@ func (m *Manager) anythingLeft(ctx context.Context, e *entry, service *v1.Servic
 		return nil, false, err
 	}
 	if r.hostname != "" {
-		return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: r.hostname}}}, true, nil
+		return statusOf(r.hostname), true, nil
 	}
 	// The framework skips the deletion on "no", so what the deletion would let go of goes now.
 	e.forget()

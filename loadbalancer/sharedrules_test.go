@@ -59,7 +59,6 @@ func TestSharedHealthRuleOutlivesItsFirstOwner(t *testing.T) {
 		h.create("second", asNLB)
 
 		h.restart()
-		h.clock.Step(readLag)
 		h.wantError(h.tryDelete("first"), "until the other load balancers have been checked")
 		h.must(h.update("second"))
 		h.delete("first")

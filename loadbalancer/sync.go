@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	cloudprovider "k8s.io/cloud-provider"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -23,6 +26,11 @@ import (
 func (m *Manager) ensure(ctx context.Context, e *entry, service *v1.Service) (status *v1.LoadBalancerStatus, err error) {
 	err = m.locked(ctx, e, func(ctx context.Context, e *entry) error {
 		e.deleted = false
+		if known := e.memory; known != nil && known.synced != nil && onlyRecordDiffers(known.synced, service) && m.clock.Since(e.lastWrite) < readLag {
+			// Writing the record makes the framework call again, and there is nothing new to do.
+			status = statusOf(known.state.Facts().Hostname)
+			return nil
+		}
 		p, err := m.prepare(ctx, e, service, shared.Now)
 		if err != nil {
 			return err
@@ -38,15 +46,21 @@ func (m *Manager) prepare(ctx context.Context, e *entry, service *v1.Service, ma
 	s, old := m.parse(service), m.recordOf(e, service)
 	look := search{id: s.Identity, listed: !e.touched && hasHostname(service), loose: e.memory == nil || e.memory.synced == nil, record: old}
 	e.touched, maxAge = true, max(maxAge, look.maxAge())
+	known, justStarted := e.newMemory(m.clock.Now()), m.clock.Since(m.started) < readLag
 	state, err := m.observer.locate(ctx, look, s.Kind)
 	if err != nil {
 		return nil, err
 	}
-	facts, known := state.Facts(), &memory{state: state}
+	known.state = state
+	facts := state.Facts()
 	if !facts.Exists && !look.loose {
 		// It has been deleted behind our back, and may have left target groups.
 		e.forget()
 		return m.prepare(ctx, e, service, maxAge)
+	}
+	// The finalizer tells of an earlier attempt, which the last leader may have made a moment ago.
+	if !facts.Exists && (known.hasty || (justStarted && servicehelpers.HasLBFinalizer(service))) {
+		return nil, errHasty
 	}
 	s = readingForKind(s, facts)
 	if err := refusal(s, facts); err != nil {
@@ -73,7 +87,12 @@ func (m *Manager) prepare(ctx context.Context, e *entry, service *v1.Service, ma
 	if err := m.findNodeGroups(ctx, d, known, &v); err != nil {
 		return nil, err
 	}
-	return m.diff(s, known, v, d, record.NewLedger(old, facts.Exists && !e.met && len(old) == 0))
+	ledger := record.NewLedger(old, facts.Exists && !e.met && len(old) == 0)
+	if justStarted {
+		// The reads may not show what the last leader made.
+		ledger.Next.Add(record.TargetGroup, old.Keys(record.TargetGroup)...)
+	}
+	return m.diff(s, known, v, d, ledger)
 }
 
 // readingForKind keeps a load balancer that the incumbent made from a loosely spelt type.
@@ -121,6 +140,9 @@ func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p
 	}
 	outcome := m.apply(ctx, e, service, p.steps, p.decision)
 	m.warn(e, service, aboutSettings, slices.Concat(p.goal.Warnings, p.goal.Noted, deniedWarnings(outcome.Denied)))
+	if lesson, ok := errors.AsType[record.Lesson](outcome.Err); ok {
+		e.record.Add(lesson.Scope, lesson.Key)
+	}
 	if outcome.Err != nil {
 		return nil, outcome.Err
 	}
@@ -131,6 +153,9 @@ func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p
 	m.settle(e, service, p.goal.Spec, p.decision, p.need, p.vpc)
 
 	next, leftover := ledger.Next, errors.Join(outcome.Leftover, p.undecided)
+	if p.memory.hasty {
+		leftover = errors.Join(leftover, errHasty)
+	}
 	if leftover != nil || len(outcome.Denied) > 0 || p.goal.Incomplete {
 		next = ledger.Ahead()
 	}
@@ -141,7 +166,13 @@ func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p
 	} else {
 		p.memory.synced = service
 	}
-	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: p.memory.state.Facts().Hostname}}}, nil
+	return statusOf(p.memory.state.Facts().Hostname), nil
+}
+
+var errHasty = errors.New("AWS was read too soon after a write to be sure of")
+
+func statusOf(hostname string) *v1.LoadBalancerStatus {
+	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: hostname}}}
 }
 
 // apply runs a plan, and forgets what a failure has put in doubt. d is nil for a deletion.
@@ -152,6 +183,9 @@ func (m *Manager) apply(ctx context.Context, e *entry, service *v1.Service, step
 	}
 	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Create || step.Action == plan.Authorize }) {
 		e.lastCreate = m.clock.Now()
+	}
+	if len(steps) > 0 {
+		e.lastWrite = m.clock.Now()
 	}
 	if d != nil {
 		e.reject(d.sync.Rejected, m.clock.Now())
@@ -174,3 +208,17 @@ func deniedWarnings(denied []error) []spec.Warning {
 }
 
 func hasHostname(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }
+
+func onlyRecordDiffers(a, b *v1.Service) bool {
+	return a.Annotations[record.Annotation] != b.Annotations[record.Annotation] && asksTheSame(a, b)
+}
+
+// asksTheSame reports whether two copies of a Service ask for the same load balancer.
+func asksTheSame(a, b *v1.Service) bool {
+	users := func(service *v1.Service) map[string]string {
+		annotations := maps.Clone(service.Annotations)
+		delete(annotations, record.Annotation)
+		return annotations
+	}
+	return maps.Equal(users(a), users(b)) && equality.Semantic.DeepEqual(a.Spec, b.Spec)
+}

@@ -139,6 +139,7 @@ func TestNewZoneIsEnabled(t *testing.T) {
 		h.followNodes()
 		h.wantOneEvent("Warning ZoneNotEnabled", "w3", "annotation subnets")
 
+		h.clock.Step(readLag)
 		found := h.service("found")
 		h.must(h.manager.syncAgain(h.ctx, h.manager.entryOf(found), found))
 		equal(h, "subnets", h.subnets("found"), h.aws.PublicSubnets)

@@ -57,8 +57,6 @@ func (m *Manager) byKey(work func(context.Context, *entry, *v1.Service) error) f
 	}
 }
 
-var errUnfinished = errors.New("some cleanup must still wait")
-
 // syncAgain runs a full sync that the framework did not ask for.
 func (m *Manager) syncAgain(ctx context.Context, e *entry, service *v1.Service) error {
 	return m.locked(ctx, e, func(ctx context.Context, e *entry) error {
@@ -78,7 +76,7 @@ func (m *Manager) syncAgain(ctx context.Context, e *entry, service *v1.Service) 
 		if err := m.kube.setStatus(service, status); err != nil || e.memory.synced != nil {
 			return err
 		}
-		return errUnfinished
+		return errors.New("some cleanup must still wait")
 	})
 }
 

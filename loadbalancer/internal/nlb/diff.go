@@ -41,6 +41,9 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 			group = newGroup(b.id, want)
 			build = append(build, group.create(goal))
 		}
+		if group.name != newGroup(b.id, want).name {
+			goal.Ledger.Next.Add(record.TargetGroup, group.name)
+		}
 		// A target group is filled before a listener points at it.
 		build = slices.Concat(build, group.diffHealthCheck(goal, want.Health), group.diffAttributes(goal, want),
 			goal.Members.Register(group), b.diffListener(goal, want, group))

@@ -107,10 +107,11 @@ func (b *Balancer) Adopt(listing []GroupDescription, old record.Record) {
 		}
 		switch group := describeGroup(found); {
 		case b.facts.Exists && slices.Contains(found.LoadBalancerArns, *b.ARN()):
+			group.uneditable = old.Has(record.Uneditable, name)
 			b.serving = append(b.serving, group)
-		case len(found.LoadBalancerArns) == 0 && (old.Has(record.Detached, name) || group.isNamedFor(b.id)):
+		case len(found.LoadBalancerArns) == 0 && (old.Has(record.TargetGroup, name) || group.isNamedFor(b.id)):
 			b.loose = append(b.loose, group)
-		case !b.facts.Exists && (old.Has(record.Detached, name) || group.isNamedFor(b.id)) && slices.ContainsFunc(found.LoadBalancerArns, b.wasOurs):
+		case !b.facts.Exists && (old.Has(record.TargetGroup, name) || group.isNamedFor(b.id)) && slices.ContainsFunc(found.LoadBalancerArns, b.wasOurs):
 			// A target group can still list a load balancer that has just been deleted.
 			b.loose = append(b.loose, group)
 		}
@@ -127,9 +128,9 @@ func (b *Balancer) Facts() *balancer.Facts { return &b.facts }
 
 // Registries implements balancer.State.
 func (b *Balancer) Registries() []members.Registry {
-	registries := make([]members.Registry, len(b.serving))
-	for i, group := range b.serving {
-		registries[i] = group
+	var registries []members.Registry
+	for _, group := range slices.Concat(b.serving, b.loose) {
+		registries = append(registries, group)
 	}
 	return registries
 }
@@ -145,7 +146,7 @@ func (b *Balancer) Backends() []spec.Listener {
 
 // ReadMembers implements balancer.State. Health always comes with the targets.
 func (b *Balancer) ReadMembers(ctx context.Context, reader balancer.Reader, _ bool) error {
-	for _, group := range b.serving {
+	for _, group := range slices.Concat(b.serving, b.loose) {
 		if err := group.readTargets(ctx, reader.ELBV2); err != nil {
 			return err
 		}

@@ -16,11 +16,6 @@ import (
 
 // ReadSettings implements balancer.State. It reads only what the Service sets or has set.
 func (b *Balancer) ReadSettings(ctx context.Context, reader balancer.Reader, s *spec.Spec, old record.Record) error {
-	for _, group := range b.loose {
-		if err := group.readTargets(ctx, reader.ELBV2); err != nil {
-			return err
-		}
-	}
 	if b.facts.Exists {
 		if err := b.readListeners(ctx, reader.ELBV2); err != nil {
 			return err

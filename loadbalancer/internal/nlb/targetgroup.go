@@ -28,6 +28,8 @@ type targetGroup struct {
 	protocol  spec.Protocol
 	health    spec.HealthCheck
 	targets   members.Set
+	// uneditable says that AWS has refused an edit of the health check.
+	uneditable bool
 	// strays are instances that someone registered on other ports.
 	strays []types.TargetDescription
 	// attributes is nil where they were not read.
@@ -58,7 +60,8 @@ func newGroup(id spec.Identity, want spec.Listener) *targetGroup {
 
 // needsReplacing reports a difference that no call can edit.
 func (g *targetGroup) needsReplacing(want spec.Listener) bool {
-	return g.port != want.NodePort || g.protocol != want.Backend
+	return g.port != want.NodePort || g.protocol != want.Backend ||
+		(g.uneditable && (g.health.Protocol != want.Health.Protocol || g.health.Interval != want.Health.Interval))
 }
 
 // groupFor returns the target group that a listener can keep, or that an
@@ -111,6 +114,9 @@ func (g *targetGroup) diffHealthCheck(goal *balancer.Goal, want spec.HealthCheck
 	return plan.IfChanged(g.String(), compareHealth(g.health, want), func(ctx context.Context, w awsapi.Writers) error {
 		input.TargetGroupArn, g.health = &g.arn, want
 		_, err := w.ELBV2.ModifyTargetGroup(ctx, input)
+		if awsapi.IsRefusedEdit(err) {
+			return record.Lesson{Scope: record.Uneditable, Key: g.name, Err: err}
+		}
 		return err
 	})
 }
@@ -162,7 +168,7 @@ func healthInput(want spec.HealthCheck, timeoutInForce int32) *elbv2.ModifyTarge
 // its name says whose it is, so a name that cannot say goes on record first.
 func (g *targetGroup) retire(id spec.Identity, ledger *record.Ledger) plan.Step {
 	if !g.isNamedFor(id) {
-		ledger.Meanwhile.Add(record.Detached, g.name)
+		ledger.Meanwhile.Add(record.TargetGroup, g.name)
 	}
 	return DeleteGroup(g.name, g.arn)
 }

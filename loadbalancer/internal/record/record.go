@@ -34,8 +34,10 @@ const (
 	// InheritedSourceGroup is one that the incumbent attached, so that node rules
 	// from it without a description are the incumbent's, not the operator's.
 	InheritedSourceGroup Scope = "inherited-source-group"
-	// Detached is a target group about to lose its listener, whose name does not prove whose it is.
-	Detached Scope = "detached"
+	// TargetGroup is one whose name would not prove whose it is, should it lose its listener.
+	TargetGroup Scope = "target-group"
+	// Uneditable is a target group whose health check AWS has refused to edit.
+	Uneditable Scope = "uneditable"
 )
 
 // TargetGroupAttribute is the scope of the attributes of a port's target group.

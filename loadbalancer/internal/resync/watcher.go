@@ -45,7 +45,7 @@ func New(client kubernetes.Interface, nodes, services cache.SharedIndexInformer,
 	w := &Watcher{
 		pipeline: pipeline, synced: []cache.InformerSynced{nodes.HasSynced, services.HasSynced},
 		members: newQueue("load_balancer_members", 250*time.Millisecond, time.Minute, pipeline.FollowNodes),
-		syncs:   newQueue("load_balancer_syncs", 2*time.Second, 5*time.Minute, pipeline.Sync),
+		syncs:   newQueue("load_balancer_syncs", 5*time.Second, 5*time.Minute, pipeline.Sync),
 		changed: make(chan struct{}, 1), added: make(chan struct{}, 1),
 	}
 	_, nodesErr := nodes.AddEventHandler(onChange(func(before, after *v1.Node) {
