@@ -2,7 +2,6 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,26 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
-
-// followNodes runs the membership part of the pipeline alone, on what is
-// remembered. It works whatever is wrong with the Service, and never creates a load balancer.
-func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service) error {
-	return m.locked(ctx, e, func(ctx context.Context, e *entry) error {
-		service = m.kube.current(service)
-		if service == nil || e.deleted {
-			return nil
-		}
-		change, err := m.prepareMembers(ctx, e, service)
-		if change == nil {
-			return err
-		}
-		outcome := m.apply(ctx, e, service, change.steps, change.decision)
-		if err = errors.Join(err, outcome.Err); err == nil {
-			m.settle(e, service, change.spec, change.decision, change.need, change.vpc)
-		}
-		return errors.Join(err, outcome.Leftover)
-	})
-}
 
 // memberChange is the plan for a node change.
 type memberChange struct {
@@ -64,7 +43,9 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 		return nil, nil
 	}
 	change := &memberChange{spec: s}
-	if change.decision, err = m.filter(ctx, e, s, known); err != nil {
+	var vpcErr error
+	change.vpc, vpcErr = m.observer.readVPC(ctx, anyAge, facts)
+	if change.decision, err = m.filter(ctx, e, s, known, len(known.state.Registries()), change.vpc); err != nil {
 		e.forget()
 		return nil, err
 	}
@@ -73,7 +54,7 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 		register = append(register, change.decision.sync.Register(registry)...)
 		deregister = append(deregister, change.decision.sync.Deregister(registry)...)
 	}
-	if change.vpc, err = m.observer.readVPC(ctx, anyAge, facts); err == nil {
+	if err = vpcErr; err == nil {
 		err = m.findNodeGroups(ctx, change.decision, known, &change.vpc)
 	}
 	if err != nil {
@@ -95,7 +76,6 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 // recall returns what is remembered of the load balancer, reading what is not.
 func (m *Manager) recall(ctx context.Context, e *entry, service *v1.Service, s *spec.Spec) (*memory, error) {
 	if known := e.memory; known != nil && (!known.hasty || m.clock.Since(known.membersRead) < readLag) {
-		known.freshHealth = false
 		if known.draining && m.clock.Since(known.membersRead) >= drainingDelay {
 			return known, m.readMembers(ctx, known, false)
 		}
@@ -123,7 +103,7 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 	need.OnlyUnusedGroups = true
 	switch in := v.subnets.Only(facts.SubnetIDs); {
 	case known.rules != nil:
-		need.Rules = known.rules
+		need.Rules = v.groups.WithIDs(known.rules)
 	case facts.Kind == spec.Network:
 		need.Rules = securitygroup.LiveNetworkRules(v.groups, s.Name, known.state.Backends(), in)
 		if len(need.Rules) == 0 && refusal(s, facts) == nil {
@@ -139,6 +119,9 @@ func (m *Manager) settle(e *entry, service *v1.Service, s *spec.Spec, d *decisio
 	e.memory.draining = d.draining
 	if len(need.Rules) > 0 {
 		e.memory.rules = need.Rules
+	}
+	if d.sync.Full {
+		e.ceiling = ceiling{placesTaken(e.memory.state.Registries()), m.clock.Now().Add(ceilingLife)}
 	}
 	facts := e.memory.state.Facts()
 	zones := v.subnets.Only(facts.SubnetIDs)

@@ -14,14 +14,8 @@ import (
 // authorize adds rules to a group, both of which may be given by Ref.
 func (s *Store) authorize(ctx context.Context, w awsapi.Writers, groupRef string, rules Rules) error {
 	groups := s.Current()
-	id, resolved := groups.Ref(groupRef), Rules{}
-	for rule, description := range rules {
-		if rule.fromGroup() {
-			rule.Source = groups.Ref(rule.Source)
-		}
-		resolved[rule] = description
-	}
-	return eachOnClash(resolved, awsapi.IsDuplicate, func(rules Rules) error {
+	id := groups.Ref(groupRef)
+	return eachOnClash(groups.WithIDs(rules), awsapi.IsDuplicate, func(rules Rules) error {
 		_, err := w.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: &id, IpPermissions: rules.permissions()})
 		if awsapi.IsDuplicate(err) && len(rules) == 1 {
 			// It is there, but whose it is only a new read can say.

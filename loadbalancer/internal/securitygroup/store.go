@@ -45,6 +45,18 @@ func (g Groups) Ref(name string) string {
 	return name
 }
 
+// WithIDs returns the rules with an ID for each source group that was named before it existed.
+func (g Groups) WithIDs(rules Rules) Rules {
+	resolved := Rules{}
+	for rule, description := range rules {
+		if rule.fromGroup() {
+			rule.Source = g.Ref(rule.Source)
+		}
+		resolved[rule] = description
+	}
+	return resolved
+}
+
 // Admit reports whether any other group has a rule from this one.
 func (g Groups) Admit(id string) bool { return len(g.admitting(id)) > 0 }
 
