@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,7 +19,11 @@ import (
 // entry is what this process knows of one Service. Losing it costs only calls.
 type entry struct {
 	// lock guards the fields below offered. The framework lets an update overlap an ensure or a delete.
-	lock    chan struct{}
+	lock *semaphore.Weighted
+	// following admits one membership sync at a time.
+	following *semaphore.Weighted
+	// ensured says that the framework has called Ensure in this process.
+	ensured atomic.Bool
 	offered atomic.Pointer[[]*v1.Node]
 
 	memory *memory
@@ -28,8 +33,8 @@ type entry struct {
 	deleted bool
 	// lastCreate is when something was last made that a read may not show yet.
 	lastCreate time.Time
-	// lastWrite is when this process last wrote anything.
-	lastWrite time.Time
+	// lastWrite is when this process last wrote anything, and lastEdit anything but members and rules.
+	lastWrite, lastEdit time.Time
 
 	// record is nil until it has been read from the Service. From then on this copy leads.
 	record record.Record
@@ -42,6 +47,7 @@ type entry struct {
 	// selection is the last one that could be read.
 	selection  *nodefilter.Selection
 	rejections map[string]rejection
+	ceiling    ceiling
 	warned     map[topic][]spec.Warning
 }
 
@@ -99,7 +105,10 @@ func (m *Manager) entryOf(service *v1.Service) *entry {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.entries[service.UID] == nil {
-		m.entries[service.UID] = &entry{lock: make(chan struct{}, 1), lastCreate: m.started, rejections: map[string]rejection{}, warned: map[topic][]spec.Warning{}}
+		m.entries[service.UID] = &entry{
+			lock: semaphore.NewWeighted(1), following: semaphore.NewWeighted(1),
+			lastCreate: m.started, rejections: map[string]rejection{}, warned: map[topic][]spec.Warning{},
+		}
 	}
 	return m.entries[service.UID]
 }
@@ -116,13 +125,11 @@ func (m *Manager) dropEntry(service *v1.Service) {
 func (m *Manager) locked(ctx context.Context, e *entry, work func(context.Context, *entry) error) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	select {
-	case e.lock <- struct{}{}:
-		defer func() { <-e.lock }()
-		return work(ctx, e)
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := e.lock.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer e.lock.Release(1)
+	return work(ctx, e)
 }
 
 func keyOf(service *v1.Service) types.NamespacedName {

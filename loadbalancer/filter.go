@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
@@ -23,7 +24,7 @@ type decision struct {
 }
 
 // filter is the one call of the node filter. Every entry point gets its targets here.
-func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *memory) (*decision, error) {
+func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *memory, ports int, v vpc) (*decision, error) {
 	roster, err := m.nodes.roster(e)
 	if err != nil {
 		return nil, err
@@ -34,6 +35,8 @@ func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *mem
 	}
 	evaluate := func() {
 		d.input.Registered = members.Union(known.state.Registries())
+		d.input.Quota = m.quota(e, s, known.state, ports, v.subnets.Only(known.state.Facts().SubnetIDs))
+		filterRuns.Inc()
 		d.Result = nodefilter.Evaluate(roster, d.input)
 	}
 	evaluate()
@@ -45,6 +48,7 @@ func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *mem
 		evaluate()
 	}
 	d.sync = members.NewSync(d.Targets)
+	d.sync.Crowded = slices.ContainsFunc(d.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
 	return d, nil
 }
 
@@ -100,11 +104,12 @@ func (d *decision) lookAgainIn(e *entry, now time.Time) time.Duration {
 		}
 	}
 	consider(d.draining, drainingDelay)
-	consider(len(d.sync.Rejected) > 0, time.Millisecond)
+	consider(len(d.sync.Rejected) > 0 || d.sync.Full, time.Millisecond)
 	consider(d.groups.Unlisted, retryDelay)
 	for _, verdict := range d.Verdicts {
 		consider(verdict.Exception == nodefilter.LastHealthy, retryDelay)
 	}
+	consider(e.ceiling.until.After(now), e.ceiling.until.Sub(now))
 	for _, r := range e.rejections {
 		consider(r.until.After(now), r.until.Sub(now))
 	}

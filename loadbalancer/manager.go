@@ -41,6 +41,7 @@ type Manager struct {
 
 	observer *observer
 	writers  awsapi.Writers
+	pacer    *awsapi.Pacer
 	nodes    *nodeSource
 	kube     kube
 
@@ -56,6 +57,7 @@ func New(options Options) *Manager {
 		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock, started: options.Clock.Now(),
 		observer: newObserver(options.AWS.Read, options.Cluster, options.Clock),
 		writers:  options.AWS.Write,
+		pacer:    options.AWS.Pacer,
 		nodes:    &nodeSource{config: options.Config.NodeFilter, cluster: options.Cluster, inventory: options.Inventory},
 		entries:  map[types.UID]*entry{},
 	}
@@ -75,10 +77,14 @@ func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.
 	if s := m.parse(service); s.Kind == spec.External && s.AsWritten == nil {
 		return nil, cloudprovider.ImplementedElsewhere
 	}
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
 	e := m.offer(ctx, service, nodes)
-	status, err := m.ensure(ctx, e, service)
+	checking := ctx
+	if !e.ensured.Swap(true) && hasHostname(service) {
+		// After a restart, membership is put right first; the slower check of the rest can wait, and reports any failure.
+		_ = m.followNodes(ctx, e, service)
+		checking = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
+	}
+	status, err := m.ensure(checking, e, service)
 	if err == nil || errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		return status, err
 	}
@@ -91,8 +97,6 @@ func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.
 
 // UpdateLoadBalancer brings the targets of the Service's load balancer up to date. It creates nothing.
 func (m *Manager) UpdateLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
 	return awsapi.Brief(m.followNodes(ctx, m.offer(ctx, service, nodes), service))
 }
 

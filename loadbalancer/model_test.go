@@ -53,6 +53,8 @@ type model struct {
 	before  fake.Snapshot
 	foreign []fake.SecurityGroup
 	pools   []string
+	// restricted says that only the incumbent's IAM policy is granted.
+	restricted bool
 	// failures is the share of calls that go wrong.
 	failures float64
 	// syncing is the Service whose calls are being made.
@@ -91,7 +93,7 @@ func newModel(t *testing.T, seed int) *model {
 		s.PageSize, s.InitialFor, s.InterfacesLinger = pick(m, 0, 0, 2), pick(m, 0, 30*time.Second), pick(m, 0, time.Minute)
 		s.Quotas.RulesPerSecurityGroup = 200
 	})
-	if m.chance(0.4) {
+	if m.restricted = m.chance(0.4); m.restricted {
 		m.say("with the incumbent's IAM policy")
 		m.aws.AllowOnly(fake.IncumbentPolicy()...)
 	}

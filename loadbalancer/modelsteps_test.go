@@ -129,6 +129,9 @@ func (m *model) mend(name string) serviceEdit {
 		} else if isNetwork {
 			asNLB(s)
 		}
+		if m.restricted && !isClassic {
+			unannotate("proxy-protocol")(s)
+		}
 		for i := range s.Spec.Ports {
 			if s.Annotations[annotationKey("type")] == "" {
 				s.Spec.Ports[i].Protocol = v1.ProtocolTCP

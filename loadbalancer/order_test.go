@@ -123,3 +123,14 @@ func TestNodeChangeCostsOneCallPerTargetGroup(t *testing.T) {
 		equal(h, "filter on groups", *input.Filters[0].Name, "vpc-id")
 	}
 }
+
+func TestNoListenerPointsAtAGroupThatLacksProxyProtocol(t *testing.T) {
+	h := newHarness(t)
+	h.create("web", asNLB, ports(tcp(80, 30080)), annotate("target-group-attributes", "proxy_protocol_v2.enabled=true"))
+	h.aws.AllowOnly(fake.IncumbentPolicy()...)
+	h.editService("web", ports(tcp(80, 31080)))
+	for range 2 {
+		h.wantError(h.ensure("web"), "ModifyTargetGroupAttributes")
+		equal(h, "node port", h.nlb("web").TargetGroups[0].Port, 30080)
+	}
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
@@ -66,7 +67,10 @@ func (m *Manager) prepare(ctx context.Context, e *entry, service *v1.Service, ma
 	if err := refusal(s, facts); err != nil {
 		return nil, err
 	}
-	if err := m.readMembers(ctx, known, false); err != nil {
+	// Members that this process has just read or written are known better than AWS would tell.
+	if last := e.memory; last != nil && !last.hasty && (look.listed || known.hasty) && members.Carry(last.state.Registries(), state.Registries()) {
+		known.membersRead, known.hasty = last.membersRead, known.hasty && m.clock.Since(e.lastEdit) < readLag
+	} else if err := m.readMembers(ctx, known, false); err != nil {
 		return nil, err
 	}
 	if err := state.ReadSettings(ctx, m.observer.reader, s, old); err != nil {
@@ -80,7 +84,7 @@ func (m *Manager) prepare(ctx context.Context, e *entry, service *v1.Service, ma
 	if err != nil {
 		return nil, err
 	}
-	d, err := m.filter(ctx, e, s, known)
+	d, err := m.filter(ctx, e, s, known, len(s.Listeners), v)
 	if err != nil {
 		return nil, err
 	}
@@ -184,8 +188,13 @@ func (m *Manager) apply(ctx context.Context, e *entry, service *v1.Service, step
 	if slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Action == plan.Create || step.Action == plan.Authorize }) {
 		e.lastCreate = m.clock.Now()
 	}
-	if len(steps) > 0 {
-		e.lastWrite = m.clock.Now()
+	for _, step := range steps {
+		if e.lastWrite = m.clock.Now(); step.Action == plan.Create || step.Action == plan.Update || step.Action == plan.Delete {
+			e.lastEdit = e.lastWrite
+		}
+	}
+	if awsapi.IsTargetQuota(outcome.Err) {
+		e.ceiling.until = m.clock.Now().Add(ceilingLife)
 	}
 	if d != nil {
 		e.reject(d.sync.Rejected, m.clock.Now())

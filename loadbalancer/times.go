@@ -22,6 +22,8 @@ const (
 	retryDelay = 5 * time.Second
 	// drainingDelay is the wait before asking whether targets have drained.
 	drainingDelay = time.Minute
+	// ceilingLife is how long a quota that ELB has enforced is believed. It may be raised.
+	ceilingLife = time.Hour
 	// An instance that ELB refused is tried again after a wait that doubles between these.
 	firstRejectionDelay = 10 * time.Second
 	lastRejectionDelay  = 10 * time.Minute

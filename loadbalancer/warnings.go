@@ -28,6 +28,7 @@ const (
 	lastResortTargets  = "LastResortTargets"
 	zoneNotEnabled     = "ZoneNotEnabled"
 	endpointsUnreached = "EndpointsNotOnTargets"
+	overQuota          = "OverQuota"
 	targetRejected     = "TargetRejected"
 	nodeNotInCluster   = "NodeNotInCluster"
 	ambiguousGroups    = "AmbiguousSecurityGroups"
@@ -49,6 +50,7 @@ func (m *Manager) warn(e *entry, service *v1.Service, about topic, warnings []sp
 // nodeWarnings returns what is odd about a decision. zones are the load balancer's subnets.
 func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warning {
 	var lastResort, unreached, rejected, untagged []string
+	var limit []string
 	missingZones := sets.New[string]()
 	for _, v := range d.Verdicts {
 		switch {
@@ -56,6 +58,8 @@ func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warni
 			lastResort = append(lastResort, v.Node.Name+" ("+string(v.Reason)+")")
 		case v.Reason == nodefilter.RejectedByELB:
 			rejected = append(rejected, v.Node.Name+" ("+v.Detail()+")")
+		case v.Reason == nodefilter.OverQuota && limit == nil:
+			limit = []string{v.Detail()}
 		case v.Reason == nodefilter.NotInCluster:
 			untagged = append(untagged, v.Node.Name+" ("+v.Detail()+")")
 		}
@@ -76,6 +80,7 @@ func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warni
 		add(noTargets, whyNone(d.Verdicts), "no node is a target: %s")
 	}
 	add(lastResortTargets, lastResort, "no other node is left, so these are targets: %s")
+	add(overQuota, limit, "%s, so only some are targets")
 	add(targetRejected, rejected, "ELB refused these nodes, which are tried again later: %s")
 	add(nodeNotInCluster, untagged, "these nodes get no traffic: %s")
 	if len(unreached) == d.input.EndpointNodes.Len() {

@@ -12,6 +12,8 @@ type Access struct {
 	RoleARN   string
 	SourceARN string
 	Overrides []Override
+	// Rates is the zero value for no pacing.
+	Rates Rates
 }
 
 // Override replaces the endpoint of a service in one region.

@@ -47,7 +47,13 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 			return Clients{}, err
 		}
 	}
-	base.APIOptions = append(base.APIOptions, callMiddleware()...)
+	// CloudTrail shows the user agent, which tells this controller's calls from others'.
+	base.APIOptions = append(base.APIOptions, awsmiddleware.AddUserAgentKey("cloud-provider-aws-elb"), measure)
+	var pacer *Pacer
+	if access.Rates != (Rates{}) {
+		pacer = NewPacer(access.Rates)
+		base.APIOptions = append(base.APIOptions, pacer.pace)
+	}
 
 	ec2Client := ec2.NewFromConfig(base, overriding(access, ec2Names, ec2.WithSigV4SigningRegion, ec2.WithSigV4SigningName,
 		func(o *ec2.Options, url *string) { o.BaseEndpoint = url }))
@@ -58,16 +64,8 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 	return Clients{
 		Read:  Readers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
 		Write: Writers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
+		Pacer: pacer,
 	}, nil
-}
-
-// callMiddleware is the one list of what wraps every EC2 and ELB call.
-func callMiddleware() []func(*middleware.Stack) error {
-	return []func(*middleware.Stack) error{
-		// CloudTrail shows the user agent, which tells this controller's calls from others'.
-		awsmiddleware.AddUserAgentKey("cloud-provider-aws-elb"),
-		measure,
-	}
 }
 
 func (a Access) load(ctx context.Context, options ...func(*config.LoadOptions) error) (aws.Config, error) {

@@ -30,6 +30,8 @@ type Writers struct {
 type Clients struct {
 	Read  Readers
 	Write Writers
+	// Pacer is nil when calls are not paced.
+	Pacer *Pacer
 }
 
 // EC2Reader reads from EC2.

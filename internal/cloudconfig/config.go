@@ -31,6 +31,7 @@ type Config struct {
 // Default returns the configuration of an empty file.
 func Default() Config {
 	return Config{
+		Access:     awsapi.Access{Rates: awsapi.PublishedRates()},
 		NodeFilter: NodeFilter{ControlPlaneNodes: ControlPlaneAuto, Selector: labels.Everything()},
 		LoadBalancer: LoadBalancer{
 			Profile: ProfileCompatible, DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,

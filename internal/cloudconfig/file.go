@@ -7,6 +7,7 @@ type file struct {
 	ServiceOverride map[string]*overrideSection
 	NodeFilter      nodeFilterSection
 	LoadBalancer    loadBalancerSection
+	RateLimits      rateLimitsSection
 }
 
 // toggle is a boolean key. gcfg leaves it nil when absent, and empty when

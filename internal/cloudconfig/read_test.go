@@ -36,6 +36,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 	notGPU, _ := labels.Parse("pool notin (gpu)")
 	want := Config{
 		Access: awsapi.Access{
+			Rates:  awsapi.PublishedRates(),
 			Region: "us-west-2", RoleARN: "arn:aws:iam::123456789012:role/ccm", SourceARN: "arn:aws:eks:us-west-2:123456789012:cluster/prod",
 			Overrides: []awsapi.Override{{Service: "ec2", Region: "us-west-2", URL: "https://ec2.example.com", SigningRegion: "signing-region", SigningName: "signing-name"}},
 		},

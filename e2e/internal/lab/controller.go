@@ -16,6 +16,8 @@ type Controller struct {
 	Config string
 	// Args and Env come after the lab's own, so they win.
 	Args, Env []string
+	// Paced keeps the controller to AWS's published request rates, which the lab otherwise raises.
+	Paced bool
 }
 
 // CloudConfig is a cloud config with which a controller needs no instance metadata.
@@ -38,6 +40,12 @@ func (l *Lab) StartController(c Controller) *Process {
 	}
 	if c.Kubeconfig == "" {
 		c.Kubeconfig = l.Kubeconfig(ControllerUser)
+	}
+	if !c.Paced {
+		c.Config += "\n[RateLimits]\n"
+		for _, key := range []string{"ELBAccount", "ELBCreate", "ELBRegistration", "ELBWrite", "ELBRead", "EC2Read", "EC2Write", "EC2Tags"} {
+			c.Config += key + " = 1000 burst 1000\n"
+		}
 	}
 	args := append([]string{
 		"--cloud-provider=aws", "--cloud-config=" + l.WriteFile([]byte(l.CloudConfig()+c.Config)),

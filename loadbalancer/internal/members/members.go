@@ -70,6 +70,8 @@ type Sync struct {
 	Rejected map[string]string
 	// Full is set when ELB refuses instances for its quota.
 	Full bool
+	// Crowded says that the filter left nodes out for a quota.
+	Crowded bool
 }
 
 // NewSync returns a Sync towards the targets.
@@ -180,4 +182,16 @@ func remove(ctx context.Context, w awsapi.Writers, registry Registry, ids []stri
 		}
 	}
 	return nil
+}
+
+// Carry gives newly observed registries the members remembered of the same ones,
+// and reports whether they are all the same ones.
+func Carry(from, to []Registry) bool {
+	if !slices.EqualFunc(from, to, func(a, b Registry) bool { return a.String() == b.String() }) {
+		return false
+	}
+	for i := range to {
+		*to[i].Members() = *from[i].Members()
+	}
+	return true
 }

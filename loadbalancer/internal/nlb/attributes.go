@@ -75,15 +75,23 @@ func (b *Balancer) diffAttributes(goal *balancer.Goal) plan.Plan {
 	})
 }
 
-func (g *targetGroup) diffAttributes(goal *balancer.Goal, want spec.Listener) plan.Plan {
+func (g *targetGroup) diffAttributes(goal *balancer.Goal, want spec.Listener, serving bool) plan.Plan {
 	resolved := record.ResolveMap(goal.Ledger, record.TargetGroupAttribute(want.Port), want.TargetGroupAttributes, targetGroupDefaults(g.protocol))
 	if g.attributes == nil {
-		return nil
+		if serving {
+			return nil
+		}
+		g.attributes = targetGroupDefaults(g.protocol)
 	}
 	differing, changes := plan.CompareMaps(g.attributes, resolved)
 	_, switchesProxy := differing[spec.ProxyProtocolKey]
-	return plan.IfChanged("attributes of "+g.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
+	steps := plan.IfChanged("attributes of "+g.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
 		_, err := w.ELBV2.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &g.arn, Attributes: pairsOf[types.TargetGroupAttribute](differing)})
 		return err
-	}).Optionally().Interrupting(switchesProxy && g.arn != "")
+	})
+	if switchesProxy && !serving {
+		// Pods that expect the proxy header could read nothing that came through the group without it.
+		return steps
+	}
+	return steps.Optionally().Interrupting(switchesProxy)
 }

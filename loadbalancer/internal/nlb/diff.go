@@ -29,9 +29,12 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 	}
 	build = append(build, b.diffAttributes(goal)...)
 	stale := b.removeStaleListeners(goal)
-	if len(goal.Listeners)+len(stale) > spec.MaxNetworkListeners {
+	// At a quota there is no room to make before breaking.
+	crowded := goal.Members.Crowded && slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return b.listeners[want.Port] == nil })
+	if crowded || len(goal.Listeners)+len(stale) > spec.MaxNetworkListeners {
 		build, stale = append(build, stale...), nil
 	}
+	var makeRoom plan.Plan
 
 	var retire plan.Plan
 	var wanted []*targetGroup
@@ -45,9 +48,13 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 			goal.Ledger.Next.Add(record.TargetGroup, group.name)
 		}
 		// A target group is filled before a listener points at it.
-		build = slices.Concat(build, group.diffHealthCheck(goal, want.Health), group.diffAttributes(goal, want),
+		build = slices.Concat(build, group.diffHealthCheck(goal, want.Health), group.diffAttributes(goal, want, slices.Contains(b.serving, group)),
 			goal.Members.Register(group), b.diffListener(goal, want, group))
-		retire = slices.Concat(retire, goal.Members.Deregister(group), group.removeStrays())
+		if leave := append(goal.Members.Deregister(group), group.removeStrays()...); crowded {
+			makeRoom = append(makeRoom, leave...)
+		} else {
+			retire = append(retire, leave...)
+		}
 		wanted = append(wanted, group)
 	}
 	retire = slices.Concat(retire, b.diffTags(goal, wanted), stale)
@@ -56,7 +63,7 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 			retire = append(retire, group.retire(b.id, goal.Ledger))
 		}
 	}
-	return balancer.Steps{Build: build, Retire: retire, Done: func() { b.serving, b.loose = wanted, nil }}
+	return balancer.Steps{Build: append(makeRoom, build...), Retire: retire, Done: func() { b.serving, b.loose = wanted, nil }}
 }
 
 func (b *Balancer) create(goal *balancer.Goal) plan.Step {

@@ -40,6 +40,7 @@ type Input struct {
 	Rejected map[string]string
 	// EndpointNodes names the nodes with a serving endpoint. It is nil when they cannot be read.
 	EndpointNodes sets.Set[string]
+	Quota         Quota
 }
 
 // Evaluate is the node filter.
@@ -53,6 +54,7 @@ func Evaluate(roster *Roster, in Input) Result {
 		verdicts[i] = rules.judge(&roster.nodes[i])
 	}
 	admitLastResort(verdicts)
+	applyQuota(verdicts, in)
 	needsHealth := keepLastHealthy(verdicts, in.Registered)
 	return Result{Verdicts: verdicts, Targets: newTargets(verdicts, in.Rejected), NeedsHealth: needsHealth}
 }

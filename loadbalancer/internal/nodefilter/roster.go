@@ -24,6 +24,8 @@ type Node struct {
 	Instance *inventory.Instance
 
 	labels labels.Set
+	// lot is the node's fixed draw for a place under a quota.
+	lot uint64
 	// beforeSelector and afterSelector are the hard rules on either side of the Service's own.
 	beforeSelector, afterSelector failure
 
@@ -110,7 +112,7 @@ func (r nodeReader) read(node *v1.Node) Node {
 	case providerid.Empty:
 		read.afterSelector = failure{reason: NoProviderID, cause: "spec.providerID is not set yet"}
 	case providerid.EC2:
-		read.InstanceID = id
+		read.InstanceID, read.lot = id, hash(id)
 		r.readInstance(&read)
 	default:
 		read.afterSelector = failure{reason: NotEC2, cause: "providerID " + node.Spec.ProviderID}

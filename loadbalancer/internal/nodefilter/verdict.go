@@ -20,12 +20,13 @@ const (
 	Departing          Reason = "Departing"
 	Cordoned           Reason = "Cordoned"
 	NotReady           Reason = "NotReady"
+	OverQuota          Reason = "OverQuota"
 )
 
 // Reasons lists every reason in rule order.
 var Reasons = []Reason{
 	NodeDeleting, ExcludeLabel, SelectorMismatch, NoProviderID, NotEC2, NotInCluster, InstanceNotRunning,
-	InstanceUnknown, RejectedByELB, ControlPlane, Departing, Cordoned, NotReady,
+	InstanceUnknown, RejectedByELB, ControlPlane, Departing, Cordoned, NotReady, OverQuota,
 }
 
 // Exception says why a node is a target although it fails a soft rule.

@@ -35,6 +35,7 @@ type Watcher struct {
 	synced         []cache.InformerSynced
 	members, syncs *queue
 	changed, added chan struct{}
+	rounds         rounds
 }
 
 // gatherFor merges the changes of one moment into one round of syncs.
@@ -48,6 +49,7 @@ func New(client kubernetes.Interface, nodes, services cache.SharedIndexInformer,
 		syncs:   newQueue("load_balancer_syncs", 5*time.Second, 5*time.Minute, pipeline.Sync),
 		changed: make(chan struct{}, 1), added: make(chan struct{}, 1),
 	}
+	w.rounds.start(0)
 	_, nodesErr := nodes.AddEventHandler(onChange(func(before, after *v1.Node) {
 		if after != nil && (before == nil || before.Spec.ProviderID != after.Spec.ProviderID) {
 			signal(w.added)
@@ -127,7 +129,9 @@ func (w *Watcher) Run(ctx context.Context) {
 	go onSignal(ctx, w.added, func() { w.pipeline.Learn(ctx) })
 	w.NodesChanged()
 	onSignal(ctx, w.changed, func() {
-		for _, service := range w.pipeline.Services() {
+		services := w.pipeline.Services()
+		w.rounds.start(len(services))
+		for _, service := range services {
 			w.members.Add(types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
 		}
 	})
