@@ -94,7 +94,7 @@ func (g *Gateway) record(ctx context.Context, call Call) Response {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.records[index].Status, g.records[index].ErrorCode = response.Status, response.ErrorCode()
-	g.records[index].Created = assignedID(call, response)
+	g.records[index].Created, g.records[index].Answered = assignedID(call, response), time.Now()
 	return response
 }
 

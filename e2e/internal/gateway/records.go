@@ -10,7 +10,7 @@ import (
 // Record is a call and its outcome.
 type Record struct {
 	Call
-	Arrived time.Time
+	Arrived, Answered time.Time
 	// Status is zero while the call is unanswered.
 	Status    int
 	ErrorCode string

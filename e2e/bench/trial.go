@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
+)
+
+const (
+	latency = 50 * time.Millisecond
+	// quiet is long enough to refill every bucket that the rows draw on.
+	quiet = 7 * time.Second
+)
+
+// trial is one controller in one lab.
+type trial struct {
+	*lab.Lab
+	t          lab.T
+	controller lab.Controller
+	process    *lab.Process
+	results    results
+	// callsBefore is how many calls preceded the row that is being measured.
+	callsBefore int
+}
+
+func (r *trial) must(err error) {
+	if err != nil {
+		r.t.Fatalf("%v", err)
+	}
+}
+
+func (r *trial) limit() {
+	r.Gateway.Intercept(gateway.Delay(latency))
+	r.Gateway.Intercept(gateway.PublishedLimits())
+}
+
+func (r *trial) start() {
+	r.controller.Paced = true
+	r.process = r.StartController(r.controller)
+}
+
+// measure runs one row from quiet to quiet. work returns the time at which its goal was reached.
+func (r *trial) measure(name row, work func() time.Time) {
+	r.awaitQuiet()
+	r.callsBefore = len(r.Gateway.Calls())
+	began := time.Now()
+	measured := result{took: work().Sub(began)}
+	load := strings.Fields(r.readProc("loadavg"))[0]
+	r.awaitQuiet()
+	for _, call := range r.Gateway.Calls()[r.callsBefore:] {
+		measured.calls++
+		if call.Throttled() {
+			measured.throttled++
+		}
+		if call.IsWrite() && !call.IsRegistration() {
+			measured.otherWrites++
+		}
+		if call.IsRegistration() && call.Status == http.StatusOK {
+			measured.registrations++
+		}
+	}
+	_, peak, _ := strings.Cut(r.readProc(fmt.Sprint(r.process.PID(), "/status")), "VmHWM:")
+	_, err := fmt.Sscan(peak, &measured.peakKiB)
+	r.must(err)
+	r.results[name] = measured
+	fmt.Printf("  %-34s%s, %d throttled, %d other writes, peak %s, load %s\n",
+		name, measured, measured.throttled, measured.otherWrites, megabytes(measured.peakKiB), load)
+}
+
+func (r *trial) readProc(name string) string {
+	text, err := os.ReadFile("/proc/" + name)
+	r.must(err)
+	return string(text)
+}
+
+func (r *trial) awaitQuiet() {
+	r.WaitUntil("AWS calls to stop", func() error {
+		if calls := r.Gateway.Calls(); len(calls) > 0 && time.Since(calls[len(calls)-1].Arrived) < quiet {
+			return errors.New("they keep coming")
+		}
+		return nil
+	})
+}
+
+// awaitEveryGroup returns when the action had succeeded for each instance in each target group. It reads the
+// gateway's log, since asking the emulator would slow the calls that are being timed.
+func (r *trial) awaitEveryGroup(action string, instances ...lab.Instance) (done time.Time) {
+	type place struct{ group, instance string }
+	r.WaitUntil(action+" in every target group", func() error {
+		places := sets.New[place]()
+		for _, call := range r.Gateway.Calls()[r.callsBefore:] {
+			for _, instance := range instances {
+				if call.Action == action && call.Status == http.StatusOK && call.Mentions(instance.ID) {
+					places.Insert(place{call.Params.Get("TargetGroupArn"), instance.ID})
+				}
+			}
+			if places.Len() == balancers*len(instances) {
+				done = call.Answered
+				return nil
+			}
+		}
+		return fmt.Errorf("%d of %d are done", places.Len(), balancers*len(instances))
+	})
+	return done
+}
