@@ -18,15 +18,24 @@ import (
 
 // entry is what this process knows of one Service. Losing it costs only calls.
 type entry struct {
-	// lock guards the fields below offered. The framework lets an update overlap an ensure or a delete.
+	// lock guards the fields from memory on. The framework lets an update overlap an ensure or a delete.
 	lock *semaphore.Weighted
 	// following admits one membership sync at a time.
 	following *semaphore.Weighted
+	// yield, when set, stops a drift check that is still reading.
+	yield atomic.Pointer[context.CancelFunc]
 	// ensured says that the framework has called Ensure in this process.
 	ensured atomic.Bool
 	offered atomic.Pointer[[]*v1.Node]
 
 	memory *memory
+	// applied is the Service as last synced in full, and denied says that IAM refused some of that.
+	applied *v1.Service
+	denied  bool
+	// yields counts the drift checks in a row that gave way.
+	yields int
+	// waitingSince is when a node change that is not in AWS yet was first seen.
+	waitingSince time.Time
 	// touched says that the listings shared at start-up may be out of date for this Service.
 	touched bool
 	// deleted stops all but Ensure from writing, so that nothing comes back.
@@ -118,6 +127,7 @@ func (m *Manager) dropEntry(service *v1.Service) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.entries, service.UID)
+	stopMeasuring(keyOf(service))
 	m.observer.groups.Drop(spec.IdentityOf(service, m.cluster).Name)
 }
 

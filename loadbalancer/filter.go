@@ -18,7 +18,9 @@ type decision struct {
 	roster *nodefilter.Roster
 	input  nodefilter.Input
 	sync   *members.Sync
-	groups securitygroup.NodeGroups
+	// joining and leaving are the instances by which the load balancer as a whole changes.
+	joining, leaving []string
+	groups           securitygroup.NodeGroups
 	// draining says that a group keeps its rules only for targets that are leaving.
 	draining bool
 }
@@ -47,6 +49,7 @@ func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *mem
 		}
 		evaluate()
 	}
+	d.joining, d.leaving = d.Targets.Missing(d.input.Registered), d.Targets.Surplus(d.input.Registered)
 	d.sync = members.NewSync(d.Targets)
 	d.sync.Crowded = slices.ContainsFunc(d.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
 	return d, nil

@@ -29,13 +29,16 @@ type wish struct {
 func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
+	since := time.Now()
+	if yield := e.yield.Load(); yield != nil {
+		(*yield)()
+	}
 	// The framework's update and the watch take turns, so the second finds nothing to pay for.
 	if err := e.following.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer e.following.Release(1)
 
-	since := time.Now()
 	ctx = awsapi.WithUrgency(ctx, awsapi.Registration, since)
 	for first, mayWrite := true, m.pacer == nil; ; first = false {
 		changed := m.kube.watcher.NextChange()
@@ -44,7 +47,13 @@ func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service
 			if first && e.memory != nil {
 				e.memory.freshHealth = false
 			}
-			wanted, err = m.syncMembers(ctx, e, service, mayWrite)
+			if e.waitingSince.IsZero() {
+				e.waitingSince = since
+			}
+			if wanted, err = m.syncMembers(ctx, e, service, mayWrite); wanted == nil && err == nil {
+				e.waitingSince = time.Time{}
+			}
+			m.reportFailure(e, service, err)
 			return err
 		})
 		if wanted == nil {
@@ -108,4 +117,13 @@ func wishOf(steps plan.Plan, kind spec.Kind) *wish {
 		return &wish{api, awsapi.Registration}
 	}
 	return nil
+}
+
+// reportFailure tells of a load balancer that cannot follow the nodes for a reason that will not pass by itself.
+func (m *Manager) reportFailure(e *entry, service *v1.Service, err error) {
+	if err == nil {
+		m.warn(e, service, aboutFailure, nil)
+	} else if (awsapi.IsDenied(err) || awsapi.IsRuleQuota(err)) && hasHostname(service) {
+		m.warn(e, service, aboutFailure, []spec.Warning{{Reason: "TargetsNotUpdated", Message: awsapi.Brief(err).Error()}})
+	}
 }

@@ -112,3 +112,14 @@ func (k *kube) exists(service *v1.Service) bool {
 	now, err := k.services.Services(service.Namespace).Get(service.Name)
 	return err == nil && now.UID == service.UID
 }
+
+// setStatus does for our own syncs what the framework does after its.
+func (k *kube) setStatus(service *v1.Service, status *v1.LoadBalancerStatus) error {
+	if k.client == nil || servicehelpers.LoadBalancerStatusEqual(&service.Status.LoadBalancer, status) {
+		return nil
+	}
+	updated := service.DeepCopy()
+	updated.Status.LoadBalancer = *status
+	_, err := servicehelpers.PatchService(k.client.CoreV1(), service, updated)
+	return err
+}

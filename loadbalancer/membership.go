@@ -116,6 +116,7 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 // settle ends a sync, full or not, that has brought the members up to date.
 func (m *Manager) settle(e *entry, service *v1.Service, s *spec.Spec, d *decision, need securitygroup.Need, v vpc) {
 	m.observer.groups.Settle(need)
+	m.announce(e, service, d)
 	e.memory.draining = d.draining
 	if len(need.Rules) > 0 {
 		e.memory.rules = need.Rules

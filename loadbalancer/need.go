@@ -54,7 +54,7 @@ func (m *Manager) attachedRefs(s *spec.Spec, facts *balancer.Facts, groups secur
 }
 
 // undecided returns the test for whether a Service that has not been looked at
-// since start-up may need a rule. Only health ports and source groups can be shared.
+// since start-up may need a rule. It may live on an equal rule of anyone's.
 func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
 	pending := sync.OnceValue(func() []*spec.Spec {
 		var specs []*spec.Spec
@@ -67,10 +67,10 @@ func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
 	})
 	return func(rule securitygroup.Rule) bool {
 		return slices.ContainsFunc(pending(), func(s *spec.Spec) bool {
-			probes := func(l spec.Listener) bool {
-				return rule == securitygroup.Port(securitygroup.TCP, l.Health.Port, rule.Source)
+			usesPort := func(l spec.Listener) bool {
+				return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
 			}
-			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, probes))
+			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, usesPort))
 		})
 	}
 }

@@ -85,6 +85,7 @@ func (m *Manager) anythingLeft(ctx context.Context, e *entry, service *v1.Servic
 	steps, undecided := m.groupSteps(r)
 	if len(r.balancers)+len(steps) == 0 && undecided == nil && !r.tooSoon {
 		e.deleted = true
+		stopMeasuring(r.id.Service)
 		return nil, false, m.storeRecord(ctx, e, service, record.Record{})
 	}
 	return &v1.LoadBalancerStatus{}, true, nil
@@ -115,5 +116,6 @@ func (m *Manager) remove(ctx context.Context, e *entry, service *v1.Service) err
 		return errTooSoon
 	}
 	clear(e.warned)
+	stopMeasuring(r.id.Service)
 	return m.storeRecord(ctx, e, service, record.Record{})
 }

@@ -153,7 +153,7 @@ func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p
 	if p.done != nil {
 		p.done()
 	}
-	e.memory, p.memory.rules = p.memory, p.need.Rules
+	e.memory, p.memory.rules, e.applied, e.denied = p.memory, p.need.Rules, service, len(outcome.Denied) > 0
 	m.settle(e, service, p.goal.Spec, p.decision, p.need, p.vpc)
 
 	next, leftover := ledger.Next, errors.Join(outcome.Leftover, p.undecided)

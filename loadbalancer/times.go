@@ -15,6 +15,8 @@ const (
 
 	// startupMaxAge lets the first sync of every Service share one listing.
 	startupMaxAge = time.Minute
+	// driftMaxAge lets drift checks that are close in time share a read of the VPC.
+	driftMaxAge = 30 * time.Second
 	// anyAge is for node changes, which take what is remembered.
 	anyAge = time.Duration(math.MaxInt64)
 

@@ -20,6 +20,8 @@ type topic int
 const (
 	aboutSettings topic = iota
 	aboutNodes
+	aboutDrift
+	aboutFailure
 )
 
 // The reasons of warnings about nodes.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,9 @@ const (
 	kubeBurst = 800
 )
 
+// gcPercent is half of Go's default: the controller mostly waits, so it can spare time better than memory.
+const gcPercent = 50
+
 func newManagerCommand() (*cobra.Command, error) {
 	opts, err := options.NewCloudControllerManagerOptions()
 	if err != nil {
@@ -49,10 +53,13 @@ func newManagerCommand() (*cobra.Command, error) {
 
 	command := app.NewCloudControllerManagerCommand(opts, mustBuildCloud,
 		controllers(&taggingFlags), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
-	command.Use = "aws-cloud-controller-manager"
+	command.Use = program
 	command.Long = "Runs Classic and Network Load Balancers for Services, and keeps Nodes in step with their EC2 instances."
 	command.PreRunE = func(*cobra.Command, []string) error {
 		exitOnSignal()
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 		provider.Name = cmp.Or(provider.Name, aws.ProviderName)
 		if isEnabled(taggingController, opts.Generic.Controllers) {
 			if err := taggingFlags.Validate(); err != nil {

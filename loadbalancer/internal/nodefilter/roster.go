@@ -75,6 +75,11 @@ func (r *Roster) HasGroup(id string) bool {
 	})
 }
 
+// HasInstanceOf reports whether any node's instance is tagged for the cluster.
+func (r *Roster) HasInstanceOf(cluster awsapi.Cluster) bool {
+	return slices.ContainsFunc(r.nodes, func(node Node) bool { return node.Instance != nil && cluster.Includes(node.Instance.Tags) })
+}
+
 // InstanceIDs returns the EC2 instances that the nodes claim to be.
 func InstanceIDs(nodes []*v1.Node) []string {
 	ids := make([]string, 0, len(nodes))

@@ -33,7 +33,7 @@ func newEndpoints(client kubernetes.Interface, filled func(), changed func(types
 	e := &endpoints{filled: filled}
 	e.informer = discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
 		byService: func(object any) ([]string, error) {
-			return []string{serviceOf(object.(*discoveryv1.EndpointSlice)).String()}, nil
+			return []string{ServiceOf(object.(*discoveryv1.EndpointSlice)).String()}, nil
 		},
 	})
 	sayForbidden := sync.OnceFunc(func() {
@@ -41,12 +41,12 @@ func newEndpoints(client kubernetes.Interface, filled func(), changed func(types
 			"neededFor", "applying soft rules to the registered nodes of Services with externalTrafficPolicy: Local")
 	})
 	_, handlerErr := e.informer.AddEventHandler(onChange(func(before, after *discoveryv1.EndpointSlice) {
-		if before != nil && after != nil && serviceOf(before) == serviceOf(after) && ServingNodes(before).Equal(ServingNodes(after)) {
+		if before != nil && after != nil && ServiceOf(before) == ServiceOf(after) && ServingNodes(before).Equal(ServingNodes(after)) {
 			return
 		}
 		for _, slice := range []*discoveryv1.EndpointSlice{before, after} {
 			if slice != nil {
-				changed(serviceOf(slice))
+				changed(ServiceOf(slice))
 			}
 		}
 	}))
@@ -82,7 +82,8 @@ func (w *Watcher) EndpointNodes(service types.NamespacedName) sets.Set[string] {
 	return nodes
 }
 
-func serviceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
+// ServiceOf returns the Service that a slice belongs to.
+func ServiceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
 	return types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
 }
 

@@ -2,12 +2,16 @@ package resync
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 )
+
+// ErrLater asks for work to be tried again although nothing is wrong.
+var ErrLater = errors.New("put off until later")
 
 // queue gives each Service a goroutine while it has work. With a pool, Services
 // that hang or wait for a rate limit would hold up the others.
@@ -31,7 +35,9 @@ func (q *queue) run(ctx context.Context) {
 		go func() {
 			defer q.Done(key)
 			if err := q.work(ctx, key); err != nil && ctx.Err() == nil {
-				klog.ErrorS(err, "Sync will be tried again", "queue", q.name, "service", key)
+				if !errors.Is(err, ErrLater) {
+					klog.ErrorS(err, "Sync will be tried again", "queue", q.name, "service", key)
+				}
 				q.AddRateLimited(key)
 				return
 			}

@@ -26,16 +26,19 @@ type Pipeline struct {
 	ServiceGone  func(*v1.Service)
 	// FollowNodes syncs membership, and Sync everything. Both are retried with backoff.
 	FollowNodes, Sync func(context.Context, types.NamespacedName) error
+	// CheckDrift is called for each Service once every DriftInterval, unless that is 0.
+	CheckDrift    func(context.Context, types.NamespacedName) error
+	DriftInterval time.Duration
 }
 
 // Watcher turns changes into syncs. A nil one ignores requests for them.
 type Watcher struct {
-	pipeline       Pipeline
-	endpoints      *endpoints
-	synced         []cache.InformerSynced
-	members, syncs *queue
-	changed, added chan struct{}
-	rounds         rounds
+	pipeline               Pipeline
+	endpoints              *endpoints
+	synced                 []cache.InformerSynced
+	members, syncs, checks *queue
+	changed, added         chan struct{}
+	rounds                 rounds
 }
 
 // gatherFor merges the changes of one moment into one round of syncs.
@@ -47,6 +50,7 @@ func New(client kubernetes.Interface, nodes, services cache.SharedIndexInformer,
 		pipeline: pipeline, synced: []cache.InformerSynced{nodes.HasSynced, services.HasSynced},
 		members: newQueue("load_balancer_members", 250*time.Millisecond, time.Minute, pipeline.FollowNodes),
 		syncs:   newQueue("load_balancer_syncs", 5*time.Second, 5*time.Minute, pipeline.Sync),
+		checks:  newQueue("load_balancer_drift_checks", 5*time.Second, 5*time.Minute, pipeline.CheckDrift),
 		changed: make(chan struct{}, 1), added: make(chan struct{}, 1),
 	}
 	w.rounds.start(0)
@@ -69,7 +73,7 @@ func New(client kubernetes.Interface, nodes, services cache.SharedIndexInformer,
 			w.members.Add(key)
 		}
 	})
-	return w, errors.Join(nodesErr, servicesErr, endpointsErr)
+	return w, errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr)
 }
 
 // onChange passes nil for the side of an addition or deletion that has no object.
@@ -119,6 +123,7 @@ func (w *Watcher) SyncAgain(key types.NamespacedName) {
 func (w *Watcher) Run(ctx context.Context) {
 	defer w.members.ShutDown()
 	defer w.syncs.ShutDown()
+	defer w.checks.ShutDown()
 	go w.endpoints.run(ctx)
 	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
 		return
@@ -126,13 +131,17 @@ func (w *Watcher) Run(ctx context.Context) {
 	w.pipeline.Learn(ctx)
 	go w.members.run(ctx)
 	go w.syncs.run(ctx)
+	if w.pipeline.DriftInterval > 0 {
+		go w.checks.run(ctx)
+		go w.scheduleDriftChecks(ctx)
+	}
 	go onSignal(ctx, w.added, func() { w.pipeline.Learn(ctx) })
 	w.NodesChanged()
 	onSignal(ctx, w.changed, func() {
 		services := w.pipeline.Services()
 		w.rounds.start(len(services))
 		for _, service := range services {
-			w.members.Add(types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
+			w.members.Add(keyOf(service))
 		}
 	})
 }

@@ -35,6 +35,19 @@ type Need struct {
 // ErrUndecided says that a shared rule stays until every load balancer has been looked at.
 var ErrUndecided = errors.New("a shared rule stays until the other load balancers have been checked")
 
+// Mentioning returns the groups with a rule that names the load balancer or its own group.
+func (g Groups) Mentioning(need Need) Groups {
+	mentioning := Groups{}
+	for id, group := range g {
+		for rule, description := range group.Rules {
+			if NamedOwner(description) == need.Owner || rule.Source == need.OwnGroup {
+				mentioning[id] = group
+			}
+		}
+	}
+	return mentioning
+}
+
 // missing returns the rules that a group lacks. An equal rule by anyone will do,
 // and so will any rule from the source of an all-traffic one: operators narrow those.
 func (n Need) missing(group *Group) Rules {

@@ -28,14 +28,30 @@ type Own struct {
 // OwnGroup returns the group of a Service's load balancer. clusterName is --cluster-name.
 func OwnGroup(kind spec.Kind, id spec.Identity, clusterName string) Own {
 	if kind == spec.Classic {
-		return Own{"k8s-elb-" + id.Name, fmt.Sprintf("Security group for Kubernetes ELB %s (%s)", id.Name, id.Service), true}
+		return Own{classicNamePrefix + id.Name, fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), true}
 	}
 	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID)))
-	return Own{Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: NetworkGroupDescription}
+	return Own{Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription}
 }
 
-// NetworkGroupDescription is the description of every NLB's own group.
-const NetworkGroupDescription = "[k8s] Managed SecurityGroup for LoadBalancer"
+// These strings are stored in AWS: never change one.
+const (
+	classicNamePrefix        = "k8s-elb-"
+	classicDescriptionPrefix = "Security group for Kubernetes ELB "
+	networkDescription       = "[k8s] Managed SecurityGroup for LoadBalancer"
+)
+
+// MadeFor reports whether the cluster made the group for a load balancer, and for which if the name tells.
+func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool) {
+	// The AWS Load Balancer Controller names and describes its groups the same way.
+	if _, theirs := g.Tags["elbv2.k8s.aws/cluster"]; theirs || !cluster.Owns(g.Tags) {
+		return "", false
+	}
+	if name, ok := strings.CutPrefix(g.Name, classicNamePrefix); ok && strings.HasPrefix(g.Description, classicDescriptionPrefix+name) {
+		return name, true
+	}
+	return "", g.Description == networkDescription
+}
 
 // Find returns the group if it exists and is this cluster's.
 func (o Own) Find(groups Groups, cluster awsapi.Cluster) *Group {

@@ -1,0 +1,159 @@
+// Package commands holds the subcommands, which work whether or not a controller is running.
+package commands
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
+)
+
+// Exit codes, as kubectl diff has them.
+const (
+	exitFound = 1
+	exitError = 2
+)
+
+// exitCode ends a command that has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// New returns the subcommands, under a root of their own: the controller
+// manager's would give them its help, its flags and its logging.
+func New(program string) *cobra.Command {
+	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+	root.AddCommand(newExplain(), newPlan(), newOrphans())
+	for _, command := range root.Commands() {
+		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
+	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", fmt.Sprint("FlagUsagesWrapped ", pageWidth)))
+	return root
+}
+
+// Run runs the subcommand that the arguments name, and returns the process's exit code.
+func Run(ctx context.Context, root *cobra.Command, args []string) int {
+	// The controller's log would drown a command's answer.
+	klog.SetLogger(logr.Discard())
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if code, said := errors.AsType[exitCode](err); said || err == nil {
+		return int(code)
+	}
+	fmt.Fprintln(root.ErrOrStderr(), "error:", printable(err.Error()))
+	return exitError
+}
+
+// options are the flags that all commands take.
+type options struct {
+	kubeconfig, kubeContext, cloudConfig, clusterName string
+	output                                            outputFormat
+	// namespace, if set, replaces the kubeconfig's.
+	namespace string
+}
+
+type outputFormat struct{ json bool }
+
+func (f *outputFormat) String() string { return "" }
+func (f *outputFormat) Type() string   { return "json" }
+
+func (f *outputFormat) Set(value string) error {
+	if f.json = strings.EqualFold(value, "json"); !f.json {
+		return errors.New("the only format is json")
+	}
+	return nil
+}
+
+func addOptions(command *cobra.Command) *options {
+	o, flags := &options{}, command.Flags()
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig; by default $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount")
+	flags.StringVar(&o.kubeContext, "context", "", "The kubeconfig's context")
+	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file")
+	flags.StringVar(&o.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
+	flags.VarP(&o.output, "output", "o", "Print JSON")
+	return o
+}
+
+// kubernetes returns a client, and the namespace for names that have none.
+func (o *options) kubernetes() (client kubernetes.Interface, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.kubeContext})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no kubeconfig was found; pass --kubeconfig or set KUBECONFIG")
+	} else if err != nil {
+		return nil, "", err
+	}
+	config.Timeout, config.QPS, config.Burst = kubeTimeout, 50, 100
+	if namespace, _, err = loader.Namespace(); err != nil {
+		return nil, "", err
+	}
+	client, err = kubernetes.NewForConfig(config)
+	return client, namespace, err
+}
+
+// environment reads the cloud config, and discovers what it leaves out.
+func (o *options) environment(ctx context.Context) (*aws.Environment, error) {
+	if o.cloudConfig == "" {
+		return aws.Load(ctx, nil)
+	}
+	file, err := os.Open(o.cloudConfig)
+	if err != nil {
+		return nil, fmt.Errorf("--cloud-config: %w", err)
+	}
+	defer file.Close()
+	return aws.Load(ctx, file)
+}
+
+// connection is a command's way to the cluster and to AWS.
+type connection struct {
+	view        loadbalancer.View
+	environment *aws.Environment
+	namespace   string
+}
+
+func (o *options) connect(command *cobra.Command) (*connection, error) {
+	client, namespace, err := o.kubernetes()
+	if err != nil {
+		return nil, err
+	}
+	environment, err := o.environment(command.Context())
+	if err != nil {
+		return nil, err
+	}
+	return &connection{environment: environment, namespace: cmp.Or(o.namespace, namespace), view: loadbalancer.View{
+		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
+		ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
+	}}, nil
+}
+
+// serviceKey reads NS/SERVICE, or SERVICE in the kubeconfig's namespace.
+func (c *connection) serviceKey(arg string) types.NamespacedName {
+	namespace, name, qualified := strings.Cut(arg, "/")
+	if !qualified {
+		namespace, name = "", arg
+	}
+	return types.NamespacedName{Namespace: cmp.Or(namespace, c.namespace), Name: name}
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,171 @@
+package commands
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+)
+
+func newExplain() *cobra.Command {
+	command := &cobra.Command{
+		Use: "explain [NS/SERVICE]", Short: "Show why each node does or does not get a Service's traffic", Args: cobra.MaximumNArgs(1),
+		Long: "Show the node filter's verdict on each node, beside what AWS has registered.\nWithout a Service, show all. Nothing is changed.",
+		Example: `  # Why does a node get none of this Service's traffic?
+  PROGRAM explain shop/web
+
+  # Which Services send traffic to this node?
+  PROGRAM explain --node ip-10-0-1-5.ec2.internal`,
+	}
+	options := addOptions(command)
+	node := command.Flags().String("node", "", "Show only this node, given by name or instance ID")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		_, inspector, services, err := inspect(command, options, args)
+		if err != nil {
+			return err
+		}
+		if *node != "" && !inspector.HasNode(*node) {
+			return fmt.Errorf("there is no Node with the name or instance ID %q", *node)
+		}
+		explanations, err := inspector.Explain(command.Context(), services)
+		if err != nil {
+			return err
+		}
+		for i := range explanations {
+			explanations[i].Nodes = slices.DeleteFunc(explanations[i].Nodes, func(n loadbalancer.NodeVerdict) bool {
+				return *node != "" && n.Name != *node && n.InstanceID != *node
+			})
+		}
+		switch out := command.OutOrStdout(); {
+		case options.output.json && len(args) == 1:
+			return printJSON(out, explanations[0])
+		case options.output.json:
+			return printJSON(out, serviceList[loadbalancer.Explanation]{explanations})
+		case len(explanations) == 0:
+			fmt.Fprintln(out, noServices)
+		case *node != "":
+			printNode(out, explanations)
+		default:
+			for i, explanation := range explanations {
+				if i > 0 {
+					fmt.Fprintln(out)
+				}
+				printService(out, explanation)
+			}
+		}
+		return nil
+	}
+	return command
+}
+
+const noServices = "No Service has a load balancer of this controller's."
+
+type serviceList[T any] struct {
+	Services []T `json:"services"`
+}
+
+// inspect reads the cluster, and returns the Service that args name, or all.
+func inspect(command *cobra.Command, options *options, args []string) (*connection, *loadbalancer.Inspector, []*v1.Service, error) {
+	connection, err := options.connect(command)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	inspector, err := loadbalancer.Inspect(command.Context(), connection.view)
+	if err != nil || len(args) == 0 {
+		return connection, inspector, inspector.Services(), err
+	}
+	service, err := inspector.Service(connection.serviceKey(args[0]))
+	return connection, inspector, []*v1.Service{service}, err
+}
+
+// footnotes keep a table within 80 columns, and say once what holds for many nodes.
+type footnotes []footnote
+
+type footnote struct{ detail, fix string }
+
+func (f *footnotes) row(first string, node loadbalancer.NodeVerdict) []string {
+	target, inAWS := "no", cmp.Or(node.Health, "absent")
+	if node.Target {
+		target = "yes"
+	}
+	if inAWS == "unknown" {
+		inAWS = "registered"
+	}
+	if node.Reason == "" {
+		return []string{first, target, inAWS}
+	}
+	note := footnote{node.Detail, node.Fix}
+	if !slices.Contains(*f, note) {
+		*f = append(*f, note)
+	}
+	return []string{first, target, inAWS, fmt.Sprintf("%s [%d]", node.Reason, slices.Index(*f, note)+1)}
+}
+
+func (f footnotes) print(out io.Writer) {
+	for i, note := range f {
+		if i == 0 {
+			fmt.Fprintln(out)
+		}
+		lead := fmt.Sprintf("[%d] ", i+1)
+		paragraph(out, lead, note.detail)
+		if note.fix != "" {
+			paragraph(out, fmt.Sprintf("%*sTo change: ", len(lead), ""), note.fix)
+		}
+	}
+}
+
+func printService(out io.Writer, explanation loadbalancer.Explanation) {
+	fmt.Fprintf(out, "%s: %s %s\n", explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
+	// In a long table, the nodes that need explaining end up on the last screen.
+	rank := func(n loadbalancer.NodeVerdict) int {
+		return slices.Index([]bool{n.Reason == "" && n.Health == "healthy", n.Target, true}, true)
+	}
+	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b loadbalancer.NodeVerdict) int { return rank(a) - rank(b) })
+	var notes footnotes
+	rows := [][]string{{"NODE", "TARGET", "IN AWS", "REASON"}}
+	var targets, registered, healthy int
+	for _, node := range nodes {
+		rows = append(rows, notes.row(cmp.Or(node.Name, node.InstanceID), node))
+		targets, registered, healthy = targets+one(node.Target), registered+one(node.Registered), healthy+one(node.Health == "healthy")
+	}
+	table(out, padded(rows))
+	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n", count(targets, "target"), count(len(nodes), "node"), registered, healthy)
+	notes.print(out)
+	for _, warning := range explanation.Warnings {
+		paragraph(out, "Warning: ", warning)
+	}
+}
+
+func printNode(out io.Writer, explanations []loadbalancer.Explanation) {
+	var notes footnotes
+	rows := [][]string{{"SERVICE", "TARGET", "IN AWS", "REASON"}}
+	for _, explanation := range explanations {
+		for _, node := range explanation.Nodes {
+			rows = append(rows, notes.row(explanation.Service, node))
+		}
+	}
+	table(out, padded(rows))
+	notes.print(out)
+}
+
+// padded fills short rows, as a column ends at the first row that lacks it.
+func padded(rows [][]string) [][]string {
+	for i := range rows {
+		for len(rows[i]) < len(rows[0]) {
+			rows[i] = append(rows[i], "-")
+		}
+	}
+	return rows
+}
+
+func one(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,137 @@
+package commands
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
+)
+
+const maxManifestBytes = 32 << 20
+
+// readManifests returns the Services in the files, of which "-" is stdin.
+func readManifests(files []string, stdin io.Reader) ([]*v1.Service, error) {
+	var services []*v1.Service
+	for _, name := range files {
+		found, err := readManifest(name, stdin)
+		if err != nil {
+			return nil, fmt.Errorf("-f %s: %w", name, err)
+		}
+		services = append(services, found...)
+	}
+	if len(files) > 0 && len(services) == 0 {
+		return nil, fmt.Errorf("there is no Service in %s", strings.Join(files, ", "))
+	}
+	return services, nil
+}
+
+func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, errors.Unwrap(err)
+		}
+		defer file.Close()
+		source = file
+	}
+	limited := &io.LimitedReader{R: transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), N: maxManifestBytes + 1}
+	decoder := yaml.NewYAMLOrJSONDecoder(limited, 4096)
+	var services []*v1.Service
+	for number := 1; ; number++ {
+		var document json.RawMessage
+		err := decoder.Decode(&document)
+		if limited.N == 0 {
+			return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
+		}
+		if errors.Is(err, io.EOF) {
+			return services, nil
+		}
+		if err == nil {
+			services, err = appendServices(services, document, "")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", number, err)
+		}
+	}
+}
+
+// appendServices adds a document's Service, or those of its list. A ServiceList's items need not name their kind.
+func appendServices(services []*v1.Service, document json.RawMessage, impliedKind string) ([]*v1.Service, error) {
+	if len(document) == 0 || string(document) == "null" {
+		return services, nil
+	}
+	var head struct {
+		metav1.TypeMeta
+		Items json.RawMessage `json:"items"`
+	}
+	if strictjson.UnmarshalCaseSensitivePreserveInts(document, &head) != nil || cmp.Or(head.Kind, impliedKind) == "" {
+		return nil, errors.New("not a Kubernetes object: it has no kind")
+	}
+	switch kind := cmp.Or(head.Kind, impliedKind); {
+	case kind == "List" || kind == "ServiceList":
+		var items []json.RawMessage
+		if err := json.Unmarshal(head.Items, &items); err != nil && len(head.Items) > 0 {
+			return nil, errors.New("items is not a list")
+		}
+		for i, item := range items {
+			var err error
+			if services, err = appendServices(services, item, strings.TrimSuffix(kind, "List")); err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+		}
+		return services, nil
+	// Other API groups have kinds called Service too.
+	case !strings.EqualFold(kind, "Service") || strings.Contains(head.APIVersion, "/"):
+		return services, nil
+	case kind != "Service":
+		return nil, fmt.Errorf("kind %q must be spelt Service", kind)
+	}
+	service, err := decodeService(document)
+	return append(services, service), err
+}
+
+// decodeService refuses what the API server would, as a preview of it would mislead.
+func decodeService(document json.RawMessage) (*v1.Service, error) {
+	service := &v1.Service{}
+	unknown, err := strictjson.UnmarshalStrict(document, service)
+	if err != nil && strings.Contains(err.Error(), "annotations") {
+		return nil, errors.New(`an annotation's value is not text; put quotes around values such as "true" and "60"`)
+	}
+	if err = errors.Join(append(unknown, err)...); err != nil {
+		return nil, err
+	}
+	switch {
+	case service.Name == "":
+		return nil, errors.New("a Service has no metadata.name")
+	case !sets.New("", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer, v1.ServiceTypeExternalName).Has(service.Spec.Type):
+		return nil, fmt.Errorf("spec.type %q is none of ClusterIP, NodePort, LoadBalancer and ExternalName", service.Spec.Type)
+	case !sets.New("", v1.ServiceExternalTrafficPolicyCluster, v1.ServiceExternalTrafficPolicyLocal).Has(service.Spec.ExternalTrafficPolicy):
+		return nil, fmt.Errorf("spec.externalTrafficPolicy %q is neither Cluster nor Local", service.Spec.ExternalTrafficPolicy)
+	}
+	return service, nil
+}
+
+// inNamespace gives the namespace to Services that name none.
+func inNamespace(services []*v1.Service, namespace string) ([]*v1.Service, error) {
+	seen := sets.New[string]()
+	for _, service := range services {
+		service.Namespace = cmp.Or(service.Namespace, namespace)
+		key := service.Namespace + "/" + service.Name
+		if seen.Has(key) {
+			return nil, fmt.Errorf("the manifests have two Services %s", key)
+		}
+		seen.Insert(key)
+	}
+	return services, nil
+}

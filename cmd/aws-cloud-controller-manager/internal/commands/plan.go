@@ -1,0 +1,150 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+)
+
+func newPlan() *cobra.Command {
+	command := &cobra.Command{
+		Use: "plan [NS/SERVICE]", Short: "Show what a sync would change in AWS", Args: cobra.MaximumNArgs(1),
+		Long: "Show the steps that a sync would take, with old and new values. Nothing is\nchanged. The exit code is 0 for no steps, 1 for some and 2 for an error.",
+		Example: `  # What would swapping the image do?
+  PROGRAM plan --cloud-config cloud.conf
+
+  # What would applying these manifests do?
+  PROGRAM plan -f service.yaml
+  helm template shop ./chart | PROGRAM plan -f -`,
+	}
+	options := addOptions(command)
+	files := command.Flags().StringArrayP("filename", "f", nil, "Preview the Services in this YAML or JSON file, or - for standard input; repeatable")
+	namespace := command.Flags().StringP("namespace", "n", "", "The namespace of Services that name none; by default the kubeconfig's")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(*files) > 0 && len(args) > 0 {
+			return errors.New("give a Service or -f, not both")
+		}
+		manifests, err := readManifests(*files, command.InOrStdin())
+		if err != nil {
+			return err
+		}
+		options.namespace = *namespace
+		connection, inspector, services, err := inspect(command, options, args)
+		if err != nil {
+			return err
+		}
+		if len(*files) > 0 {
+			var notes []string
+			if manifests, err = inNamespace(manifests, connection.namespace); err != nil {
+				return err
+			}
+			services, notes = inspector.Applied(manifests)
+			for _, note := range notes {
+				paragraph(command.ErrOrStderr(), "Note: ", note)
+			}
+		}
+		previews, err := inspector.Preview(command.Context(), services)
+		if err != nil {
+			return err
+		}
+		if !options.output.json {
+			printPreviews(command.OutOrStdout(), previews)
+		} else if err := printJSON(command.OutOrStdout(), serviceList[loadbalancer.Preview]{previews}); err != nil {
+			return err
+		}
+		return tally(previews).exitCode()
+	}
+	return command
+}
+
+type totals struct{ steps, interrupting, changed, failed int }
+
+func tally(previews []loadbalancer.Preview) (t totals) {
+	for _, preview := range previews {
+		t.steps, t.changed, t.failed = t.steps+len(preview.Steps), t.changed+one(len(preview.Steps) > 0), t.failed+one(preview.Error != "")
+		for _, step := range preview.Steps {
+			t.interrupting += one(step.Interrupts)
+		}
+	}
+	return t
+}
+
+func (t totals) exitCode() exitCode {
+	if t.failed > 0 {
+		return exitError
+	}
+	return exitCode(one(t.steps > 0) * exitFound)
+}
+
+func printPreviews(out io.Writer, previews []loadbalancer.Preview) {
+	paint := painter(out)
+	for _, preview := range previews {
+		if len(preview.Steps)+len(preview.Warnings) == 0 && preview.Error == "" {
+			continue
+		}
+		fmt.Fprintln(out, paint(bold, printable(preview.Service)))
+		for _, step := range preview.Steps {
+			printStep(out, paint, step)
+		}
+		for _, warning := range preview.Warnings {
+			paragraph(out, "  Warning: ", warning)
+		}
+		if preview.Error != "" {
+			paragraph(out, "  Error: ", preview.Error)
+		}
+		fmt.Fprintln(out)
+	}
+	switch t := tally(previews); {
+	case len(previews) == 0:
+		fmt.Fprintln(out, noServices)
+	case t.steps+t.failed == 0:
+		fmt.Fprintf(out, "No changes to %s.\n", count(len(previews), "Service"))
+	default:
+		summary := fmt.Sprintf("%s for %d of %s", count(t.steps, "step"), t.changed, count(len(previews), "Service"))
+		if t.interrupting > 0 {
+			summary += fmt.Sprintf("; %d marked ! may interrupt traffic", t.interrupting)
+		}
+		if t.failed > 0 {
+			summary += fmt.Sprintf("; %d would fail", t.failed)
+		}
+		paragraph(out, "", summary+".")
+	}
+}
+
+// mostInstances is how many joining or leaving instances a step lists. JSON has them all.
+const mostInstances = 10
+
+func printStep(out io.Writer, paint func(color, string) string, step loadbalancer.Step) {
+	mark, shade := " ", yellow
+	switch step.Action {
+	case "create", "register", "authorize":
+		shade = green
+	case "delete", "deregister", "revoke":
+		shade = red
+	}
+	if step.Interrupts {
+		mark = paint(red, "!")
+	}
+	fmt.Fprintf(out, "%s %s %s\n", mark, paint(shade, step.Action), printable(step.Resource))
+	for i, change := range step.Changes {
+		if change.Note != "" && i == mostInstances {
+			fmt.Fprintf(out, "      and %d more; -o json lists them all\n", len(step.Changes)-i)
+			break
+		}
+		lead, text := "    ~ ", change.Field+": "+change.Old+" -> "+change.New
+		if change.Old == "" {
+			lead, text = "    + ", change.Field+": "+change.New
+		} else if change.New == "" {
+			lead, text = "    - ", change.Field+": "+change.Old
+		}
+		if change.Note != "" {
+			text = change.Old + change.New + " " + strings.TrimPrefix(change.Note, change.Old)
+		}
+		paragraph(out, lead, text)
+	}
+}

@@ -1,0 +1,110 @@
+package commands
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+const (
+	pageWidth   = 80
+	kubeTimeout = time.Minute
+	// A run shows progress once it has taken this long; away from a terminal, at most this often.
+	progressDelay    = time.Second
+	progressInterval = 10 * time.Second
+)
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// printable spells out control characters, since names, tags and annotations are users' text.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\n' {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// paragraph prints text after a lead, wrapped to the page and indented to match.
+func paragraph(out io.Writer, lead, text string) {
+	line, empty := lead, true
+	for word := range strings.FieldsSeq(printable(text)) {
+		if !empty && len(line)+1+len(word) > pageWidth {
+			fmt.Fprintln(out, line)
+			line, empty = strings.Repeat(" ", len(lead)), true
+		}
+		if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	fmt.Fprintln(out, line)
+}
+
+// table prints rows in columns, as kubectl does.
+func table(out io.Writer, rows [][]string) {
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
+		}
+		fmt.Fprintln(columns, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	_ = columns.Flush()
+}
+
+type color string
+
+const (
+	red    color = "31"
+	green  color = "32"
+	yellow color = "33"
+	bold   color = "1"
+)
+
+// painter returns the function that colours text, if out is a terminal that wants it.
+func painter(out io.Writer) func(color, string) string {
+	if !isTerminal(out) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+		return func(_ color, text string) string { return text }
+	}
+	return func(c color, text string) string { return "\x1b[" + string(c) + "m" + text + "\x1b[0m" }
+}
+
+// progress returns the function that shows how far a long run has come.
+func progress(out io.Writer) func(done, all int) {
+	started, terminal := time.Now(), isTerminal(out)
+	said := started
+	return func(done, all int) {
+		switch {
+		case time.Since(started) < progressDelay:
+		case terminal && done == all:
+			fmt.Fprint(out, "\r\x1b[K")
+		case terminal:
+			fmt.Fprintf(out, "\rReading AWS: %d of %d Services", done, all)
+		case time.Since(said) >= progressInterval:
+			said = time.Now()
+			fmt.Fprintf(out, "Reading AWS: %d of %d Services\n", done, all)
+		}
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,195 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+	"k8s.io/utils/clock"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// View is what an Inspector is made from. It has no way to write to AWS.
+type View struct {
+	AWS         awsapi.Readers
+	Kubernetes  kubernetes.Interface
+	Cluster     awsapi.Cluster
+	Config      cloudconfig.Config
+	ClusterName string
+	// Progress, if set, hears how many Services of all are done.
+	Progress func(done, all int)
+}
+
+// Inspector runs the pipeline up to the plan, on the cluster as it is at one moment.
+type Inspector struct {
+	m        *Manager
+	view     View
+	nodes    []*v1.Node
+	services []*v1.Service
+}
+
+// Inspect reads the cluster's Services, Nodes and instances.
+func Inspect(ctx context.Context, view View) (*Inspector, error) {
+	i := newInspector(view)
+	return i, i.readCluster(ctx)
+}
+
+func newInspector(view View) *Inspector {
+	realClock := clock.RealClock{}
+	m := New(Options{
+		AWS: awsapi.Clients{Read: view.AWS}, Cluster: view.Cluster, Config: view.Config, ClusterName: view.ClusterName,
+		Inventory: inventory.New(view.AWS.EC2, view.Cluster, realClock), Clock: realClock,
+	})
+	// There is no write of its own for a read to trail.
+	m.started = time.Time{}
+	return &Inspector{m: m, view: view}
+}
+
+func (i *Inspector) readCluster(ctx context.Context) (err error) {
+	core := i.view.Kubernetes.CoreV1()
+	if i.services, err = listAll[v1.Service](ctx, core.Services(metav1.NamespaceAll).List); err != nil {
+		return fmt.Errorf("listing Services in every namespace: %w", err)
+	}
+	if i.nodes, err = listAll[v1.Node](ctx, core.Nodes().List); err != nil {
+		return fmt.Errorf("listing Nodes: %w", err)
+	}
+	slices.SortFunc(i.services, func(a, b *v1.Service) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	m := i.m
+	m.kube.services = corelisters.NewServiceLister(indexed(i.services))
+	m.nodes.lister, m.nodes.synced = corelisters.NewNodeLister(indexed(i.nodes)), func() bool { return true }
+	m.nodes.changes.Add(1)
+	if err := m.nodes.inventory.Refresh(ctx, nodefilter.InstanceIDs(i.nodes)); err != nil {
+		return awsapi.Brief(err)
+	}
+	return i.readEndpoints(ctx)
+}
+
+func (i *Inspector) readEndpoints(ctx context.Context) error {
+	endpointSlices, err := listAll[discoveryv1.EndpointSlice](ctx, i.view.Kubernetes.DiscoveryV1().EndpointSlices(metav1.NamespaceAll).List)
+	if apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("listing EndpointSlices: %w", err)
+	}
+	holders := map[types.NamespacedName]sets.Set[string]{}
+	for _, slice := range endpointSlices {
+		holders[resync.ServiceOf(slice)] = resync.ServingNodes(slice).Union(holders[resync.ServiceOf(slice)])
+	}
+	i.m.kube.endpoints = func(service types.NamespacedName) sets.Set[string] { return sets.New[string]().Union(holders[service]) }
+	return nil
+}
+
+func listAll[Item any, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error)) (items []*Item, err error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		items = append(items, any(object).(*Item))
+		return nil
+	})
+	return items, err
+}
+
+func indexed[Item any](items []*Item) cache.Indexer {
+	indexer := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	for _, item := range items {
+		_ = indexer.Add(item) // It fails only for an object without metadata.
+	}
+	return indexer
+}
+
+// Services returns those whose load balancers are this controller's to make or to clean up, in order.
+func (i *Inspector) Services() []*v1.Service {
+	return slices.DeleteFunc(slices.Clone(i.services), func(service *v1.Service) bool { return i.whyNotOurs(service) != "" })
+}
+
+// Service returns one of Services, or an error that says why it is none.
+func (i *Inspector) Service(key types.NamespacedName) (*v1.Service, error) {
+	service, err := i.m.kube.services.Services(key.Namespace).Get(key.Name)
+	if err != nil {
+		return nil, fmt.Errorf("there is no Service %q in namespace %q", key.Name, key.Namespace)
+	}
+	if why := i.whyNotOurs(service); why != "" {
+		return nil, fmt.Errorf("%s has no load balancer of this controller's: %s", key, why)
+	}
+	return service, nil
+}
+
+// HasNode reports whether a Node has this name or instance ID.
+func (i *Inspector) HasNode(nameOrID string) bool {
+	return slices.ContainsFunc(i.nodes, func(node *v1.Node) bool { return node.Name == nameOrID }) || slices.Contains(nodefilter.InstanceIDs(i.nodes), nameOrID)
+}
+
+func (i *Inspector) whyNotOurs(service *v1.Service) string {
+	switch s := i.m.parse(service); {
+	case awaitsCleanup(service):
+		return ""
+	case service.Spec.Type != v1.ServiceTypeLoadBalancer:
+		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
+	case service.Spec.LoadBalancerClass != nil:
+		return "it has a loadBalancerClass"
+	case s.Kind == spec.External && s.AsWritten == nil:
+		return "its annotation type hands it to another controller"
+	}
+	return ""
+}
+
+func awaitsCleanup(service *v1.Service) bool {
+	return servicehelpers.HasLBFinalizer(service) && (service.DeletionTimestamp != nil || service.Spec.Type != v1.ServiceTypeLoadBalancer)
+}
+
+// inspectors is how many Services are looked at at once; the rate limits do the rest.
+const inspectors = 8
+
+// each does the work for all Services, and returns the results in their order.
+func each[Result any](ctx context.Context, i *Inspector, services []*v1.Service, work func(context.Context, *entry, *v1.Service) (Result, error)) ([]Result, error) {
+	results := make([]Result, len(services))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(inspectors)
+	var mu sync.Mutex
+	done := 0
+	for n, service := range services {
+		group.Go(func() error {
+			err := i.m.locked(ctx, i.m.entryOf(service), func(ctx context.Context, e *entry) (err error) {
+				// For one Service, asking by name is cheaper than listing the account.
+				e.touched = e.touched || len(services) == 1
+				results[n], err = work(ctx, e, service)
+				return err
+			})
+			mu.Lock()
+			defer mu.Unlock()
+			if done++; i.view.Progress != nil {
+				i.view.Progress(done, len(services))
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", keyOf(service), awsapi.Brief(err))
+			}
+			return nil
+		})
+	}
+	return results, group.Wait()
+}

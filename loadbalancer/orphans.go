@@ -1,0 +1,224 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Orphan is an AWS resource of this cluster that no Service owns. Its JSON is a stable format.
+type Orphan struct {
+	// Kind is ClassicLoadBalancer, NetworkLoadBalancer, TargetGroup, NodeRules or SecurityGroup.
+	Kind string `json:"kind"`
+	// Name is, for NodeRules, the ID of the group that has them.
+	Name string `json:"name"`
+	// MadeFor is the Service that it was made for, or else that Service's load balancer, if either is known.
+	MadeFor string   `json:"madeFor"`
+	Rules   []string `json:"rules,omitempty"`
+
+	step plan.Step
+}
+
+// Orphans returns them in an order in which they can be deleted.
+func Orphans(ctx context.Context, view View) ([]Orphan, error) {
+	// AWS is read first: what a Service made is then never seen without the Service.
+	scan := &orphanScan{Inspector: newInspector(view), living: sets.New[string](), attached: sets.New[string]()}
+	if err := scan.readAWS(ctx); err != nil {
+		return nil, awsapi.Brief(err)
+	}
+	if err := scan.readCluster(ctx); err != nil {
+		return nil, err
+	}
+	if err := scan.checkSameCluster(); err != nil {
+		return nil, err
+	}
+	scan.services = slices.DeleteFunc(scan.services, func(service *v1.Service) bool {
+		return !wantsLoadBalancer(service) && !servicehelpers.HasLBFinalizer(service)
+	})
+	for _, service := range scan.services {
+		scan.living.Insert(spec.IdentityOf(service, view.Cluster).Name)
+	}
+	scan.findBalancers()
+	scan.findTargetGroups()
+	scan.findGroupsAndRules()
+	return scan.found, nil
+}
+
+// DeleteOrphan looks again, and deletes the resource only if it still is an orphan.
+func DeleteOrphan(ctx context.Context, view View, writers awsapi.Writers, orphan Orphan) (deleted bool, err error) {
+	now, err := Orphans(ctx, view)
+	at := slices.IndexFunc(now, func(o Orphan) bool {
+		return o.Kind == orphan.Kind && o.Name == orphan.Name && o.MadeFor == orphan.MadeFor
+	})
+	if err != nil || at < 0 {
+		return false, err
+	}
+	outcome := plan.Plan{now[at].step}.Apply(ctx, writers)
+	return len(outcome.Ran) > 0, errors.Join(outcome.Err, outcome.Leftover)
+}
+
+type orphanScan struct {
+	*Inspector
+	classic      listing[clb.Description]
+	network      listing[nlb.Description]
+	targetGroups []nlb.GroupDescription
+	groupTags    map[string]awsapi.Tags
+	groups       securitygroup.Groups
+
+	// living holds the names of load balancers that are no orphans, and attached their ARNs and security groups.
+	living, attached sets.Set[string]
+	found            []Orphan
+}
+
+func (o *orphanScan) readAWS(ctx context.Context) (err error) {
+	observer := o.m.observer
+	if o.groups, err = observer.groups.Observe(ctx, shared.Now); err != nil {
+		return err
+	}
+	if o.targetGroups, err = observer.targetGroups.Get(ctx, shared.Now); err != nil {
+		return err
+	}
+	o.targetGroups = slices.DeleteFunc(o.targetGroups, func(group nlb.GroupDescription) bool {
+		return aws.ToString(group.VpcId) != o.m.cluster.VPCID || !strings.HasPrefix(aws.ToString(group.TargetGroupName), "k8s-")
+	})
+	if o.classic, err = observer.listClassic(ctx); err != nil {
+		return err
+	}
+	if o.network, err = observer.listNetwork(ctx); err != nil {
+		return err
+	}
+	if o.classic.tags == nil || o.network.tags == nil {
+		return errors.New("telling whose a load balancer is needs the IAM permission elasticloadbalancing:DescribeTags")
+	}
+	var arns []string
+	for _, group := range o.targetGroups {
+		arns = append(arns, aws.ToString(group.TargetGroupArn))
+	}
+	o.groupTags, err = nlb.ReadTags(ctx, observer.reader.ELBV2, arns)
+	return err
+}
+
+// checkSameCluster guards against another cluster's kubeconfig, with which everything would look orphaned.
+func (o *orphanScan) checkSameCluster() error {
+	roster, err := o.m.nodes.roster(&entry{})
+	if err == nil && len(o.nodes) > 0 && !roster.HasInstanceOf(o.m.cluster) {
+		return fmt.Errorf("no Node is an instance with the tag %s: the kubeconfig and the cloud config seem to be of different clusters", o.m.cluster.TagKey())
+	}
+	return err
+}
+
+func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {
+	return o.m.cluster.Owns(tags) && tags[awsapi.ServiceNameTag] != ""
+}
+
+func (o *orphanScan) findBalancers() {
+	judge := func(kind, name string, tags awsapi.Tags, step plan.Step, holds []string) {
+		if o.madeForAService(tags) && !o.living.Has(name) {
+			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], step: step})
+			return
+		}
+		o.living.Insert(name)
+		o.attached.Insert(holds...)
+	}
+	for _, lb := range o.classic.all {
+		name := aws.ToString(lb.LoadBalancerName)
+		judge("ClassicLoadBalancer", name, o.classic.tags[name], clb.Delete(name), lb.SecurityGroups)
+	}
+	for _, lb := range o.network.all {
+		name, arn := aws.ToString(lb.LoadBalancerName), aws.ToString(lb.LoadBalancerArn)
+		judge("NetworkLoadBalancer", name, o.network.tags[name], nlb.Delete(name, arn), append([]string{arn}, lb.SecurityGroups...))
+	}
+	o.sortFrom(0)
+}
+
+func (o *orphanScan) sortFrom(start int) {
+	slices.SortFunc(o.found[start:], func(a, b Orphan) int { return strings.Compare(a.Kind+a.MadeFor+a.Name, b.Kind+b.MadeFor+b.Name) })
+}
+
+func (o *orphanScan) findTargetGroups() {
+	defer o.sortFrom(len(o.found))
+	for _, group := range o.targetGroups {
+		name, arn := aws.ToString(group.TargetGroupName), aws.ToString(group.TargetGroupArn)
+		madeFor := o.groupTags[arn][awsapi.ServiceNameTag]
+		// The controller uses or removes a loose group that it can tell is its Service's.
+		adopted := func(service *v1.Service) bool {
+			if keyOf(service).String() != madeFor {
+				return false
+			}
+			old, _ := record.Read(service)
+			state := nlb.Absent(spec.IdentityOf(service, o.m.cluster))
+			state.Adopt([]nlb.GroupDescription{group}, old)
+			return len(state.Registries()) > 0
+		}
+		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) && !slices.ContainsFunc(o.services, adopted) {
+			o.found = append(o.found, Orphan{Kind: "TargetGroup", Name: name, MadeFor: madeFor, step: nlb.DeleteGroup(name, arn)})
+		}
+	}
+}
+
+func (o *orphanScan) findGroupsAndRules() {
+	var groups []Orphan
+	// gone holds, by load balancer name, what tells that load balancer's rules.
+	gone := map[string]securitygroup.Need{}
+	for _, group := range o.groups {
+		for _, description := range group.Rules {
+			if owner := securitygroup.NamedOwner(description); owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
+				gone[owner] = securitygroup.Need{Owner: owner}
+			}
+		}
+		if owner, made := group.MadeFor(o.m.cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) && !o.isWanted(group) {
+			groups = append(groups, Orphan{Kind: "SecurityGroup", Name: group.Name, MadeFor: owner, step: o.m.observer.groups.Remove(group)})
+			gone[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}
+		}
+	}
+	roster, _ := o.m.nodes.roster(&entry{}) // checkSameCluster has seen it work.
+	for _, owner := range slices.Sorted(maps.Keys(gone)) {
+		need := gone[owner]
+		need.Undecided = o.m.undecided(owner)
+		// A rule's description names no cluster, so only this cluster's nodes' groups count.
+		mentioning := o.groups.Mentioning(need)
+		maps.DeleteFunc(mentioning, func(id string, group *securitygroup.Group) bool {
+			return need.OwnGroup == "" && !o.m.cluster.Includes(group.Tags) && !roster.HasGroup(id)
+		})
+		for _, id := range slices.Sorted(maps.Keys(mentioning)) {
+			steps, _ := o.m.observer.groups.Close(securitygroup.Groups{id: mentioning[id]}, need)
+			for _, step := range steps {
+				orphan := Orphan{Kind: "NodeRules", Name: id, MadeFor: strings.TrimPrefix(owner, "k8s-elb-"), step: step}
+				for _, change := range step.Changes {
+					orphan.Rules = append(orphan.Rules, change.Old)
+				}
+				o.found = append(o.found, orphan)
+			}
+		}
+	}
+	o.found = append(o.found, groups...)
+	o.sortFrom(len(o.found) - len(groups))
+}
+
+// isWanted reports whether a Service lists the group, or may be about to attach it.
+func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
+	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
+		s := o.m.parse(service)
+		// With the wrong --cluster-name only the prefix would match.
+		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
+			group.Name == securitygroup.OwnGroup(spec.Network, s.Identity, o.m.clusterName).Name ||
+			(!hasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
+	})
+}
