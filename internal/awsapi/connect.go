@@ -55,8 +55,8 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 		base.APIOptions = append(base.APIOptions, pacer.pace)
 	}
 
-	ec2Client := ec2.NewFromConfig(base, overriding(access, ec2Names, ec2.WithSigV4SigningRegion, ec2.WithSigV4SigningName,
-		func(o *ec2.Options, url *string) { o.BaseEndpoint = url }))
+	ec2Client := callsOf(ec2.NewFromConfig(base, overriding(access, ec2Names, ec2.WithSigV4SigningRegion, ec2.WithSigV4SigningName,
+		func(o *ec2.Options, url *string) { o.BaseEndpoint = url })))
 	elbClient := elb.NewFromConfig(base, overriding(access, elbNames, elb.WithSigV4SigningRegion, elb.WithSigV4SigningName,
 		func(o *elb.Options, url *string) { o.BaseEndpoint = url }))
 	elbv2Client := elbv2.NewFromConfig(base, overriding(access, elbv2Names, elbv2.WithSigV4SigningRegion, elbv2.WithSigV4SigningName,

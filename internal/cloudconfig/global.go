@@ -86,12 +86,22 @@ func (g globalSection) applyLoadBalancer(lb *LoadBalancer, in section) {
 }
 
 var (
-	// The ID follows kubernetes.io/cluster/ in a tag key, of which ELB takes 128 characters.
-	clusterID  = shaped(`^[\pL\pN _.:/=+@-]{1,106}$`, "at most 106 letters, digits, spaces and _.:/=+-@")
-	regionName = shaped(`^[a-z][a-z0-9-]*[0-9]$`, "a region such as us-west-2")
+	clusterIDCharacters = shaped(`^[\pL\pN _.:/=+@-]+$`, clusterIDShape)
+	regionName          = shaped(`^[a-z][a-z0-9-]*[0-9]$`, "a region such as us-west-2")
 
 	regionPrefix = regexp.MustCompile(`^([a-z]+-)+[0-9]+`)
 )
+
+const clusterIDShape = "at most 106 letters, digits, spaces and _.:/=+-@"
+
+// clusterID counts the length itself: a counted repeat of all letters compiles to megabytes.
+func clusterID(text string) (string, error) {
+	// The ID follows kubernetes.io/cluster/ in a tag key, of which ELB takes 128 characters.
+	if len([]rune(text)) > 106 {
+		return "", errors.New("must be " + clusterIDShape)
+	}
+	return clusterIDCharacters(text)
+}
 
 func regionOfZone(zone string) (string, error) {
 	region := regionPrefix.FindString(zone)
