@@ -27,13 +27,17 @@ const (
 	classCount
 )
 
-// zoneQueue is one zone's nodes that pass every other rule, and have yet to get a place.
+// zoneQueue counts one zone's nodes that pass every other rule.
 type zoneQueue struct {
 	name      string
 	unreached bool
 	taken     int
-	classes   [classCount][]candidate
-	sorted    [classCount]bool
+	// nodes counts each class, and left those of it that have no place yet.
+	nodes, left [classCount]int
+	// next is the first class with a node left, or classCount.
+	next int
+	// tied are the nodes of the one class that has places for only some.
+	tied []candidate
 }
 
 type candidate struct {
@@ -41,25 +45,12 @@ type candidate struct {
 	lot     uint64
 }
 
-// next returns the class of the zone's next node, or classCount if it has none.
-func (z *zoneQueue) next() int {
-	for class := range classCount {
-		if len(z.classes[class]) > 0 {
-			return class
-		}
-	}
-	return classCount
-}
-
 func (z *zoneQueue) take() {
-	class := z.next()
-	// Most classes are never reached, so each is sorted only when it is.
-	if !z.sorted[class] {
-		slices.SortFunc(z.classes[class], func(a, b candidate) int { return cmp.Or(cmp.Compare(a.lot, b.lot), cmp.Compare(a.verdict, b.verdict)) })
-		z.sorted[class] = true
-	}
-	z.classes[class] = z.classes[class][1:]
+	z.left[z.next]--
 	z.taken++
+	for z.next < classCount && z.left[z.next] == 0 {
+		z.next++
+	}
 }
 
 // compareZones puts first the zone whose next node has the best claim to a place.
@@ -70,8 +61,10 @@ func compareZones(a, b *zoneQueue) int {
 		}
 		return 0
 	}
-	return cmp.Or(rank(a.unreached)-rank(b.unreached), rank(a.next() >= registeredOnly)-rank(b.next() >= registeredOnly),
-		a.taken-b.taken, a.next()-b.next(), cmp.Compare(a.name, b.name))
+	if order := cmp.Or(rank(a.unreached)-rank(b.unreached), rank(a.next >= registeredOnly)-rank(b.next >= registeredOnly), a.taken-b.taken, a.next-b.next); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.name, b.name)
 }
 
 // applyQuota cuts the targets down to a subset that is spread over the zones, and
@@ -86,31 +79,49 @@ func applyQuota(verdicts []Verdict, in Input) {
 	if targets <= min(cmp.Or(quota.Total, targets), cmp.Or(quota.PerZone, targets)) {
 		return
 	}
-	zones := queueByZone(verdicts, in)
-	open := slices.Clone(zones)
-	for range cmp.Or(quota.Total, targets) {
-		open = slices.DeleteFunc(open, func(z *zoneQueue) bool {
-			return z.next() == classCount || (quota.PerZone > 0 && z.taken == quota.PerZone && z.name != "")
-		})
-		if len(open) == 0 {
-			break
-		}
-		slices.MinFunc(open, compareZones).take()
+	zones, seats := queueByZone(verdicts, in)
+	share(slices.Clone(zones), cmp.Or(quota.Total, targets), quota.PerZone)
+
+	cause, seed := fmt.Sprintf("more nodes pass than %s allows", quota.Source), hash(quota.Seed)
+	leaveOut := func(v *Verdict) {
+		v.Target, v.soft, v.Reason, v.Exception, v.cause = false, false, OverQuota, "", cause
 	}
-	cause := fmt.Sprintf("more nodes pass than %s allows", quota.Source)
+	for i, seat := range seats {
+		switch zone := zones[seat.zone]; {
+		case !verdicts[i].Target || zone.left[seat.class] == 0:
+		case zone.left[seat.class] == zone.nodes[seat.class]:
+			leaveOut(&verdicts[i])
+		default:
+			// Multiplying by a large odd number spreads the seed's effect over all bits.
+			zone.tied = append(zone.tied, candidate{i, (verdicts[i].Node.lot ^ seed) * 0x9e3779b97f4a7c15})
+		}
+	}
 	for _, zone := range zones {
-		for _, class := range zone.classes {
-			for _, left := range class {
-				v := &verdicts[left.verdict]
-				*v = Verdict{Node: v.Node, Reason: OverQuota, cause: cause, registered: v.registered}
+		if len(zone.tied) > 0 {
+			slices.SortFunc(zone.tied, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.lot, b.lot), cmp.Compare(a.verdict, b.verdict)) })
+			for _, loser := range zone.tied[len(zone.tied)-zone.left[zone.next]:] {
+				leaveOut(&verdicts[loser.verdict])
 			}
 		}
 	}
 }
 
-func queueByZone(verdicts []Verdict, in Input) []*zoneQueue {
-	var zones []*zoneQueue
-	seed := hash(in.Quota.Seed)
+// share hands out places one at a time, to the zone with the best claim.
+func share(open []*zoneQueue, places, perZone int) {
+	for ; places > 0 && len(open) > 0; places-- {
+		best := slices.MinFunc(open, compareZones)
+		if best.take(); best.next == classCount || (best.taken == perZone && best.name != "") {
+			open = slices.DeleteFunc(open, func(z *zoneQueue) bool { return z == best })
+		}
+	}
+}
+
+// seat is where a target is counted.
+type seat struct{ zone, class uint16 }
+
+// queueByZone returns the zones, and a seat for each verdict.
+func queueByZone(verdicts []Verdict, in Input) (zones []*zoneQueue, seats []seat) {
+	seats = make([]seat, len(verdicts))
 	for i := range verdicts {
 		v := &verdicts[i]
 		if !v.Target {
@@ -119,7 +130,8 @@ func queueByZone(verdicts []Verdict, in Input) []*zoneQueue {
 		name := v.Node.Zone()
 		at := slices.IndexFunc(zones, func(z *zoneQueue) bool { return z.name == name })
 		if at < 0 {
-			at, zones = len(zones), append(zones, &zoneQueue{name: name, unreached: name != "" && len(in.Quota.Zones) > 0 && !slices.Contains(in.Quota.Zones, name)})
+			unreached := name != "" && len(in.Quota.Zones) > 0 && !slices.Contains(in.Quota.Zones, name)
+			at, zones = len(zones), append(zones, &zoneQueue{name: name, unreached: unreached, next: classCount})
 		}
 		class := neither
 		if v.registered {
@@ -128,10 +140,12 @@ func queueByZone(verdicts []Verdict, in Input) []*zoneQueue {
 		if in.Local && in.EndpointNodes.Has(v.Node.Name) {
 			class -= registeredOnly
 		}
-		// Multiplying by a large odd number spreads the seed's effect over all bits.
-		zones[at].classes[class] = append(zones[at].classes[class], candidate{i, (v.Node.lot ^ seed) * 0x9e3779b97f4a7c15})
+		zone := zones[at]
+		zone.nodes[class]++
+		zone.left[class]++
+		zone.next, seats[i] = min(zone.next, class), seat{uint16(at), uint16(class)}
 	}
-	return zones
+	return zones, seats
 }
 
 func hash(text string) uint64 {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	v1 "k8s.io/api/core/v1"
@@ -24,6 +25,8 @@ type Node struct {
 	Instance *inventory.Instance
 
 	labels labels.Set
+	// zone is interned, so that telling thousands of nodes apart by it reads no instance.
+	zone string
 	// lot is the node's fixed draw for a place under a quota.
 	lot uint64
 	// beforeSelector and afterSelector are the hard rules on either side of the Service's own.
@@ -41,12 +44,7 @@ type failure struct {
 }
 
 // Zone is the instance's zone, or "" if that is not known.
-func (n *Node) Zone() string {
-	if n.Instance == nil {
-		return ""
-	}
-	return n.Instance.Zone
-}
+func (n *Node) Zone() string { return n.zone }
 
 // Roster is the cluster's nodes, read once for all Services.
 type Roster struct {
@@ -152,7 +150,7 @@ func (r nodeReader) readInstance(node *Node) {
 		node.notSeenRunning = "EC2 has not shown the instance"
 		return
 	}
-	node.Instance = instance
+	node.Instance, node.zone = instance, unique.Make(instance.Zone).Value()
 	switch {
 	// A terminated instance has no VPC, and its state says more.
 	case instance.VPCID != r.cluster.VPCID && instance.VPCID != "":
