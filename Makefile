@@ -7,7 +7,7 @@ TEST    := go test $(if $(filter 1,$(RACE)),-race)
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo test test-unit e2e lint generate verify-generated image clean
+.PHONY: help build tools demo test test-unit e2e bench bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,6 +29,12 @@ test-unit: ## Run the tests that need no other program
 # Go's test cache does not see the binary change, hence -count=1. The tests mostly wait, hence -parallel.
 e2e: build tools ## Test the built binary; RUN=regexp picks tests
 	$(TEST) -count=1 -parallel=4 -timeout=30m -run '$(RUN)' ./e2e
+
+bench: build tools ## Time node changes under AWS's rate limits; PEER=binary compares
+	@go run ./e2e/bench
+
+bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
+	go test -p 1 -run '^$$' -bench . -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...

@@ -30,8 +30,10 @@ func run(title string, controller lab.Controller) results {
 	for _, work := range []func(*trial){(*trial).followNodes, (*trial).initialiseNodes} {
 		code := lab.Main(func(t lab.T) {
 			l := lab.StartShared(t).New(t)
-			controller.Kubeconfig = l.Kubeconfig("controller", "system:masters")
-			work(&trial{Lab: l, t: t, controller: controller, results: measured})
+			r := &trial{Lab: l, t: t, controller: controller, results: measured}
+			r.controller.Kubeconfig = l.Kubeconfig("controller", "system:masters")
+			r.copyBinary()
+			work(r)
 		})
 		if code != 0 {
 			os.Exit(code)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -37,6 +39,15 @@ func (r *trial) must(err error) {
 	}
 }
 
+// copyBinary puts each binary into the page cache the same way. Linux maps a file that was linked or written
+// in one piece in larger steps, which adds up to 30 MB to the resident size.
+func (r *trial) copyBinary() {
+	original := cmp.Or(r.controller.Binary, r.Binary())
+	r.controller.Binary = r.WriteFile(nil)
+	r.must(exec.Command("cp", original, r.controller.Binary).Run())
+	r.must(os.Chmod(r.controller.Binary, 0o700))
+}
+
 func (r *trial) limit() {
 	r.Gateway.Intercept(gateway.Delay(latency))
 	r.Gateway.Intercept(gateway.PublishedLimits())
@@ -67,12 +78,17 @@ func (r *trial) measure(name row, work func() time.Time) {
 			measured.registrations++
 		}
 	}
-	_, peak, _ := strings.Cut(r.readProc(fmt.Sprint(r.process.PID(), "/status")), "VmHWM:")
-	_, err := fmt.Sscan(peak, &measured.peakKiB)
-	r.must(err)
+	measured.peakKiB = r.statusKiB("VmHWM")
 	r.results[name] = measured
-	fmt.Printf("  %-34s%s, %d throttled, %d other writes, peak %s, load %s\n",
-		name, measured, measured.throttled, measured.otherWrites, megabytes(measured.peakKiB), load)
+	fmt.Printf("  %-34s%s, %d throttled, %d other writes; peak %s, now %s not from files; load %s\n",
+		name, measured, measured.throttled, measured.otherWrites, megabytes(measured.peakKiB), megabytes(r.statusKiB("RssAnon")), load)
+}
+
+func (r *trial) statusKiB(field string) (size int) {
+	_, value, _ := strings.Cut(r.readProc(fmt.Sprint(r.process.PID(), "/status")), field+":")
+	_, err := fmt.Sscan(value, &size)
+	r.must(err)
+	return size
 }
 
 func (r *trial) readProc(name string) string {
