@@ -7,7 +7,7 @@ TEST    := go test $(if $(filter 1,$(RACE)),-race)
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo test test-unit e2e bench bench-scale lint generate verify-generated image clean
+.PHONY: help build tools demo lab test test-unit e2e bench bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,6 +20,9 @@ tools: ## Put etcd, kube-apiserver, kubectl and moto in .lab, unless they are on
 
 demo: build tools ## Watch load balancers follow nodes, on a local apiserver and AWS emulator
 	@go run ./e2e/demo
+
+lab: build tools ## Leave a small cluster running, to try the commands by hand
+	@go run ./e2e/demo -keep
 
 test: test-unit e2e ## Run all tests; RACE=1 adds the race detector
 
@@ -34,7 +37,7 @@ bench: build tools ## Time node changes under AWS's rate limits; PEER=binary com
 	@go run ./e2e/bench
 
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
-	go test -p 1 -run '^$$' -bench . -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
+	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...

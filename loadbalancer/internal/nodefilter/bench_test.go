@@ -18,29 +18,31 @@ func BenchmarkFilter(b *testing.B) {
 	for name, quota := range map[string]Quota{"default quota": {Total: 1000, PerZone: 500}, "raised quota": {Total: 5000}} {
 		b.Run(name, func(b *testing.B) {
 			small, large := filterRound(500, quota), filterRound(5000, quota)
-			var smallTimes, largeTimes []time.Duration
+			var smallMS, largeMS, ratios []float64
 			// Equal work in turns, so that a busy machine slows both sizes alike.
 			for b.Loop() {
-				smallTimes, largeTimes = append(smallTimes, timeOf(small, 10)), append(largeTimes, timeOf(large, 1))
+				few, many := millisecondsOf(small, 10), millisecondsOf(large, 1)
+				smallMS, largeMS, ratios = append(smallMS, few), append(largeMS, many), append(ratios, many/few)
 			}
-			smallMS, largeMS := slices.Min(smallTimes).Seconds()*1000, slices.Min(largeTimes).Seconds()*1000
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(smallMS, "ms/500-nodes")
-			b.ReportMetric(largeMS, "ms/5000-nodes")
-			b.ReportMetric(largeMS/smallMS, "times")
-			if largeMS > 12*smallMS {
-				b.Errorf("500 nodes take %.1f ms and 5,000 take %.1f ms: %.1f times as long, want at most 12", smallMS, largeMS, largeMS/smallMS)
+			b.ReportMetric(median(smallMS), "ms/500-nodes")
+			b.ReportMetric(median(largeMS), "ms/5000-nodes")
+			b.ReportMetric(median(ratios), "times")
+			if median(ratios) > 12 {
+				b.Errorf("5,000 nodes take %.1f times as long as 500, want at most 12", median(ratios))
 			}
 		})
 	}
 }
 
-func timeOf(work func(), repeats int) time.Duration {
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func millisecondsOf(work func(), repeats int) float64 {
 	began := time.Now()
 	for range repeats {
 		work()
 	}
-	return time.Since(began) / time.Duration(repeats)
+	return time.Since(began).Seconds() * 1000 / float64(repeats)
 }
 
 func filterRound(count int, quota Quota) func() {
