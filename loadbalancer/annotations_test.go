@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -185,6 +186,8 @@ func (c editCase) run(t *testing.T, kind serviceEdit) {
 		return h.aws.AddSecurityGroup(fake.SecurityGroup{Name: name, VPCID: h.aws.Cluster.VPCID})
 	}
 	expand := strings.NewReplacer("$mine", group("mine"), "$yours", group("yours"), "$a", h.aws.PublicSubnets[0], "$b", h.aws.PublicSubnets[1], "$c", h.aws.PublicSubnets[2])
+	mine, _ := h.aws.SecurityGroup("mine")
+	h.aws.EditSecurityGroup(mine.ID, func(g *fake.SecurityGroup) { g.Tags = awsapi.Tags{"Name": "office"} })
 	before := h.aws.Snapshot()
 
 	https := tcp(443, 30443)
@@ -204,7 +207,7 @@ func TestAnnotationsAreSetChangedAndRemoved(t *testing.T) {
 	for _, c := range slices.Concat(bothKindCases, classicCases) {
 		t.Run("Classic/"+c.name, func(t *testing.T) { c.run(t, asClassic) })
 	}
-	for _, c := range slices.Concat(bothKindCases, networkCases) {
+	for _, c := range slices.Concat(bothKindCases, networkCases, borrowedCases) {
 		t.Run("NLB/"+c.name, func(t *testing.T) { c.run(t, asNLB) })
 	}
 }
@@ -228,12 +231,15 @@ func TestAccessLogBucketIsSetChangedAndRemoved(t *testing.T) {
 }
 
 // testedApart are the annotations that do not fit an editCase, as AWS fixes them at creation or they need another.
-var testedApart = []string{"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses", "access-log-s3-bucket-name"}
+var testedApart = []string{"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses", "access-log-s3-bucket-name", "disable-nlb-sg"}
+
+// stem returns an annotation's name up to and with the dot before a port.
+func stem(name string) string { return strings.SplitAfter(name, ".")[0] }
 
 func TestEveryAnnotationHasACase(t *testing.T) {
 	for _, row := range spec.Reference() {
-		for kind, cases := range map[spec.Kind][]editCase{spec.Classic: classicCases, spec.Network: networkCases} {
-			covered := slices.ContainsFunc(slices.Concat(bothKindCases, cases), func(c editCase) bool { return c.name == row.Name })
+		for kind, cases := range map[spec.Kind][]editCase{spec.Classic: classicCases, spec.Network: slices.Concat(networkCases, borrowedCases)} {
+			covered := slices.ContainsFunc(slices.Concat(bothKindCases, cases), func(c editCase) bool { return stem(c.name) == stem(row.Name) })
 			if strings.Contains(row.Kinds, string(kind)) && !covered && !slices.Contains(testedApart, row.Name) && row.Name != "profile" {
 				t.Errorf("%s has no case for kind %s", row.Name, kind)
 			}

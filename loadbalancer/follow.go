@@ -60,7 +60,7 @@ func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service
 			return err
 		}
 		ctx = awsapi.WithUrgency(ctx, wanted.urgency, since)
-		if turn, err := m.awaitTurn(ctx, *wanted, since, changed); err == nil {
+		if turn, err := m.awaitTurn(ctx, changed, *wanted, since); err == nil {
 			ctx, mayWrite = awsapi.WithTurn(ctx, turn), true
 		} else if ctx.Err() != nil {
 			return err
@@ -69,7 +69,7 @@ func (m *Manager) followNodes(ctx context.Context, e *entry, service *v1.Service
 }
 
 // awaitTurn gives up early if a change may have made a removal of what was only a registration.
-func (m *Manager) awaitTurn(ctx context.Context, wanted wish, since time.Time, changed context.Context) (*awsapi.Turn, error) {
+func (m *Manager) awaitTurn(ctx, changed context.Context, wanted wish, since time.Time) (*awsapi.Turn, error) {
 	if wanted.urgency == awsapi.Registration {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)

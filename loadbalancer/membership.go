@@ -65,7 +65,7 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 	change.need = m.liveNeed(e, service, change)
 	if store := m.observer.groups; !m.config.LoadBalancer.DisableNodeRules {
 		store.Claim(change.need)
-		open = store.Open(change.vpc.groups, change.need)
+		open = store.Open(store.Current(), change.need)
 		// What is undecided now is left to the next full sync.
 		shut, _ = store.Close(change.vpc.groups, change.need)
 	}
@@ -104,9 +104,12 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 	switch in := v.subnets.Only(facts.SubnetIDs); {
 	case known.rules != nil:
 		need.Rules = v.groups.WithIDs(known.rules)
+	case need.Backend:
+		backend, _ := m.backendIn(nil, v.groups)
+		need.Rules = securitygroup.BackendRules(m.cluster, backend, known.state.Backends())
 	case facts.Kind == spec.Network:
 		need.Rules = securitygroup.LiveNetworkRules(v.groups, s.Name, known.state.Backends(), in)
-		if len(need.Rules) == 0 && refusal(s, facts) == nil {
+		if len(need.Rules) == 0 && s.Groups.NodeRules == spec.WithNodeRules && (!s.Groups.Backend || len(facts.GroupIDs) == 0) && refusal(s, facts) == nil {
 			need.Rules = securitygroup.NetworkRules(s, in)
 		}
 	}

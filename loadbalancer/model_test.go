@@ -53,8 +53,6 @@ type model struct {
 	before  fake.Snapshot
 	foreign []fake.SecurityGroup
 	pools   []string
-	// restricted says that only the incumbent's IAM policy is granted.
-	restricted bool
 	// failures is the share of calls that go wrong.
 	failures float64
 	// syncing is the Service whose calls are being made.
@@ -93,7 +91,7 @@ func newModel(t *testing.T, seed int) *model {
 		s.PageSize, s.InitialFor, s.InterfacesLinger = pick(m, 0, 0, 2), pick(m, 0, 30*time.Second), pick(m, 0, time.Minute)
 		s.Quotas.RulesPerSecurityGroup = 200
 	})
-	if m.restricted = m.chance(0.4); m.restricted {
+	if m.chance(0.4) {
 		m.say("with the incumbent's IAM policy")
 		m.aws.AllowOnly(fake.IncumbentPolicy()...)
 	}
@@ -197,16 +195,16 @@ func (m *model) checkConverges() {
 	m.say("-- converging")
 	m.calm()
 	m.deleteAll(func(service *v1.Service) bool { return service.DeletionTimestamp != nil })
-	for _, name := range m.serviceNames() {
-		m.editService(name, m.mend(name))
+	for _, m.syncing = range m.serviceNames() {
+		m.calm()
+		m.mend(m.syncing)
 	}
 	// Targets become healthy, then others leave, then those drain, and then their rules go.
-	for round := range 4 {
+	for range 3 {
+		m.calm()
 		for _, m.syncing = range m.serviceNames() {
 			m.say("ensure", m.syncing)
-			if err := m.ensure(m.syncing); round > 0 {
-				m.must(err)
-			}
+			m.must(m.ensure(m.syncing))
 		}
 		m.calm()
 	}

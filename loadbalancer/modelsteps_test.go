@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 )
 
@@ -38,7 +39,7 @@ func (m *model) step() {
 func (m *model) serviceStep(name string) {
 	if !slices.Contains(m.serviceNames(), name) {
 		m.say("create", name)
-		m.addService(name, pick(m, asClassic, asNLB, asNLB))
+		m.addService(name, pick(m, asClassic, asNLB, asNLB), pick(m, dualStack, families(), families()))
 		for range m.random.IntN(4) {
 			m.editService(name, m.randomEdit(name))
 		}
@@ -69,13 +70,17 @@ func (m *model) serviceStep(name string) {
 func (m *model) modelValues() map[string][]string {
 	public := m.aws.PublicSubnets
 	return map[string][]string{
+		"ip-address-type": {"dualstack", "ipv4"}, "disable-nlb-sg": {"true"}, "manage-backend-security-group-rules": {"true", "false"},
+		"security-group-prefix-lists": {"pl-1"}, "inbound-sg-rules-on-private-link-traffic": {"off"}, "alpn-policy": {"HTTP2Only"},
+		"attributes": {"zonal_shift.config.enabled=true"}, "listener-attributes.TCP-80": {"tcp.idle_timeout.seconds=600"},
+		"target-group-attributes.80": {"preserve_client_ip.enabled=false"}, "proxy-protocol-per-target-group": {"443"}, "healthcheck-success-codes": {"200"},
 		"type": {"nlb"}, "profile": {"full", "compatible"}, "internal": {"true"},
 		"subnets":                           {public[0] + "," + public[1], public[2], "bad"},
 		"security-groups":                   {m.foreign[0].ID, m.foreign[1].ID},
 		"extra-security-groups":             {m.foreign[1].ID},
 		"target-node-selector":              {"pool=edge", "pool in (edge, bad"},
 		"additional-resource-tags":          {"a=1", "a=2,b=3"},
-		"ssl-cert":                          {certA, certB},
+		"ssl-cert":                          {certA, certB, certA + "," + certB, certB + "," + certC},
 		"ssl-negotiation-policy":            {tls12},
 		"backend-protocol":                  {"ssl", "http"},
 		"proxy-protocol":                    {"*"},
@@ -94,6 +99,9 @@ func (m *model) randomEdit(name string) serviceEdit {
 		list := slices.DeleteFunc(slices.Clone(m.service(name).Spec.Ports), func(v1.ServicePort) bool { return m.chance(0.4) })
 		if port := pick[int32](m, 80, 443, 53); !slices.ContainsFunc(list, func(p v1.ServicePort) bool { return p.Port == port }) {
 			list = append(list, pick(m, tcp, tcp, udp)(port, nodePort()))
+			if last := list[len(list)-1]; last.Protocol == v1.ProtocolUDP && m.chance(0.5) {
+				list = append(list, tcp(port, last.NodePort))
+			}
 		}
 		m.say("  ports of", name, fmt.Sprintf("%+v", list))
 		return ports(list...)
@@ -101,6 +109,10 @@ func (m *model) randomEdit(name string) serviceEdit {
 		cidrs := pick(m, nil, []string{"192.0.2.0/24"}, []string{"192.0.2.0/24", "198.51.100.0/24", "2001:db8::/32"})
 		m.say("  sources of", name, cidrs)
 		return sources(cidrs...)
+	case roll < 34:
+		affinity := pick(m, v1.ServiceAffinityNone, v1.ServiceAffinityClientIP)
+		m.say("  affinity of", name, affinity)
+		return sessionAffinity(affinity)
 	case roll < 40:
 		port := pick(m, 0, nodePort())
 		m.say("  health port of", name, port)
@@ -118,30 +130,41 @@ func (m *model) randomEdit(name string) serviceEdit {
 	return annotate(key, value)
 }
 
-// mend undoes the edits that are refused, as their author would.
-func (m *model) mend(name string) serviceEdit {
+// mend undoes the edits that are refused, as their author would, and leaves the rest.
+func (m *model) mend(name string) {
 	_, isClassic := m.aws.Classic(m.balancerName(name))
-	_, isNetwork := m.aws.NLB(m.balancerName(name))
-	return func(s *v1.Service) {
-		maps.DeleteFunc(s.Annotations, func(_, value string) bool { return strings.HasSuffix(value, "bad") })
-		if isClassic {
-			asClassic(s)
-		} else if isNetwork {
-			asNLB(s)
-		}
-		if m.restricted && !isClassic {
-			unannotate("proxy-protocol")(s)
-		}
-		for i := range s.Spec.Ports {
-			if s.Annotations[annotationKey("type")] == "" {
-				s.Spec.Ports[i].Protocol = v1.ProtocolTCP
+	network, isNetwork := m.aws.NLB(m.balancerName(name))
+	mends := []serviceEdit{
+		func(s *v1.Service) {
+			maps.DeleteFunc(s.Annotations, func(_, value string) bool { return strings.HasSuffix(value, "bad") })
+		},
+		func(s *v1.Service) {
+			if isClassic {
+				asClassic(s)
+			} else if isNetwork {
+				asNLB(s)
 			}
+		},
+		sessionAffinity(v1.ServiceAffinityNone),
+	}
+	for _, key := range []string{
+		"disable-nlb-sg", "security-group-prefix-lists", "extra-security-groups", "proxy-protocol", "proxy-protocol-per-target-group",
+		"target-group-attributes", "target-group-attributes.80", "ssl-cert",
+	} {
+		mends = append(mends, unannotate(key))
+	}
+	mends = append(mends, ports(tcp(80, m.nodePort+1)), families(), annotate("ip-address-type", string(network.IPAddressType)), fullProfile)
+	m.nodePort++
+	for _, mend := range mends {
+		err := m.ensure(name)
+		if m.say("ensure", name, err); err == nil {
+			return
 		}
-		for _, key := range []string{"target-group-attributes", "extra-security-groups"} {
-			if m.manager.parse(s).Refusal(!isClassic && !isNetwork) != nil {
-				unannotate(key)(s)
-			}
+		if code := awsapi.Code(err); code != "" && !awsapi.IsDenied(err) {
+			m.Fatalf("AWS refused what the controller sent: %v", err)
 		}
+		m.editService(name, mend)
+		m.calm()
 	}
 }
 

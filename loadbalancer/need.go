@@ -43,6 +43,9 @@ func (m *Manager) needOf(s *spec.Spec, facts *balancer.Facts, groups securitygro
 	}
 	need := m.noNeed(s.Identity, groups, ledger)
 	need.Rules, need.Groups = rules, d.groups
+	if _, need.Backend = m.backendIn(refs, groups); need.Backend {
+		ledger.Next.Add(record.Setting, usesBackend)
+	}
 	return need
 }
 
@@ -65,12 +68,13 @@ func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
 		}
 		return specs
 	})
+	backend, _ := m.backendIn(nil, m.observer.groups.Current())
 	return func(rule securitygroup.Rule) bool {
 		return slices.ContainsFunc(pending(), func(s *spec.Spec) bool {
 			usesPort := func(l spec.Listener) bool {
 				return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
 			}
-			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, usesPort))
+			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && (rule.Source == backend || slices.ContainsFunc(s.Listeners, usesPort)))
 		})
 	}
 }

@@ -218,6 +218,7 @@ func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 		s := o.m.parse(service)
 		// With the wrong --cluster-name only the prefix would match.
 		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
+			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.m.cluster).Name) ||
 			group.Name == securitygroup.OwnGroup(spec.Network, s.Identity, o.m.clusterName).Name ||
 			(!hasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
 	})

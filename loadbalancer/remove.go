@@ -45,7 +45,7 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 		} else if err != nil {
 			return nil, err
 		}
-		r.balancers = append(r.balancers, state.Removal(r.ledger)...)
+		r.balancers = append(r.balancers, state.Removal(s, r.ledger)...)
 		if facts := state.Facts(); facts.Exists {
 			r.hostname = facts.Hostname
 			m.nodes.learn(ctx, nil)
@@ -53,7 +53,7 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 			if err != nil {
 				return nil, err
 			}
-			// This records an inherited source group, of which nothing tells once the load balancer is gone.
+			// This records the shared groups that it carries, of which nothing tells once the load balancer is gone.
 			m.needOf(s, facts, groups, &decision{roster: roster}, m.attachedRefs(s, facts, groups), r.ledger)
 		}
 	}
@@ -63,11 +63,9 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 // groupSteps returns the steps that follow the load balancers': node rules, then own groups.
 func (m *Manager) groupSteps(r *remains) (steps plan.Plan, undecided error) {
 	groups := m.observer.groups.Current()
-	if !m.config.LoadBalancer.DisableNodeRules {
-		need := m.noNeed(r.id, groups, r.ledger)
-		need.Namesake = r.namesake
-		steps, undecided = m.observer.groups.Close(groups, need)
-	}
+	need := m.noNeed(r.id, groups, r.ledger)
+	need.Namesake = r.namesake
+	steps, undecided = m.closeRules(groups, need, r.ledger)
 	return slices.Concat(steps, m.removeOwnGroup(spec.Classic, r.id, groups, nil), m.removeOwnGroup(spec.Network, r.id, groups, nil)), undecided
 }
 
@@ -77,7 +75,7 @@ func (m *Manager) anythingLeft(ctx context.Context, e *entry, service *v1.Servic
 		return nil, false, err
 	}
 	if r.hostname != "" {
-		return statusOf(r.hostname), true, nil
+		return statusOf(r.hostname, m.parse(service)), true, nil
 	}
 	// The framework skips the deletion on "no", so what the deletion would let go of goes now.
 	e.forget()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -29,7 +31,7 @@ func (m *Manager) ensure(ctx context.Context, e *entry, service *v1.Service) (st
 		e.deleted = false
 		if known := e.memory; known != nil && known.synced != nil && onlyRecordDiffers(known.synced, service) && m.clock.Since(e.lastWrite) < readLag {
 			// Writing the record makes the framework call again, and there is nothing new to do.
-			status = statusOf(known.state.Facts().Hostname)
+			status = statusOf(known.state.Facts().Hostname, m.parse(service))
 			return nil
 		}
 		p, err := m.prepare(ctx, e, service, shared.Now)
@@ -170,13 +172,21 @@ func (m *Manager) carryOut(ctx context.Context, e *entry, service *v1.Service, p
 	} else {
 		p.memory.synced = service
 	}
-	return statusOf(p.memory.state.Facts().Hostname), nil
+	return statusOf(p.memory.state.Facts().Hostname, p.goal.Spec), nil
 }
 
 var errHasty = errors.New("AWS was read too soon after a write to be sure of")
 
-func statusOf(hostname string) *v1.LoadBalancerStatus {
-	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: hostname}}}
+func statusOf(hostname string, s *spec.Spec) *v1.LoadBalancerStatus {
+	ingress := v1.LoadBalancerIngress{Hostname: hostname}
+	for _, listener := range s.Listeners {
+		for _, protocol := range securitygroup.IPProtocols(listener.Protocol) {
+			if s.Full {
+				ingress.Ports = append(ingress.Ports, v1.PortStatus{Port: listener.Port, Protocol: v1.Protocol(strings.ToUpper(protocol))})
+			}
+		}
+	}
+	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{ingress}}
 }
 
 // apply runs a plan, and forgets what a failure has put in doubt. d is nil for a deletion.

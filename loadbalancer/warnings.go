@@ -93,7 +93,7 @@ func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warni
 	for _, zone := range sets.List(missingZones) {
 		add(zoneNotEnabled, targetsIn(zone, d.Verdicts), "the load balancer has no subnet in "+zone+", so it cannot reach %s; "+zoneAdvice(s))
 	}
-	if s.Groups.NodeRules {
+	if s.Groups.NodeRules == spec.WithNodeRules {
 		add(ambiguousGroups, d.groups.Ambiguous, "no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
 	}
 	return warnings

@@ -125,6 +125,8 @@ func (s *state) describeNLB(lb NLB) v2types.LoadBalancer {
 		AvailabilityZones:            mapped(lb.Subnets, SubnetMapping.describe),
 		State:                        &v2types.LoadBalancerState{Code: v2types.LoadBalancerStateEnumActive},
 		EnablePrefixForIpv6SourceNat: v2types.EnablePrefixForIpv6SourceNatEnumOff,
+
+		EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic: optional(lb.PrivateLinkRules),
 	}
 	if lb.PrefixSourceNAT {
 		out.EnablePrefixForIpv6SourceNat = v2types.EnablePrefixForIpv6SourceNatEnumOn
@@ -139,7 +141,7 @@ func (c nlbAPI) SetSecurityGroups(ctx context.Context, in *elbv2.SetSecurityGrou
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.SetSecurityGroupsOutput, error) {
 		return &elbv2.SetSecurityGroupsOutput{SecurityGroupIds: distinct(in.SecurityGroups)}, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
 			madeWithout := len(lb.SecurityGroupIDs) == 0
-			lb.SecurityGroupIDs = distinct(in.SecurityGroups)
+			lb.SecurityGroupIDs, lb.PrivateLinkRules = distinct(in.SecurityGroups), cmp.Or(string(in.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
 			return cmp.Or(
 				conflictIf(madeWithout, "A load balancer that was created without security groups cannot have them"),
 				required("Security groups", len(in.SecurityGroups)), s.checkGroups(lb.VPCID, lb.SecurityGroupIDs))

@@ -158,13 +158,15 @@ type NLB struct {
 	Type                      v2types.LoadBalancerTypeEnum
 	Scheme                    v2types.LoadBalancerSchemeEnum
 	IPAddressType             v2types.IpAddressType
-	PrefixSourceNAT           bool
-	Subnets                   []SubnetMapping
-	SecurityGroupIDs          []string
-	Listeners                 []Listener // by port
-	ProvisioningUntil         time.Time  `json:",omitzero"`
-	Attributes                map[string]string
-	Tags                      awsapi.Tags
+	// PrivateLinkRules is "on", "off" or never set.
+	PrivateLinkRules  string `json:",omitempty"`
+	PrefixSourceNAT   bool
+	Subnets           []SubnetMapping
+	SecurityGroupIDs  []string
+	Listeners         []Listener // by port
+	ProvisioningUntil time.Time  `json:",omitzero"`
+	Attributes        map[string]string
+	Tags              awsapi.Tags
 }
 
 // SubnetMapping is an NLB's presence in a zone.

@@ -35,7 +35,7 @@ type State interface {
 	// Diff returns the steps towards the goal. When they have run, Facts and Registries describe it.
 	Diff(*Goal) Steps
 	// Removal returns the steps that delete everything of this kind.
-	Removal(*record.Ledger) plan.Plan
+	Removal(*spec.Spec, *record.Ledger) plan.Plan
 }
 
 // Facts is what both kinds have.
@@ -69,6 +69,8 @@ type Goal struct {
 	Noted []spec.Warning
 	// Incomplete says that the diff had to leave some setting out.
 	Incomplete bool
+	// Refusal is set by a diff that finds an edit which AWS cannot make.
+	Refusal error
 }
 
 // Warn notes something that the Service's owner should hear of.

@@ -115,7 +115,7 @@ func tagList(tags awsapi.Tags) []types.Tag {
 }
 
 // Removal implements balancer.State.
-func (b *Balancer) Removal(*record.Ledger) plan.Plan {
+func (b *Balancer) Removal(*spec.Spec, *record.Ledger) plan.Plan {
 	if !b.facts.Exists {
 		return nil
 	}

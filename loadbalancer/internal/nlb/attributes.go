@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -39,15 +40,27 @@ func pairsOf[P pair, M ~map[string]string](values M) []P {
 }
 
 // loadBalancerDefaults are AWS's, to which a dropped key returns.
-func loadBalancerDefaults() spec.Attributes {
-	return spec.Attributes{spec.CrossZoneKey: "false", spec.AccessLogKey: "false", spec.AccessLogBucketKey: "", spec.AccessLogPrefixKey: ""}
+func loadBalancerDefaults(internal bool) spec.Attributes {
+	return spec.Attributes{
+		spec.CrossZoneKey: "false", spec.AccessLogKey: "false", spec.AccessLogBucketKey: "", spec.AccessLogPrefixKey: "", spec.DeletionProtectionKey: "false",
+		"ipv6.deny_all_igw_traffic": strconv.FormatBool(internal), "dns_record.client_routing_policy": "any_availability_zone",
+		"zonal_shift.config.enabled": "false", "secondary_ips.auto_assigned.per_subnet": "0",
+	}
+}
+
+// listenerDefaults are AWS's. Only listeners that carry plain TCP have an idle timeout to set.
+func listenerDefaults(protocol spec.Protocol) spec.Attributes {
+	if protocol == spec.TCP || protocol == spec.TCPUDP {
+		return spec.Attributes{"tcp.idle_timeout.seconds": "350"}
+	}
+	return spec.Attributes{}
 }
 
 // targetGroupDefaults are AWS's, for instance targets.
 func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 	defaults := spec.Attributes{
 		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false", spec.CrossZoneKey: "use_load_balancer_configuration",
-		"stickiness.enabled": "false", "stickiness.type": "source_ip",
+		spec.StickinessKey: "false", spec.StickinessTypeKey: "source_ip",
 		"deregistration_delay.timeout_seconds":                                           "300",
 		"deregistration_delay.connection_termination.enabled":                            "false",
 		"target_health_state.unhealthy.connection_termination.enabled":                   "true",
@@ -57,18 +70,25 @@ func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.count":      "1",
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": "off",
 	}
-	if protocol != spec.TCP && protocol != spec.TLS {
+	if protocol.CarriesUDP() {
 		defaults["deregistration_delay.connection_termination.enabled"] = "true"
 	}
 	return defaults
 }
 
 func (b *Balancer) diffAttributes(goal *balancer.Goal) plan.Plan {
-	have := b.attributes
+	have, defaults := b.attributes, loadBalancerDefaults(b.facts.Internal)
 	if !b.facts.Exists {
-		have = loadBalancerDefaults()
+		have = loadBalancerDefaults(goal.Internal)
 	}
-	differing, changes := plan.CompareMaps(have, goal.Attributes)
+	// Those with annotations of their own are always enforced, and need no record.
+	recorded := maps.Clone(goal.Attributes)
+	for _, key := range []string{spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey} {
+		delete(recorded, key)
+	}
+	want := record.ResolveMap(goal.Ledger, record.Attribute, recorded, defaults)
+	maps.Copy(want, goal.Attributes)
+	differing, changes := plan.CompareMaps(have, want)
 	return plan.IfChanged("attributes", changes, func(ctx context.Context, w awsapi.Writers) error {
 		_, err := w.ELBV2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: b.ARN(), Attributes: pairsOf[types.LoadBalancerAttribute](differing)})
 		return err
@@ -94,4 +114,18 @@ func (g *targetGroup) diffAttributes(goal *balancer.Goal, want spec.Listener, se
 		return steps
 	}
 	return steps.Optionally().Interrupting(switchesProxy)
+}
+
+func (l *listener) diffAttributes(goal *balancer.Goal, want spec.Listener) plan.Plan {
+	defaults := listenerDefaults(want.Protocol)
+	resolved := record.ResolveMap(goal.Ledger, record.ListenerAttribute(want.Port), want.Attributes, defaults)
+	if l.unreadable {
+		return nil
+	}
+	maps.Copy(defaults, l.attributes)
+	differing, changes := plan.CompareMaps(defaults, resolved)
+	return plan.IfChanged("attributes of "+listenerName(want.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
+		_, err := w.ELBV2.ModifyListenerAttributes(ctx, &elbv2.ModifyListenerAttributesInput{ListenerArn: &l.arn, Attributes: pairsOf[types.ListenerAttribute](differing)})
+		return err
+	}).Optionally()
 }

@@ -1,11 +1,13 @@
 package nlb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
@@ -25,9 +27,9 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 	}
 	build := plan.Plan{b.create(goal)}
 	if b.facts.Exists {
-		build = slices.Concat(b.diffSubnets(goal), b.attachGroups(goal))
+		build = b.diffSubnets(goal)
 	}
-	build = append(build, b.diffAttributes(goal)...)
+	build = slices.Concat(build, b.diffAddressType(goal), b.attachGroups(goal), b.diffAttributes(goal))
 	stale := b.removeStaleListeners(goal)
 	// At a quota there is no room to make before breaking.
 	crowded := goal.Members.Crowded && slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return b.listeners[want.Port] == nil })
@@ -69,11 +71,14 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 func (b *Balancer) create(goal *balancer.Goal) plan.Step {
 	input := &elbv2.CreateLoadBalancerInput{
 		Name: &b.id.Name, Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnum(goal.Scheme()),
-		SubnetMappings: b.mappings(goal, goal.Subnets), Tags: pairsOf[types.Tag](goal.TagsWith(b.id.OwnerTags())),
+		SubnetMappings: b.mappings(goal, goal.Subnets.IDs()), IpAddressType: types.IpAddressType(goal.AddressType), Tags: pairsOf[types.Tag](goal.TagsWith(b.id.OwnerTags())),
+	}
+	if needsSourceNAT(goal.Spec) {
+		input.EnablePrefixForIpv6SourceNat = natOn
 	}
 	return plan.Step{
 		Action: plan.Create, Resource: "network " + b.String(),
-		Changes: slices.Concat(plan.Added("scheme", goal.Scheme()), plan.Added("subnet", goal.Subnets.IDs()...),
+		Changes: slices.Concat(plan.Added("scheme", goal.Scheme()), plan.Added("address type", cmp.Or(goal.AddressType, spec.IPv4)), plan.Added("subnet", goal.Subnets.IDs()...),
 			plan.Added("address", slices.Concat(goal.ElasticIPs, goal.PrivateAddresses)...), plan.Added("security group", goal.GroupRefs...)),
 		Run: func(ctx context.Context, w awsapi.Writers) error {
 			if len(goal.GroupRefs) > 0 {
@@ -101,12 +106,23 @@ func only[T any](created []T) (made T, err error) {
 
 func (b *Balancer) attachGroups(goal *balancer.Goal) plan.Plan {
 	var changes plan.Changes
-	plan.CompareSets(&changes, "security groups", b.facts.GroupIDs, goal.GroupRefs)
+	if b.facts.Exists {
+		plan.CompareSets(&changes, "security groups", b.facts.GroupIDs, goal.GroupRefs)
+	}
+	// The call takes an omitted PrivateLink setting for "on", so it always gets one.
+	have := cmp.Or(aws.ToString(b.description.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
+	want := cmp.Or(record.Resolve(goal.Ledger, "private-link", goal.Groups.PrivateLink, "on"), have)
+	if len(goal.GroupRefs) > 0 {
+		plan.Compare(&changes, "rules on PrivateLink traffic", have, want)
+	}
 	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
 		b.facts.GroupIDs = goal.Resolve(goal.GroupRefs)
-		_, err := w.ELBV2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{LoadBalancerArn: b.ARN(), SecurityGroups: b.facts.GroupIDs})
+		_, err := w.ELBV2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{
+			LoadBalancerArn: b.ARN(), SecurityGroups: b.facts.GroupIDs,
+			EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic: types.EnforceSecurityGroupInboundRulesOnPrivateLinkTrafficEnum(want),
+		})
 		return err
-	})
+	}).Interrupting(slices.ContainsFunc(b.facts.GroupIDs, func(id string) bool { return !slices.Contains(goal.GroupRefs, id) }))
 }
 
 type taggable struct {
@@ -150,27 +166,4 @@ func (b *Balancer) diffTags(goal *balancer.Goal, wanted []*targetGroup) plan.Pla
 		})...)
 	}
 	return steps
-}
-
-// Removal implements balancer.State.
-func (b *Balancer) Removal(ledger *record.Ledger) plan.Plan {
-	var steps plan.Plan
-	if b.facts.Exists {
-		steps = plan.Plan{Delete(b.id.Name, *b.ARN())}
-	}
-	for _, group := range slices.Concat(b.serving, b.loose) {
-		steps = append(steps, group.retire(b.id, ledger))
-	}
-	return steps
-}
-
-// Delete returns the step that deletes a load balancer, and with it its listeners.
-func Delete(name, arn string) plan.Step {
-	return plan.Step{Action: plan.Delete, Resource: "network load balancer " + name, Interrupts: true, Run: func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn})
-		if awsapi.IsDeletionProtected(err) {
-			return fmt.Errorf("deletion protection is on, so the load balancer and the Service stay; to go on, turn deletion_protection.enabled off: %w", err)
-		}
-		return awsapi.Ignore(awsapi.IsNotFound, err)
-	}}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -22,8 +23,13 @@ type listener struct {
 	arn      string
 	protocol spec.Protocol
 	// group is nil when the listener forwards to a target group that is not ours.
-	group                  *targetGroup
-	certificate, tlsPolicy string
+	group                        *targetGroup
+	certificate, tlsPolicy, alpn string
+
+	// These are read only if the Service sets them or has, and unreadable says that IAM then denied it.
+	extraCertificates []string
+	attributes        spec.Attributes
+	unreadable        bool
 }
 
 func listenerName(port int32) string { return fmt.Sprintf("listener %d", port) }
@@ -35,14 +41,30 @@ func (l *listener) groupName() string {
 	return l.group.name
 }
 
-// diffListener changes a listener in place, between TCP and TLS too: a port can have only one.
 func (b *Balancer) diffListener(goal *balancer.Goal, wanted spec.Listener, group *targetGroup) plan.Plan {
 	have := cmp.Or(b.listeners[wanted.Port], &listener{})
+	var replace plan.Plan
+	if have.arn != "" && have.protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && b.addressType() == spec.DualStack {
+		// The SDK says that a dual-stack NLB's listener cannot be changed to UDP.
+		replace, have = plan.Plan{have.remove(wanted.Port)}, &listener{}
+	}
+	add, remove := have.diffCertificates(goal, wanted)
+	forwarding := b.diffForwarding(goal, wanted, have, group)
+	// A default certificate that becomes an extra one is added before it stops being the default.
+	if have.protocol == spec.TLS {
+		forwarding, add = append(add, forwarding...), nil
+	}
+	return slices.Concat(replace, forwarding, add, remove, have.diffAttributes(goal, wanted))
+}
+
+// diffForwarding changes a listener in place, between TCP and TLS too: a port can have only one.
+func (b *Balancer) diffForwarding(goal *balancer.Goal, wanted spec.Listener, have *listener, group *targetGroup) plan.Plan {
 	want := &listener{protocol: wanted.Protocol, group: group}
 	var changes plan.Changes
 	plan.Compare(&changes, "protocol", have.protocol, want.protocol)
 	plan.Compare(&changes, "target group", have.groupName(), want.groupName())
 	interrupts := len(changes) > 0
+	alpn := record.Resolve(goal.Ledger, "alpn", goal.ALPN, spec.NoALPN)
 	if policy := goal.ResolveTLSPolicy(); want.protocol == spec.TLS {
 		want.certificate, want.tlsPolicy = wanted.Certificates[0], cmp.Or(policy, spec.DefaultTLSPolicy)
 		if have.protocol == spec.TLS {
@@ -50,6 +72,9 @@ func (b *Balancer) diffListener(goal *balancer.Goal, wanted spec.Listener, group
 		}
 		plan.Compare(&changes, "certificate", have.certificate, want.certificate)
 		plan.Compare(&changes, "TLS policy", have.tlsPolicy, want.tlsPolicy)
+		if want.alpn = alpn; alpn != "" {
+			plan.Compare(&changes, "ALPN", cmp.Or(have.alpn, spec.NoALPN), alpn)
+		}
 	}
 	if have.arn != "" {
 		return plan.IfChanged(listenerName(wanted.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
@@ -82,6 +107,9 @@ func (l *listener) input() *elbv2.ModifyListenerInput {
 	if l.protocol == spec.TLS {
 		input.Certificates = []types.Certificate{{CertificateArn: &l.certificate}}
 	}
+	if l.alpn != "" {
+		input.AlpnPolicy = []string{l.alpn}
+	}
 	if l.tlsPolicy != "" {
 		input.SslPolicy = &l.tlsPolicy
 	}
@@ -96,13 +124,17 @@ func (b *Balancer) removeStaleListeners(goal *balancer.Goal) plan.Plan {
 		if have.group == nil || slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return want.Port == port }) {
 			continue
 		}
-		steps = append(steps, plan.Step{
-			Action: plan.Delete, Resource: listenerName(port), Changes: plan.Removed("target group", have.groupName()), Interrupts: true,
-			Run: func(ctx context.Context, w awsapi.Writers) error {
-				_, err := w.ELBV2.DeleteListener(ctx, &elbv2.DeleteListenerInput{ListenerArn: &have.arn})
-				return awsapi.Ignore(awsapi.IsNotFound, err)
-			},
-		})
+		steps = append(steps, have.remove(port))
 	}
 	return steps
+}
+
+func (l *listener) remove(port int32) plan.Step {
+	return plan.Step{
+		Action: plan.Delete, Resource: listenerName(port), Changes: plan.Removed("target group", l.groupName()), Interrupts: true,
+		Run: func(ctx context.Context, w awsapi.Writers) error {
+			_, err := w.ELBV2.DeleteListener(ctx, &elbv2.DeleteListenerInput{ListenerArn: &l.arn})
+			return awsapi.Ignore(awsapi.IsNotFound, err)
+		},
+	}
 }

@@ -20,9 +20,13 @@ const digestBytes = 5
 type nameRecipe struct{ before, after string }
 
 func (g *targetGroup) recipe(id spec.Identity) nameRecipe {
+	targetType := "instance"
+	if g.ipv6 {
+		targetType += "ipv6"
+	}
 	return nameRecipe{
 		before: id.Cluster.ID + id.Service.Namespace + id.Service.Name,
-		after:  strconv.Itoa(int(g.port)) + string(g.protocol) + "instance" + string(g.health.Protocol) + strconv.Itoa(int(g.health.Interval)),
+		after:  strconv.Itoa(int(g.port)) + string(g.protocol) + targetType + string(g.health.Protocol) + strconv.Itoa(int(g.health.Interval)),
 	}
 }
 

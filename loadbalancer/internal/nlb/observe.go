@@ -139,7 +139,7 @@ func (b *Balancer) Registries() []members.Registry {
 func (b *Balancer) Backends() []spec.Listener {
 	backends := make([]spec.Listener, len(b.serving))
 	for i, group := range b.serving {
-		backends[i] = spec.Listener{NodePort: group.port, Backend: group.protocol, Health: group.health}
+		backends[i] = spec.Listener{NodePort: group.port, Backend: group.protocol, Health: group.health, IPv6: group.ipv6}
 	}
 	return backends
 }

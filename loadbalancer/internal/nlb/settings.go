@@ -1,6 +1,7 @@
 package nlb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -44,25 +45,41 @@ func (b *Balancer) ReadSettings(ctx context.Context, reader balancer.Reader, s *
 	})
 }
 
-func (b *Balancer) readPortSettings(ctx context.Context, reader balancer.Reader, want spec.Listener, old record.Record) error {
-	group := b.groupFor(want)
-	if group == nil || len(want.TargetGroupAttributes)+len(old.Keys(record.TargetGroupAttribute(want.Port))) == 0 {
-		return nil
+// readPortSettings notes each denial, since the Service asks for what cannot then be checked.
+func (b *Balancer) readPortSettings(ctx context.Context, reader balancer.Reader, want spec.Listener, old record.Record) (err error) {
+	read := func(wanted int, scope record.Scope, operation string, call func() error) (denied bool) {
+		if err != nil || wanted+len(old.Keys(scope)) == 0 {
+			return false
+		}
+		var allowed bool
+		if allowed, err = reader.IfAllowed(operation, "settings of some Services", call); !allowed && !slices.Contains(b.unreadable, operation) {
+			b.unreadable = append(b.unreadable, operation)
+		}
+		return !allowed
 	}
-	return b.readIfAllowed(reader, "DescribeTargetGroupAttributes", func() error {
-		out, err := reader.ELBV2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.arn})
+	if group := b.groupFor(want); group != nil {
+		read(len(want.TargetGroupAttributes), record.TargetGroupAttribute(want.Port), "DescribeTargetGroupAttributes", func() error {
+			out, err := reader.ELBV2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.arn})
+			if err == nil {
+				group.attributes = attributesFrom(out.Attributes)
+			}
+			return err
+		})
+	}
+	l := b.listeners[want.Port]
+	if l == nil {
+		return err
+	}
+	l.unreadable = read(len(want.Attributes), record.ListenerAttribute(want.Port), "DescribeListenerAttributes", func() error {
+		out, err := reader.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.arn})
 		if err == nil {
-			group.attributes = attributesFrom(out.Attributes)
+			l.attributes = attributesFrom(out.Attributes)
 		}
 		return err
 	})
-}
-
-// readIfAllowed notes a denial, since the Service asks for what cannot then be checked.
-func (b *Balancer) readIfAllowed(reader balancer.Reader, operation string, read func() error) error {
-	allowed, err := reader.IfAllowed(operation, "settings of some Services", read)
-	if !allowed && !slices.Contains(b.unreadable, operation) {
-		b.unreadable = append(b.unreadable, operation)
+	if l.protocol == spec.TLS && want.Protocol == spec.TLS {
+		denied := read(len(want.Certificates)-1, record.Certificate(want.Port), "DescribeListenerCertificates", func() error { return l.readCertificates(ctx, reader.ELBV2) })
+		l.unreadable = l.unreadable || denied
 	}
 	return err
 }
@@ -73,6 +90,7 @@ func (b *Balancer) readListeners(ctx context.Context, reader awsapi.ELBV2Reader)
 		func(page *elbv2.DescribeListenersOutput) []types.Listener { return page.Listeners })
 	for _, described := range found {
 		l := &listener{arn: aws.ToString(described.ListenerArn), protocol: spec.Protocol(described.Protocol), tlsPolicy: aws.ToString(described.SslPolicy)}
+		l.alpn = cmp.Or(described.AlpnPolicy...)
 		if len(described.Certificates) > 0 {
 			l.certificate = aws.ToString(described.Certificates[0].CertificateArn)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
 
 func (b *Balancer) diffSubnets(goal *balancer.Goal) plan.Plan {
@@ -22,7 +21,7 @@ func (b *Balancer) diffSubnets(goal *balancer.Goal) plan.Plan {
 		step := balancer.MoveStep(b.String(), stage)
 		step.Optional = true
 		step.Run = func(ctx context.Context, w awsapi.Writers) error {
-			_, err := w.ELBV2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, stage.Result)})
+			_, err := w.ELBV2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, stage.Result.IDs())})
 			if err == nil {
 				b.facts.SubnetIDs = stage.Result.IDs()
 			}
@@ -34,9 +33,9 @@ func (b *Balancer) diffSubnets(goal *balancer.Goal) plan.Plan {
 }
 
 // mappings keeps the addresses that subnets have, and gives new subnets theirs by position.
-func (b *Balancer) mappings(goal *balancer.Goal, in subnets.Subnets) []types.SubnetMapping {
+func (b *Balancer) mappings(goal *balancer.Goal, subnetIDs []string) []types.SubnetMapping {
 	var mappings []types.SubnetMapping
-	for _, id := range in.IDs() {
+	for _, id := range subnetIDs {
 		mapping := types.SubnetMapping{SubnetId: &id}
 		if i := slices.IndexFunc(b.description.AvailabilityZones, func(zone types.AvailabilityZone) bool { return aws.ToString(zone.SubnetId) == id }); i >= 0 {
 			for _, address := range b.description.AvailabilityZones[i].LoadBalancerAddresses {
@@ -64,7 +63,7 @@ func at(list []string, position int) *string {
 // Order is not compared, as the incumbent paired them in EC2's.
 func (b *Balancer) checkAddresses(goal *balancer.Goal) {
 	var elastic, private []string
-	for _, mapping := range b.mappings(goal, goal.Subnets) {
+	for _, mapping := range b.mappings(goal, goal.Subnets.IDs()) {
 		if mapping.AllocationId != nil {
 			elastic = append(elastic, *mapping.AllocationId)
 		}

@@ -26,6 +26,7 @@ type targetGroup struct {
 	arn, name string
 	port      int32
 	protocol  spec.Protocol
+	ipv6      bool
 	health    spec.HealthCheck
 	targets   members.Set
 	// uneditable says that AWS has refused an edit of the health check.
@@ -41,11 +42,16 @@ func (g *targetGroup) String() string { return "target group " + g.name }
 func describeGroup(found GroupDescription) *targetGroup {
 	// "traffic-port" is no number, and so becomes 0.
 	healthPort, _ := strconv.ParseUint(aws.ToString(found.HealthCheckPort), 10, 16)
+	var successCodes string
+	if found.Matcher != nil {
+		successCodes = aws.ToString(found.Matcher.HttpCode)
+	}
 	return &targetGroup{
-		arn: aws.ToString(found.TargetGroupArn), name: aws.ToString(found.TargetGroupName),
+		ipv6: found.IpAddressType == types.TargetGroupIpAddressTypeEnumIpv6,
+		arn:  aws.ToString(found.TargetGroupArn), name: aws.ToString(found.TargetGroupName),
 		port: aws.ToInt32(found.Port), protocol: spec.Protocol(found.Protocol), targets: members.NewSet(),
 		health: spec.HealthCheck{
-			Protocol: spec.Protocol(found.HealthCheckProtocol), Port: int32(healthPort), Path: aws.ToString(found.HealthCheckPath),
+			Protocol: spec.Protocol(found.HealthCheckProtocol), Port: int32(healthPort), Path: aws.ToString(found.HealthCheckPath), SuccessCodes: successCodes,
 			Interval: aws.ToInt32(found.HealthCheckIntervalSeconds), Timeout: aws.ToInt32(found.HealthCheckTimeoutSeconds),
 			Healthy: aws.ToInt32(found.HealthyThresholdCount), Unhealthy: aws.ToInt32(found.UnhealthyThresholdCount),
 		},
@@ -53,14 +59,14 @@ func describeGroup(found GroupDescription) *targetGroup {
 }
 
 func newGroup(id spec.Identity, want spec.Listener) *targetGroup {
-	group := &targetGroup{port: want.NodePort, protocol: want.Backend, health: want.Health, targets: members.NewSet(), attributes: targetGroupDefaults(want.Backend)}
+	group := &targetGroup{port: want.NodePort, protocol: want.Backend, ipv6: want.IPv6, health: want.Health, targets: members.NewSet(), attributes: targetGroupDefaults(want.Backend)}
 	group.name = group.nameFor(id, want.Port)
 	return group
 }
 
 // needsReplacing reports a difference that no call can edit.
 func (g *targetGroup) needsReplacing(want spec.Listener) bool {
-	return g.port != want.NodePort || g.protocol != want.Backend ||
+	return g.port != want.NodePort || g.protocol != want.Backend || g.ipv6 != want.IPv6 ||
 		(g.uneditable && (g.health.Protocol != want.Health.Protocol || g.health.Interval != want.Health.Interval))
 }
 
@@ -79,12 +85,18 @@ func (b *Balancer) groupFor(want spec.Listener) *targetGroup {
 
 func (g *targetGroup) create(goal *balancer.Goal) plan.Step {
 	check := healthInput(g.health, defaultHealthTimeout)
+	changes := slices.Concat(plan.Added("protocol", g.protocol), plan.Added("node port", g.port))
+	var family types.TargetGroupIpAddressTypeEnum
+	if g.ipv6 {
+		family = types.TargetGroupIpAddressTypeEnumIpv6
+		changes = append(changes, plan.Added("address type", family)...)
+	}
 	return plan.Step{
 		Action: plan.Create, Resource: g.String(),
-		Changes: slices.Concat(plan.Added("protocol", g.protocol), plan.Added("node port", g.port), compareHealth(spec.HealthCheck{Port: -1}, g.health).Since(false)),
+		Changes: slices.Concat(changes, compareHealth(spec.HealthCheck{Port: -1}, g.health).Since(false)),
 		Run: func(ctx context.Context, w awsapi.Writers) error {
 			created, err := w.ELBV2.CreateTargetGroup(ctx, &elbv2.CreateTargetGroupInput{
-				Name: &g.name, Port: &g.port, Protocol: types.ProtocolEnum(g.protocol), TargetType: types.TargetTypeEnumInstance, VpcId: &goal.Cluster.VPCID,
+				Name: &g.name, Port: &g.port, Protocol: types.ProtocolEnum(g.protocol), TargetType: types.TargetTypeEnumInstance, VpcId: &goal.Cluster.VPCID, IpAddressType: family,
 				HealthCheckProtocol: check.HealthCheckProtocol, HealthCheckPort: check.HealthCheckPort, HealthCheckPath: check.HealthCheckPath,
 				HealthCheckIntervalSeconds: check.HealthCheckIntervalSeconds, HealthCheckTimeoutSeconds: check.HealthCheckTimeoutSeconds,
 				HealthyThresholdCount: check.HealthyThresholdCount, UnhealthyThresholdCount: check.UnhealthyThresholdCount, Matcher: check.Matcher,
@@ -107,6 +119,7 @@ func (g *targetGroup) diffHealthCheck(goal *balancer.Goal, want spec.HealthCheck
 		byDefault = 6
 	}
 	want.Timeout = record.Resolve(goal.Ledger, "health-timeout", want.Timeout, fitTimeout(byDefault, want.Interval))
+	want.SuccessCodes = record.Resolve(goal.Ledger, "success-codes", want.SuccessCodes, spec.DefaultSuccessCodes)
 	input := healthInput(want, g.health.Timeout)
 	if g.arn == "" {
 		return nil
@@ -134,6 +147,7 @@ func compareHealth(have, want spec.HealthCheck) plan.Changes {
 	plan.Compare(&changes, "health port", healthPort(have), healthPort(want))
 	if want.Protocol.IsHTTP() {
 		plan.Compare(&changes, "health path", have.Path, want.Path)
+		plan.Compare(&changes, "success codes", have.SuccessCodes, cmp.Or(want.SuccessCodes, have.SuccessCodes))
 	}
 	plan.Compare(&changes, "health interval", have.Interval, want.Interval)
 	plan.Compare(&changes, "health timeout", have.Timeout, cmp.Or(want.Timeout, have.Timeout))
@@ -156,7 +170,9 @@ func healthInput(want spec.HealthCheck, timeoutInForce int32) *elbv2.ModifyTarge
 		HealthyThresholdCount: &want.Healthy, UnhealthyThresholdCount: &want.Unhealthy,
 	}
 	if want.Protocol.IsHTTP() {
-		input.HealthCheckPath = &want.Path
+		if input.HealthCheckPath = &want.Path; want.SuccessCodes != "" {
+			input.Matcher = &types.Matcher{HttpCode: &want.SuccessCodes}
+		}
 	}
 	if fitted := fitTimeout(timeoutInForce, want.Interval); want.Timeout != 0 || fitted != timeoutInForce {
 		input.HealthCheckTimeoutSeconds = new(cmp.Or(want.Timeout, fitted))

@@ -45,6 +45,12 @@ func TargetGroupAttribute(port int32) Scope {
 	return Scope(fmt.Sprintf("target-group-attribute.%d", port))
 }
 
+// ListenerAttribute is the scope of the attributes of a port's listener.
+func ListenerAttribute(port int32) Scope { return Scope(fmt.Sprintf("listener-attribute.%d", port)) }
+
+// Certificate is the scope of the certificates, beyond the default one, of a port's listener.
+func Certificate(port int32) Scope { return Scope(fmt.Sprintf("certificate.%d", port)) }
+
 // Record is a set of scoped keys.
 type Record sets.Set[string]
 

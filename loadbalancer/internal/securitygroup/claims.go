@@ -24,6 +24,9 @@ func (n Need) claim() claim {
 			claimed[placement{group, rule}] = description
 		}
 	}
+	if n.Backend {
+		claimed[backendUse] = ""
+	}
 	return claimed
 }
 

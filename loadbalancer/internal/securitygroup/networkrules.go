@@ -23,13 +23,21 @@ func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
 		}
 		healthPorts.Insert(cmp.Or(listener.Health.Port, listener.NodePort))
 	}
-	if openToAll := slices.Equal(s.Sources, []netip.Prefix{spec.AnyIPv4}); !openToAll || !nodePorts.Equal(healthPorts) {
-		for port := range healthPorts {
-			maps.Copy(rules, healthRules(s.Name, port, in))
+	clientRulesDo := slices.Equal(s.Sources, []netip.Prefix{spec.AnyIPv4}) && nodePorts.Equal(healthPorts)
+	for _, listener := range s.Listeners {
+		if !clientRulesDo || listener.IPv6 {
+			maps.Copy(rules, healthRules(s.Name, listener, in))
 		}
 	}
 	for _, listener := range s.Listeners {
-		for _, source := range s.Sources {
+		var sources []netip.Prefix
+		if !s.Full || listener.TargetGroupAttributes[spec.PreserveClientIPKey] != "false" {
+			sources = s.Sources
+		}
+		if s.HidesClients(listener) {
+			sources = slices.Concat(sources, in.CIDRs(listener.IPv6))
+		}
+		for _, source := range sources {
 			rules[PathMTU(source.String())] = mtuDescription
 			for _, protocol := range IPProtocols(listener.Backend) {
 				rules[Port(protocol, listener.NodePort, source.String())] = clientDescription(s.Name)
@@ -57,18 +65,16 @@ func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in 
 	// The rule for a shared health port may carry another NLB's name.
 	for _, backend := range backends {
 		if port := backend.Health.Port; len(rules) > 0 && port != 0 && port != backend.NodePort {
-			maps.Copy(rules, healthRules(owner, port, in))
+			maps.Copy(rules, healthRules(owner, backend, in))
 		}
 	}
 	return rules
 }
 
-func healthRules(owner string, port int32, in subnets.Subnets) Rules {
+func healthRules(owner string, listener spec.Listener, in subnets.Subnets) Rules {
 	rules := Rules{}
-	for _, subnet := range in {
-		if subnet.CIDR.IsValid() {
-			rules[Port(TCP, port, subnet.CIDR.String())] = healthDescription(owner)
-		}
+	for _, cidr := range in.CIDRs(listener.IPv6) {
+		rules[Port(TCP, cmp.Or(listener.Health.Port, listener.NodePort), cidr.String())] = healthDescription(owner)
 	}
 	return rules
 }

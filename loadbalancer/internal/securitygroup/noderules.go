@@ -19,6 +19,8 @@ type Need struct {
 	Owner  string
 	Rules  Rules
 	Groups NodeGroups
+	// Backend says that the load balancer carries the backend group.
+	Backend bool
 
 	// OwnGroup and Inherited are source groups whose all-traffic rules are ours
 	// although they have no description.
@@ -67,6 +69,9 @@ func (n Need) missing(group *Group) Rules {
 func (s *Store) Open(groups Groups, need Need) plan.Plan {
 	var steps plan.Plan
 	for _, id := range sets.List(need.Groups.Open) {
+		if groups[id] == nil {
+			continue
+		}
 		missing := need.missing(groups[id])
 		if len(missing) == 0 {
 			continue
@@ -74,7 +79,9 @@ func (s *Store) Open(groups Groups, need Need) plan.Plan {
 		steps = append(steps, plan.Step{
 			Action: plan.Authorize, Resource: "node security group " + id, Changes: plan.Added("rule", missing.Sorted()...),
 			Run: func(ctx context.Context, w awsapi.Writers) error {
-				err := s.authorize(ctx, w, id, missing)
+				// Another Service may have opened a shared rule since the plan was made.
+				now := s.Current()
+				err := s.authorize(ctx, w, id, now.WithIDs(missing).where(func(rule Rule, _ string) bool { return now[id] == nil || !now[id].Rules.Has(rule) }))
 				if awsapi.IsRuleQuota(err) || awsapi.IsDenied(err) {
 					// Trying again will not help soon, and nodes in other groups must not wait for that.
 					return plan.Minor(err)

@@ -50,7 +50,7 @@ func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool)
 	if name, ok := strings.CutPrefix(g.Name, classicNamePrefix); ok && strings.HasPrefix(g.Description, classicDescriptionPrefix+name) {
 		return name, true
 	}
-	return "", g.Description == networkDescription
+	return "", g.Description == networkDescription || g.Name == BackendGroup(cluster).Name
 }
 
 // Find returns the group if it exists and is this cluster's.
@@ -68,11 +68,14 @@ func (o Own) Find(groups Groups, cluster awsapi.Cluster) *Group {
 // Ingress returns the rules of a load balancer's own group.
 func Ingress(s *spec.Spec) Rules {
 	rules := Rules{}
+	sources := slices.Clone(s.Groups.PrefixLists)
 	for _, source := range s.Sources {
-		rules[PathMTU(source.String())] = ""
+		sources, rules[PathMTU(source.String())] = append(sources, source.String()), ""
+	}
+	for _, source := range sources {
 		for _, listener := range s.Listeners {
 			for _, protocol := range IPProtocols(listener.Protocol) {
-				rules[Port(protocol, listener.Port, source.String())] = ""
+				rules[Port(protocol, listener.Port, source)] = ""
 			}
 		}
 	}
@@ -81,8 +84,11 @@ func Ingress(s *spec.Spec) Rules {
 
 // IPProtocols returns what an ELB protocol runs over.
 func IPProtocols(protocol spec.Protocol) []string {
-	if protocol == spec.UDP {
+	switch protocol {
+	case spec.UDP:
 		return []string{UDP}
+	case spec.TCPUDP:
+		return []string{TCP, UDP}
 	}
 	return []string{TCP}
 }
@@ -141,7 +147,18 @@ func (s *Store) Ensure(groups Groups, own Own, want Content) (plan.Plan, error) 
 	return steps, nil
 }
 
+// create lets only one of the Services that plan to make a shared group do so.
 func (s *Store) create(ctx context.Context, w awsapi.Writers, own Own, tags awsapi.Tags) error {
+	_, err, _ := s.creating.Do(own.Name, func() (any, error) {
+		if own.Find(s.Current(), s.cluster) != nil {
+			return nil, nil
+		}
+		return nil, s.createNow(ctx, w, own, tags)
+	})
+	return err
+}
+
+func (s *Store) createNow(ctx context.Context, w awsapi.Writers, own Own, tags awsapi.Tags) error {
 	created, err := w.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
 		GroupName: &own.Name, Description: &own.Description, VpcId: &s.cluster.VPCID,
 		TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeSecurityGroup, Tags: tags.EC2()}},

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -57,6 +58,20 @@ func (g Groups) WithIDs(rules Rules) Rules {
 	return resolved
 }
 
+// Identify returns the ID of the one group with this ID or Name tag.
+func (g Groups) Identify(name string) (string, error) {
+	var ids []string
+	for id, group := range g {
+		if id == name || group.Tags["Name"] == name {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) != 1 {
+		return name, fmt.Errorf("%d security groups have the ID or Name %q", len(ids), name)
+	}
+	return ids[0], nil
+}
+
 // Admit reports whether any other group has a rule from this one.
 func (g Groups) Admit(id string) bool { return len(g.admitting(id)) > 0 }
 
@@ -80,6 +95,8 @@ type Store struct {
 	reads   *shared.Value[struct{}]
 	// Stranded is called when a rule that another load balancer needs was lost.
 	Stranded func()
+
+	creating singleflight.Group
 
 	mu      sync.Mutex
 	groups  Groups

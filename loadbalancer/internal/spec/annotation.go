@@ -64,12 +64,18 @@ func early(describe string) reader {
 
 func (p *parser) readAnnotations() {
 	known := map[string]bool{}
+	keys := slices.Sorted(maps.Keys(p.service.Annotations))
 	for _, row := range annotations {
-		known[row.key()] = true
-		p.readAnnotation(row, row.key())
+		start, _, perPort := strings.Cut(row.key(), "<")
+		for _, key := range keys {
+			if suffix, ok := strings.CutPrefix(key, start); ok && (suffix != "") == perPort {
+				known[key], p.suffix = true, suffix
+				p.readAnnotation(row, key)
+			}
+		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(p.service.Annotations)) {
-		if !known[key] {
+	for _, key := range keys {
+		if !known[key] && !p.readForeign(key) {
 			p.unknownAnnotation(key)
 		}
 	}
@@ -77,6 +83,9 @@ func (p *parser) readAnnotations() {
 
 func (p *parser) readAnnotation(row annotation, key string) {
 	value, name := strings.TrimSpace(p.service.Annotations[key]), strings.TrimPrefix(key, Prefix)
+	if p.suffix != "" {
+		name = quote(name)
+	}
 	switch {
 	case value == "":
 	case !slices.Contains(row.kinds, p.Kind):

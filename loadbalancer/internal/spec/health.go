@@ -33,8 +33,14 @@ func (p *parser) readHealthPort(value string) (err error) {
 		p.healthOnTrafficPort = true
 		return nil
 	}
-	if p.health.Port, err = number(1, 65535).parse(value); err != nil {
-		return errors.New("want a port from 1 to 65535, or " + TrafficPort)
+	for _, port := range p.service.Spec.Ports {
+		if strings.EqualFold(port.Name, value) && port.NodePort != 0 {
+			p.health.Port = port.NodePort
+			return nil
+		}
+	}
+	if p.health.Port, err = portNumber.parse(value); err != nil {
+		return errors.New("want a port from 1 to 65535, the name of a Service port, or " + TrafficPort)
 	}
 	return nil
 }
@@ -57,12 +63,13 @@ func (p *parser) healthCheck() HealthCheck {
 	check = HealthCheck{
 		Protocol: cmp.Or(asked.Protocol, check.Protocol), Port: cmp.Or(asked.Port, check.Port), Path: cmp.Or(asked.Path, check.Path, "/"),
 		Interval: cmp.Or(asked.Interval, check.Interval), Healthy: cmp.Or(asked.Healthy, check.Healthy), Unhealthy: cmp.Or(asked.Unhealthy, check.Unhealthy),
-		Timeout: cmp.Or(asked.Timeout, min(check.Timeout, cmp.Or(asked.Interval, check.Interval)-1)),
+		SuccessCodes: asked.SuccessCodes,
+		Timeout:      cmp.Or(asked.Timeout, min(check.Timeout, cmp.Or(asked.Interval, check.Interval)-1)),
 	}
 	if !check.Protocol.IsHTTP() {
-		check.Path = ""
-		if asked.Path != "" {
-			p.warn(IgnoredSetting, "annotation healthcheck-path has no effect on a %s health check; set healthcheck-protocol", check.Protocol)
+		check.Path, check.SuccessCodes = "", ""
+		if asked.Path != "" || asked.SuccessCodes != "" {
+			p.warn(IgnoredSetting, "annotation healthcheck-path or -success-codes has no effect on a %s health check; set healthcheck-protocol", check.Protocol)
 		}
 	}
 	p.checkHealthCheck(check)

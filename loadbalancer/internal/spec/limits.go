@@ -20,7 +20,9 @@ const (
 	maxTags             = 50
 	maxTagKeyLength     = 128
 	maxTagValueLength   = 256
-	maxSubnets          = 50
+	// maxCertificates is the default one and 25 more.
+	maxCertificates = 26
+	maxSubnets      = 50
 )
 
 var (
@@ -43,9 +45,9 @@ var emitInterval = syntax[int32]{"5 or 60", func(value string) (int32, error) {
 }}
 
 func (p *parser) checkListeners() {
-	limit := MaxNetworkListeners
+	limit, certificates := MaxNetworkListeners, maxCertificates
 	if p.Kind == Classic {
-		limit = MaxClassicListeners
+		limit, certificates = MaxClassicListeners, 1
 	}
 	if len(p.Listeners) > limit {
 		p.problem("%d ports are over the limit of %d listeners for a load balancer of kind %s", len(p.Listeners), limit, p.Kind)
@@ -53,18 +55,20 @@ func (p *parser) checkListeners() {
 	if len(p.Listeners) == 0 && len(p.Problems) == 0 {
 		p.problem("no port has a node port; instance targets need spec.allocateLoadBalancerNodePorts")
 	}
-	if len(p.certificates) > 1 {
-		p.problem("annotation ssl-cert: %d certificates are over the limit of 1", len(p.certificates))
+	if len(p.certificates) > certificates {
+		p.problem("annotation ssl-cert: %d certificates are over the limit of %d for a load balancer of kind %s", len(p.certificates), certificates, p.Kind)
 	}
 }
 
 func (p *parser) checkGroupCount() {
 	count := sets.New(slices.Concat(p.Groups.Given, p.Groups.Extra)...).Len()
-	if p.Groups.Own {
-		count++
+	for _, ours := range []bool{p.Groups.Own, p.Groups.Backend} {
+		if ours {
+			count++
+		}
 	}
 	if count > maxSecurityGroups {
-		p.problem("%d security groups are over the limit of %d per load balancer", count, maxSecurityGroups)
+		p.problem("%d security groups, with those of this controller, are over the limit of %d per load balancer", count, maxSecurityGroups)
 	}
 }
 

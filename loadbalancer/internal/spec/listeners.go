@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,20 +40,31 @@ func (p *parser) buildListeners() {
 		p.addListener(listener)
 	}
 	for i := range p.Listeners {
-		p.Listeners[i].Health = p.healthCheck()
-		if p.Kind == Network {
-			p.Listeners[i].TargetGroupAttributes = p.targetGroupAttributesOf(p.Listeners[i])
-		}
+		p.Listeners[i].Health, p.Listeners[i].IPv6 = p.healthCheck(), p.targetsIPv6(p.Listeners[i])
+	}
+	if p.Kind == Network {
+		p.buildPortAttributes()
 	}
 	p.checkListeners()
 }
 
+// addListener merges TCP and UDP on one port, as a port can have only one listener.
 func (p *parser) addListener(listener Listener) {
-	if slices.ContainsFunc(p.Listeners, func(other Listener) bool { return other.Port == listener.Port }) {
-		p.problem("port %d is listed for both TCP and UDP", listener.Port)
+	i := slices.IndexFunc(p.Listeners, func(other Listener) bool { return other.Port == listener.Port })
+	if i < 0 {
+		p.Listeners = append(p.Listeners, listener)
 		return
 	}
-	p.Listeners = append(p.Listeners, listener)
+	switch other := &p.Listeners[i]; {
+	case other.Protocol == TLS || listener.Protocol == TLS:
+		p.problem("port %d cannot carry both TLS and UDP; leave it out of ssl-ports", listener.Port)
+	case other.Protocol.CarriesUDP() == listener.Protocol.CarriesUDP() || other.Protocol == TCPUDP:
+		p.problem("port %d is listed twice", listener.Port)
+	case other.NodePort != listener.NodePort:
+		p.problem("port %d has the node ports %d and %d for TCP and UDP, which share one listener; give both the same nodePort", listener.Port, other.NodePort, listener.NodePort)
+	default:
+		other.Protocol, other.Backend = TCPUDP, TCPUDP
+	}
 }
 
 // securePorts returns the test for whether a port gets the certificate.
@@ -120,31 +130,6 @@ func (p *parser) setNetworkProtocols(listener *Listener) {
 		listener.Protocol = TLS
 		if backend == SSL {
 			listener.Backend = TLS
-		}
-	}
-}
-
-func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
-	attributes := Attributes{}
-	maps.Copy(attributes, p.targetGroupAttributes)
-	if p.proxyProtocol != "" {
-		attributes[ProxyProtocolKey] = "true"
-	}
-	p.tidySwitches(nameTargetGroupAttributes, attributes)
-	if attributes[PreserveClientIPKey] == "false" && listener.Backend == UDP {
-		p.problem("port %d: %s cannot be false for UDP", listener.Port, PreserveClientIPKey)
-	}
-	return attributes
-}
-
-// tidySwitches spells on/off attributes as AWS reports them, or a plan would never be empty.
-func (p *parser) tidySwitches(name string, attributes Attributes) {
-	for _, key := range slices.Sorted(maps.Keys(attributes)) {
-		value := attributes[key]
-		if on, err := boolean.parse(value); err == nil && strings.HasSuffix(key, ".enabled") {
-			attributes[key] = strconv.FormatBool(on)
-		} else if strings.HasSuffix(key, ".enabled") && value != "use_load_balancer_configuration" {
-			p.problem("annotation %s: %s: %v", name, quote(key+"="+value), err)
 		}
 	}
 }

@@ -2,9 +2,7 @@ package spec
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -28,6 +26,12 @@ type parser struct {
 	targetGroupAttributes Attributes
 	health                HealthCheck
 	healthOnTrafficPort   bool
+	manageNodeRules       *bool
+	ipv6Only              bool
+	proxyProtocolPorts    []int32
+	// suffix is what follows the dot in the per-port key being read. The two maps are by it, in upper case.
+	suffix                             string
+	listenerAttributes, portAttributes map[string]Attributes
 }
 
 // looseNames are the annotations in which the incumbent takes a slip of case or
@@ -56,6 +60,8 @@ func tidy(value string) string { return strings.ToLower(strings.Join(items(value
 
 func parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster, literal bool) *Spec {
 	p := &parser{Spec: Spec{Identity: IdentityOf(service, cluster)}, service: service, config: config, literal: literal}
+	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
+	p.readProtection()
 	p.readKind()
 	if p.Kind == External {
 		return &p.Spec
@@ -65,6 +71,8 @@ func parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.
 	p.readAnnotations()
 	p.readScheme()
 	p.readServiceFields()
+	p.readFamilies()
+	p.buildSources()
 	p.buildListeners()
 	p.buildAttributes()
 	p.buildGroups()
@@ -146,32 +154,9 @@ func (p *parser) readServiceFields() {
 	if service.LoadBalancerIP != "" {
 		p.problem("spec.loadBalancerIP is not supported; on an NLB use the annotation eip-allocations or private-ipv4-addresses")
 	}
-	if service.SessionAffinity == v1.ServiceAffinityClientIP {
-		p.problem("spec.sessionAffinity: ClientIP is not supported")
+	if service.SessionAffinity == v1.ServiceAffinityClientIP && p.Kind == Classic {
+		p.problem("spec.sessionAffinity: ClientIP needs type: nlb")
 	}
-	if len(service.LoadBalancerSourceRanges) > 0 {
-		var err error
-		if p.Sources, err = listOf(cidr).parse(strings.Join(service.LoadBalancerSourceRanges, ",")); err != nil {
-			p.problem("spec.loadBalancerSourceRanges: %v", err)
-		}
-	}
-	if len(p.Sources) == 0 {
-		p.Sources = []netip.Prefix{AnyIPv4}
-	}
-}
-
-// AnyIPv4 is the default source range.
-var AnyIPv4 = netip.MustParsePrefix("0.0.0.0/0")
-
-func (p *parser) readSourceRanges(value string) (err error) {
-	if len(p.service.Spec.LoadBalancerSourceRanges) > 0 {
-		return nil
-	}
-	// A list of nothing must not fall back on the default, which is everyone.
-	if p.Sources, err = listOf(cidr).parse(value); err == nil && len(p.Sources) == 0 {
-		_, err = cidr.parse(value)
-	}
-	return err
 }
 
 func (p *parser) readNodeLabels(value string) error {
@@ -213,42 +198,4 @@ func (p *parser) requireOfNodes(requirements ...labels.Requirement) {
 		p.Nodes.Selector = labels.NewSelector()
 	}
 	p.Nodes.Selector = p.Nodes.Selector.Add(requirements...)
-}
-
-func (p *parser) buildAttributes() {
-	settings := &p.Classic
-	if settings.AccessLog.Enabled && settings.AccessLog.Bucket == "" {
-		p.problem("annotation access-log-enabled needs access-log-s3-bucket-name")
-	}
-	if p.Kind == Classic {
-		settings.ProxyProtocol = p.proxyProtocol != ""
-		if p.written(nameTargetGroupAttributes) != "" {
-			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
-		}
-		return
-	}
-	p.Attributes = Attributes{CrossZoneKey: strconv.FormatBool(settings.CrossZone), AccessLogKey: strconv.FormatBool(settings.AccessLog.Enabled)}
-	if settings.AccessLog.Enabled {
-		p.Attributes[AccessLogBucketKey], p.Attributes[AccessLogPrefixKey] = settings.AccessLog.Bucket, settings.AccessLog.Prefix
-	}
-}
-
-func (p *parser) buildGroups() {
-	groups := &p.Groups
-	groups.NodeRules = !p.config.DisableNodeRules
-	switch {
-	case p.Kind == Classic && len(groups.Given) == 0 && p.config.ClassicSecurityGroup != "":
-		groups.Given = []string{p.config.ClassicSecurityGroup}
-	case p.Kind == Classic || p.Full || p.config.ManagedNLBSecurityGroups:
-		groups.Own = len(groups.Given) == 0
-	default:
-		if len(groups.Given) > 0 {
-			p.needsFull("annotation security-groups on an NLB")
-		}
-		if len(groups.Extra) > 0 {
-			p.problem("annotation extra-security-groups needs an NLB with security groups; set %sprofile: full", Prefix)
-		}
-		groups.Given, groups.Extra = nil, nil
-	}
-	p.checkGroupCount()
 }

@@ -59,18 +59,18 @@ func TestHealthChecks(t *testing.T) {
 		edit    edit
 		want    HealthCheck
 	}{
-		{"", nil, HealthCheck{TCP, 0, "", 10, 5, 2, 6}},
-		{"backend-protocol: https", nil, HealthCheck{SSL, 0, "", 10, 5, 2, 6}},
-		{"healthcheck-protocol: http", nil, HealthCheck{HTTP, 0, "/", 10, 5, 2, 6}},
-		{"", local, HealthCheck{HTTP, 32000, "/healthz", 10, 5, 2, 6}},
-		{"healthcheck-port: traffic-port", local, HealthCheck{HTTP, 0, "/healthz", 10, 5, 2, 6}},
-		{"", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6}},
-		{"healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 10, 5, 2, 6}},
-		{"type: nlb", udp, HealthCheck{TCP, 0, "", 30, 0, 3, 3}},
-		{"type: nlb", local, HealthCheck{HTTP, 32000, "/healthz", 10, 0, 2, 2}},
-		{"type: nlb; healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3}},
-		{"type: nlb; healthcheck-timeout: 7", nil, HealthCheck{TCP, 0, "", 30, 0, 3, 3}},
-		{"type: nlb; healthcheck-timeout: 7; profile: full", nil, HealthCheck{TCP, 0, "", 30, 7, 3, 3}},
+		{"", nil, HealthCheck{TCP, 0, "", 10, 5, 2, 6, ""}},
+		{"backend-protocol: https", nil, HealthCheck{SSL, 0, "", 10, 5, 2, 6, ""}},
+		{"healthcheck-protocol: http", nil, HealthCheck{HTTP, 0, "/", 10, 5, 2, 6, ""}},
+		{"", local, HealthCheck{HTTP, 32000, "/healthz", 10, 5, 2, 6, ""}},
+		{"healthcheck-port: traffic-port", local, HealthCheck{HTTP, 0, "/healthz", 10, 5, 2, 6, ""}},
+		{"", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
+		{"healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 10, 5, 2, 6, ""}},
+		{"type: nlb", udp, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb", local, HealthCheck{HTTP, 32000, "/healthz", 10, 0, 2, 2, ""}},
+		{"type: nlb; healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-timeout: 7", nil, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-timeout: 7; profile: full", nil, HealthCheck{TCP, 0, "", 30, 7, 3, 3, ""}},
 	} {
 		if s := parsed(c.written, c.edit); s.Listeners[0].Health != c.want || len(s.Problems) > 0 {
 			t.Errorf("%q: got %+v %q, want %+v", c.written, s.Listeners[0].Health, s.Problems, c.want)

@@ -26,34 +26,25 @@ type Protocol string
 
 // The protocols.
 const (
-	TCP   Protocol = "TCP"
-	UDP   Protocol = "UDP"
-	TLS   Protocol = "TLS"
-	SSL   Protocol = "SSL"
-	HTTP  Protocol = "HTTP"
-	HTTPS Protocol = "HTTPS"
+	TCP    Protocol = "TCP"
+	UDP    Protocol = "UDP"
+	TCPUDP Protocol = "TCP_UDP"
+	TLS    Protocol = "TLS"
+	SSL    Protocol = "SSL"
+	HTTP   Protocol = "HTTP"
+	HTTPS  Protocol = "HTTPS"
 )
 
 // IsHTTP reports whether a health check of this protocol has a path.
 func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTPS }
 
+// CarriesUDP reports whether the protocol is UDP, alone or with TCP.
+func (p Protocol) CarriesUDP() bool { return p == UDP || p == TCPUDP }
+
 // IsSecure reports whether a listener of this protocol ends TLS.
 func (p Protocol) IsSecure() bool { return p == TLS || p == SSL || p == HTTPS }
 
-// Attributes are ELBv2 attribute values by key.
-type Attributes map[string]string
-
-// Attribute keys that have annotations of their own.
-const (
-	CrossZoneKey        = "load_balancing.cross_zone.enabled"
-	AccessLogKey        = "access_logs.s3.enabled"
-	AccessLogBucketKey  = "access_logs.s3.bucket"
-	AccessLogPrefixKey  = "access_logs.s3.prefix"
-	PreserveClientIPKey = "preserve_client_ip.enabled"
-	ProxyProtocolKey    = "proxy_protocol_v2.enabled"
-)
-
-// Spec is what a Service asks for. With Problems, only Identity, Kind and Nodes are to be trusted.
+// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes and Protection are to be trusted.
 type Spec struct {
 	Identity
 	Kind Kind
@@ -68,16 +59,19 @@ type Spec struct {
 	ElasticIPs       []string
 	PrivateAddresses []string
 
-	Groups    Groups
-	Sources   []netip.Prefix
-	Listeners []Listener
-	TLSPolicy string
+	Groups          Groups
+	Sources         []netip.Prefix
+	Listeners       []Listener
+	TLSPolicy, ALPN string
+	// AddressType is empty when the Service does not say.
+	AddressType AddressType
 	// Tags are the user's, without the ownership tags.
 	Tags awsapi.Tags
 
 	Classic ClassicSettings
 	// Attributes are an NLB's.
 	Attributes Attributes
+	Protection Protection
 
 	// Problems stop every write but those that follow the nodes.
 	Problems []string
@@ -89,24 +83,33 @@ type Spec struct {
 	AsWritten *Spec
 }
 
-// Groups says which security groups the load balancer gets, and what nodes do about it.
-type Groups struct {
-	// Own asks for a group made for this Service.
-	Own bool
-	// Given and Extra are the operator's groups. Given ones stand in for Own.
-	Given, Extra []string
-	// NodeRules is false when the nodes' groups are left to the operator.
-	NodeRules bool
+// Protection is what a Service says of deletion protection.
+type Protection int
+
+// The values of Protection.
+const (
+	ProtectionUnsaid Protection = iota
+	ProtectionOn
+	ProtectionOff
+)
+
+// HidesClients reports whether nodes see some of a listener's clients as the NLB.
+// The incumbent writes the same rules either way, and so does its profile.
+func (s *Spec) HidesClients(l Listener) bool {
+	return s.Full && (s.AddressType == DualStack || l.TargetGroupAttributes[PreserveClientIPKey] == "false")
 }
 
 // Listener is one port of the load balancer and the node port behind it.
 type Listener struct {
 	Port, NodePort    int32
 	Protocol, Backend Protocol
-	Certificates      []string
+	// Certificates has the default one first.
+	Certificates []string
+	// IPv6 says that nodes are reached at their IPv6 address.
+	IPv6 bool
 	// Health is the same for all listeners of a Classic load balancer.
-	Health                HealthCheck
-	TargetGroupAttributes Attributes
+	Health                            HealthCheck
+	Attributes, TargetGroupAttributes Attributes
 }
 
 // HealthCheck is how ELB probes a node. Times are in seconds.
@@ -118,6 +121,8 @@ type HealthCheck struct {
 	// Timeout is 0 when it is left to AWS.
 	Interval, Timeout  int32
 	Healthy, Unhealthy int32
+	// SuccessCodes is empty when it is left to AWS.
+	SuccessCodes string
 }
 
 // ClassicSettings are those that only a Classic load balancer has. A zero number is "not set".
@@ -147,6 +152,7 @@ const (
 	UnknownAnnotation = "UnknownAnnotation"
 	IgnoredSetting    = "IgnoredSetting"
 	DoubtfulSetting   = "DoubtfulSetting"
+	Unsupported       = "UnsupportedSetting"
 	EditRefused       = "EditRefused"
 )
 

@@ -14,12 +14,16 @@ const (
 	nameInternal              = "internal"
 	nameScheme                = "scheme"
 	nameSubnets               = "subnets"
+	nameCrossZone             = "cross-zone-load-balancing-enabled"
+	nameAccessLog             = "access-log-enabled"
+	nameAccessLogBucket       = "access-log-s3-bucket-name"
+	nameAccessLogPrefix       = "access-log-s3-bucket-prefix"
 	nameSSLPorts              = "ssl-ports"
 	nameBackendProtocol       = "backend-protocol"
 	nameTargetGroupAttributes = "target-group-attributes"
 )
 
-// annotations declares every annotation, once. docs/annotations.md is made from it.
+// annotations, with the borrowed ones added, declares every annotation once. docs/annotations.md is made from it.
 var annotations = []annotation{
 	{
 		name: nameType, kinds: both, value: early("`nlb`, `external`, `nlb-ip`"), byDefault: "Classic",
@@ -48,7 +52,7 @@ var annotations = []annotation{
 		meaning: "One address per subnet of an internal NLB, paired as above.",
 	}, {
 		name: "security-groups", kinds: both, byDefault: "a group made for the Service",
-		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Given }),
+		value:   reader{"list of `sg-…`; on an NLB, `Name` tags too", (*parser).readGivenGroups},
 		meaning: "Your own groups, whose rules are never edited. An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
 	}, {
 		name: "extra-security-groups", kinds: both,
@@ -77,7 +81,7 @@ var annotations = []annotation{
 	}, {
 		name: "ssl-cert", kinds: both,
 		value:   into(listOf(prefixed("arn:")), func(p *parser) *[]string { return &p.certificates }),
-		meaning: "The ACM or IAM certificate with which the load balancer ends TLS.",
+		meaning: "The ACM or IAM certificate with which the load balancer ends TLS. An NLB takes several: the first is the default, and clients choose the others by SNI.",
 	}, {
 		name: nameSSLPorts, kinds: both, value: early("list of port numbers or names, or `*`"), byDefault: "all TCP ports",
 		meaning: "The Service ports that get the certificate.",
@@ -97,19 +101,19 @@ var annotations = []annotation{
 		value:   into(pairs[Attributes](), func(p *parser) *Attributes { return &p.targetGroupAttributes }),
 		meaning: "Any target group attribute, such as `preserve_client_ip.enabled` or `deregistration_delay.timeout_seconds`.",
 	}, {
-		name: "cross-zone-load-balancing-enabled", kinds: both, byDefault: "`false`",
+		name: nameCrossZone, kinds: both, byDefault: "`false`",
 		value:   into(boolean, func(p *parser) *bool { return &p.Classic.CrossZone }),
 		meaning: "Send traffic to targets in every zone.",
 	}, {
-		name: "access-log-enabled", kinds: both, byDefault: "`false`",
+		name: nameAccessLog, kinds: both, byDefault: "`false`",
 		value:   into(boolean, func(p *parser) *bool { return &p.Classic.AccessLog.Enabled }),
 		meaning: "Write access logs to S3.",
 	}, {
-		name: "access-log-s3-bucket-name", kinds: both,
+		name: nameAccessLogBucket, kinds: both,
 		value:   into(text, func(p *parser) *string { return &p.Classic.AccessLog.Bucket }),
 		meaning: "The bucket for access logs.",
 	}, {
-		name: "access-log-s3-bucket-prefix", kinds: both,
+		name: nameAccessLogPrefix, kinds: both,
 		value:   into(text, func(p *parser) *string { return &p.Classic.AccessLog.Prefix }),
 		meaning: "The key prefix for access logs.",
 	}, {
@@ -134,8 +138,8 @@ var annotations = []annotation{
 		meaning: "The health check's protocol. `SSL` is for Classic only.",
 	}, {
 		name: "healthcheck-port", kinds: both, byDefault: "see below",
-		value:   reader{"port number or `traffic-port`", (*parser).readHealthPort},
-		meaning: "The port on the node that is checked.",
+		value:   reader{"port number, Service port name or `traffic-port`", (*parser).readHealthPort},
+		meaning: "The port on the node that is checked. A name stands for that port's node port.",
 	}, {
 		name: "healthcheck-path", kinds: both, byDefault: "see below",
 		value:   into(urlPath, func(p *parser) *string { return &p.health.Path }),

@@ -38,8 +38,8 @@ func Pinned(all Subnets, listed []string) (Subnets, error) {
 
 // Request says what kind of subnets to discover.
 type Request struct {
-	Cluster  awsapi.Cluster
-	Internal bool
+	Cluster             awsapi.Cluster
+	Internal, DualStack bool
 	// Current are the load balancer's subnets. They beat others in their zone, so that it is not moved.
 	Current []string
 }
@@ -67,6 +67,9 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 		if request.Internal {
 			need = "have "
 		}
+		if request.DualStack {
+			need += "an IPv6 range and "
+		}
 		return nil, fmt.Errorf("no subnet of %s will do: one must %s%d free addresses, and carry the tag %s or no cluster's tag; or list subnets in the annotation subnets",
 			request.Cluster.VPCID, need, minFreeAddresses, request.Cluster.TagKey())
 	}
@@ -74,7 +77,7 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 }
 
 func (r Request) suits(subnet Subnet, topology Topology) bool {
-	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) &&
+	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) && (!r.DualStack || subnet.IPv6CIDR.IsValid()) &&
 		(subnet.FreeAddresses >= minFreeAddresses || slices.Contains(r.Current, subnet.ID))
 }
 

@@ -41,6 +41,21 @@ func (list Subnets) Only(ids []string) Subnets {
 	return list.where(func(subnet Subnet) bool { return slices.Contains(ids, subnet.ID) })
 }
 
+// CIDRs returns the subnets' ranges of one family, where they have one.
+func (list Subnets) CIDRs(ipv6 bool) []netip.Prefix {
+	var cidrs []netip.Prefix
+	for _, subnet := range list {
+		cidr := subnet.CIDR
+		if ipv6 {
+			cidr = subnet.IPv6CIDR
+		}
+		if cidr.IsValid() {
+			cidrs = append(cidrs, cidr)
+		}
+	}
+	return cidrs
+}
+
 // HasZone reports whether a subnet is in the zone.
 func (list Subnets) HasZone(zone string) bool {
 	return slices.ContainsFunc(list, func(subnet Subnet) bool { return subnet.Zone == zone })

@@ -16,7 +16,11 @@ var page string
 
 func main() {
 	var out bytes.Buffer
-	if err := template.Must(template.New("page").Parse(page)).Execute(&out, spec.Reference()); err != nil {
+	content := struct {
+		Rows    []spec.Row
+		Foreign []spec.Foreign
+	}{spec.Reference(), spec.ForeignAnnotations()}
+	if err := template.Must(template.New("page").Parse(page)).Execute(&out, content); err != nil {
 		log.Fatal(err)
 	}
 	if err := os.WriteFile(os.Args[1], out.Bytes(), 0o644); err != nil {

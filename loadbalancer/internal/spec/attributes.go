@@ -1,0 +1,135 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Attributes are ELBv2 attribute values by key.
+type Attributes map[string]string
+
+// Attribute keys that other settings bear on.
+const (
+	CrossZoneKey          = "load_balancing.cross_zone.enabled"
+	AccessLogKey          = "access_logs.s3.enabled"
+	AccessLogBucketKey    = "access_logs.s3.bucket"
+	AccessLogPrefixKey    = "access_logs.s3.prefix"
+	DeletionProtectionKey = "deletion_protection.enabled"
+	PreserveClientIPKey   = "preserve_client_ip.enabled"
+	ProxyProtocolKey      = "proxy_protocol_v2.enabled"
+	StickinessKey         = "stickiness.enabled"
+	StickinessTypeKey     = "stickiness.type"
+)
+
+func (p *parser) buildAttributes() {
+	settings := &p.Classic
+	bucket := settings.AccessLog.Bucket
+	if p.Kind == Classic {
+		settings.ProxyProtocol = p.proxyProtocol != ""
+		if p.written(nameTargetGroupAttributes) != "" {
+			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
+		}
+	} else {
+		p.buildNetworkAttributes()
+		settings.AccessLog.Enabled, bucket = p.Attributes[AccessLogKey] == "true", p.Attributes[AccessLogBucketKey]
+	}
+	if settings.AccessLog.Enabled && bucket == "" {
+		p.problem("annotation access-log-enabled needs access-log-s3-bucket-name")
+	}
+}
+
+func (p *parser) buildNetworkAttributes() {
+	attributes := Attributes{CrossZoneKey: "false", AccessLogKey: "false"}
+	maps.Copy(attributes, p.Attributes)
+	p.tidySwitches(nameAttributes, attributes)
+	override := func(name, key, value string) {
+		if strings.TrimSpace(p.written(name)) != "" {
+			attributes[key] = value
+		}
+	}
+	log := p.Classic.AccessLog
+	override(nameCrossZone, CrossZoneKey, strconv.FormatBool(p.Classic.CrossZone))
+	override(nameAccessLog, AccessLogKey, strconv.FormatBool(log.Enabled))
+	if attributes[AccessLogKey] == "true" {
+		override(nameAccessLogBucket, AccessLogBucketKey, log.Bucket)
+		// The prefix is written even if it is empty, so that removing it takes effect.
+		attributes[AccessLogPrefixKey] = p.Attributes[AccessLogPrefixKey]
+		override(nameAccessLogPrefix, AccessLogPrefixKey, log.Prefix)
+	}
+	p.Attributes = attributes
+}
+
+// readProtection does not depend on the rest of the Service, as a deletion must not.
+func (p *parser) readProtection() {
+	value := p.written(nameAttributes)
+	attributes, err := pairs[Attributes]().parse(value)
+	if on, notBool := boolean.parse(attributes[DeletionProtectionKey]); err == nil && notBool == nil && !on {
+		p.Protection = ProtectionOff
+	} else if strings.Contains(value, DeletionProtectionKey) {
+		p.Protection = ProtectionOn
+	}
+}
+
+func (p *parser) buildPortAttributes() {
+	for i := range p.Listeners {
+		listener := &p.Listeners[i]
+		listener.TargetGroupAttributes = p.targetGroupAttributesOf(*listener)
+		name := fmt.Sprintf("%s-%d", listener.Protocol, listener.Port)
+		listener.Attributes = p.listenerAttributes[name]
+		delete(p.listenerAttributes, name)
+		delete(p.portAttributes, strconv.Itoa(int(listener.Port)))
+	}
+	unmatched := slices.Concat(slices.Sorted(maps.Keys(p.listenerAttributes)), slices.Sorted(maps.Keys(p.portAttributes)))
+	var have []string
+	for _, listener := range p.Listeners {
+		have = append(have, fmt.Sprintf("%s-%d", listener.Protocol, listener.Port))
+	}
+	for _, port := range p.proxyProtocolPorts {
+		if !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Port == port }) {
+			unmatched = append(unmatched, strconv.Itoa(int(port)))
+		}
+	}
+	if len(unmatched) > 0 {
+		p.warn(DoubtfulSetting, "a per-port annotation names %s, and the listeners are %s", quote(strings.Join(unmatched, ",")), strings.Join(have, ", "))
+	}
+}
+
+func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
+	attributes := Attributes{}
+	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP {
+		attributes[StickinessKey], attributes[StickinessTypeKey] = "true", "source_ip"
+	}
+	maps.Copy(attributes, p.targetGroupAttributes)
+	maps.Copy(attributes, p.portAttributes[strconv.Itoa(int(listener.Port))])
+	if p.proxyProtocol != "" || len(p.proxyProtocolPorts) > 0 {
+		attributes[ProxyProtocolKey] = strconv.FormatBool(p.proxyProtocol != "" || slices.Contains(p.proxyProtocolPorts, listener.Port))
+	}
+	p.tidySwitches(nameTargetGroupAttributes, attributes)
+	if attributes[PreserveClientIPKey] == "false" && listener.Backend.CarriesUDP() {
+		p.problem("port %d: %s cannot be false for UDP", listener.Port, PreserveClientIPKey)
+	}
+	if attributes[StickinessKey] == "true" && listener.Protocol == TLS {
+		p.problem("port %d: a TLS listener cannot have stickiness or sessionAffinity: ClientIP", listener.Port)
+	}
+	return attributes
+}
+
+// tidySwitches spells on/off attributes as AWS reports them, or a plan would never be empty.
+func (p *parser) tidySwitches(name string, attributes Attributes) {
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
+		value := attributes[key]
+		if !strings.HasSuffix(key, ".enabled") && key != "ipv6.deny_all_igw_traffic" {
+			continue
+		}
+		if on, err := boolean.parse(value); err == nil {
+			attributes[key] = strconv.FormatBool(on)
+		} else if value != "use_load_balancer_configuration" {
+			p.problem("annotation %s: %s: %v", name, quote(key+"="+value), err)
+		}
+	}
+}
