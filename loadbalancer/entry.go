@@ -11,6 +11,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -32,6 +33,8 @@ type entry struct {
 	// applied is the Service as last synced in full, and denied says that IAM refused some of that.
 	applied *v1.Service
 	denied  bool
+	// leftoverTries counts the syncs in a row whose cleanup failed.
+	leftoverTries int
 	// yields counts the drift checks in a row that gave way.
 	yields int
 	// waitingSince is when a node change that is not in AWS yet was first seen.
@@ -86,6 +89,16 @@ type rejection struct {
 // newMemory must be called before the reads that will fill it.
 func (e *entry) newMemory(now time.Time) *memory {
 	return &memory{hasty: now.Sub(e.lastWrite) < readLag}
+}
+
+func (e *entry) noteWrite(action plan.Action, now time.Time) {
+	e.lastWrite = now
+	if action == plan.Create || action == plan.Authorize {
+		e.lastCreate = now
+	}
+	if action == plan.Create || action == plan.Update || action == plan.Delete {
+		e.lastEdit = now
+	}
 }
 
 func (e *entry) forget() { e.memory, e.touched = nil, true }

@@ -126,3 +126,18 @@ func TestFinalizerStaysWhileAGroupIsHeld(t *testing.T) {
 	h.delete("web")
 	h.wantAccountAs(before)
 }
+
+func TestBlockedCleanupHoldsNothingUpAndIsReportedInTheEnd(t *testing.T) {
+	h := newHarness(t)
+	h.create("web", asNLB, ports(tcp(80, 30080)))
+	h.aws.Intercept(fake.On("DeleteTargetGroup", fake.Fail("ResourceInUse")))
+	h.editService("web", ports(tcp(80, 31080)))
+	for range patientTries + 2 {
+		h.must(h.ensure("web"))
+		h.clock.Step(readLag)
+	}
+	h.wantOneEvent("Warning CleanupBlocked", "delete target group", "ResourceInUse")
+	h.aws.Intercept(nil)
+	h.converge("web")
+	equal(h, "target groups", len(h.aws.Snapshot().TargetGroups), 1)
+}

@@ -22,6 +22,7 @@ const (
 	aboutNodes
 	aboutDrift
 	aboutFailure
+	aboutCleanup
 )
 
 // The reasons of warnings about nodes.
