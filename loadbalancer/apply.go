@@ -2,26 +2,14 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	cloudprovider "k8s.io/cloud-provider"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -57,4 +45,3 @@ func deniedWarnings(denied []error) []spec.Warning {
 	}
 	return warnings
 }
-

@@ -14,9 +14,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,14 +22,12 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 	events "k8s.io/client-go/tools/record"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 var showLog = flag.Bool("log", false, "print the controller's log")

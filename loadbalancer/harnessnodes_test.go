@@ -1,38 +1,11 @@
 package loadbalancer
 
 import (
-	"context"
-	"flag"
-	"fmt"
-	"io"
-	"os"
-	"slices"
-	"strings"
-	"sync"
-	"testing"
-	"time"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	kubefake "k8s.io/client-go/kubernetes/fake"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/cache"
-	events "k8s.io/client-go/tools/record"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
-	"k8s.io/klog/v2"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 type nodeEdit func(*v1.Node)
@@ -86,4 +59,3 @@ func (h *harness) editNode(name string, edits ...nodeEdit) {
 func (h *harness) removeNode(name string) {
 	h.must(h.nodes.Delete(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
-

@@ -1,14 +1,9 @@
 package loadbalancer
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,9 +12,7 @@ import (
 	events "k8s.io/client-go/tools/record"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // kube is the way to the cluster. Each part is nil until it is wired, and the pipeline works without.
@@ -75,4 +68,3 @@ func (k *kube) exists(service *v1.Service) bool {
 	now, err := k.services.Services(service.Namespace).Get(service.Name)
 	return err == nil && now.UID == service.UID
 }
-

@@ -4,21 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	events "k8s.io/client-go/tools/record"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -58,4 +50,3 @@ func (m *Manager) storeRecord(ctx context.Context, e *entry, service *v1.Service
 	e.record, e.stored, e.storedFrom, e.met = next, text, service, true
 	return nil
 }
-
