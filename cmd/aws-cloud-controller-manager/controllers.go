@@ -18,12 +18,13 @@ import (
 )
 
 const (
-	taggingController = "tagging"
+	nodeRoleController = "node-role"
+	taggingController  = "tagging"
 	// taggingClient is the ServiceAccount that existing RBAC binds under --use-service-account-credentials.
 	taggingClient = "tagging-controller"
 )
 
-func init() { app.ControllersDisabledByDefault.Insert(taggingController) }
+func init() { app.ControllersDisabledByDefault.Insert(nodeRoleController, taggingController) }
 
 func isEnabled(name string, controllersFlag []string) bool {
 	return controllermanager.IsControllerEnabled(name, app.ControllersDisabledByDefault, controllersFlag)
@@ -37,6 +38,7 @@ func controllers(taggingFlags *tagging.Flags) map[string]app.ControllerInitFuncC
 	all[taggingController] = app.ControllerInitFuncConstructor{
 		InitContext: app.ControllerInitContext{ClientName: taggingClient}, Constructor: startTagging(taggingFlags),
 	}
+	all[nodeRoleController] = app.ControllerInitFuncConstructor{Constructor: startNodeRoles}
 	return all
 }
 
@@ -49,6 +51,12 @@ func startRoutes(initContext app.ControllerInitContext, completed *config.Comple
 	return func(context.Context, controllermanager.ControllerContext) (controller.Interface, bool, error) {
 		klog.InfoS("Routes are off because --cluster-cidr is not set")
 		return nil, false, nil
+	}
+}
+
+func startNodeRoles(_ app.ControllerInitContext, _ *config.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+	return func(ctx context.Context, _ controllermanager.ControllerContext) (controller.Interface, bool, error) {
+		return nil, true, cloud.(*aws.Cloud).StartNodeRoles(ctx)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 type Config struct {
 	NodeFilter   NodeFilter
 	LoadBalancer LoadBalancer
+	NodeRole     NodeRole
 
 	// Access and Cluster hold only what the file gives; the rest is discovered at start-up.
 	Access  awsapi.Access
@@ -69,6 +70,12 @@ type NodeFilter struct {
 	Selector                 labels.Selector
 	// MaxTargets is the most nodes per load balancer; 0 is as many as ELB takes.
 	MaxTargets int
+}
+
+// NodeRole is the [NodeRole] section.
+type NodeRole struct {
+	// MasterLabel gives control-plane nodes the role master as well.
+	MasterLabel bool
 }
 
 // Profile says whether settings that kubernetes/cloud-provider-aws ignores take effect.

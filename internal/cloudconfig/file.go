@@ -8,6 +8,7 @@ type file struct {
 	NodeFilter      nodeFilterSection
 	LoadBalancer    loadBalancerSection
 	RateLimits      rateLimitsSection
+	NodeRole        nodeRoleSection
 }
 
 // toggle is a boolean key. gcfg leaves it nil when absent, and empty when
@@ -56,6 +57,10 @@ type nodeFilterSection struct {
 	ExcludeCordoned         toggle
 	Selector                []string
 	MaxTargets              string
+}
+
+type nodeRoleSection struct {
+	MasterLabel toggle
 }
 
 type loadBalancerSection struct {

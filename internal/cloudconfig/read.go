@@ -43,6 +43,7 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 	parsed.Global.applyTo(&config, found.in("Global"))
 	parsed.NodeFilter.applyTo(&config.NodeFilter, found.in("NodeFilter"))
 	parsed.LoadBalancer.applyTo(&config.LoadBalancer, found.in("LoadBalancer"))
+	setToggle(found.in("NodeRole"), "MasterLabel", parsed.NodeRole.MasterLabel, &config.NodeRole.MasterLabel)
 	parsed.RateLimits.applyTo(&config.Access.Rates, found.in("RateLimits"))
 	config.Access.Overrides = overrides(parsed.ServiceOverride, found)
 	if len(found.problems) > 0 {

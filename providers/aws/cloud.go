@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances/noderole"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances/tagging"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/internal/routes"
@@ -142,6 +143,13 @@ func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return c.routes, true }
 func (c *Cloud) StartTagging(ctx context.Context, flags tagging.Flags, client kubernetes.Interface) error {
 	return tagging.Start(ctx, tagging.Options{
 		Flags: flags, EC2: c.environment.AWS.Write.EC2, Client: client, Nodes: c.process.Informers.Core().V1().Nodes().Informer(),
+	})
+}
+
+// StartNodeRoles starts the node-role controller, under the pod's own identity.
+func (c *Cloud) StartNodeRoles(ctx context.Context) error {
+	return noderole.Start(ctx, noderole.Options{
+		Config: c.environment.Config, Inventory: c.environment.Inventory, Client: c.process.Client, Nodes: c.process.Informers.Core().V1().Nodes().Informer(),
 	})
 }
 
