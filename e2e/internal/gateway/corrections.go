@@ -13,6 +13,7 @@ import (
 // by making others come first, so that these calls are corrected too.
 func MotoCorrections() []Interceptor {
 	return []Interceptor{
+		dryRuns,
 		emptyInstanceTopology,
 		atomicRuleBatches,
 		securityGroupDependencies,

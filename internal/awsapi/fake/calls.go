@@ -79,6 +79,11 @@ func newCall[In any](in *In) Call {
 	}
 }
 
+func isDryRun(call Call) bool {
+	flag := reflect.ValueOf(call.Input).Elem().FieldByName("DryRun")
+	return flag.IsValid() && !flag.IsNil() && flag.Elem().Bool()
+}
+
 // serve is the way of every call: interceptor, IAM, handler, log.
 func serve[In, Out any](ctx context.Context, a *Account, in *In, handle func(*state) (*Out, error)) (*Out, error) {
 	call, out := newCall(in), new(Out)
@@ -109,6 +114,9 @@ func (a *Account) execute(call Call, handle func(*state) error) error {
 	defer a.mu.Unlock()
 	if err := a.authorize(call); err != nil {
 		return err
+	}
+	if isDryRun(call) {
+		return APIError("DryRunOperation")
 	}
 	s := a.current()
 	if call.Write {

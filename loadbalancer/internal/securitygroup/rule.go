@@ -79,17 +79,17 @@ func (r Rules) Sorted() []Rule {
 // ones. A group that has that many already shows that the quota is higher. group may be nil.
 func (r Rules) CheckLimit(group *Group, limit int) error {
 	if group != nil {
-		limit = max(limit, group.Rules.quotaUse())
+		limit = max(limit, group.Rules.QuotaUse())
 	}
-	if count := r.quotaUse(); count > limit {
+	if count := r.QuotaUse(); count > limit {
 		return fmt.Errorf("the Service's ports and source ranges need %d rules, over the limit of %d per security group; "+
 			"use fewer, or raise the AWS quota and then [LoadBalancer] RulesPerSecurityGroup", count, limit)
 	}
 	return nil
 }
 
-// quotaUse counts the larger family, as EC2 has a quota for each.
-func (r Rules) quotaUse() int {
+// QuotaUse counts the larger family, as EC2 has a quota for each.
+func (r Rules) QuotaUse() int {
 	ipv6 := len(r.where(func(rule Rule, _ string) bool { return isIPv6(rule.Source) }))
 	return max(ipv6, len(r)-ipv6)
 }

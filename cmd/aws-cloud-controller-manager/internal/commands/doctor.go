@@ -1,0 +1,136 @@
+package commands
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
+)
+
+type diagnosis struct {
+	Findings []loadbalancer.Finding `json:"findings"`
+}
+
+func newDoctor() *cobra.Command {
+	command := &cobra.Command{
+		Use: "doctor", Short: "Check config, credentials, IAM, RBAC, subnets, nodes and quotas", Args: cobra.NoArgs,
+		Long: `Check what the controller needs, and say how to fix what is wrong. It exits
+with 1 if a check fails; warnings leave it at 0.
+
+It changes nothing. IAM is checked for the AWS credentials that it finds, so
+run it with the controller's: reads by making them, EC2 writes by dry runs.
+ELB has no dry run, so its writes are listed and not checked.`,
+		Example: `  # Is this cluster ready for the controller?
+  PROGRAM doctor --cloud-config cloud.conf
+
+  # Check the controller's RBAC instead of your own
+  PROGRAM doctor --as system:cloud-controller-manager`,
+	}
+	options := addOptions(command)
+	as := command.Flags().String("as", "", "The user whose RBAC to check, such as system:serviceaccount:NS:NAME; by default the kubeconfig's")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		found := diagnose(command, options, *as)
+		if options.output.json {
+			err = printJSON(command.OutOrStdout(), found)
+		} else {
+			found.print(command.OutOrStdout())
+		}
+		if err == nil && found.count(loadbalancer.Fail) > 0 {
+			return exitCode(exitFound)
+		}
+		return err
+	}
+	return command
+}
+
+func diagnose(command *cobra.Command, o *options, as string) diagnosis {
+	ctx := command.Context()
+	config, rbac := loadbalancer.Check{Name: "config"}, loadbalancer.Check{Name: "rbac"}
+	credentials, permissions := loadbalancer.Check{Name: "credentials"}, loadbalancer.Check{Name: "iam"}
+	environment := checkConfig(ctx, &config, o.cloudConfig)
+	client := checkRBAC(ctx, &rbac, o, as)
+	var surroundings []loadbalancer.Finding
+	switch {
+	case environment == nil:
+		credentials.Add(loadbalancer.Skipped, "Nothing in AWS is checked", "Fix the config first.")
+	case !checkCredentials(ctx, &credentials, environment):
+		permissions.Add(loadbalancer.Skipped, "IAM, nodes, subnets and quotas are not checked", "Fix the credentials first.")
+	default:
+		checkIAM(ctx, &permissions, environment)
+		surroundings = loadbalancer.Checkup(ctx, loadbalancer.View{
+			AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
+			ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
+		})
+	}
+	return diagnosis{slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings)}
+}
+
+// checkConfig returns nil if the controller would not start.
+func checkConfig(ctx context.Context, check *loadbalancer.Check, path string) *aws.Environment {
+	// The file is kept for its second reading, since it may be a pipe.
+	var text bytes.Buffer
+	if path != "" {
+		file, err := os.Open(path)
+		if err != nil {
+			check.Add(loadbalancer.Fail, err.Error(), "Pass the controller's file to --cloud-config.")
+			return nil
+		}
+		defer file.Close()
+		if !checkKeys(check, io.TeeReader(file, &text)) {
+			return nil
+		}
+	}
+	environment, err := aws.Load(ctx, &text)
+	if err != nil {
+		check.Add(loadbalancer.Fail, "Cannot tell which cluster this is", "Run this on a node of the cluster, or "+err.Error())
+		return nil
+	}
+	cluster := environment.Cluster
+	check.Add(loadbalancer.OK, fmt.Sprintf("Cluster %s is in %s, %s", cluster.ID, cluster.VPCID, cluster.Region), "")
+	return environment
+}
+
+func checkKeys(check *loadbalancer.Check, file io.Reader) (valid bool) {
+	_, notes, err := cloudconfig.Read(file)
+	for _, note := range notes {
+		check.Add(loadbalancer.Warn, note, "Correct it, or remove it.")
+	}
+	if err != nil {
+		for problem := range strings.SplitSeq(err.Error(), "\n") {
+			check.Add(loadbalancer.Fail, problem, "Correct it; the controller does not start with this file.")
+		}
+	}
+	return err == nil
+}
+
+func (d diagnosis) count(status loadbalancer.Status) int {
+	return len(slices.DeleteFunc(slices.Clone(d.Findings), func(f loadbalancer.Finding) bool { return f.Status != status }))
+}
+
+func (d diagnosis) print(out io.Writer) {
+	paint := painter(out)
+	colors := map[loadbalancer.Status]color{loadbalancer.OK: green, loadbalancer.Warn: yellow, loadbalancer.Fail: red, loadbalancer.Skipped: bold}
+	for i, finding := range d.Findings {
+		if i == 0 || finding.Check != d.Findings[i-1].Check {
+			fmt.Fprintln(out, paint(bold, finding.Check))
+		}
+		// Colour goes on after wrapping, as its codes take no room.
+		var text strings.Builder
+		status := string(finding.Status)
+		paragraph(&text, fmt.Sprintf("  %-6s", status), finding.Message)
+		fmt.Fprint(out, strings.Replace(text.String(), status, paint(colors[finding.Status], status), 1))
+		if finding.Fix != "" {
+			paragraph(out, "        Fix: ", finding.Fix)
+		}
+	}
+	fmt.Fprintf(out, "\n%s, %s.\n", count(d.count(loadbalancer.Fail), "failure"), count(d.count(loadbalancer.Warn), "warning"))
+}

@@ -1,0 +1,104 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+)
+
+// grant is a rule of deploy/static-pod/rbac.yaml.
+type grant struct {
+	verbs, resource, subresource, namespace, name string
+	// optionalFor is what is lost without a rule that the controller can do without.
+	optionalFor string
+}
+
+const (
+	leases       = "leases.coordination.k8s.io"
+	metricsLogin = "checking who reads /metrics"
+)
+
+var grants = []grant{
+	{verbs: "get list watch update patch delete", resource: "nodes"},
+	{verbs: "patch", resource: "nodes", subresource: "status"},
+	{verbs: "list watch patch", resource: "services"},
+	{verbs: "patch", resource: "services", subresource: "status"},
+	{verbs: "create patch", resource: "events"},
+	{verbs: "create", resource: leases, namespace: metav1.NamespaceSystem},
+	{verbs: "get update", resource: leases, namespace: metav1.NamespaceSystem, name: "cloud-controller-manager"},
+	{verbs: "list watch", resource: "endpointslices.discovery.k8s.io", optionalFor: "following the endpoints of Local Services"},
+	{verbs: "create", resource: "tokenreviews.authentication.k8s.io", optionalFor: metricsLogin},
+	{verbs: "create", resource: "subjectaccessreviews.authorization.k8s.io", optionalFor: metricsLogin},
+	{verbs: "get list watch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: "extension-apiserver-authentication", optionalFor: metricsLogin},
+}
+
+// checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.
+func checkRBAC(ctx context.Context, check *loadbalancer.Check, o *options, as string) kubernetes.Interface {
+	const connectionFix = "Pass a working kubeconfig to --kubeconfig."
+	client, _, err := o.kubernetes()
+	if err != nil {
+		check.Add(loadbalancer.Fail, err.Error(), connectionFix)
+		return nil
+	}
+	who := cmp.Or(as, "The kubeconfig's user")
+	for _, g := range grants {
+		switch missing, err := g.missingVerbs(ctx, client, as); {
+		case apierrors.IsForbidden(err) && as != "":
+			check.Add(loadbalancer.Fail, err.Error(), "Use a kubeconfig that may impersonate, or the controller's own without --as.")
+			return client
+		case err != nil:
+			check.Add(loadbalancer.Fail, err.Error(), connectionFix)
+			return nil
+		case len(missing) > 0:
+			g.addMissing(check, who, missing)
+		}
+	}
+	check.Otherwise(who + " may do all that the controller does")
+	return client
+}
+
+func (g grant) missingVerbs(ctx context.Context, client kubernetes.Interface, as string) (missing []string, err error) {
+	resource := schema.ParseGroupResource(g.resource)
+	for verb := range strings.FieldsSeq(g.verbs) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: resource.Group, Resource: resource.Resource, Subresource: g.subresource, Namespace: g.namespace, Name: g.name,
+		}}}
+		// Only the reviews impersonate, so the other checks can still read the cluster.
+		request := client.AuthorizationV1().RESTClient().Post().Resource("selfsubjectaccessreviews").Body(review)
+		if as != "" {
+			request.SetHeader(authenticationv1.ImpersonateUserHeader, as)
+		}
+		if err := request.Do(ctx).Into(review); err != nil {
+			return nil, err
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, verb)
+		}
+	}
+	return missing, nil
+}
+
+func (g grant) addMissing(check *loadbalancer.Check, who string, verbs []string) {
+	what, role := strings.TrimSuffix(g.resource+"/"+g.subresource, "/"), "ClusterRole"
+	if g.name != "" {
+		what += " named " + g.name
+	}
+	if g.namespace != "" {
+		role = "Role in " + g.namespace
+	}
+	status, message := loadbalancer.Fail, fmt.Sprintf("%s may not %s %s", who, strings.Join(verbs, ", "), what)
+	if g.optionalFor != "" {
+		status, message = loadbalancer.Warn, message+", which is for "+g.optionalFor
+	}
+	check.Add(status, message, "Add that to the controller's "+role+".")
+}
