@@ -1,0 +1,60 @@
+# A Prometheus rule file. For the Prometheus Operator, put it under a PrometheusRule's spec.
+# Scrape with honor_labels, or the scrape's own namespace and service replace the Service's.
+groups:
+  - name: aws-cloud-controller-manager
+    rules:
+      - alert: AWSLoadBalancerHasNoTargets
+        expr: cloudprovider_aws_elb_targets == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No node is behind the load balancer of {{ $labels.namespace }}/{{ $labels.service }}.
+          description: Run "aws-cloud-controller-manager explain {{ $labels.namespace }}/{{ $labels.service }}" to see why each node is out.
+
+      - alert: AWSCallsDenied
+        # An optional permission is tried again every ten minutes, which stays under this threshold.
+        expr: sum by (action) (increase(cloudprovider_aws_api_calls_total{result="denied"}[30m])) > 4
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: IAM keeps denying {{ $labels.action }}.
+          description: Allow it in the controller's policy. "aws-cloud-controller-manager doctor" checks the rest.
+
+      - alert: AWSCallsThrottled
+        expr: sum by (operation_name) (rate(cloudprovider_aws_api_throttled_requests_total[10m])) > 0.05
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: AWS keeps throttling {{ $labels.operation_name }}.
+          description: Find what else uses the account's request limits, or lower [RateLimits] in the cloud config.
+
+      - alert: AWSNodeChangesSlow
+        expr: histogram_quantile(0.9, sum by (action, le) (rate(cloudprovider_aws_elb_node_change_duration_seconds_bucket[30m]))) > 64
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: One node change in ten takes over a minute to reach ELB ({{ $labels.action }}).
+          description: Look for throttling and failing calls. With many load balancers, ask AWS for higher request limits.
+
+      - alert: AWSLoadBalancerDrifted
+        # Three checks at the default DriftInterval.
+        expr: cloudprovider_aws_elb_drifted == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The load balancer of {{ $labels.namespace }}/{{ $labels.service }} still differs from the Service.
+          description: Run "aws-cloud-controller-manager plan {{ $labels.namespace }}/{{ $labels.service }}" to see how.
+
+      - alert: AWSDriftChecksFailing
+        expr: sum(increase(cloudprovider_aws_elb_drift_checks_total{result="failed"}[30m])) > 1.5
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drift checks keep failing, so changes made by hand may stay.
+          description: Read the controller's log, and run "aws-cloud-controller-manager doctor".
