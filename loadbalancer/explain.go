@@ -38,7 +38,7 @@ type NodeVerdict struct {
 
 // Explain returns the verdicts for each Service.
 func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) ([]Explanation, error) {
-	return each(ctx, i, services, i.m.explain)
+	return each(ctx, i, services, pass{0, 1}, i.m.explain)
 }
 
 func (m *Manager) explain(ctx context.Context, e *entry, service *v1.Service) (Explanation, error) {
@@ -103,7 +103,9 @@ func nodeVerdicts(d *decision, state balancer.State) []NodeVerdict {
 func messages(warnings []spec.Warning) []string {
 	var list []string
 	for _, warning := range warnings {
-		list = append(list, warning.Message)
+		if !slices.Contains(list, warning.Message) {
+			list = append(list, warning.Message)
+		}
 	}
 	return list
 }

@@ -165,8 +165,11 @@ func awaitsCleanup(service *v1.Service) bool {
 // inspectors is how many Services are looked at at once; the rate limits do the rest.
 const inspectors = 8
 
+// pass places one round over the Services among several, so that progress only goes forward.
+type pass struct{ finished, all int }
+
 // each does the work for all Services, and returns the results in their order.
-func each[Result any](ctx context.Context, i *Inspector, services []*v1.Service, work func(context.Context, *entry, *v1.Service) (Result, error)) ([]Result, error) {
+func each[Result any](ctx context.Context, i *Inspector, services []*v1.Service, p pass, work func(context.Context, *entry, *v1.Service) (Result, error)) ([]Result, error) {
 	results := make([]Result, len(services))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inspectors)
@@ -183,7 +186,7 @@ func each[Result any](ctx context.Context, i *Inspector, services []*v1.Service,
 			mu.Lock()
 			defer mu.Unlock()
 			if done++; i.view.Progress != nil {
-				i.view.Progress(done, len(services))
+				i.view.Progress((p.finished*len(services)+done)/p.all, len(services))
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", keyOf(service), awsapi.Brief(err))

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -149,7 +150,9 @@ func (o *orphanScan) findBalancers() {
 }
 
 func (o *orphanScan) sortFrom(start int) {
-	slices.SortFunc(o.found[start:], func(a, b Orphan) int { return strings.Compare(a.Kind+a.MadeFor+a.Name, b.Kind+b.MadeFor+b.Name) })
+	slices.SortFunc(o.found[start:], func(a, b Orphan) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Rules, b.Rules), cmp.Compare(a.MadeFor, b.MadeFor), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 func (o *orphanScan) findTargetGroups() {
@@ -174,7 +177,8 @@ func (o *orphanScan) findTargetGroups() {
 }
 
 func (o *orphanScan) findGroupsAndRules() {
-	var groups []Orphan
+	// Rules sort before the groups that they may refer to.
+	defer o.sortFrom(len(o.found))
 	// gone holds, by load balancer name, what tells that load balancer's rules.
 	gone := map[string]securitygroup.Need{}
 	for _, group := range o.groups {
@@ -184,7 +188,7 @@ func (o *orphanScan) findGroupsAndRules() {
 			}
 		}
 		if owner, made := group.MadeFor(o.m.cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) && !o.isWanted(group) {
-			groups = append(groups, Orphan{Kind: "SecurityGroup", Name: group.Name, MadeFor: owner, step: o.m.observer.groups.Remove(group)})
+			o.found = append(o.found, Orphan{Kind: "SecurityGroup", Name: group.Name, MadeFor: owner, step: o.m.observer.groups.Remove(group)})
 			gone[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}
 		}
 	}
@@ -208,8 +212,6 @@ func (o *orphanScan) findGroupsAndRules() {
 			}
 		}
 	}
-	o.found = append(o.found, groups...)
-	o.sortFrom(len(o.found) - len(groups))
 }
 
 // isWanted reports whether a Service lists the group, or may be about to attach it.

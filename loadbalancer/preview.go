@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
@@ -40,14 +41,15 @@ type Change struct {
 
 // Preview returns what a sync of each Service would do.
 func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Preview, error) {
-	if len(services) > 1 {
+	passes := min(len(services), 2)
+	if passes == 2 {
 		// As after a restart, members come first, and with them who needs which shared rule. Any error comes up again below.
-		_, _ = each(ctx, i, services, func(ctx context.Context, e *entry, service *v1.Service) (struct{}, error) {
+		_, _ = each(ctx, i, services, pass{0, passes}, func(ctx context.Context, e *entry, service *v1.Service) (struct{}, error) {
 			_, _ = i.m.prepareMembers(ctx, e, service)
 			return struct{}{}, nil
 		})
 	}
-	return each(ctx, i, services, func(ctx context.Context, e *entry, service *v1.Service) (Preview, error) {
+	return each(ctx, i, services, pass{passes - 1, passes}, func(ctx context.Context, e *entry, service *v1.Service) (Preview, error) {
 		preview, err := i.m.preview(ctx, e, service)
 		if err != nil && !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 			preview.Error = awsapi.Brief(err).Error()
@@ -93,6 +95,7 @@ func publish(steps plan.Plan, d *decision) []Step {
 			for n, note := range d.describe(instanceIDs) {
 				published[i].Changes[n].Note = note
 			}
+			slices.SortStableFunc(published[i].Changes, func(a, b Change) int { return strings.Compare(a.Note, b.Note) })
 		}
 	}
 	return published

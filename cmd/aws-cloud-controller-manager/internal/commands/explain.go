@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
@@ -133,12 +134,42 @@ func printService(out io.Writer, explanation loadbalancer.Explanation) {
 		rows = append(rows, notes.row(cmp.Or(node.Name, node.InstanceID), node))
 		targets, registered, healthy = targets+one(node.Target), registered+one(node.Registered), healthy+one(node.Health == "healthy")
 	}
+	domain := fitNames(rows)
 	table(out, padded(rows))
+	if domain != "" {
+		fmt.Fprintf(out, "Names that end in a dot go on with %s.\n", domain)
+	}
 	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n", count(targets, "target"), count(len(nodes), "node"), registered, healthy)
 	notes.print(out)
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)
 	}
+}
+
+// fitNames cuts the longest name's domain from the first column, if the table is too wide with it.
+func fitNames(rows [][]string) (domain string) {
+	widths, longest := make([]int, len(rows[0])), ""
+	for _, row := range rows {
+		if len(row[0]) > len(longest) {
+			longest = row[0]
+		}
+		for i, cell := range row {
+			widths[i] = max(widths[i], len(cell))
+		}
+	}
+	width := -columnGap
+	for _, column := range widths {
+		width += column + columnGap
+	}
+	if _, domain, _ = strings.Cut(longest, "."); width <= pageWidth || domain == "" {
+		return ""
+	}
+	for _, row := range rows {
+		if host, cut := strings.CutSuffix(row[0], "."+domain); cut {
+			row[0] = host + "."
+		}
+	}
+	return domain
 }
 
 func printNode(out io.Writer, explanations []loadbalancer.Explanation) {

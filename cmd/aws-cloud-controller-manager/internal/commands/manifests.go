@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,6 +20,8 @@ import (
 )
 
 const maxManifestBytes = 32 << 20
+
+var wellFormedKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
 
 // readManifests returns the Services in the files, of which "-" is stdin.
 func readManifests(files []string, stdin io.Reader) ([]*v1.Service, error) {
@@ -79,14 +82,17 @@ func appendServices(services []*v1.Service, document json.RawMessage, impliedKin
 		return nil, errors.New("not a Kubernetes object: it has no kind")
 	}
 	switch kind := cmp.Or(head.Kind, impliedKind); {
-	case kind == "List" || kind == "ServiceList":
+	// Skipping it as another kind could hide a Service.
+	case !wellFormedKind.MatchString(kind):
+		return nil, fmt.Errorf("kind %q is not spelt as kinds are, such as Service or List", kind)
+	case strings.EqualFold(kind, "List") || kind == "ServiceList":
 		var items []json.RawMessage
 		if err := json.Unmarshal(head.Items, &items); err != nil && len(head.Items) > 0 {
 			return nil, errors.New("items is not a list")
 		}
 		for i, item := range items {
 			var err error
-			if services, err = appendServices(services, item, strings.TrimSuffix(kind, "List")); err != nil {
+			if services, err = appendServices(services, item, kind[:len(kind)-len("List")]); err != nil {
 				return nil, fmt.Errorf("item %d: %w", i+1, err)
 			}
 		}
@@ -107,6 +113,9 @@ func decodeService(document json.RawMessage) (*v1.Service, error) {
 	unknown, err := strictjson.UnmarshalStrict(document, service)
 	if err != nil && strings.Contains(err.Error(), "annotations") {
 		return nil, errors.New(`an annotation's value is not text; put quotes around values such as "true" and "60"`)
+	}
+	if err != nil && strings.Contains(err.Error(), "int32") {
+		return nil, fmt.Errorf("write whole numbers without quotes or a point: %w", err)
 	}
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		return nil, err

@@ -91,15 +91,17 @@ func printOrphans(out io.Writer, orphans []loadbalancer.Orphan) {
 		return
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR"}}
+	serviceOf := map[string]string{}
 	for _, orphan := range orphans {
+		serviceOf[orphan.Name] = orphan.MadeFor
 		// The start of a load balancer's name is enough to match it up by eye.
-		madeFor := cmp.Or(orphan.MadeFor, "-")
+		madeFor := cmp.Or(serviceOf[orphan.MadeFor], orphan.MadeFor, "-")
 		if !strings.Contains(madeFor, "/") && len(madeFor) > 12 {
 			madeFor = madeFor[:9] + "..."
 		}
 		rows = append(rows, []string{strings.NewReplacer("ClassicLoadBalancer", "Classic", "NetworkLoadBalancer", "NLB").Replace(orphan.Kind), orphan.Name, madeFor})
 		for _, rule := range orphan.Rules {
-			rows = append(rows, []string{"", "  " + rule, "-"})
+			rows = append(rows, []string{"", "  " + rule, ""})
 		}
 	}
 	table(out, rows)

@@ -130,7 +130,8 @@ func printStep(out io.Writer, paint func(color, string) string, step loadbalance
 	if step.Interrupts {
 		mark = paint(red, "!")
 	}
-	fmt.Fprintf(out, "%s %s %s\n", mark, paint(shade, step.Action), printable(step.Resource))
+	preposition := map[string]string{"register": "with ", "deregister": "from ", "authorize": "on ", "revoke": "on "}[step.Action]
+	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, step.Action), preposition, printable(step.Resource))
 	for i, change := range step.Changes {
 		if change.Note != "" && i == mostInstances {
 			fmt.Fprintf(out, "      and %d more; -o json lists them all\n", len(step.Changes)-i)

@@ -15,6 +15,7 @@ import (
 
 const (
 	pageWidth   = 80
+	columnGap   = 2
 	kubeTimeout = time.Minute
 	// A run shows progress once it has taken this long; away from a terminal, at most this often.
 	progressDelay    = time.Second
@@ -57,14 +58,18 @@ func paragraph(out io.Writer, lead, text string) {
 
 // table prints rows in columns, as kubectl does.
 func table(out io.Writer, rows [][]string) {
-	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, columnGap, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
 		}
-		fmt.Fprintln(columns, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	_ = columns.Flush()
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
+	}
 }
 
 type color string

@@ -1,0 +1,80 @@
+package commands
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	v1 "k8s.io/api/core/v1"
+)
+
+const (
+	webYAML = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  type: LoadBalancer\n  ports:\n  - port: 80\n"
+	webJSON = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}`
+)
+
+func read(source io.Reader) ([]*v1.Service, error) {
+	services, err := readManifests([]string{"-"}, source)
+	if err != nil {
+		return nil, err
+	}
+	return inNamespace(services, "shop")
+}
+
+func TestManifestsAsPeopleKeepThem(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(webYAML)
+	for name, text := range map[string]string{
+		"YAML":                    webYAML,
+		"JSON":                    webJSON,
+		"from Windows":            "\ufeff" + strings.ReplaceAll("---\n"+webYAML+"---\n", "\n", "\r\n"),
+		"from PowerShell":         utf16,
+		"empty documents":         "# chart\n---\n---\n# nothing\n--- # web\n" + webYAML + "...\n---\n",
+		"other kinds":             "kind: ConfigMap\nitems: 3\n---\n" + webYAML + "---\napiVersion: serving.knative.dev/v1\nkind: Service\nspec: {template: {}}\n",
+		"List":                    `{"kind": "List", "items": [{"kind": "Secret"}, ` + webJSON + `]}`,
+		"ServiceList":             `{"kind": "ServiceList", "items": [` + strings.Replace(webJSON, `"kind": "Service", `, "", 1) + `]}`,
+		"one JSON after another":  `{"kind": "Secret"}` + "\n" + webJSON,
+		"JSON among YAML":         webJSON + "\n---\nkind: Secret\n",
+		"a List inside of a List": `{"kind": "List", "items": [{"kind": "List", "items": [` + webJSON + `]}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			services, err := read(strings.NewReader(text))
+			if err != nil || len(services) != 1 {
+				t.Fatalf("got %d Services and %v", len(services), err)
+			}
+			if got := services[0].Namespace + "/" + services[0].Name; got != "shop/web" {
+				t.Errorf("got %s", got)
+			}
+			if diff := cmp.Diff(v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Port: 80}}}, services[0].Spec); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestBadManifestsNameTheCause(t *testing.T) {
+	edit := func(old, changed string) string { return strings.Replace(webYAML, old, changed, 1) }
+	for want, text := range map[string]string{
+		"there is no Service":           "kind: Secret\n",
+		"document 2: not a Kubernetes":  webYAML + "---\nreplicas: 3\n",
+		"item 1: not a Kubernetes":      `{"kind": "List", "items": [3]}`,
+		"items is not a list":           `{"kind": "List", "items": 3}`,
+		"must be spelt Service":         edit("Service", "SERVICE"),
+		`kind "Service " is not spelt`:  edit("Service", `"Service "`),
+		`kind "list" is not spelt`:      `{"kind": "list", "items": []}`,
+		"without quotes":                edit("80", `"80"`),
+		`unknown field "spec.prots"`:    edit("ports", "prots"),
+		"put quotes around":             edit("name: web", "name: web\n  annotations: {a: true}"),
+		"no metadata.name":              edit("name: web", "namespace: web"),
+		`spec.type "Loadbalancer"`:      edit("LoadBalancer", "Loadbalancer"),
+		`externalTrafficPolicy "local"`: webYAML + "  externalTrafficPolicy: local\n",
+		"two Services shop/web":         webYAML + "---\n" + webYAML,
+		"line 4":                        edit("  name", "\tname"),
+		"larger than the limit of 32":   strings.Repeat("#"+strings.Repeat(" ", 1022)+"\n", maxManifestBytes>>10+1),
+	} {
+		if _, err := read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}
