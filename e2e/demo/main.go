@@ -1,10 +1,13 @@
 // Demo runs the built controller against a real kube-apiserver and an AWS emulator, and prints each load
 // balancer's targets as nodes come and go. It fails if a control-plane node is registered or anything is left.
+// With -keep it leaves the lab running, to try the commands by hand.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,11 +15,21 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
-func main() { os.Exit(lab.Main(demo)) }
+func main() {
+	keep := flag.Bool("keep", false, "leave a small cluster running until interrupted")
+	flag.Parse()
+	os.Exit(lab.Main(func(t lab.T) {
+		fmt.Println("Starting etcd, kube-apiserver, the AWS emulator and the controller on loopback.")
+		shared := lab.StartShared(t)
+		if l := shared.New(t); *keep {
+			keepRunning(l, shared.Root)
+		} else {
+			demo(t, l)
+		}
+	}))
+}
 
-func demo(t lab.T) {
-	fmt.Println("Starting etcd, kube-apiserver, the AWS emulator and the controller on loopback.")
-	l := lab.StartShared(t).New(t)
+func demo(t lab.T, l *lab.Lab) {
 	l.StartController(lab.Controller{})
 
 	step("A control-plane node, two workers, a Classic Service and an NLB Service")
@@ -46,6 +59,12 @@ func demo(t lab.T) {
 	l.WaitForQuiet()
 	show("worker-2", "worker-3")
 
+	step("Why does a node get no traffic?")
+	showCommand(t, l, 0, "explain", "default/nlb")
+
+	step("What would moving the Classic Service to port 443 do?")
+	showCommand(t, l, 1, "plan", "-f", l.WriteFile([]byte(editedService)))
+
 	step("The Services are deleted")
 	l.DeleteServices(classic, nlb)
 	printTargets(l, classic)
@@ -57,6 +76,28 @@ func demo(t lab.T) {
 	fmt.Printf("\nNo control-plane node was ever a target, and nothing is left: %d AWS calls, %d of them writes.\n",
 		len(calls), len(calls.Writes()))
 }
+
+const editedService = `apiVersion: v1
+kind: Service
+metadata:
+  name: classic
+spec:
+  type: LoadBalancer
+  ports:
+    - {name: tcp-80, port: 443}
+`
+
+// showCommand runs one of the binary's commands, and prints its output.
+func showCommand(t lab.T, l *lab.Lab, wantCode int, args ...string) {
+	fmt.Printf("$ %s %s\n", filepath.Base(l.Binary()), strings.Join(args, " "))
+	command := l.Start([]string{"KUBECONFIG=" + adminKubeconfig(l)}, l.Binary(), append(args, "--cloud-config", l.WriteFile([]byte(l.CloudConfig())))...)
+	if code := command.Wait(); code != wantCode {
+		t.Fatalf("%s exited with %d, not %d", args[0], code, wantCode)
+	}
+	fmt.Print(command.Log())
+}
+
+func adminKubeconfig(l *lab.Lab) string { return l.Kubeconfig("admin", "system:masters") }
 
 func step(title string) { fmt.Printf("\n== %s\n", title) }
 
