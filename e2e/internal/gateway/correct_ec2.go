@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/beevik/etree"
 )
 
 // emptyInstanceTopology answers as EC2 does for instance types without topology; moto gives an HTTP 500.
@@ -12,6 +14,16 @@ func emptyInstanceTopology(ctx context.Context, call Call, next Handler) Respons
 		return Empty(call)
 	}
 	return next(ctx, call)
+}
+
+// subnetIPv6State reports the state of a subnet's IPv6 range, which moto garbles. It lists only associated ones.
+func subnetIPv6State(ctx context.Context, call Call, next Handler) Response {
+	if !call.Is(EC2, "DescribeSubnets") {
+		return next(ctx, call)
+	}
+	return next(ctx, call).edit("//ipv6CidrBlockAssociationSet/item", func(block *etree.Element) {
+		setText(emptied(block, "ipv6CidrBlockState"), "state", "associated")
+	})
 }
 
 // atomicRuleBatches refuses a whole batch for one duplicate or missing rule; moto applies those before it.

@@ -15,6 +15,7 @@ func MotoCorrections() []Interceptor {
 	return []Interceptor{
 		dryRuns,
 		emptyInstanceTopology,
+		subnetIPv6State,
 		atomicRuleBatches,
 		securityGroupDependencies,
 
@@ -33,11 +34,15 @@ func MotoCorrections() []Interceptor {
 		atomicRegistration,
 		absentTargetsDeregister,
 		targetGroupsFollowListeners(),
+		extraCertificates(),
 		listenerSettings(),
 		targetGroupHealthChecks(),
 		targetGroupAttributeDefaults(),
 		longestDeregistrationDelay(),
 		nlbAttributeDefaults,
+		deletionProtection,
+		nlbSwitch("EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic"),
+		nlbSwitch("EnablePrefixForIpv6SourceNat"),
 		nlbAddresses(),
 		nlbInOneZone(),
 		nlbHostnameAndScheme,

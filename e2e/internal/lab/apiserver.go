@@ -63,7 +63,7 @@ func (l *Lab) startAPIServer() {
 		// Compaction is etcd-wide, so one lab's would cut short the watches of another.
 		"--etcd-compaction-interval=0",
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",
 		"--tls-cert-file="+l.WriteFile(l.authority.issue(l.t, "kube-apiserver")), "--tls-private-key-file="+key,
 		"--authorization-mode=RBAC", "--client-ca-file="+ca,
 		"--requestheader-client-ca-file="+ca, "--requestheader-allowed-names=front-proxy-client",

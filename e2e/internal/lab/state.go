@@ -111,6 +111,9 @@ func rulesOf(group ec2types.SecurityGroup) []string {
 		for _, peer := range permission.Ipv6Ranges {
 			add(peer.CidrIpv6, peer.Description)
 		}
+		for _, peer := range permission.PrefixListIds {
+			add(peer.PrefixListId, peer.Description)
+		}
 		for _, peer := range permission.UserIdGroupPairs {
 			add(peer.GroupId, peer.Description)
 		}
