@@ -1,0 +1,15 @@
+# An NLB in the private subnets. The scheme is fixed at creation.
+apiVersion: v1
+kind: Service
+metadata:
+  name: internal
+  annotations:
+    service.beta.kubernetes.io/aws-load-balancer-type: nlb
+    service.beta.kubernetes.io/aws-load-balancer-profile: full
+    service.beta.kubernetes.io/aws-load-balancer-scheme: internal
+spec:
+  type: LoadBalancer
+  selector:
+    app: web
+  ports:
+    - {name: http, port: 80, targetPort: 8080}

@@ -1,0 +1,15 @@
+# The NLB keeps a client on one node, and kube-proxy keeps it on one pod. Not for TLS listeners.
+apiVersion: v1
+kind: Service
+metadata:
+  name: sticky-sessions
+  annotations:
+    service.beta.kubernetes.io/aws-load-balancer-type: nlb
+    service.beta.kubernetes.io/aws-load-balancer-profile: full
+spec:
+  type: LoadBalancer
+  sessionAffinity: ClientIP
+  selector:
+    app: web
+  ports:
+    - {name: http, port: 80, targetPort: 8080}
