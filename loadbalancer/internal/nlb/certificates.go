@@ -40,7 +40,7 @@ func (l *listener) diffCertificates(goal *balancer.Goal, wanted spec.Listener) (
 	}
 	for _, arn := range extra {
 		if !slices.Contains(l.extraCertificates, arn) {
-			add = append(add, plan.IfChanged(listenerName(wanted.Port), plan.Added("certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
+			add = append(add, plan.IfChanged(listenerName(wanted.Port), plan.Added("SNI certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
 				_, err := w.ELBV2.AddListenerCertificates(ctx, &elbv2.AddListenerCertificatesInput{ListenerArn: &l.arn, Certificates: []types.Certificate{{CertificateArn: &arn}}})
 				return err
 			})...)
@@ -51,7 +51,7 @@ func (l *listener) diffCertificates(goal *balancer.Goal, wanted spec.Listener) (
 		if arn == wanted.Certificates[0] && goal.Ledger.Old.Has(scope, arn) {
 			goal.Ledger.Next.Add(scope, arn)
 		} else if goal.Ledger.Old.Has(scope, arn) && !slices.Contains(extra, arn) {
-			remove = append(remove, plan.IfChanged(listenerName(wanted.Port), plan.Removed("certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
+			remove = append(remove, plan.IfChanged(listenerName(wanted.Port), plan.Removed("SNI certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
 				_, err := w.ELBV2.RemoveListenerCertificates(ctx, &elbv2.RemoveListenerCertificatesInput{ListenerArn: &l.arn, Certificates: []types.Certificate{{CertificateArn: &arn}}})
 				return err
 			})...)
