@@ -81,13 +81,15 @@ func (m *Manager) checkDrift(ctx context.Context, e *entry, service *v1.Service)
 			e.yields++
 			return resync.ErrLater
 		}
-		e.yields = 0
+		if e.yields = 0; errors.Is(err, errHasty) || (err == nil && p.memory.hasty) {
+			return resync.ErrLater
+		}
 		result := "failed"
 		if err == nil {
 			result, err = m.actOnDrift(ctx, e, service, p)
 		}
 		driftChecks.WithLabelValues(result).Inc()
-		if err != nil && !errors.Is(err, errHasty) {
+		if err != nil {
 			m.warn(e, service, aboutDrift, []spec.Warning{{Reason: "DriftCheckFailed", Message: awsapi.Brief(err).Error()}})
 		}
 		return err
@@ -119,9 +121,6 @@ func (m *Manager) actOnDrift(ctx context.Context, e *entry, service *v1.Service,
 
 // findDrift words the steps that only a change made behind our back can explain.
 func findDrift(e *entry, p *proposal) []string {
-	if p.memory.hasty {
-		return nil
-	}
 	if !p.memory.state.Facts().Exists {
 		return []string{"load balancer " + p.goal.Name + " was missing"}
 	}

@@ -153,3 +153,14 @@ func TestDeniedCallsAreNamed(t *testing.T) {
 	h.addService("new")
 	h.wantError(h.ensure("new"), "ec2:CreateSecurityGroup")
 }
+
+func TestACheckRightAfterAnEditWaits(t *testing.T) {
+	h := newHarness(t)
+	h.addService("web")
+	h.must(h.ensure("web"))
+	h.aws.EditClassic(h.balancerName("web"), func(lb *fake.Classic) { lb.Listeners = nil })
+	service := h.service("web")
+	equal(h, "writes", h.writesOf(func() {
+		equal(h, "put off", errors.Is(h.manager.checkDrift(h.ctx, h.manager.entryOf(service), service), resync.ErrLater), true)
+	}), nil)
+}

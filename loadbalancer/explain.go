@@ -103,9 +103,7 @@ func nodeVerdicts(d *decision, state balancer.State) []NodeVerdict {
 func messages(warnings []spec.Warning) []string {
 	var list []string
 	for _, warning := range warnings {
-		if !slices.Contains(list, warning.Message) {
-			list = append(list, warning.Message)
-		}
+		list = append(list, warning.Message)
 	}
 	return list
 }

@@ -51,6 +51,7 @@ func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *mem
 	}
 	d.joining, d.leaving = d.Targets.Missing(d.input.Registered), d.Targets.Surplus(d.input.Registered)
 	d.sync = members.NewSync(d.Targets)
+	d.sync.Now = m.clock.Now()
 	d.sync.Crowded = slices.ContainsFunc(d.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
 	return d, nil
 }

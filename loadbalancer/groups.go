@@ -12,8 +12,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// usesBackend is the setting on record for a Service that must see to the backend group when it leaves it.
-const usesBackend = "backend-group"
+// Settings on record.
+const (
+	// usesBackend marks a Service that must see to the backend group when it leaves it.
+	usesBackend = "backend-group"
+	// inheritedRules marks an NLB with an operator's groups that lives on node rules of ours.
+	inheritedRules = "node-rules"
+)
 
 // chooseGroups sets the groups to attach, the primary one first.
 func chooseGroups(goal *balancer.Goal, facts *balancer.Facts, groups securitygroup.Groups, own securitygroup.Own) error {
@@ -33,7 +38,8 @@ func chooseGroups(goal *balancer.Goal, facts *balancer.Facts, groups securitygro
 		add(true, id)
 	}
 	add(asked.Own, groups.Ref(own.Name))
-	add(asked.Backend, groups.Ref(securitygroup.BackendGroup(goal.Cluster).Name))
+	backend := groups.Ref(securitygroup.BackendGroup(goal.Cluster).Name)
+	add(asked.Backend || (asked.NodeRules == spec.InheritedNodeRules && slices.Contains(facts.GroupIDs, backend)), backend)
 
 	switch {
 	case goal.Kind == spec.Classic || !facts.Exists:
@@ -103,8 +109,12 @@ func (m *Manager) networkRules(goal *balancer.Goal, groups securitygroup.Groups)
 		return nil
 	case carried:
 		return securitygroup.BackendRules(m.cluster, backend, goal.Listeners)
-	case mode == spec.InheritedNodeRules && len(goal.GroupRefs) > 0 && len(groups.Mentioning(securitygroup.Need{Owner: goal.Name})) == 0:
-		return nil
+	case mode == spec.InheritedNodeRules && len(goal.GroupRefs) > 0:
+		if !goal.Ledger.Old.Has(record.Setting, inheritedRules) && len(groups.Mentioning(securitygroup.Need{Owner: goal.Name})) == 0 {
+			return nil
+		}
+		// With no target for a while, no rule would be left to tell.
+		goal.Ledger.Next.Add(record.Setting, inheritedRules)
 	}
 	if len(goal.GroupRefs) == 0 && goal.IsRestricted() && slices.ContainsFunc(goal.Listeners, goal.HidesClients) {
 		goal.Warn(spec.IgnoredSetting, "source ranges cannot keep out clients whose address nodes do not see, as this NLB has no security group; "+

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -27,7 +26,7 @@ type memberChange struct {
 func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Service) (*memberChange, error) {
 	s := m.parse(service)
 	if s.Kind == spec.External && s.AsWritten == nil {
-		return nil, cloudprovider.ImplementedElsewhere
+		return nil, m.claimHandedOver(ctx, e, service, s)
 	}
 	known, err := m.recall(ctx, e, service, s)
 	if err != nil {
@@ -36,7 +35,7 @@ func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Serv
 	}
 	facts := known.state.Facts()
 	if s = readingForKind(s, facts); s.Kind == spec.External {
-		return nil, cloudprovider.ImplementedElsewhere
+		return nil, m.claimHandedOver(ctx, e, service, s)
 	}
 	if !facts.Exists {
 		m.observer.groups.Claim(securitygroup.Need{Owner: s.Name})
@@ -108,9 +107,17 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 		backend, _ := m.backendIn(nil, v.groups)
 		need.Rules = securitygroup.BackendRules(m.cluster, backend, known.state.Backends())
 	case facts.Kind == spec.Network:
-		need.Rules = securitygroup.LiveNetworkRules(v.groups, s.Name, known.state.Backends(), in)
-		if len(need.Rules) == 0 && s.Groups.NodeRules == spec.WithNodeRules && (!s.Groups.Backend || len(facts.GroupIDs) == 0) && refusal(s, facts) == nil {
+		// Groups that back no target can hold rules from long ago, so they are the last to be asked.
+		live := func(keep func(*securitygroup.Group) bool) securitygroup.Rules {
+			return securitygroup.LiveNetworkRules(v.groups.Where(keep), s.Name, known.state.Backends(), in)
+		}
+		if need.Rules = live(func(group *securitygroup.Group) bool { return need.Groups.Open.Has(group.ID) }); len(need.Rules) > 0 {
+			break
+		}
+		if refusal(s, facts) == nil && s.Groups.NodeRules == spec.WithNodeRules && (!s.Groups.Backend || len(facts.GroupIDs) == 0) {
 			need.Rules = securitygroup.NetworkRules(s, in)
+		} else {
+			need.Rules = live(func(group *securitygroup.Group) bool { return m.cluster.Includes(group.Tags) })
 		}
 	}
 	return need

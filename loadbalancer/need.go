@@ -1,8 +1,12 @@
 package loadbalancer
 
 import (
+	"context"
 	"slices"
 	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -12,7 +16,13 @@ import (
 
 // noNeed is the need of a load balancer that is gone: it says only which rules were its.
 func (m *Manager) noNeed(id spec.Identity, groups securitygroup.Groups, ledger *record.Ledger) securitygroup.Need {
-	need := securitygroup.Need{Owner: id.Name, Inherited: ledger.Ahead().Keys(record.InheritedSourceGroup), Undecided: m.undecided(id.Name)}
+	need := securitygroup.Need{Owner: id.Name, Undecided: m.undecided(id.Name)}
+	// Whoever can edit a Service can edit its record, so it is never believed about a nodes' own group.
+	for _, group := range ledger.Ahead().Keys(record.InheritedSourceGroup) {
+		if roster, err := m.nodes.roster(&entry{}); err == nil && !roster.HasGroup(group) {
+			need.Inherited = append(need.Inherited, group)
+		}
+	}
 	if own := securitygroup.OwnGroup(spec.Classic, id, m.clusterName).Find(groups, m.cluster); own != nil {
 		need.OwnGroup = own.ID
 	}
@@ -42,7 +52,9 @@ func (m *Manager) needOf(s *spec.Spec, facts *balancer.Facts, groups securitygro
 		}
 	}
 	need := m.noNeed(s.Identity, groups, ledger)
-	need.Rules, need.Groups = rules, d.groups
+	if need.Rules, need.Groups = rules, d.groups; facts.Kind != spec.Classic {
+		need.Inherited = nil
+	}
 	if _, need.Backend = m.backendIn(refs, groups); need.Backend {
 		ledger.Next.Add(record.Setting, usesBackend)
 	}
@@ -74,7 +86,22 @@ func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
 			usesPort := func(l spec.Listener) bool {
 				return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
 			}
-			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.Network && (rule.Source == backend || slices.ContainsFunc(s.Listeners, usesPort)))
+			return slices.Contains(s.Groups.Given, rule.Source) || (s.Kind == spec.External && rule.Source == backend) || (s.Kind == spec.Network && (rule.Source == backend || slices.ContainsFunc(s.Listeners, usesPort)))
 		})
 	}
+}
+
+// claimHandedOver keeps the backend group's rules for an NLB whose Service now names another controller. It still serves.
+func (m *Manager) claimHandedOver(ctx context.Context, e *entry, service *v1.Service, s *spec.Spec) error {
+	need := securitygroup.Need{Owner: s.Name, Backend: m.recordOf(e, service).Has(record.Setting, usesBackend)}
+	if need.Backend {
+		groups, err := m.observer.groups.Observe(ctx, anyAge)
+		if err != nil {
+			return err
+		}
+		backend, _ := m.backendIn(nil, groups)
+		need.Rules, need.Groups.Incomplete = groups.RulesFrom(backend), true
+	}
+	m.observer.groups.Claim(need)
+	return cloudprovider.ImplementedElsewhere
 }

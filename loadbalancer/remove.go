@@ -7,7 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -37,6 +36,7 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 	if err != nil {
 		return nil, err
 	}
+	m.nodes.learn(ctx, nil)
 	for _, find := range []func(context.Context, search) (balancer.State, error){m.observer.findClassic, m.observer.findNetwork} {
 		state, err := find(ctx, search{id: r.id, loose: true, record: old})
 		if _, foreign := errors.AsType[balancer.ForeignError](err); foreign {
@@ -48,7 +48,6 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 		r.balancers = append(r.balancers, state.Removal(s, r.ledger)...)
 		if facts := state.Facts(); facts.Exists {
 			r.hostname = facts.Hostname
-			m.nodes.learn(ctx, nil)
 			roster, err := m.nodes.roster(e)
 			if err != nil {
 				return nil, err
@@ -77,6 +76,11 @@ func (m *Manager) anythingLeft(ctx context.Context, e *entry, service *v1.Servic
 	if r.hostname != "" {
 		return statusOf(r.hostname, m.parse(service)), true, nil
 	}
+	if wantsLoadBalancer(service) && service.DeletionTimestamp == nil {
+		// The framework is only asking, after a failed update. The load balancer is for a sync to make again.
+		steps, _ := m.groupSteps(r)
+		return &v1.LoadBalancerStatus{}, len(r.balancers)+len(steps) > 0, nil
+	}
 	// The framework skips the deletion on "no", so what the deletion would let go of goes now.
 	e.forget()
 	m.observer.groups.Settle(securitygroup.Need{Owner: r.id.Name})
@@ -99,8 +103,8 @@ func (m *Manager) remove(ctx context.Context, e *entry, service *v1.Service) err
 	}
 	e.forget()
 	balancers := m.apply(ctx, e, service, r.balancers, nil)
-	// A protected load balancer goes on serving, and so on following the nodes.
-	if e.deleted = !awsapi.IsDeletionProtected(balancers.Err); balancers.Err != nil {
+	// A load balancer that AWS will not delete goes on serving, and so on following the nodes.
+	if e.deleted = balancers.Err == nil; !e.deleted {
 		return balancers.Err
 	}
 	// The claim goes before the diff, so that of two last users of a rule at least one sees it free.

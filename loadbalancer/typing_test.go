@@ -92,3 +92,9 @@ func TestValuesThatMatchNothingAreNamed(t *testing.T) {
 	h.wantOneEvent("Warning DoubtfulSetting", `ssl-ports: "https"`, "which has 80")
 	h.wantOneEvent("Warning NoTargets", "pool=egde", "w1 has pool=edge")
 }
+
+func TestAWarningIsNotRepeatedForEachPort(t *testing.T) {
+	h := newHarness(t, sharedProbes)
+	h.create("web", asNLB, namedPorts(), annotate("healthcheck-port", "9000"))
+	h.wantOneEvent("Warning IgnoredSetting", "shared health probes")
+}

@@ -41,7 +41,9 @@ func IsThrottled(err error) bool {
 }
 
 // IsInvalidTarget reports that ELB refused a whole batch for some instance in it.
-func IsInvalidTarget(err error) bool { return hasCode(err, "InvalidTarget", "InvalidInstance") }
+func IsInvalidTarget(err error) bool {
+	return hasCode(err, "InvalidTarget", "InvalidInstance", "TooManyRegistrationsForTargetId")
+}
 
 // IsTargetQuota reports that the load balancer takes no more targets.
 func IsTargetQuota(err error) bool { return hasCode(err, "TooManyTargets") }

@@ -113,6 +113,7 @@ func (c nlbAPI) DescribeLoadBalancers(ctx context.Context, in *elbv2.DescribeLoa
 		default:
 			found = sortedValues(s.NLBs)
 		}
+		err = cmp.Or(invalidIf(in.PageSize != nil && len(in.Names)+len(in.LoadBalancerArns) > 0, "Pagination is not supported when specifying load balancers"), err)
 		found, next, pageErr := elbPage(s, found, func(lb NLB) string { return lb.Name }, in.Marker, in.PageSize)
 		return &elbv2.DescribeLoadBalancersOutput{NextMarker: next, LoadBalancers: mapped(found, s.describeNLB)}, cmp.Or(err, pageErr)
 	})

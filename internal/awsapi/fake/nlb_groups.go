@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -144,7 +145,8 @@ func (c nlbAPI) ModifyTargetGroup(ctx context.Context, in *elbv2.ModifyTargetGro
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyTargetGroupOutput, error) {
 		out := &elbv2.ModifyTargetGroupOutput{}
 		return out, s.editTargetGroup(in.TargetGroupArn, func(group *TargetGroup) error {
-			err := group.HealthCheck.modify(in)
+			toHTTP := group.HealthCheck.Protocol == v2types.ProtocolEnumTcp && strings.HasPrefix(string(in.HealthCheckProtocol), "HTTP")
+			err := cmp.Or(invalidIf(toHTTP && (in.Matcher == nil || in.HealthCheckPath == nil), "Path and return code are required for layer 7 health checks"), group.HealthCheck.modify(in))
 			out.TargetGroups = s.describeTargetGroups(*group)
 			return err
 		})

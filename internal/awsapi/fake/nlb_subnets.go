@@ -114,9 +114,7 @@ func (c nlbAPI) SetSubnets(ctx context.Context, in *elbv2.SetSubnetsInput, _ ...
 		out := &elbv2.SetSubnetsOutput{}
 		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
 			lb.IPAddressType = cmp.Or(in.IpAddressType, lb.IPAddressType)
-			if in.EnablePrefixForIpv6SourceNat != "" {
-				lb.PrefixSourceNAT = in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn
-			}
+			lb.PrefixSourceNAT = in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn
 			err := s.setSubnets(lb, in.Subnets, in.SubnetMappings)
 			now := s.describeNLB(*lb)
 			out.AvailabilityZones, out.IpAddressType, out.EnablePrefixForIpv6SourceNat = now.AvailabilityZones, now.IpAddressType, now.EnablePrefixForIpv6SourceNat

@@ -21,6 +21,15 @@ type Reader struct {
 // TagReadBatch is the most resources that one DescribeTags call takes.
 const TagReadBatch = 20
 
+// PageSize returns ELB's largest for a listing of the whole region, and none
+// otherwise: ELB refuses a page size beside a load balancer's name.
+func PageSize(wholeRegion bool) *int32 {
+	if wholeRegion {
+		return new(int32(400))
+	}
+	return nil
+}
+
 // askAgainAfter is how soon a newly granted permission is noticed.
 const askAgainAfter = 10 * time.Minute
 
@@ -58,6 +67,9 @@ func (r Reader) IfAllowed(operation, neededFor string, read func() error) (allow
 
 // PermissionMissing is the reason of the warning for a setting that IAM does not allow.
 const PermissionMissing = "PermissionMissing"
+
+// Now returns the time by the Reader's clock.
+func (r Reader) Now() time.Time { return r.denials.clock.Now() }
 
 // IfTagsAllowed is IfAllowed for DescribeTags.
 func (r Reader) IfTagsAllowed(read func() error) error {

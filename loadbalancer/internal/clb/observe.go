@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
@@ -48,7 +49,7 @@ type Description = types.LoadBalancerDescription
 
 // List describes the named load balancer, or without a name every one in the region.
 func List(ctx context.Context, reader awsapi.ELBReader, name ...string) ([]Description, error) {
-	input := &elb.DescribeLoadBalancersInput{LoadBalancerNames: name, PageSize: aws.Int32(400)}
+	input := &elb.DescribeLoadBalancersInput{LoadBalancerNames: name, PageSize: balancer.PageSize(len(name) == 0)}
 	found, err := awsapi.Collect(ctx, elb.NewDescribeLoadBalancersPaginator(reader, input),
 		func(page *elb.DescribeLoadBalancersOutput) []Description { return page.LoadBalancerDescriptions })
 	return found, awsapi.Ignore(awsapi.IsNotFound, err)
@@ -57,6 +58,7 @@ func List(ctx context.Context, reader awsapi.ELBReader, name ...string) ([]Descr
 // Observe finds the Service's load balancer in a listing.
 func Observe(id spec.Identity, listing []Description) (*Balancer, error) {
 	b := &Balancer{id: id, facts: balancer.Facts{Kind: spec.Classic}, instances: members.NewSet(), listeners: map[int32]listener{}, backendPolicies: map[int32][]string{}}
+	b.instances.Joined = map[string]time.Time{}
 	i := slices.IndexFunc(listing, func(found Description) bool { return aws.ToString(found.LoadBalancerName) == id.Name })
 	if i < 0 {
 		return b, nil
@@ -131,7 +133,7 @@ func (b *Balancer) ReadMembers(ctx context.Context, reader balancer.Reader, heal
 	if !health || !b.facts.Exists {
 		return nil
 	}
-	_, err := reader.IfAllowed("DescribeInstanceHealth", "keeping the last healthy instances until their replacements are healthy", func() error {
+	allowed, err := reader.IfAllowed("DescribeInstanceHealth", "keeping the last healthy instances until their replacements are healthy", func() error {
 		out, err := reader.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &b.id.Name})
 		if err != nil {
 			return err
@@ -143,7 +145,23 @@ func (b *Balancer) ReadMembers(ctx context.Context, reader balancer.Reader, heal
 		}
 		return nil
 	})
+	if !allowed {
+		b.guessHealth(reader.Now())
+	}
 	return err
+}
+
+// registrationTime is how long ELB takes to start checking a new instance, at a generous guess.
+const registrationTime = 40 * time.Second
+
+// guessHealth stops calling instances new once they have had time to pass their checks.
+func (b *Balancer) guessHealth(now time.Time) {
+	checks := time.Duration(aws.ToInt32(b.health.Interval)*aws.ToInt32(b.health.HealthyThreshold)) * time.Second
+	for id, health := range b.instances.Registered {
+		if health != nodefilter.Starting || now.Sub(b.instances.Joined[id]) >= registrationTime+checks {
+			b.instances.Registered[id] = nodefilter.HealthUnknown
+		}
+	}
 }
 
 // healthOf reads the description too, since ELB calls a starting instance out of service.

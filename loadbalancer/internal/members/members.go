@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/smithy-go"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -39,6 +40,9 @@ type Set struct {
 	Registered map[string]nodefilter.Health
 	// Draining holds deregistered instances that may still carry connections.
 	Draining sets.Set[string]
+	// Joined is when this process registered each instance, for a Registry whose health may not be readable.
+	// It is nil for any other.
+	Joined map[string]time.Time
 }
 
 // NewSet returns an empty set.
@@ -66,6 +70,8 @@ func Union(registries []Registry) map[string]nodefilter.Health {
 // Sync makes the steps that bring registries to the targets, and gathers what ELB says to them.
 type Sync struct {
 	Targets nodefilter.Targets
+	// Now is the time of the sync.
+	Now time.Time
 	// Rejected gets ELB's message for each instance that it refuses.
 	Rejected map[string]string
 	// Full is set when ELB refuses instances for its quota.
@@ -131,6 +137,9 @@ func (s *Sync) add(ctx context.Context, w awsapi.Writers, registry Registry, ids
 		for _, id := range ids {
 			set.Registered[id] = nodefilter.Starting
 			set.Draining.Delete(id)
+			if set.Joined != nil {
+				set.Joined[id] = s.Now
+			}
 		}
 		return nil
 	case awsapi.IsInvalidTarget(err):
@@ -179,6 +188,7 @@ func remove(ctx context.Context, w awsapi.Writers, registry Registry, ids []stri
 		}
 		for _, id := range batch {
 			delete(registry.Members().Registered, id)
+			delete(registry.Members().Joined, id)
 		}
 	}
 	return nil

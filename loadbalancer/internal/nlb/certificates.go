@@ -17,7 +17,7 @@ import (
 
 func (l *listener) readCertificates(ctx context.Context, reader awsapi.ELBV2Reader) error {
 	found, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeListenerCertificatesPaginator(reader, &elbv2.DescribeListenerCertificatesInput{ListenerArn: &l.arn, PageSize: aws.Int32(pageSize)}),
+		elbv2.NewDescribeListenerCertificatesPaginator(reader, &elbv2.DescribeListenerCertificatesInput{ListenerArn: &l.arn}),
 		func(page *elbv2.DescribeListenerCertificatesOutput) []types.Certificate { return page.Certificates })
 	for _, certificate := range found {
 		if !aws.ToBool(certificate.IsDefault) {

@@ -18,8 +18,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-const pageSize = 400
-
 // Balancer is one Service's NLB, and its target groups, which can outlive it.
 type Balancer struct {
 	id          spec.Identity
@@ -45,7 +43,7 @@ type GroupDescription = types.TargetGroup
 // List describes the named load balancer, or without a name every one in the region.
 func List(ctx context.Context, reader awsapi.ELBV2Reader, name ...string) ([]Description, error) {
 	found, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeLoadBalancersPaginator(reader, &elbv2.DescribeLoadBalancersInput{Names: name, PageSize: aws.Int32(pageSize)}),
+		elbv2.NewDescribeLoadBalancersPaginator(reader, &elbv2.DescribeLoadBalancersInput{Names: name, PageSize: balancer.PageSize(len(name) == 0)}),
 		func(page *elbv2.DescribeLoadBalancersOutput) []Description { return page.LoadBalancers })
 	return found, awsapi.Ignore(awsapi.IsNotFound, err)
 }
@@ -53,7 +51,7 @@ func List(ctx context.Context, reader awsapi.ELBV2Reader, name ...string) ([]Des
 // ListGroups describes a load balancer's target groups, or with a nil ARN every one in the region.
 func ListGroups(ctx context.Context, reader awsapi.ELBV2Reader, loadBalancerARN *string) ([]GroupDescription, error) {
 	return awsapi.Collect(ctx,
-		elbv2.NewDescribeTargetGroupsPaginator(reader, &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: loadBalancerARN, PageSize: aws.Int32(pageSize)}),
+		elbv2.NewDescribeTargetGroupsPaginator(reader, &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: loadBalancerARN, PageSize: balancer.PageSize(loadBalancerARN == nil)}),
 		func(page *elbv2.DescribeTargetGroupsOutput) []GroupDescription { return page.TargetGroups })
 }
 

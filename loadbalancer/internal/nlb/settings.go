@@ -86,7 +86,7 @@ func (b *Balancer) readPortSettings(ctx context.Context, reader balancer.Reader,
 
 func (b *Balancer) readListeners(ctx context.Context, reader awsapi.ELBV2Reader) error {
 	found, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeListenersPaginator(reader, &elbv2.DescribeListenersInput{LoadBalancerArn: b.ARN(), PageSize: aws.Int32(pageSize)}),
+		elbv2.NewDescribeListenersPaginator(reader, &elbv2.DescribeListenersInput{LoadBalancerArn: b.ARN()}),
 		func(page *elbv2.DescribeListenersOutput) []types.Listener { return page.Listeners })
 	for _, described := range found {
 		l := &listener{arn: aws.ToString(described.ListenerArn), protocol: spec.Protocol(described.Protocol), tlsPolicy: aws.ToString(described.SslPolicy)}

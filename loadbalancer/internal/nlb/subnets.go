@@ -21,7 +21,12 @@ func (b *Balancer) diffSubnets(goal *balancer.Goal) plan.Plan {
 		step := balancer.MoveStep(b.String(), stage)
 		step.Optional = true
 		step.Run = func(ctx context.Context, w awsapi.Writers) error {
-			_, err := w.ELBV2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, stage.Result.IDs())})
+			input := &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, stage.Result.IDs())}
+			// Left out, it would mean "off".
+			if b.description.EnablePrefixForIpv6SourceNat == natOn {
+				input.EnablePrefixForIpv6SourceNat = natOn
+			}
+			_, err := w.ELBV2.SetSubnets(ctx, input)
 			if err == nil {
 				b.facts.SubnetIDs = stage.Result.IDs()
 			}

@@ -121,6 +121,10 @@ func (g *targetGroup) diffHealthCheck(goal *balancer.Goal, want spec.HealthCheck
 	want.Timeout = record.Resolve(goal.Ledger, "health-timeout", want.Timeout, fitTimeout(byDefault, want.Interval))
 	want.SuccessCodes = record.Resolve(goal.Ledger, "success-codes", want.SuccessCodes, spec.DefaultSuccessCodes)
 	input := healthInput(want, g.health.Timeout)
+	if want.Protocol.IsHTTP() {
+		// AWS fills the codes in for a new group, but refuses an edit to HTTP without them.
+		input.Matcher = &types.Matcher{HttpCode: new(cmp.Or(want.SuccessCodes, g.health.SuccessCodes, spec.DefaultSuccessCodes))}
+	}
 	if g.arn == "" {
 		return nil
 	}

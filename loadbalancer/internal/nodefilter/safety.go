@@ -48,7 +48,8 @@ func keepLastHealthy(verdicts []Verdict, health map[string]Health) bool {
 	if !slices.ContainsFunc(verdicts, leaving) {
 		return false
 	}
-	anyTarget, anyStarting := false, false
+	// Where AWS may not be asked, a target that has had time to start is taken for healthy.
+	anyTarget, anyStarting, anyUnknown := false, false, false
 	for _, v := range verdicts {
 		if !v.Target {
 			continue
@@ -57,10 +58,10 @@ func keepLastHealthy(verdicts []Verdict, health map[string]Health) bool {
 		if state == Healthy {
 			return false
 		}
-		anyTarget, anyStarting = true, anyStarting || state == Starting || !v.registered
+		anyTarget, anyStarting, anyUnknown = true, anyStarting || state == Starting || !v.registered, anyUnknown || state == HealthUnknown
 	}
 	for i, v := range verdicts {
-		if anyStarting && leaving(v) && health[v.Node.InstanceID] == Healthy {
+		if state := health[v.Node.InstanceID]; anyStarting && !anyUnknown && leaving(v) && (state == Healthy || state == HealthUnknown) {
 			verdicts[i].admit(LastHealthy)
 		}
 	}

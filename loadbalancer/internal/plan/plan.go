@@ -66,7 +66,7 @@ type minorError struct{ error }
 
 func (e minorError) Unwrap() error { return e.error }
 
-// Minor marks a step's error as one that fails the sync but stops no later step.
+// Minor marks a step's error as one that fails the sync, but lets the rules and registrations right after it go on.
 func Minor(err error) error { return minorError{err} }
 
 // Apply runs the steps.
@@ -74,7 +74,8 @@ func (p Plan) Apply(ctx context.Context, writers awsapi.Writers) Outcome {
 	var outcome Outcome
 	halted := false
 	for _, step := range p {
-		if halted && !step.Always {
+		// Anything but letting nodes in may rest on the step that failed.
+		if halted = halted || (outcome.Err != nil && step.Action != Authorize && step.Action != Register); halted && !step.Always {
 			continue
 		}
 		err := step.Run(ctx, writers)

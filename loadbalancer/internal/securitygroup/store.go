@@ -72,6 +72,26 @@ func (g Groups) Identify(name string) (string, error) {
 	return ids[0], nil
 }
 
+// RulesFrom returns the rules, on any group, that admit this one.
+func (g Groups) RulesFrom(id string) Rules {
+	rules := Rules{}
+	for _, group := range g {
+		maps.Copy(rules, group.Rules.where(func(rule Rule, _ string) bool { return rule.Source == id }))
+	}
+	return rules
+}
+
+// Where returns the groups that pass the test.
+func (g Groups) Where(keep func(*Group) bool) Groups {
+	kept := Groups{}
+	for id, group := range g {
+		if keep(group) {
+			kept[id] = group
+		}
+	}
+	return kept
+}
+
 // Admit reports whether any other group has a rule from this one.
 func (g Groups) Admit(id string) bool { return len(g.admitting(id)) > 0 }
 

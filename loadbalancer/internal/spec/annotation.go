@@ -105,7 +105,7 @@ func NeedsFull(what string) Warning {
 	return Warning{IgnoredSetting, what + " has no effect under the compatible profile; to turn it on, set " + Prefix + "profile: full"}
 }
 
-func (p *parser) needsFull(what string) { p.Warnings = append(p.Warnings, NeedsFull(what)) }
+func (p *parser) needsFull(what string) { p.warn(IgnoredSetting, "%s", NeedsFull(what).Message) }
 
 // typoEdits is how far a key may be from a real one and still be taken for a slip.
 const typoEdits = 3

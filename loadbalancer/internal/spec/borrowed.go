@@ -27,7 +27,7 @@ var borrowed = []annotation{
 		value:   into(listOf(prefixed("pl-")), func(p *parser) *[]string { return &p.Groups.PrefixLists }),
 		meaning: "Sources for the NLB's own group. With no source ranges beside them, nobody else may connect.",
 	}, {
-		name: "manage-backend-security-group-rules", byDefault: "`true`; `false` with `security-groups`",
+		name: "manage-backend-security-group-rules", byDefault: "`true`; `false` for an NLB created with `security-groups`",
 		value:   into(optional(boolean), func(p *parser) **bool { return &p.manageNodeRules }),
 		meaning: "Whether the nodes' groups get rules for this NLB.",
 	}, {
