@@ -93,6 +93,7 @@ func TestTrafficPolicySwitchesInPlace(t *testing.T) {
 
 	h.edit("web", local(32000))
 	group := h.nlb("web").TargetGroups[0]
+	equal(h, "timeout", group.HealthCheck.Timeout, 6)
 	equal(h, "target group", group.ARN, asCluster.TargetGroups[0].ARN)
 	equal(h, "health check", []string{string(group.HealthCheck.Protocol), group.HealthCheck.Port, group.HealthCheck.Path}, []string{"HTTP", "32000", "/healthz"})
 	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), slices.Concat(rules, h.fromSubnets("tcp 32000 ", h.aws.PublicSubnets)))

@@ -18,8 +18,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// defaultHealthTimeout is the longest that AWS gives a check that names none.
-const defaultHealthTimeout = 10
+// defaultTimeout is what AWS gives a check that names none.
+func defaultTimeout(protocol spec.Protocol) int32 {
+	if protocol == spec.HTTP {
+		return 6
+	}
+	return 10
+}
 
 type targetGroup struct {
 	// arn is empty until the plan has created the group.
@@ -84,7 +89,7 @@ func (b *Balancer) groupFor(want spec.Listener) *targetGroup {
 }
 
 func (g *targetGroup) create(goal *balancer.Goal) plan.Step {
-	check := healthInput(g.health, defaultHealthTimeout)
+	check := healthInput(g.health, defaultTimeout(g.health.Protocol))
 	changes := slices.Concat(plan.Added("protocol", g.protocol), plan.Added("node port", g.port))
 	var family types.TargetGroupIpAddressTypeEnum
 	if g.ipv6 {
@@ -114,11 +119,11 @@ func (g *targetGroup) create(goal *balancer.Goal) plan.Step {
 
 // diffHealthCheck edits in place: a new group would start with no healthy target.
 func (g *targetGroup) diffHealthCheck(goal *balancer.Goal, want spec.HealthCheck) plan.Plan {
-	byDefault := int32(defaultHealthTimeout)
-	if want.Protocol == spec.HTTP {
-		byDefault = 6
+	byDefault := fitTimeout(defaultTimeout(want.Protocol), want.Interval)
+	want.Timeout = record.Resolve(goal.Ledger, "health-timeout", want.Timeout, byDefault)
+	if want.Protocol != g.health.Protocol && g.health.Timeout == defaultTimeout(g.health.Protocol) {
+		want.Timeout = cmp.Or(want.Timeout, byDefault)
 	}
-	want.Timeout = record.Resolve(goal.Ledger, "health-timeout", want.Timeout, fitTimeout(byDefault, want.Interval))
 	want.SuccessCodes = record.Resolve(goal.Ledger, "success-codes", want.SuccessCodes, spec.DefaultSuccessCodes)
 	input := healthInput(want, g.health.Timeout)
 	if want.Protocol.IsHTTP() {
@@ -138,12 +143,8 @@ func (g *targetGroup) diffHealthCheck(goal *balancer.Goal, want spec.HealthCheck
 	})
 }
 
-func fitTimeout(timeout, interval int32) int32 {
-	if timeout > interval {
-		return interval - 1
-	}
-	return timeout
-}
+// fitTimeout stays below the interval, since AWS refuses an equal timeout for some checks.
+func fitTimeout(timeout, interval int32) int32 { return min(timeout, interval-1) }
 
 func compareHealth(have, want spec.HealthCheck) plan.Changes {
 	var changes plan.Changes
@@ -167,7 +168,7 @@ func healthPort(check spec.HealthCheck) string {
 	return strconv.Itoa(int(check.Port))
 }
 
-// healthInput sends a timeout only if one is wanted, or if the one in force would outlast the interval.
+// healthInput sends a timeout only if one is wanted, or if the one in force would not fit the interval.
 func healthInput(want spec.HealthCheck, timeoutInForce int32) *elbv2.ModifyTargetGroupInput {
 	input := &elbv2.ModifyTargetGroupInput{
 		HealthCheckProtocol: types.ProtocolEnum(want.Protocol), HealthCheckPort: new(healthPort(want)), HealthCheckIntervalSeconds: &want.Interval,
