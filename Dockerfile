@@ -6,9 +6,10 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH
+ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags='-s -w' -o /out/aws-cloud-controller-manager ./cmd/aws-cloud-controller-manager
+    go build -trimpath -ldflags="-s -w -X main.version=$VERSION" \
+    -o /out/aws-cloud-controller-manager ./cmd/aws-cloud-controller-manager
 
 FROM ${BASE_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt

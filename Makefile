@@ -2,20 +2,52 @@ NAME    := aws-cloud-controller-manager
 IMAGE   ?= localhost/$(NAME):dev
 DOCKER  ?= docker
 TEST    := go test $(if $(filter 1,$(RACE)),-race)
+ARCHS   ?= amd64 arm64
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
+STAMP    = -X main.version=$(VERSION)
+RELEASE  = -trimpath -ldflags='-s -w $(STAMP)'
 
 # The controller that the demo and the e2e tests run.
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo lab test test-unit e2e bench bench-scale lint generate verify-generated image clean
+.PHONY: help build tools demo lab test test-unit e2e e2e-localstack bench bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/aws-cloud-controller-manager
-	go build -o bin/$(NAME) ./cmd/$(NAME)
+build: valid-version ## Build bin/aws-cloud-controller-manager
+	go build -ldflags='$(STAMP)' -o bin/$(NAME) ./cmd/$(NAME)
 
-tools: ## Put etcd, kube-apiserver, kubectl and moto in .lab, unless they are on PATH
+.PHONY: valid-version install dist test-packages test-image
+
+# The version goes into file names and shell commands.
+valid-version: export VERSION := $(VERSION)
+valid-version:
+	@case "$$VERSION" in ''|*[!A-Za-z0-9._+-]*) \
+		echo "VERSION is '$$VERSION', but must be letters, digits and . _ + -" >&2; exit 1;; esac
+
+install: valid-version ## Install the binary into GOBIN
+	CGO_ENABLED=0 go install $(RELEASE) ./cmd/$(NAME)
+
+dist: valid-version ## Build Linux archives for ARCHS, and their checksums, in dist
+	rm -rf dist
+	set -e; for arch in $(ARCHS); do \
+		folder=$(NAME)-$(VERSION)-linux-$$arch; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build $(RELEASE) -o dist/$$folder/$(NAME) ./cmd/$(NAME); \
+		cp -R deploy/static-pod dist/$$folder; \
+		tar -C dist --owner=0 --group=0 -czf dist/$$folder.tar.gz $$folder; \
+		rm -r dist/$$folder; \
+	done
+	cd dist && sha256sum *.tar.gz >SHA256SUMS
+
+test-packages: tools ## Run the demo on an archive's binary and an installed one, both built from HEAD
+	e2e/packages.sh $(ARCHS)
+
+test-image: tools ## Build the image with buildah and run the demo on it; needs root
+	e2e/image.sh
+
+tools: ## Put etcd, kube-apiserver, kubectl, helm and moto in .lab, unless they are on PATH
 	@e2e/tools.sh
 
 demo: build tools ## Watch load balancers follow nodes, on a local apiserver and AWS emulator
@@ -32,6 +64,9 @@ test-unit: ## Run the tests that need no other program
 # Go's test cache does not see the binary change, hence -count=1. The tests mostly wait, hence -parallel.
 e2e: build tools ## Test the built binary; RUN=regexp picks tests
 	$(TEST) -count=1 -parallel=4 -timeout=30m -run '$(RUN)' ./e2e
+
+e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
+	@COMPOSE='$(or $(COMPOSE),$(DOCKER) compose)' e2e/localstack/with.sh $(MAKE) e2e
 
 bench: build tools ## Time node changes under AWS's rate limits; PEER=binary compares
 	@go run ./e2e/bench
@@ -55,8 +90,8 @@ verify-generated: ## Fail if generating changes any file
 	go generate ./...
 	@$(checksums) | diff .lab/checksums - || { echo "Generated files were out of date: commit the new ones."; exit 1; }
 
-image: ## Build the container image, tagged IMAGE
-	$(DOCKER) build --tag $(IMAGE) .
+image: valid-version ## Build the container image, tagged IMAGE
+	$(DOCKER) build --build-arg VERSION=$(VERSION) $(IMAGE_FLAGS) --tag $(IMAGE) .
 
 clean: ## Remove the binary and the lab's programs
 	rm -rf bin dist .lab

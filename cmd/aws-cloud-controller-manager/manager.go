@@ -53,6 +53,7 @@ func newManagerCommand() (*cobra.Command, error) {
 
 	command := app.NewCloudControllerManagerCommand(opts, mustBuildCloud,
 		controllers(&taggingFlags), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
+	answerVersion(command)
 	command.Use = program
 	command.Long = "Runs Classic and Network Load Balancers for Services, and keeps Nodes in step with their EC2 instances."
 	command.PreRunE = func(*cobra.Command, []string) error {
@@ -98,6 +99,7 @@ func exitOnSignal() {
 
 // mustBuildCloud exits on failure, as the framework takes no error from it.
 func mustBuildCloud(completed *config.CompletedConfig) cloudprovider.Interface {
+	klog.InfoS("Starting "+program, "version", buildVersion())
 	cloud, err := buildCloud(completed)
 	if err != nil {
 		klog.ErrorS(err, "Cannot start")
