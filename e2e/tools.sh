@@ -5,6 +5,7 @@ set -eu
 
 MOTO_VERSION=5.1.22
 KUBERNETES_VERSION=1.34.3
+HELM_VERSION=4.2.0
 GOLANGCI_LINT_VERSION=2.12.2
 ENVTEST_ASSETS=1.34.x
 SETUP_ENVTEST=sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22
@@ -59,6 +60,16 @@ lab_programs() {
 	fi
 }
 
+helm_program() {
+	have helm && return
+	echo "Installing helm into .lab"
+	if [ -n "$conda" ] && conda_create helm "kubernetes-helm=$HELM_VERSION"; then
+		link "$lab/helm/bin" helm
+	else
+		GOBIN=$lab/bin go install "helm.sh/helm/v4/cmd/helm@v$HELM_VERSION"
+	fi
+}
+
 linter() {
 	if "$lab/bin/golangci-lint" version 2>/dev/null | grep -qF "$GOLANGCI_LINT_VERSION"; then
 		return
@@ -71,4 +82,9 @@ linter() {
 
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$lab/bin"
-if [ "${1-}" = lint ]; then linter; else lab_programs; fi
+if [ "${1-}" = lint ]; then
+	linter
+else
+	lab_programs
+	helm_program
+fi

@@ -1,6 +1,6 @@
 # Copy to /etc/kubernetes/manifests on each control-plane node, and set the image to the one you built.
 # /etc/kubernetes/aws-cloud-controller-manager must hold cloud.conf, and a kubeconfig for the user
-# system:cloud-controller-manager. Both must be readable by user ID 65532.
+# system:cloud-controller-manager. Both must be readable by user ID 65532. See docs/install.md.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -31,9 +31,11 @@ spec:
         - --authentication-kubeconfig=/etc/kubernetes/aws-cloud-controller-manager/kubeconfig
         - --authorization-kubeconfig=/etc/kubernetes/aws-cloud-controller-manager/kubeconfig
         - --bind-address=127.0.0.1
+        - --secure-port=10258
         - --configure-cloud-routes=false
         - --leader-elect=true
         - --v=2
+      # The probes name their host, as the pod may have no address until the controller has initialised its node.
       startupProbe:
         httpGet: {scheme: HTTPS, host: 127.0.0.1, port: 10258, path: /healthz}
         periodSeconds: 10

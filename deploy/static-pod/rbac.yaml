@@ -1,4 +1,5 @@
 # What the controller needs. A static pod has no ServiceAccount, so the subject is the user in its kubeconfig.
+# The Helm chart installs the same rules for its ServiceAccount.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -58,7 +58,7 @@ func (l *Lab) startAPIServer() {
 	l.authority = newAuthority(l.t)
 	port := FreePort(l.t)
 	ca, key := l.WriteFile(l.authority.certPEM), l.WriteFile(l.authority.keyPEM)
-	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.program(l.t, "kube-apiserver"),
+	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.Program(l.t, "kube-apiserver"),
 		"--etcd-servers="+l.shared.etcdURL, "--etcd-prefix=/"+filepath.Base(l.dir),
 		// Compaction is etcd-wide, so one lab's would cut short the watches of another.
 		"--etcd-compaction-interval=0",

@@ -45,7 +45,7 @@ func (s *Shared) startMoto(t T) {
 	port := FreePort(t)
 	// Each lab has an account of its own, and loading moto's images into each takes seconds.
 	env := []string{"HOME=" + s.dir, "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "AWS_EC2_METADATA_DISABLED=true"}
-	moto := startProcess(t, s.dir, env, s.program(t, "moto_server"), "-H", "127.0.0.1", "-p", strconv.Itoa(port))
+	moto := startProcess(t, s.dir, env, s.Program(t, "moto_server"), "-H", "127.0.0.1", "-p", strconv.Itoa(port))
 	moto.waitUntilReady(accepting(port))
 	s.emulatorURL = "http://" + loopback(port)
 }
@@ -54,15 +54,15 @@ func (s *Shared) startEtcd(t T) {
 	port := FreePort(t)
 	s.etcdURL = "http://" + loopback(port)
 	peerURL := "http://" + loopback(FreePort(t))
-	etcd := startProcess(t, s.dir, []string{"HOME=" + s.dir}, s.program(t, "etcd"),
+	etcd := startProcess(t, s.dir, []string{"HOME=" + s.dir}, s.Program(t, "etcd"),
 		"--data-dir=etcd", "--unsafe-no-fsync",
 		"--listen-client-urls="+s.etcdURL, "--advertise-client-urls="+s.etcdURL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
 	etcd.waitUntilReady(accepting(port))
 }
 
-// program finds one of the lab's programs on PATH, or where `make tools` puts it.
-func (s *Shared) program(t T, name string) string {
+// Program finds one of the lab's programs on PATH, or where `make tools` puts it.
+func (s *Shared) Program(t T, name string) string {
 	t.Helper()
 	for _, candidate := range []string{name, filepath.Join(s.Root, ".lab", "bin", name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
