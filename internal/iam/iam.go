@@ -38,6 +38,15 @@ const (
 	elbPrefix = "elasticloadbalancing:"
 )
 
+// The features that do not come with the Service controller.
+const (
+	nodes    = "nodes"
+	routes   = "routes"
+	tagging  = "tagging"
+	fargate  = "fargate"
+	topology = "topology"
+)
+
 func feature(name string, need Need, buys, ec2Operations, elbOperations string) Feature {
 	f := Feature{Name: name, Need: need, Buys: buys}
 	for prefix, operations := range map[string]string{ec2Prefix: ec2Operations, elbPrefix: elbOperations} {
@@ -52,8 +61,9 @@ func feature(name string, need Need, buys, ec2Operations, elbOperations string) 
 // Features returns every feature, strongest need first.
 func Features() []Feature {
 	return []Feature{
-		feature("core", Always, "nodes, and load balancers of either kind",
-			`DescribeInstances DescribeAvailabilityZones DescribeSubnets DescribeRouteTables DescribeSecurityGroups
+		feature(nodes, Always, "finding each node's instance and zone", "DescribeInstances DescribeAvailabilityZones", ""),
+		feature("load-balancers", Always, "load balancers of either kind",
+			`DescribeSubnets DescribeRouteTables DescribeSecurityGroups
 			CreateSecurityGroup DeleteSecurityGroup AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress CreateTags`,
 			`DescribeLoadBalancers DescribeLoadBalancerAttributes CreateLoadBalancer DeleteLoadBalancer ModifyLoadBalancerAttributes AddTags`),
 		feature("classic", Always, "Classic load balancers", "",
@@ -64,10 +74,10 @@ func Features() []Feature {
 			`DescribeListeners CreateListener ModifyListener DeleteListener DescribeTargetGroups CreateTargetGroup ModifyTargetGroup
 			DeleteTargetGroup DescribeTargetHealth RegisterTargets DeregisterTargets SetSecurityGroups`),
 
-		feature("routes", IfUsed, "pod routes", "CreateRoute DeleteRoute ModifyInstanceAttribute", ""),
-		feature("tagging", IfUsed, "the tagging controller", "CreateTags DeleteTags", ""),
-		feature("fargate", IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
-		feature("topology", IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
+		feature(routes, IfUsed, "pod routes", "DescribeRouteTables CreateRoute DeleteRoute ModifyInstanceAttribute", ""),
+		feature(tagging, IfUsed, "the tagging controller", "CreateTags DeleteTags", ""),
+		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
+		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
 
 		feature("ownership", Optional, "checking whose a load balancer is, and repairing its tags", "", "DescribeTags"),
 		feature("tag-removal", Optional, "removing a tag dropped from additional-resource-tags", "DeleteTags", "RemoveTags"),

@@ -55,6 +55,18 @@ func TestProbeFindsEachDenialAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestProbeDoesNotBlameAPolicyThatGuardsOthersGroups(t *testing.T) {
+	account := fake.NewCluster(clock.RealClock{})
+	account.Deny("ec2:DeleteSecurityGroup")
+	newcomer := account.Cluster
+	newcomer.ID = "owns-nothing"
+	for _, got := range Probe(t.Context(), account.Clients(), newcomer) {
+		if got.Name == "ec2:DeleteSecurityGroup" && !errors.Is(got.Err, errNoOwnedGroup) {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
 func TestProbeStopsWhereDryRunIsIgnored(t *testing.T) {
 	account := fake.NewCluster(clock.RealClock{})
 	account.Intercept(func(context.Context, fake.Call, func() error) error { return nil })

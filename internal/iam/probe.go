@@ -36,7 +36,10 @@ type Result struct {
 	Err error
 }
 
-var errNoDryRun = errors.New("this EC2 endpoint ignores DryRun")
+var (
+	errNoDryRun     = errors.New("this EC2 endpoint ignores DryRun")
+	errNoOwnedGroup = errors.New("the cluster owns no group to try it on yet")
+)
 
 // Probe tries each read, and each EC2 write as a dry run. It changes nothing.
 func Probe(ctx context.Context, clients awsapi.Clients, cluster awsapi.Cluster) []Result {
@@ -56,6 +59,10 @@ func Probe(ctx context.Context, clients awsapi.Clients, cluster awsapi.Cluster) 
 		} else if awsapi.Code(err) != "DryRunOperation" {
 			answers[write.action] = err
 		}
+	}
+	// The least policy rightly refuses to delete a group that is not the cluster's own.
+	if remove := ec2Prefix + "DeleteSecurityGroup"; awsapi.IsDenied(answers[remove]) && !cluster.Owns(awsapi.TagsFromEC2(group.Tags)) {
+		answers[remove] = errNoOwnedGroup
 	}
 	var results []Result
 	for _, action := range Actions() {

@@ -20,43 +20,57 @@ type Options struct {
 	// Emulator is the URL that calls go to.
 	Emulator string
 	Region   string
-	// Account is the 12-digit account that moto keeps this gateway's resources in.
+	// Account is the 12-digit account that the emulator keeps this gateway's resources in.
 	Account string
 	// Corrections run one call at a time, the first outermost. See MotoCorrections.
 	Corrections []Interceptor
 }
 
-// Gateway serves two loopback URLs onto the same corrected emulator.
+// Gateway serves several loopback URLs onto the same corrected emulator.
 type Gateway struct {
-	options          Options
-	watched, direct  *httptest.Server
-	stop             context.CancelFunc
+	options         Options
+	watched, direct string
+	ctx             context.Context
+	stop            context.CancelFunc
+
 	correctionsMutex sync.Mutex
+	corrections      []Interceptor
+	applied          map[string]bool
 
 	mutex        sync.Mutex
 	records      Records
 	interceptors []*Interceptor
+	servers      []*httptest.Server
+	denials      []string
 }
 
 // Start starts a gateway.
 func Start(options Options) *Gateway {
 	ctx, stop := context.WithCancel(context.Background())
-	g := &Gateway{options: options, stop: stop}
-	g.watched, g.direct = serve(ctx, g.record), serve(ctx, g.correct)
+	g := &Gateway{options: options, ctx: ctx, stop: stop, applied: map[string]bool{}}
+	for _, correction := range options.Corrections {
+		g.corrections = append(g.corrections, g.noting(correction))
+	}
+	g.watched = g.serve(func(ctx context.Context, call Call) Response { return g.record(ctx, call) })
+	g.direct = g.serve(g.correct)
 	return g
 }
 
 // URL is the endpoint for the program under test. Its calls are recorded and intercepted.
-func (g *Gateway) URL() string { return g.watched.URL }
+func (g *Gateway) URL() string { return g.watched }
 
 // DirectURL is the endpoint for a test's own calls, which are neither recorded nor intercepted.
-func (g *Gateway) DirectURL() string { return g.direct.URL }
+func (g *Gateway) DirectURL() string { return g.direct }
 
 // Close releases hanging calls and stops the gateway.
 func (g *Gateway) Close() {
 	g.stop()
-	g.watched.Close()
-	g.direct.Close()
+	g.mutex.Lock()
+	servers := g.servers
+	g.mutex.Unlock()
+	for _, server := range servers {
+		server.Close()
+	}
 }
 
 // Intercept puts an interceptor, inside any earlier ones, before every call that arrives until remove is
@@ -79,11 +93,11 @@ func (g *Gateway) Calls() Records {
 	return slices.Clone(g.records)
 }
 
-func (g *Gateway) record(ctx context.Context, call Call) Response {
+// record runs the given interceptors outside those of Intercept.
+func (g *Gateway) record(ctx context.Context, call Call, interceptors ...Interceptor) Response {
 	g.mutex.Lock()
 	index := len(g.records)
 	g.records = append(g.records, Record{Call: call, Arrived: time.Now()})
-	var interceptors []Interceptor
 	for _, interceptor := range g.interceptors {
 		interceptors = append(interceptors, *interceptor)
 	}
@@ -102,7 +116,7 @@ func (g *Gateway) record(ctx context.Context, call Call) Response {
 func (g *Gateway) correct(ctx context.Context, call Call) Response {
 	g.correctionsMutex.Lock()
 	defer g.correctionsMutex.Unlock()
-	return chain(g.options.Corrections, g.forward)(context.WithoutCancel(ctx), call)
+	return chain(g.corrections, g.forward)(context.WithoutCancel(ctx), call)
 }
 
 func (g *Gateway) forward(ctx context.Context, call Call) Response {
@@ -124,10 +138,10 @@ func (g *Gateway) post(ctx context.Context, call Call) (Response, error) {
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("X-Moto-Account-Id", g.options.Account)
-	// Emulators route by the credential's scope and check no signature.
+	// Emulators route by the credential's scope and check no signature. LocalStack takes the key as the account.
 	request.Header.Set("Authorization", fmt.Sprintf(
-		"AWS4-HMAC-SHA256 Credential=test/20200101/%s/%s/aws4_request, SignedHeaders=host, Signature=0",
-		g.options.Region, api.signingName))
+		"AWS4-HMAC-SHA256 Credential=%s/20200101/%s/%s/aws4_request, SignedHeaders=host, Signature=0",
+		g.options.Account, g.options.Region, api.signingName))
 	response, err := emulatorClient.Do(request)
 	if err != nil {
 		return Response{}, err
@@ -137,7 +151,7 @@ func (g *Gateway) post(ctx context.Context, call Call) (Response, error) {
 	return Response{Status: response.StatusCode, Body: body}, err
 }
 
-func serve(ctx context.Context, handle Handler) *httptest.Server {
+func (g *Gateway) serve(handle Handler) (url string) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := r.ParseForm(); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -153,7 +167,10 @@ func serve(ctx context.Context, handle Handler) *httptest.Server {
 		w.WriteHeader(response.Status)
 		_, _ = w.Write(response.Body) // The caller may have been killed.
 	}))
-	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+	server.Config.BaseContext = func(net.Listener) context.Context { return g.ctx }
 	server.Start()
-	return server
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.servers = append(g.servers, server)
+	return server.URL
 }

@@ -27,11 +27,34 @@ func AllowOnly(actions ...string) Interceptor {
 		if call.API == EC2 {
 			code = "UnauthorizedOperation"
 		}
-		for _, needed := range call.permissions() {
-			if !slices.Contains(actions, needed) {
-				return Fail(call, http.StatusForbidden, code, "not authorized to perform: "+needed)
-			}
+		if lacking := call.lacking(actions); len(lacking) > 0 {
+			return Fail(call, http.StatusForbidden, code, "not authorized to perform: "+lacking[0])
 		}
 		return next(ctx, call)
 	}
+}
+
+// RestrictedURL is an endpoint like URL for one caller, who may take only the given actions. It knows
+// nothing of a policy's resources and conditions.
+func (g *Gateway) RestrictedURL(actions []string) string {
+	authorize := func(ctx context.Context, call Call, next Handler) Response {
+		g.mutex.Lock()
+		g.denials = append(g.denials, call.lacking(actions)...)
+		g.mutex.Unlock()
+		return AllowOnly(actions...)(ctx, call, next)
+	}
+	return g.serve(func(ctx context.Context, call Call) Response { return g.record(ctx, call, authorize) })
+}
+
+// TakeDenials returns the actions that restricted endpoints have refused since it was last called.
+func (g *Gateway) TakeDenials() []string {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	denials := slices.Compact(slices.Sorted(slices.Values(g.denials)))
+	g.denials = nil
+	return denials
+}
+
+func (c Call) lacking(allowed []string) []string {
+	return slices.DeleteFunc(c.permissions(), func(needed string) bool { return slices.Contains(allowed, needed) })
 }

@@ -16,6 +16,8 @@ type Controller struct {
 	Config string
 	// Args and Env come after the lab's own, so they win.
 	Args, Env []string
+	// PolicyArgs go to iam-policy, whose answer the gateway holds the binary under test to.
+	PolicyArgs []string
 	// Paced keeps the controller to AWS's published request rates, which the lab otherwise raises.
 	Paced bool
 }
@@ -52,18 +54,28 @@ func (l *Lab) StartController(c Controller) *Process {
 		"--kubeconfig=" + c.Kubeconfig, "--configure-cloud-routes=false",
 		"--leader-elect=false", "--bind-address=127.0.0.1", "--secure-port=0", "--v=2",
 	}, c.Args...)
-	return l.Start(c.Env, c.Binary, args...)
+	return l.start(c.Env, c.PolicyArgs, c.Binary, args)
 }
 
 // Start runs any program with env added to an environment whose only way to AWS is the gateway. Nothing
-// is inherited, so the developer's credentials, profiles and proxies stay out.
+// is inherited, so the developer's credentials, profiles and proxies stay out. The binary under test, run as
+// a controller, is denied any action outside its own iam-policy.
 func (l *Lab) Start(env []string, program string, args ...string) *Process {
 	l.t.Helper()
-	return startProcess(l.t, l.dir, append([]string{
+	return l.start(env, nil, program, args)
+}
+
+func (l *Lab) start(env, policyArgs []string, program string, args []string) *Process {
+	l.t.Helper()
+	return startProcess(l.t, l.dir, append(l.environment(l.endpointFor(program, args, policyArgs)), env...), program, args...)
+}
+
+func (l *Lab) environment(endpoint string) []string {
+	return []string{
 		"HOME=" + l.dir,
-		"AWS_ENDPOINT_URL=" + l.Gateway.URL(),
+		"AWS_ENDPOINT_URL=" + endpoint,
 		"AWS_ACCESS_KEY_ID=test",
 		"AWS_SECRET_ACCESS_KEY=test",
 		"AWS_EC2_METADATA_DISABLED=true",
-	}, env...), program, args...)
+	}
 }

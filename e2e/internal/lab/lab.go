@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
+	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -92,10 +94,14 @@ func (l *Lab) startGateway(account string) {
 	l.Gateway = gateway.Start(options)
 	l.t.Cleanup(func() {
 		l.Gateway.Close()
+		if applied := l.Gateway.AppliedCorrections(); testing.Testing() && len(applied) > 0 {
+			l.t.Logf("relied on moto's corrections: %s", strings.Join(applied, ", "))
+		}
 		if calls := l.Gateway.Calls(); l.t.Failed() && len(calls) > 0 {
 			l.t.Logf("last AWS calls:\n%s", lastLines(calls.String(), 60))
 		}
 	})
+	l.t.Cleanup(l.checkNoneDenied)
 	config := aws.Config{
 		Region:           Region,
 		BaseEndpoint:     aws.String(l.Gateway.DirectURL()),

@@ -37,7 +37,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 // manager's would give them its help, its flags and its logging.
 func New(program string) *cobra.Command {
 	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
-	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans())
+	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans(), newIAMPolicy())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
 	}
