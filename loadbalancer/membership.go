@@ -103,6 +103,7 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 	switch in := v.subnets.Only(facts.SubnetIDs); {
 	case known.rules != nil:
 		need.Rules = v.groups.WithIDs(known.rules)
+	case facts.Kind == spec.Network && s.Groups.NodeRules == spec.WithoutNodeRules:
 	case need.Backend:
 		backend, _ := m.backendIn(nil, v.groups)
 		need.Rules = securitygroup.BackendRules(m.cluster, backend, known.state.Backends())

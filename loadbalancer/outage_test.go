@@ -147,3 +147,20 @@ func TestAHandedOverNLBKeepsItsNodeRules(t *testing.T) {
 	h.delete("theirs")
 	h.wantAccountAs(before)
 }
+
+func TestNodeRulesThatAreTurnedOffStayOff(t *testing.T) {
+	h := newHarness(t, full)
+	h.addWorkers("w1")
+	h.create("web", asNLB)
+	h.edit("web", annotate("disable-nlb-sg", "true"), annotate("manage-backend-security-group-rules", "false"))
+	h.followNodes()
+	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), nil)
+}
+
+func TestUDPWaitsForTheAddressTypeThatItNeeds(t *testing.T) {
+	h := newHarness(t, full)
+	h.create("web", asNLB, annotate("ip-address-type", "dualstack"))
+	h.aws.Deny("elasticloadbalancing:SetIpAddressType")
+	h.editService("web", unannotate("ip-address-type"), ports(udp(53, 30053)))
+	h.wantError(h.ensure("web"), "SetIpAddressType")
+}

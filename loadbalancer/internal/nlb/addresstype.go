@@ -53,7 +53,8 @@ func (b *Balancer) diffAddressType(goal *balancer.Goal) plan.Plan {
 	case want == spec.IPv4 && natIsOn:
 		steps = append(b.setSourceNAT(goal, natOn, natOff), steps...)
 	}
-	if slices.ContainsFunc(goal.Listeners, func(l spec.Listener) bool { return l.IPv6 }) {
+	// These listeners cannot be made on the other address type.
+	if slices.ContainsFunc(goal.Listeners, func(l spec.Listener) bool { return l.IPv6 || l.Protocol.CarriesUDP() }) {
 		return steps
 	}
 	return steps.Optionally()
