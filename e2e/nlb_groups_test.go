@@ -36,9 +36,9 @@ func TestFortyNLBsAtOnceShareOneBackendGroup(t *testing.T) {
 		contains(t, "the groups of "+*balancer.LoadBalancerName, words(balancer.SecurityGroups), backend)
 	}
 
+	wantNoWarnings(t, l, services...)
 	l.DeleteServices(services...)
 	l.NothingLeft()
-	wantNoWarnings(t, l, services...)
 }
 
 func TestProtectedNLBGainsAZoneAndHoldsItsService(t *testing.T) {

@@ -196,7 +196,7 @@ func TestNLBFeaturesAreSetChangedAndRemoved(t *testing.T) {
 			})
 		}
 	}
+	wantNoWarnings(t, l, services...)
 	l.DeleteServices(services...)
 	l.NothingLeft()
-	wantNoWarnings(t, l, services...)
 }
