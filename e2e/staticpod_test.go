@@ -171,7 +171,10 @@ func (p *shippedPod) stop(t *testing.T, controller *lab.Process) {
 func (p *shippedPod) get(t *testing.T, probe *v1.HTTPGetAction, path string, as rest.Config) (status int, body string) {
 	as.Insecure = true
 	url := fmt.Sprintf("%s://%s:%d%s", probe.Scheme, probe.Host, p.port, path)
-	response := must(must(rest.HTTPClientFor(&as))(t).Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t)))(t)
+	response, err := must(rest.HTTPClientFor(&as))(t).Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body))(t))
 }
