@@ -145,10 +145,12 @@ func TestUnusableTagIsSkippedAndSaidOnce(t *testing.T) {
 func TestFailedPatchIsRetried(t *testing.T) {
 	inRig(t, "", func(r *rig) {
 		failures := 3
+		r.kube.Lock() // The informer already uses the client, and PrependReactor takes no lock.
 		r.kube.PrependReactor("patch", "nodes", func(kubetesting.Action) (bool, runtime.Object, error) {
 			failures--
 			return failures >= 0, nil, fake.APIError("Unavailable")
 		})
+		r.kube.Unlock()
 		instance := r.launch(awsapi.Tags{"k8s.io/role/web": "1"})
 		r.join(metav1.ObjectMeta{Name: instance.ID}, instance)
 		r.want(instance.ID, "web", "web")
