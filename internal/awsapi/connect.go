@@ -6,27 +6,20 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/middleware"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
 	// attemptTimeout runs from dialling to the last byte of the answer.
 	attemptTimeout = 10 * time.Second
 	maxAttempts    = 5
-	// credentialsMargin renews an assumed role before a call in flight can outlive it.
-	credentialsMargin = time.Minute
 )
 
 // Connect returns clients that use the SDK's default credential chain and
@@ -36,14 +29,19 @@ func Connect(ctx context.Context, access Access) (Clients, error) {
 }
 
 func connect(ctx context.Context, access Access, timeout time.Duration) (Clients, error) {
-	base, err := access.load(ctx,
+	configured, err := access.load(ctx)
+	if err != nil {
+		return Clients{}, err
+	}
+	toSTS := access.stsEndpoint(configured)
+	base, err := access.load(ctx, webIdentityVia(toSTS), profileRolesVia(toSTS),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(timeout)),
 		config.WithRetryer(newRetryer))
 	if err != nil {
 		return Clients{}, err
 	}
 	if access.RoleARN != "" {
-		if base.Credentials, err = access.assumeRole(base); err != nil {
+		if base.Credentials, err = access.assumeRole(base, toSTS); err != nil {
 			return Clients{}, err
 		}
 	}
@@ -89,23 +87,6 @@ func newRetryer() aws.Retryer {
 		o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: unlisted})
 		o.Throttles = append(o.Throttles, retry.ThrottleErrorCode{Codes: unlisted})
 	})
-}
-
-// assumeRole sends the headers that a trust policy reads as aws:SourceAccount and aws:SourceArn.
-func (a Access) assumeRole(base aws.Config) (aws.CredentialsProvider, error) {
-	role, err := arn.Parse(a.RoleARN)
-	if err != nil {
-		return nil, fmt.Errorf("role %q: %w", a.RoleARN, err)
-	}
-	headers := []func(*middleware.Stack) error{smithyhttp.SetHeaderValue("x-amz-source-account", role.AccountID)}
-	if a.SourceARN != "" {
-		headers = append(headers, smithyhttp.SetHeaderValue("x-amz-source-arn", a.SourceARN))
-	}
-	client := sts.NewFromConfig(base, sts.WithAPIOptions(headers...),
-		overriding(a, stsNames, sts.WithSigV4SigningRegion, sts.WithSigV4SigningName,
-			func(o *sts.Options, url *string) { o.BaseEndpoint = url }))
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, a.RoleARN),
-		func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = credentialsMargin }), nil
 }
 
 // overriding returns the client option that applies a service's override, if it has one.

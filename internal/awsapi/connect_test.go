@@ -28,6 +28,12 @@ type journal struct {
 	lines []string
 }
 
+func (j *journal) note(line string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lines = append(j.lines, line)
+}
+
 func (j *journal) server(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		action, scope := r.FormValue("Action"), credentialScope.FindStringSubmatch(r.Header.Get("Authorization"))
@@ -36,9 +42,7 @@ func (j *journal) server(name string) http.HandlerFunc {
 			line += fmt.Sprint(" ", r.FormValue("RoleArn"), " ", r.Header.Get("x-amz-source-account"), " ", r.Header.Get("x-amz-source-arn"))
 			result = assumedRole
 		}
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.lines = append(j.lines, line)
+		j.note(line)
 		fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>", action, result)
 	}
 }

@@ -3,6 +3,8 @@ package aws
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -120,5 +122,37 @@ func TestTheFilesRoleAndOverridesReachTheClients(t *testing.T) {
 		if err != nil || got.Cluster.VPCID != "vpc-self" || got.Cluster.OwnerTags()[awsapi.LegacyClusterTag] != "prod" {
 			t.Errorf("%s: got %+v, %v", spelling, got, err)
 		}
+	}
+}
+
+func TestWebIdentityNeedsNoMetadata(t *testing.T) {
+	awstest.Isolate(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.FormValue("WebIdentityToken") == "pod-token":
+			fmt.Fprint(w, `<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>pod-key</AccessKeyId>
+<SecretAccessKey>s</SecretAccessKey><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`)
+		case strings.Contains(r.Header.Get("Authorization"), "Credential=pod-key/"):
+			ec2Showing(nil)(w, r)
+		default:
+			unexpected(t)(w, r)
+		}
+	})
+	awstest.ServeMetadata(t, unexpected(t))
+	token := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(token, []byte("pod-token"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", token)
+	t.Setenv("AWS_ROLE_ARN", "arn:aws:iam::111122223333:role/ccm")
+	got, err := load(t, "Region = us-east-1", "VPC = vpc-1", "KubernetesClusterID = prod")
+	if err == nil {
+		err = got.Inventory.Refresh(t.Context(), []string{"i-0self"})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, known := got.Inventory.Lookup("i-0self"); !known {
+		t.Error("EC2 was not read with the pod's credentials")
 	}
 }

@@ -2,6 +2,9 @@
 package awstest
 
 import (
+	"context"
+	"errors"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +15,13 @@ import (
 
 // AccessKey is the dummy credential that Isolate provides.
 const AccessKey = "test-key"
+
+// A client that misses its loopback endpoint fails here, before it asks any name server.
+func init() {
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("tests talk to loopback only")
+	}}
+}
 
 // Serve starts a loopback server for the length of the test and returns its URL.
 func Serve(t *testing.T, handler http.HandlerFunc) string {
