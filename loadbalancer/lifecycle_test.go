@@ -147,3 +147,11 @@ func TestBadServiceStillFollowsNodes(t *testing.T) {
 		equal(h, "rules of the new group", h.rules(other), h.rules(h.aws.NodeSecurityGroup))
 	})
 }
+
+func TestLocalZonesAreNotDiscovered(t *testing.T) {
+	h := newHarness(t)
+	h.aws.AddZone(fake.Zone{Name: "us-east-1-bos-1a", Type: fake.LocalZone})
+	h.aws.AddSubnet(fake.Subnet{VPCID: h.aws.Cluster.VPCID, Zone: "us-east-1-bos-1a", CIDR: "10.0.240.0/24", FreeAddresses: 200})
+	h.create("web", annotate("internal", "true"))
+	equal(h, "subnets", h.subnets("web"), h.aws.PrivateSubnets)
+}

@@ -37,7 +37,6 @@ type VPC struct {
 const (
 	AvailabilityZone = "availability-zone"
 	LocalZone        = "local-zone"
-	WavelengthZone   = "wavelength-zone"
 )
 
 // Zone is a zone of any type.

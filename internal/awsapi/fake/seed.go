@@ -155,11 +155,6 @@ func (a *Account) EditNLB(name string, change func(*NLB)) {
 	a.change(func(s *state) { handEdit(s.NLBs, name, change) })
 }
 
-// EditTargetGroup changes a target group, given its name or ARN.
-func (a *Account) EditTargetGroup(nameOrARN string, change func(*TargetGroup)) {
-	a.change(func(s *state) { handEdit(s.TargetGroups, nameIn(nameOrARN), change) })
-}
-
 // SetInstanceState stops, starts or terminates an instance.
 func (a *Account) SetInstanceState(id string, to ec2types.InstanceStateName) {
 	a.EditInstance(id, func(in *Instance) { in.State = to })
