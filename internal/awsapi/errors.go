@@ -40,6 +40,11 @@ func IsThrottled(err error) bool {
 	return hasCode(err, "Throttling", "ThrottlingException", "RequestLimitExceeded", "DependencyThrottle")
 }
 
+// IsOutage reports that EC2 blames itself for the failure.
+func IsOutage(err error) bool {
+	return hasCode(err, "InternalError", "InternalFailure", "ServerInternal", "ServiceUnavailable", "Unavailable")
+}
+
 // IsInvalidTarget reports that ELB refused a whole batch for some instance in it.
 func IsInvalidTarget(err error) bool {
 	return hasCode(err, "InvalidTarget", "InvalidInstance", "TooManyRegistrationsForTargetId")

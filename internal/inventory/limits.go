@@ -8,6 +8,8 @@ const (
 	pageSize        = 1000
 	// parallelCalls bounds the memory that undecoded answers hold.
 	parallelCalls = 4
+	// maxSingleReads bounds the calls that one failed read adds while EC2 is in trouble.
+	maxSingleReads = 8
 
 	// patience is how long a read may keep the next one waiting.
 	patience = 2 * time.Second

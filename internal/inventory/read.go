@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -22,14 +23,21 @@ type answer struct {
 	err       error
 }
 
+// A keeper stores an answer. It runs under the lock, and reports a change.
+type keeper func(answer, time.Time) bool
+
 // describe asks by filter because a list of IDs fails whole for one unknown ID.
-// Each answer is handed to keep, which runs under the lock and reports a change.
-func (inv *Inventory) describe(ctx context.Context, filter string, values []string, keep func(answer, time.Time) bool) {
-	chunks := slices.Collect(slices.Chunk(values, maxFilterValues))
+func (inv *Inventory) describe(ctx context.Context, filter string, values []string, keep keeper) {
+	inv.ask(ctx, slices.Collect(slices.Chunk(values, maxFilterValues)), keep, func(chunk []string) ([]*Instance, error) {
+		return Describe(ctx, inv.ec2, awsapi.Filter(filter, chunk...))
+	})
+}
+
+func (inv *Inventory) ask(ctx context.Context, chunks [][]string, keep keeper, read func(chunk []string) ([]*Instance, error)) {
 	// Every chunk runs even past the deadline, so that each records its failure.
 	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), parallelCalls, len(chunks), func(i int) {
 		got := answer{call: inv.calls.Add(1), asked: chunks[i]}
-		got.instances, got.err = Describe(ctx, inv.ec2, awsapi.Filter(filter, got.asked...))
+		got.instances, got.err = read(got.asked)
 		inv.mu.Lock()
 		changed := keep(got, inv.clock.Now())
 		inv.mu.Unlock()
@@ -41,9 +49,11 @@ func (inv *Inventory) describe(ctx context.Context, filter string, values []stri
 
 // Describe returns the instances that match a filter, bypassing any inventory.
 func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filter) ([]*Instance, error) {
-	pages := ec2.NewDescribeInstancesPaginator(reader, &ec2.DescribeInstancesInput{
-		Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize),
-	})
+	return list(ctx, reader, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize)})
+}
+
+func list(ctx context.Context, reader awsapi.EC2Reader, query *ec2.DescribeInstancesInput) ([]*Instance, error) {
+	pages := ec2.NewDescribeInstancesPaginator(reader, query)
 	instances, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) []*Instance {
 		var onPage []*Instance
 		for _, reservation := range page.Reservations {
@@ -60,16 +70,25 @@ func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filt
 }
 
 func (inv *Inventory) readIDs(ctx context.Context, ids []string) {
-	inv.describe(ctx, "instance-id", ids, func(got answer, now time.Time) (changed bool) {
-		shown := make(map[string]*Instance, len(got.instances))
-		for _, instance := range got.instances {
-			shown[instance.ID] = instance
-		}
-		for _, id := range got.asked {
-			changed = inv.store(id, shown[id], got, now) || changed
-		}
-		return changed
+	inv.describe(ctx, "instance-id", ids, inv.storeAll)
+	// While a zone is disrupted, EC2 answers only calls that name instances in other zones.
+	// That is when new nodes matter most. A random few are tried, so that none starves.
+	awaited := inv.where(ids, func(r record, _ time.Time) bool { return !r.running() && awsapi.IsOutage(r.err) })
+	rand.Shuffle(len(awaited), func(i, j int) { awaited[i], awaited[j] = awaited[j], awaited[i] })
+	inv.ask(ctx, slices.Collect(slices.Chunk(awaited[:min(len(awaited), maxSingleReads)], 1)), inv.storeAll, func(id []string) ([]*Instance, error) {
+		return list(ctx, inv.ec2, &ec2.DescribeInstancesInput{InstanceIds: id})
 	})
+}
+
+func (inv *Inventory) storeAll(got answer, now time.Time) (changed bool) {
+	shown := make(map[string]*Instance, len(got.instances))
+	for _, instance := range got.instances {
+		shown[instance.ID] = instance
+	}
+	for _, id := range got.asked {
+		changed = inv.store(id, shown[id], got, now) || changed
+	}
+	return changed
 }
 
 // store records what an answer said of one instance. The caller holds the lock.
