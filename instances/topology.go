@@ -175,7 +175,9 @@ func (t *topology) store(asked []*inventory.Instance, answers []ec2types.Instanc
 	maps.DeleteFunc(t.placements, func(_ string, old placement) bool { return now.After(old.expires) })
 	for _, answer := range answers {
 		shown[aws.ToString(answer.InstanceId)] = answer.NetworkNodes
-		t.typesWith[aws.ToString(answer.InstanceType)] = true
+		if len(answer.NetworkNodes) > 0 {
+			t.typesWith[aws.ToString(answer.InstanceType)] = true
+		}
 	}
 	for _, instance := range asked {
 		t.placements[instance.ID] = placement{networkNodes: shown[instance.ID], expires: now.Add(placementLifetime)}

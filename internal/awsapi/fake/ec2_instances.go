@@ -122,7 +122,7 @@ func (c ec2API) DescribeInstanceTopology(ctx context.Context, in *ec2.DescribeIn
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeInstanceTopologyOutput, error) {
 		placed := map[string]Instance{}
 		for id, instance := range s.Instances {
-			if instance.running() && len(instance.NetworkNodes) > 0 {
+			if instance.running() {
 				placed[id] = instance
 			}
 		}
