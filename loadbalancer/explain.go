@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -44,6 +45,9 @@ func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) ([]Expl
 func (m *Manager) explain(ctx context.Context, e *entry, service *v1.Service) (Explanation, error) {
 	s := m.parse(service)
 	known, err := m.recall(ctx, e, service, s)
+	if foreign, ok := errors.AsType[balancer.ForeignError](err); ok {
+		return Explanation{Service: s.Service.String(), Kind: string(s.Kind), Nodes: []NodeVerdict{}, Warnings: []string{foreign.Error()}}, nil
+	}
 	if err == nil && !known.freshHealth {
 		err = m.readMembers(ctx, known, true)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // firstNodePort starts Kubernetes's default range.
@@ -32,6 +34,10 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 		service, guessed := manifest.DeepCopy(), false
 		if live, err := i.m.kube.services.Services(service.Namespace).Get(service.Name); err == nil {
 			inherit(service, live)
+			// An NLB with no record passes for inherited, and keeps its tags. A running controller would see this edit happen.
+			if s := i.m.parse(service); s.Kind == spec.Network && !maps.Equal(s.Tags, i.m.parse(live).Tags) {
+				i.m.entryOf(service).met = true
+			}
 		} else {
 			digest := sha256.Sum256([]byte(keyOf(service).String()))
 			service.UID, service.Finalizers, service.Status, guessed = types.UID(fmt.Sprintf("00000000%.12x", digest)), nil, v1.ServiceStatus{}, true

@@ -26,6 +26,38 @@ func (h *harness) planned(name string) string {
 	return text.String()
 }
 
+func (h *harness) explained(name string) Explanation {
+	h.t.Helper()
+	inspector, err := Inspect(h.ctx, h.view())
+	h.must(err)
+	explanations, err := inspector.Explain(h.ctx, []*v1.Service{h.service(name)})
+	h.must(err)
+	return explanations[0]
+}
+
+func TestPreviewOfAManifestShowsAFirstTag(t *testing.T) {
+	h := newHarness(t)
+	h.create(svcName, asNLB)
+	manifest := h.service(svcName).DeepCopy()
+	annotate("additional-resource-tags", "team=a")(manifest)
+	inspector, err := Inspect(h.ctx, h.view())
+	h.must(err)
+	services, _ := inspector.Applied([]*v1.Service{manifest})
+	previews, err := inspector.Preview(h.ctx, services)
+	h.must(err)
+	writes := h.writesOf(func() { h.edit(svcName, annotate("additional-resource-tags", "team=a")) })
+	equal(h, "steps, and writes of the edit", show(len(previews[0].Steps), len(writes)), "3 3")
+}
+
+func TestExplainWarnsOfANamesake(t *testing.T) {
+	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
+		h := newHarness(t)
+		h.create(svcName, kind)
+		h.aws.Cluster.ID = "restored"
+		equal(h, "warns", containsAll(strings.Join(h.explained(svcName).Warnings, ""), []string{"tagged for another cluster"}), true)
+	})
+}
+
 func TestPreviewShowsEachNLBSetting(t *testing.T) {
 	for name, c := range map[string]struct {
 		with []serviceEdit

@@ -53,6 +53,7 @@ func TestModifyListenerKeepsOmittedFields(t *testing.T) {
 	}
 	modify(elbv2.ModifyListenerInput{Protocol: tls, SslPolicy: new(DefaultTLSPolicy), Certificates: []v2types.Certificate{{CertificateArn: new(certificate)}}})
 	l.equal(modify(elbv2.ModifyListenerInput{AlpnPolicy: []string{"HTTP2Only"}}), []string{certificate, "HTTP2Only"})
+	modify(elbv2.ModifyListenerInput{AlpnPolicy: []string{"None"}})
 	l.equal(modify(elbv2.ModifyListenerInput{Protocol: tcp}), []string(nil))
 }
 

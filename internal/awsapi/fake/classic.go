@@ -90,7 +90,7 @@ func (s *state) describeClassic(lb Classic) elbtypes.LoadBalancerDescription {
 		LoadBalancerName: &lb.Name, DNSName: &lb.DNSName, Scheme: &lb.Scheme, VPCId: &lb.VPCID,
 		Subnets: slices.Clone(lb.SubnetIDs), AvailabilityZones: s.zonesOf(lb.SubnetIDs), SecurityGroups: slices.Clone(lb.SecurityGroupIDs),
 		ListenerDescriptions: mapped(lb.Listeners, ClassicListener.describe), HealthCheck: lb.HealthCheck.describe(), Instances: lb.instances(),
-		Policies: &elbtypes.Policies{OtherPolicies: slices.Sorted(maps.Keys(lb.Policies))},
+		Policies: lb.describePolicies(),
 	}
 	if len(lb.SecurityGroupIDs) > 0 {
 		out.SourceSecurityGroup = &elbtypes.SourceSecurityGroup{GroupName: new(s.SecurityGroups[lb.SecurityGroupIDs[0]].Name), OwnerAlias: new(AccountID)}

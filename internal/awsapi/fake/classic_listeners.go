@@ -3,6 +3,7 @@ package fake
 import (
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -134,7 +135,21 @@ func (c classicAPI) CreateLoadBalancerPolicy(ctx context.Context, in *elb.Create
 const (
 	proxyPolicyType          = "ProxyProtocolPolicyType"
 	authenticationPolicyType = "BackendServerAuthenticationPolicyType"
+	// CookiePolicyType is a stickiness policy, which only a test can add.
+	CookiePolicyType = "LBCookieStickinessPolicyType"
 )
+
+func (lb Classic) describePolicies() *elbtypes.Policies {
+	out := &elbtypes.Policies{}
+	for _, name := range slices.Sorted(maps.Keys(lb.Policies)) {
+		if lb.Policies[name].Type == CookiePolicyType {
+			out.LBCookieStickinessPolicies = append(out.LBCookieStickinessPolicies, elbtypes.LBCookieStickinessPolicy{PolicyName: &name})
+		} else {
+			out.OtherPolicies = append(out.OtherPolicies, name)
+		}
+	}
+	return out
+}
 
 func isTLSPolicy(name string) bool { return strings.HasPrefix(name, "ELBSecurityPolicy-") }
 
@@ -150,10 +165,11 @@ func (c classicAPI) SetLoadBalancerPoliciesOfListener(ctx context.Context, in *e
 	return serve(ctx, c.account, in, func(s *state) (*elb.SetLoadBalancerPoliciesOfListenerOutput, error) {
 		return &elb.SetLoadBalancerPoliciesOfListenerOutput{}, s.editClassicListener(in.LoadBalancerName, in.LoadBalancerPort, func(lb *Classic, l *ClassicListener) error {
 			l.Policies = distinct(in.PolicyNames)
+			forTLS := where(l.Policies, func(name string) bool { return lb.Policies[name].Type == tlsPolicyType })
 			return cmp.Or(
 				invalidIf(in.PolicyNames == nil, "PolicyNames is required, even if empty"),
-				lb.checkPolicies(l.Policies, tlsPolicyType),
-				conflictIf(len(l.Policies) > 1 || len(l.Policies) > 0 && !l.secure(), "Only a secure listener takes a TLS policy, and only one"))
+				lb.checkPolicies(l.Policies, tlsPolicyType, CookiePolicyType),
+				conflictIf(len(forTLS) > 1 || len(forTLS) > 0 && !l.secure(), "Only a secure listener takes a TLS policy, and only one"))
 		})
 	})
 }

@@ -21,6 +21,7 @@ const (
 	accessLogKey          = "access_logs.s3.enabled"
 	accessLogBucketKey    = "access_logs.s3.bucket"
 	denyGatewayKey        = "ipv6.deny_all_igw_traffic"
+	secondaryAddressesKey = "secondary_ips.auto_assigned.per_subnet"
 	delayKey              = "deregistration_delay.timeout_seconds"
 	closeDeregisteredKey  = "deregistration_delay.connection_termination.enabled"
 	closeUnhealthyKey     = "target_health_state.unhealthy.connection_termination.enabled"
@@ -54,15 +55,15 @@ func offOr(valid func(string) bool) func(string) bool {
 
 var (
 	nlbAttributes = attributeSchema{
-		deletionProtectionKey:                    choice(off, on),
-		crossZoneKey:                             choice(off, on),
-		accessLogKey:                             choice(off, on),
-		accessLogBucketKey:                       {"", func(bucket string) bool { return len(bucket) <= 63 }},
-		"access_logs.s3.prefix":                  {"", func(prefix string) bool { return !strings.Contains(prefix, "AWSLogs") }},
-		denyGatewayKey:                           choice(off, on),
-		"zonal_shift.config.enabled":             choice(off, on),
-		"dns_record.client_routing_policy":       choice("any_availability_zone", "availability_zone_affinity", "partial_availability_zone_affinity"),
-		"secondary_ips.auto_assigned.per_subnet": {"0", between(0, 7)},
+		deletionProtectionKey:              choice(off, on),
+		crossZoneKey:                       choice(off, on),
+		accessLogKey:                       choice(off, on),
+		accessLogBucketKey:                 {"", func(bucket string) bool { return len(bucket) <= 63 }},
+		"access_logs.s3.prefix":            {"", func(prefix string) bool { return !strings.Contains(prefix, "AWSLogs") }},
+		denyGatewayKey:                     choice(off, on),
+		"zonal_shift.config.enabled":       choice(off, on),
+		"dns_record.client_routing_policy": choice("any_availability_zone", "availability_zone_affinity", "partial_availability_zone_affinity"),
+		secondaryAddressesKey:              {"0", between(0, 7)},
 	}
 	listenerAttributes = attributeSchema{"tcp.idle_timeout.seconds": {"350", between(60, 6000)}}
 	groupAttributes    = attributeSchema{
@@ -120,9 +121,12 @@ func (c nlbAPI) ModifyLoadBalancerAttributes(ctx context.Context, in *elbv2.Modi
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyLoadBalancerAttributesOutput, error) {
 		out := &elbv2.ModifyLoadBalancerAttributesOutput{}
 		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
+			secondary := lb.Attributes[secondaryAddressesKey]
 			err := setAttributes(nlbAttributes, lb.Attributes, in.Attributes)
 			out.Attributes = describeAttributes[v2types.LoadBalancerAttribute](lb.Attributes)
-			return cmp.Or(err, invalidIf(lb.Attributes[accessLogKey] == on && lb.Attributes[accessLogBucketKey] == "", "An access log needs a bucket"))
+			return cmp.Or(err,
+				conflictIf(lb.Attributes[secondaryAddressesKey] < secondary, "The number of secondary addresses cannot decrease"),
+				invalidIf(lb.Attributes[accessLogKey] == on && lb.Attributes[accessLogBucketKey] == "", "An access log needs a bucket"))
 		})
 	})
 }

@@ -49,11 +49,14 @@ func (s *state) editListener(arn *string, change func(*NLB, *Listener) error) er
 	return s.editNLB(&stored.ARN, func(lb *NLB) error { return change(lb, &lb.Listeners[lb.listenerIndex(l.ARN)]) })
 }
 
-// modify applies the fields that are given. Leaving TLS drops what belongs to it.
+// modify applies the fields that are given. Leaving TLS drops what belongs to it, but for an ALPN policy.
 func (l *Listener) modify(in *elbv2.ModifyListenerInput) error {
 	assign(&l.Port, in.Port)
 	if l.Protocol = cmp.Or(in.Protocol, l.Protocol); l.Protocol != tls {
-		l.CertificateARN, l.SSLPolicy, l.ALPN, l.ExtraCertificateARNs = "", "", "", nil
+		l.CertificateARN, l.SSLPolicy, l.ExtraCertificateARNs = "", "", nil
+		if l.ALPN == "None" {
+			l.ALPN = ""
+		}
 	}
 	assign(&l.SSLPolicy, in.SslPolicy)
 	l.ALPN = cmp.Or(cmp.Or(in.AlpnPolicy...), l.ALPN)
@@ -151,7 +154,8 @@ func (c nlbAPI) ModifyListener(ctx context.Context, in *elbv2.ModifyListenerInpu
 			defer lb.sortListeners()
 			err := l.modify(in)
 			out.Listeners = []v2types.Listener{s.describeListener(*l)}
-			return cmp.Or(err, s.checkListener(*lb, *l))
+			return cmp.Or(err, s.checkListener(*lb, *l),
+				conflictIf(carriesUDP(in.Protocol) && lb.IPAddressType == dualStack, "A dual-stack listener cannot be changed to %s", in.Protocol))
 		})
 	})
 }

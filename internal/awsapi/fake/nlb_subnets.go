@@ -18,10 +18,11 @@ func (lb NLB) subnetIDs() []string {
 
 func (m SubnetMapping) describe() v2types.AvailabilityZone {
 	out := v2types.AvailabilityZone{SubnetId: &m.SubnetID, ZoneName: &m.Zone}
-	if m.hasAddress() {
-		out.LoadBalancerAddresses = []v2types.LoadBalancerAddress{{
-			AllocationId: optional(m.AllocationID), PrivateIPv4Address: optional(m.PrivateIPv4), IPv6Address: optional(m.IPv6),
-		}}
+	if cmp.Or(m.AllocationID, m.PrivateIPv4) != "" {
+		out.LoadBalancerAddresses = []v2types.LoadBalancerAddress{{AllocationId: optional(m.AllocationID), PrivateIPv4Address: optional(m.PrivateIPv4)}}
+	}
+	if m.IPv6 != "" {
+		out.LoadBalancerAddresses = append(out.LoadBalancerAddresses, v2types.LoadBalancerAddress{IPv6Address: &m.IPv6})
 	}
 	return out
 }

@@ -19,9 +19,10 @@ import (
 // Diff implements balancer.State.
 func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 	var build plan.Plan
+	clashing := b.removeClashingListeners(goal)
 	stale := b.removeStaleListeners(goal)
 	if b.facts.Exists {
-		build = slices.Concat(b.moveSubnets(goal), b.attachGroups(goal))
+		build = slices.Concat(b.moveSubnets(goal), b.attachGroups(goal), clashing)
 		if len(goal.Listeners)+len(stale) > spec.MaxClassicListeners {
 			build, stale = append(build, stale...), nil
 		}

@@ -64,9 +64,27 @@ func (b *Balancer) diffListeners(goal *balancer.Goal) plan.Plan {
 }
 
 func (b *Balancer) removeStaleListeners(goal *balancer.Goal) plan.Plan {
+	return b.removeListeners(func(port int32, _ listener) bool {
+		return !slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return want.Port == port })
+	})
+}
+
+// removeClashingListeners makes way first, as ELB cannot reach one node port both with and without TLS.
+func (b *Balancer) removeClashingListeners(goal *balancer.Goal) plan.Plan {
+	clashes := func(port int32, have listener) bool {
+		return slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool {
+			return want.Port != port && want.NodePort == have.nodePort && want.Backend.IsSecure() != have.backend.IsSecure()
+		})
+	}
+	steps := b.removeListeners(clashes)
+	maps.DeleteFunc(b.listeners, clashes)
+	return steps
+}
+
+func (b *Balancer) removeListeners(goes func(port int32, have listener) bool) plan.Plan {
 	var steps plan.Plan
 	for _, port := range slices.Sorted(maps.Keys(b.listeners)) {
-		if !slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return want.Port == port }) {
+		if goes(port, b.listeners[port]) {
 			steps = append(steps, plan.Step{
 				Action: plan.Delete, Resource: listenerName(port), Changes: plan.Removed("forwards", b.listeners[port]), Interrupts: true,
 				Run: func(ctx context.Context, w awsapi.Writers) error { return b.deleteListener(ctx, w, port) },

@@ -26,11 +26,11 @@ type Balancer struct {
 	facts     balancer.Facts
 	instances members.Set
 
-	listeners       map[int32]listener
-	policies        []string
-	backendPolicies map[int32][]string
-	health          types.HealthCheck
-	attributes      *types.LoadBalancerAttributes
+	listeners                    map[int32]listener
+	policies, stickinessPolicies []string
+	backendPolicies              map[int32][]string
+	health                       types.HealthCheck
+	attributes                   *types.LoadBalancerAttributes
 }
 
 type listener struct {
@@ -94,6 +94,12 @@ func (b *Balancer) describe(found Description) {
 	}
 	if found.Policies != nil {
 		b.policies = slices.Clone(found.Policies.OtherPolicies)
+		for _, policy := range found.Policies.LBCookieStickinessPolicies {
+			b.stickinessPolicies = append(b.stickinessPolicies, aws.ToString(policy.PolicyName))
+		}
+		for _, policy := range found.Policies.AppCookieStickinessPolicies {
+			b.stickinessPolicies = append(b.stickinessPolicies, aws.ToString(policy.PolicyName))
+		}
 	}
 	if found.HealthCheck != nil {
 		b.health = *found.HealthCheck
@@ -139,8 +145,14 @@ func (b *Balancer) ReadMembers(ctx context.Context, reader balancer.Reader, heal
 			return err
 		}
 		for _, state := range out.InstanceStates {
-			if _, registered := b.instances.Registered[aws.ToString(state.InstanceId)]; registered {
-				b.instances.Registered[aws.ToString(state.InstanceId)] = healthOf(state)
+			id := aws.ToString(state.InstanceId)
+			switch _, registered := b.instances.Registered[id]; {
+			// ELB lists a draining instance as in service.
+			case strings.Contains(aws.ToString(state.Description), "deregistration currently in progress"):
+				delete(b.instances.Registered, id)
+				b.instances.Draining.Insert(id)
+			case registered:
+				b.instances.Registered[id] = healthOf(state)
 			}
 		}
 		return nil

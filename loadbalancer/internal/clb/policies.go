@@ -64,10 +64,12 @@ func (b *Balancer) diffTLSPolicy(goal *balancer.Goal) plan.Plan {
 		if !want.Protocol.IsSecure() || slices.Contains(have.policies, policy) {
 			continue
 		}
+		// The call replaces the whole list, which may hold someone's stickiness policy.
+		policies := append(slices.DeleteFunc(slices.Clone(have.policies), func(name string) bool { return !slices.Contains(b.stickinessPolicies, name) }), policy)
 		var changes plan.Changes
-		plan.CompareSets(&changes, "policies", have.policies, []string{policy})
+		plan.CompareSets(&changes, "policies", have.policies, policies)
 		steps = append(steps, plan.IfChanged(listenerName(want.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
-			return b.setListenerPolicies(ctx, w, want.Port, []string{policy})
+			return b.setListenerPolicies(ctx, w, want.Port, policies)
 		})...)
 	}
 	if len(steps) == 0 {

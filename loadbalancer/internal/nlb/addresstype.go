@@ -45,6 +45,9 @@ func (b *Balancer) diffAddressType(goal *balancer.Goal) plan.Plan {
 	plan.Compare(&changes, "address type", have, want)
 	steps := plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
 		_, err := w.ELBV2.SetIpAddressType(ctx, &elbv2.SetIpAddressTypeInput{LoadBalancerArn: b.ARN(), IpAddressType: types.IpAddressType(want)})
+		if err == nil {
+			b.description.IpAddressType = types.IpAddressType(want)
+		}
 		return err
 	}).Interrupting(want == spec.IPv4)
 	switch natIsOn := b.description.EnablePrefixForIpv6SourceNat == natOn; {
@@ -65,6 +68,9 @@ func (b *Balancer) setSourceNAT(goal *balancer.Goal, from, to types.EnablePrefix
 	plan.Compare(&changes, "IPv6 source NAT", from, to)
 	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
 		_, err := w.ELBV2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, b.facts.SubnetIDs), EnablePrefixForIpv6SourceNat: to})
+		if err == nil {
+			b.description.EnablePrefixForIpv6SourceNat = to
+		}
 		return err
 	})
 }

@@ -39,12 +39,14 @@ func pairsOf[P pair, M ~map[string]string](values M) []P {
 	return pairs
 }
 
+const secondaryAddressesKey = "secondary_ips.auto_assigned.per_subnet"
+
 // loadBalancerDefaults are AWS's, to which a dropped key returns.
 func loadBalancerDefaults(internal bool) spec.Attributes {
 	return spec.Attributes{
 		spec.CrossZoneKey: "false", spec.AccessLogKey: "false", spec.AccessLogBucketKey: "", spec.AccessLogPrefixKey: "", spec.DeletionProtectionKey: "false",
 		"ipv6.deny_all_igw_traffic": strconv.FormatBool(internal), "dns_record.client_routing_policy": "any_availability_zone",
-		"zonal_shift.config.enabled": "false", "secondary_ips.auto_assigned.per_subnet": "0",
+		"zonal_shift.config.enabled": "false", secondaryAddressesKey: "0",
 	}
 }
 
@@ -63,7 +65,7 @@ func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 		spec.StickinessKey: "false", spec.StickinessTypeKey: "source_ip",
 		"deregistration_delay.timeout_seconds":                                           "300",
 		"deregistration_delay.connection_termination.enabled":                            "false",
-		"target_health_state.unhealthy.connection_termination.enabled":                   "true",
+		spec.CloseUnhealthyKey:                                                           "true",
 		"target_health_state.unhealthy.draining_interval_seconds":                        "0",
 		"target_group_health.dns_failover.minimum_healthy_targets.count":                 "1",
 		"target_group_health.dns_failover.minimum_healthy_targets.percentage":            "off",
@@ -71,7 +73,7 @@ func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": "off",
 	}
 	if protocol.CarriesUDP() {
-		defaults["deregistration_delay.connection_termination.enabled"] = "true"
+		defaults["deregistration_delay.connection_termination.enabled"], defaults[spec.CloseUnhealthyKey] = "true", "false"
 	}
 	return defaults
 }
@@ -88,11 +90,23 @@ func (b *Balancer) diffAttributes(goal *balancer.Goal) plan.Plan {
 	}
 	want := record.ResolveMap(goal.Ledger, record.Attribute, recorded, defaults)
 	maps.Copy(want, goal.Attributes)
+	if isLess(want[secondaryAddressesKey], have[secondaryAddressesKey]) {
+		goal.Warn(spec.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, create a new Service and move clients to it",
+			secondaryAddressesKey, have[secondaryAddressesKey])
+		delete(want, secondaryAddressesKey)
+	}
 	differing, changes := plan.CompareMaps(have, want)
 	return plan.IfChanged("attributes", changes, func(ctx context.Context, w awsapi.Writers) error {
 		_, err := w.ELBV2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: b.ARN(), Attributes: pairsOf[types.LoadBalancerAttribute](differing)})
 		return err
 	})
+}
+
+// isLess is false unless both are numbers.
+func isLess(a, b string) bool {
+	first, errA := strconv.Atoi(a)
+	second, errB := strconv.Atoi(b)
+	return errA == nil && errB == nil && first < second
 }
 
 func (g *targetGroup) diffAttributes(goal *balancer.Goal, want spec.Listener, serving bool) plan.Plan {

@@ -29,7 +29,13 @@ func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 	if b.facts.Exists {
 		build = b.diffSubnets(goal)
 	}
-	build = slices.Concat(build, b.diffAddressType(goal), b.attachGroups(goal), b.diffAttributes(goal))
+	// A dual-stack NLB takes only subnets with IPv6, so it becomes one last and stops being one first.
+	if retype := b.diffAddressType(goal); b.addressType() == spec.DualStack && !needsSourceNAT(goal.Spec) {
+		build = append(retype, build...)
+	} else {
+		build = append(build, retype...)
+	}
+	build = slices.Concat(build, b.attachGroups(goal), b.diffAttributes(goal))
 	stale := b.removeStaleListeners(goal)
 	// At a quota there is no room to make before breaking.
 	crowded := goal.Members.Crowded && slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return b.listeners[want.Port] == nil })

@@ -52,9 +52,21 @@ func (b *Balancer) diffListener(goal *balancer.Goal, wanted spec.Listener, group
 	forwarding := b.diffForwarding(goal, wanted, have, group)
 	// A default certificate that becomes an extra one is added before it stops being the default.
 	if have.protocol == spec.TLS {
-		forwarding, add = append(add, forwarding...), nil
+		forwarding, add = slices.Concat(add, have.dropALPN(wanted), forwarding), nil
 	}
 	return slices.Concat(replace, forwarding, add, remove, have.diffAttributes(goal, wanted))
+}
+
+// dropALPN comes before a change from TLS, which removes only the certificate and the TLS policy.
+func (l *listener) dropALPN(wanted spec.Listener) plan.Plan {
+	var changes plan.Changes
+	if wanted.Protocol != spec.TLS {
+		plan.Compare(&changes, "ALPN", cmp.Or(l.alpn, spec.NoALPN), spec.NoALPN)
+	}
+	return plan.IfChanged(listenerName(wanted.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
+		_, err := w.ELBV2.ModifyListener(ctx, &elbv2.ModifyListenerInput{ListenerArn: &l.arn, AlpnPolicy: []string{spec.NoALPN}})
+		return err
+	})
 }
 
 // diffForwarding changes a listener in place, between TCP and TLS too: a port can have only one.
@@ -80,6 +92,9 @@ func (b *Balancer) diffForwarding(goal *balancer.Goal, wanted spec.Listener, hav
 		return plan.IfChanged(listenerName(wanted.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
 			input := want.input()
 			input.ListenerArn = &have.arn
+			if have.protocol == want.protocol && want.protocol.CarriesUDP() {
+				input.Protocol = "" // A dual-stack NLB may take it for a change to UDP.
+			}
 			_, err := w.ELBV2.ModifyListener(ctx, input)
 			return err
 		}).Interrupting(interrupts)

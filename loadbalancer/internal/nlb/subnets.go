@@ -1,6 +1,7 @@
 package nlb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -44,8 +45,12 @@ func (b *Balancer) mappings(goal *balancer.Goal, subnetIDs []string) []types.Sub
 		mapping := types.SubnetMapping{SubnetId: &id}
 		if i := slices.IndexFunc(b.description.AvailabilityZones, func(zone types.AvailabilityZone) bool { return aws.ToString(zone.SubnetId) == id }); i >= 0 {
 			for _, address := range b.description.AvailabilityZones[i].LoadBalancerAddresses {
-				if mapping.AllocationId = address.AllocationId; b.facts.Internal {
-					mapping.PrivateIPv4Address = address.PrivateIPv4Address
+				mapping.AllocationId = cmp.Or(mapping.AllocationId, address.AllocationId)
+				if b.facts.Internal {
+					mapping.PrivateIPv4Address = cmp.Or(mapping.PrivateIPv4Address, address.PrivateIPv4Address)
+				}
+				if b.addressType() == spec.DualStack {
+					mapping.IPv6Address = cmp.Or(mapping.IPv6Address, address.IPv6Address)
 				}
 			}
 		} else {

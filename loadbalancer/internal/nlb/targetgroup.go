@@ -89,7 +89,10 @@ func (b *Balancer) groupFor(want spec.Listener) *targetGroup {
 }
 
 func (g *targetGroup) create(goal *balancer.Goal) plan.Step {
-	check := healthInput(g.health, defaultTimeout(g.health.Protocol))
+	// The timeout is always sent, as AWS's documents disagree on its default.
+	health := g.health
+	health.Timeout = cmp.Or(health.Timeout, fitTimeout(defaultTimeout(health.Protocol), health.Interval))
+	check := healthInput(health, health.Timeout)
 	changes := slices.Concat(plan.Added("protocol", g.protocol), plan.Added("node port", g.port))
 	var family types.TargetGroupIpAddressTypeEnum
 	if g.ipv6 {

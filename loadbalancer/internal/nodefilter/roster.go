@@ -152,13 +152,13 @@ func (r nodeReader) readInstance(node *Node) {
 	}
 	node.Instance, node.zone = instance, unique.Make(instance.Zone).Value()
 	switch {
-	// A terminated instance has no VPC, and its state says more.
+	// A terminated instance has no VPC and may have no tags, and its state says more.
 	case instance.VPCID != r.cluster.VPCID && instance.VPCID != "":
 		node.afterSelector = failure{reason: NotInCluster, cause: "the instance is in " + instance.VPCID + ", not " + r.cluster.VPCID}
 	case instance.State == ec2types.InstanceStateNamePending || instance.State == "":
 		// Tags of a starting instance may lag, so they prove nothing yet.
 		node.notSeenRunning = "EC2 has not shown the instance running"
-	case !r.cluster.Includes(instance.Tags):
+	case !r.cluster.Includes(instance.Tags) && instance.State != ec2types.InstanceStateNameTerminated:
 		node.afterSelector = failure{reason: NotInCluster, cause: "the instance lacks the EC2 tag " + r.cluster.TagKey()}
 	case instance.State != ec2types.InstanceStateNameRunning:
 		node.afterSelector = failure{reason: InstanceNotRunning, cause: "the instance is " + string(instance.State)}

@@ -56,7 +56,7 @@ func TestRules(t *testing.T) {
 		"other VPC":               {otherVPC, NotInCluster, "vpc-2"},
 		"stopping":                {all(serving, state("stopping")), InstanceNotRunning, "stopping"},
 		"stopped":                 {state("stopped"), InstanceNotRunning, "stopped"},
-		"terminated":              {all(state("terminated"), func(m *machine) { m.instance.VPCID = "" }), InstanceNotRunning, "terminated"},
+		"terminated":              {all(state("terminated"), func(m *machine) { m.instance.VPCID, m.instance.Tags = "", nil }), InstanceNotRunning, "terminated"},
 		"unseen":                  {unseen, InstanceUnknown, "EC2"},
 		"pending, tags lag":       {all(state("pending"), untagged), InstanceUnknown, "running"},
 		"unseen, registered":      {is: all(unseen, serving)},

@@ -22,3 +22,11 @@ func TestGroupNamesMatchTheIncumbents(t *testing.T) {
 		}
 	}
 }
+
+func TestSharedDescriptionIsASCII(t *testing.T) {
+	for id, want := range map[string]string{"prod_1": "kubernetes.io/rule/shared=prod_1", "prüfung": "kubernetes.io/rule/shared=39d8b3b103f229c4"} {
+		if got := sharedDescription(id); got != want {
+			t.Errorf("%s: got %s, want %s", id, got, want)
+		}
+	}
+}

@@ -4,10 +4,12 @@ package securitygroup
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -185,7 +187,13 @@ func clientDescription(loadBalancer string) string { return clientPrefix + loadB
 func healthDescription(loadBalancer string) string { return healthPrefix + loadBalancer }
 
 // sharedDescription marks rules from a group that several of a cluster's load balancers may carry.
-func sharedDescription(clusterID string) string { return "kubernetes.io/rule/shared=" + clusterID }
+func sharedDescription(clusterID string) string {
+	// A tag can hold any letter, and a description only ASCII.
+	if utf8.RuneCountInString(clusterID) != len(clusterID) {
+		clusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(clusterID)))
+	}
+	return "kubernetes.io/rule/shared=" + clusterID
+}
 
 // NamedOwner returns the load balancer that a description names, or "".
 func NamedOwner(description string) string {

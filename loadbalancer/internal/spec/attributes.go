@@ -24,6 +24,7 @@ const (
 	ProxyProtocolKey      = "proxy_protocol_v2.enabled"
 	StickinessKey         = "stickiness.enabled"
 	StickinessTypeKey     = "stickiness.type"
+	CloseUnhealthyKey     = "target_health_state.unhealthy.connection_termination.enabled"
 )
 
 func (p *parser) buildAttributes() {
@@ -112,6 +113,9 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	p.tidySwitches(nameTargetGroupAttributes, attributes)
 	if attributes[PreserveClientIPKey] == "false" && listener.Backend.CarriesUDP() {
 		p.problem("port %d: %s cannot be false for UDP", listener.Port, PreserveClientIPKey)
+	}
+	if attributes[CloseUnhealthyKey] == "true" && listener.Backend.CarriesUDP() {
+		p.problem("port %d: %s cannot be true for UDP", listener.Port, CloseUnhealthyKey)
 	}
 	if attributes[StickinessKey] == "true" && listener.Protocol == TLS {
 		p.problem("port %d: a TLS listener cannot have stickiness or sessionAffinity: ClientIP", listener.Port)

@@ -45,7 +45,7 @@ var borrowed = []annotation{
 	}, {
 		name:    nameAttributes,
 		value:   into(pairs[Attributes](), func(p *parser) *Attributes { return &p.Attributes }),
-		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` also holds the Service's deletion.",
+		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` also holds the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
 	}, {
 		name: nameListenerAttributes, value: perPort(func(p *parser) map[string]Attributes { return p.listenerAttributes }),
 		meaning: "Any attribute of one listener, as in `listener-attributes.TCP-443: tcp.idle_timeout.seconds=600`.",

@@ -82,6 +82,9 @@ func (p *parser) checkAddresses() {
 	if len(p.ElasticIPs) > 0 && p.Internal {
 		p.Doubts = append(p.Doubts, "annotation eip-allocations is for public load balancers, and this one is internal")
 	}
+	if len(p.PrivateAddresses) > 0 && !p.Internal {
+		p.Doubts = append(p.Doubts, "annotation private-ipv4-addresses is for internal load balancers, and this one is public")
+	}
 }
 
 func (p *parser) checkTags() {
