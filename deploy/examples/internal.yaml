@@ -1,4 +1,5 @@
-# An NLB in the private subnets. The scheme is fixed at creation.
+# An NLB with private addresses, in subnets tagged kubernetes.io/role/internal-elb where there are any.
+# The scheme is fixed at creation.
 apiVersion: v1
 kind: Service
 metadata:

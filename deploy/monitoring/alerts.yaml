@@ -13,7 +13,7 @@ groups:
           description: Run "aws-cloud-controller-manager explain {{ $labels.namespace }}/{{ $labels.service }}" to see why each node is out.
 
       - alert: AWSCallsDenied
-        # An optional permission is tried again every ten minutes, which stays under this threshold.
+        # An optional read is tried again every ten minutes, which stays under this threshold.
         expr: sum by (action) (increase(cloudprovider_aws_api_calls_total{result="denied"}[30m])) > 4
         for: 15m
         labels:

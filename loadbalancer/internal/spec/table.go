@@ -51,13 +51,13 @@ var annotations = []annotation{
 		value:   into(listOf(ipv4Address), func(p *parser) *[]string { return &p.PrivateAddresses }),
 		meaning: "One address per subnet of an internal NLB, paired as above.",
 	}, {
-		name: "security-groups", kinds: both, byDefault: "a group made for the Service",
+		name: "security-groups", kinds: both, byDefault: "a group made for the Service, if it takes groups",
 		value:   reader{"list of `sg-…`; on an NLB, `Name` tags too", (*parser).readGivenGroups},
 		meaning: "Your own groups, whose rules are never edited. An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
 	}, {
 		name: "extra-security-groups", kinds: both,
 		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Extra }),
-		meaning: "Groups attached as well, and never edited or deleted.",
+		meaning: "Groups attached as well, and never edited or deleted. An NLB takes them as above.",
 	}, {
 		name: v1.AnnotationLoadBalancerSourceRangesKey, kinds: both, byDefault: "`0.0.0.0/0`", value: reader{listOf(cidr).describe, (*parser).readSourceRanges},
 		meaning: "Who may connect. `spec.loadBalancerSourceRanges` wins.",
@@ -91,7 +91,7 @@ var annotations = []annotation{
 		meaning: "A predefined ELB security policy.",
 	}, {
 		name: nameBackendProtocol, kinds: both, value: early("`tcp`, `ssl`, `http`, `https`"), byDefault: "`tcp`",
-		meaning: "What the pods speak. Classic listeners become HTTP or HTTPS for `http` and `https`; an NLB heeds only `ssl`, on TLS ports.",
+		meaning: "What the pods speak. A Classic port with a certificate is HTTPS for `http` and `https`; one without is HTTP for `http`, else TCP. An NLB heeds only `ssl`, on TLS ports.",
 	}, {
 		name: "proxy-protocol", kinds: both, fullOnly: networkOnly, byDefault: "off",
 		value:   into(oneOf("*"), func(p *parser) *string { return &p.proxyProtocol }),
@@ -146,7 +146,7 @@ var annotations = []annotation{
 		meaning: "The path of an HTTP or HTTPS check.",
 	}, {
 		name: "healthcheck-interval", kinds: both, byDefault: "see below",
-		value:   into(number(MinHealthInterval, MaxHealthInterval), func(p *parser) *int32 { return &p.health.Interval }),
+		value:   into(number(minHealthInterval, maxHealthInterval), func(p *parser) *int32 { return &p.health.Interval }),
 		meaning: "Seconds between checks.",
 	}, {
 		name: "healthcheck-timeout", kinds: both, fullOnly: networkOnly, byDefault: "see below",
