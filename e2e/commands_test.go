@@ -139,7 +139,7 @@ func TestPlanShowsWhatTheSwapDoes(t *testing.T) {
 	var planned, done []string
 	for _, service := range plan.Services {
 		for _, step := range service.Steps {
-			planned = append(planned, step.Action+" "+step.Changes[0].Old)
+			planned = append(planned, string(step.Action)+" "+step.Changes[0].Old)
 		}
 	}
 

@@ -11,6 +11,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // announce publishes a decision that has been carried out: as metrics, and as one event if it changed the members.
@@ -45,7 +46,7 @@ func (m *Manager) announce(e *entry, service *v1.Service, d *decision) {
 	}
 	if len(parts) > 0 {
 		parts = append(parts, fmt.Sprintf("targets: %d of %d nodes", d.Targets.Len(), len(d.Verdicts)))
-		m.kube.event(service, v1.EventTypeNormal, "TargetsChanged", strings.Join(append(parts, countsByReason(excluded)...), "; "))
+		m.kube.event(service, v1.EventTypeNormal, spec.TargetsChanged, strings.Join(append(parts, countsByReason(excluded)...), "; "))
 	}
 }
 

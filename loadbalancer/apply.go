@@ -8,7 +8,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -38,7 +37,7 @@ func (m *Manager) apply(ctx context.Context, e *entry, service *v1.Service, step
 func deniedWarnings(denied []error) []spec.Warning {
 	var warnings []spec.Warning
 	for _, err := range denied {
-		warning := spec.Warning{Reason: balancer.PermissionMissing, Message: "an edit is not applied, as IAM does not allow " + awsapi.Action(err)}
+		warning := spec.Warning{Reason: spec.PermissionMissing, Message: "an edit is not applied, as IAM does not allow " + awsapi.Action(err)}
 		if !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}

@@ -26,7 +26,7 @@ type proposal struct {
 }
 
 // diff builds forwards and removes backwards: groups, node rules, the load
-// balancer and its targets; then what they replaced. It reaches nothing outside.
+// balancer and its targets; then what they replaced. It makes no call, but records its claim on shared rules.
 func (m *Manager) diff(s *spec.Spec, known *memory, v vpc, d *decision, ledger *record.Ledger) (*proposal, error) {
 	store, facts := m.observer.groups, known.state.Facts()
 	goal := &balancer.Goal{Spec: s, Resolve: store.Resolve, TagEdit: tags.NewEdit(s, ledger), Members: d.sync, Ledger: ledger}

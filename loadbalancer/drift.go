@@ -90,7 +90,7 @@ func (m *Manager) checkDrift(ctx context.Context, e *entry, service *v1.Service)
 		}
 		driftChecks.WithLabelValues(result).Inc()
 		if err != nil {
-			m.warn(e, service, aboutDrift, []spec.Warning{{Reason: "DriftCheckFailed", Message: awsapi.Brief(err).Error()}})
+			m.warn(e, service, aboutDrift, []spec.Warning{{Reason: spec.DriftCheckFailed, Message: awsapi.Brief(err).Error()}})
 		}
 		return err
 	})
@@ -100,7 +100,7 @@ func (m *Manager) actOnDrift(ctx context.Context, e *entry, service *v1.Service,
 	found, gauge := findDrift(e, p), drifted.WithLabelValues(service.Namespace, service.Name)
 	gauge.Set(float64(min(1, len(found))))
 	if m.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport && len(found) > 0 {
-		m.warn(e, service, aboutDrift, []spec.Warning{{Reason: "DriftDetected", Message: some(found) + "; DriftPolicy is report, so this is left as it is"}})
+		m.warn(e, service, aboutDrift, []spec.Warning{{Reason: spec.DriftDetected, Message: some(found) + "; DriftPolicy is report, so this is left as it is"}})
 		return "reported", nil
 	}
 	if err := m.carryOutAndPublish(ctx, e, service, p); err != nil {
@@ -115,7 +115,7 @@ func (m *Manager) actOnDrift(ctx context.Context, e *entry, service *v1.Service,
 	if hostname := p.memory.state.Facts().Hostname; !hasHostname(service) || service.Status.LoadBalancer.Ingress[0].Hostname != hostname {
 		message += ", and the hostname is now " + hostname
 	}
-	m.kube.event(service, v1.EventTypeWarning, "DriftRepaired", message)
+	m.kube.event(service, v1.EventTypeWarning, spec.DriftRepaired, message)
 	return "repaired", nil
 }
 

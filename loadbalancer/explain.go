@@ -72,7 +72,7 @@ func (m *Manager) explain(ctx context.Context, e *entry, service *v1.Service) (E
 		explanation.LoadBalancer, d.groups = s.Name, v.groups.Behind(m.cluster, d.Targets)
 		// The verdicts themselves say the rest.
 		explanation.Warnings = append(explanation.Warnings, messages(slices.DeleteFunc(nodeWarnings(s, d, v.subnets.Only(facts.SubnetIDs)), func(w spec.Warning) bool {
-			return w.Reason != zoneNotEnabled && w.Reason != endpointsUnreached && w.Reason != ambiguousGroups
+			return w.Reason != spec.ZoneNotEnabled && w.Reason != spec.EndpointsUnreached && w.Reason != spec.AmbiguousGroups
 		}))...)
 	}
 	return explanation, nil

@@ -8,7 +8,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -27,7 +26,7 @@ type decision struct {
 
 // filter is the one call of the node filter. Every entry point gets its targets here.
 func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *memory, ports int, v vpc) (*decision, error) {
-	roster, err := m.nodes.roster(e)
+	roster, err := m.nodes.roster(e.offered.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -56,11 +55,6 @@ func (m *Manager) filter(ctx context.Context, e *entry, s *spec.Spec, known *mem
 	return d, nil
 }
 
-func (m *Manager) readMembers(ctx context.Context, known *memory, health bool) error {
-	known.membersRead, known.freshHealth = m.clock.Now(), health || known.state.Facts().Kind == spec.Network
-	return known.state.ReadMembers(ctx, m.observer.reader, health)
-}
-
 // selectionOf keeps to the last good selection while a Service's is malformed.
 func (e *entry) selectionOf(s *spec.Spec) nodefilter.Selection {
 	selection := s.Nodes
@@ -71,32 +65,6 @@ func (e *entry) selectionOf(s *spec.Spec) nodefilter.Selection {
 		selection.Local = s.Nodes.Local
 	}
 	return selection
-}
-
-// findNodeGroups works out which security groups stand behind the targets, reading them again if one is new.
-func (m *Manager) findNodeGroups(ctx context.Context, d *decision, known *memory, v *vpc) (err error) {
-	if d.groups = v.groups.Behind(m.cluster, d.Targets); d.groups.Unlisted {
-		if v.groups, err = m.observer.groups.Observe(ctx, shared.Now); err != nil {
-			return err
-		}
-		d.groups = v.groups.Behind(m.cluster, d.Targets)
-	}
-	if known.state.Facts().Kind != spec.Network {
-		return nil
-	}
-	// An NLB takes minutes to stop sending to a deregistered target, so its rules outlast it.
-	for _, registry := range known.state.Registries() {
-		set := registry.Members()
-		for _, id := range append(d.Targets.Surplus(set.Registered), set.Draining.UnsortedList()...) {
-			if instance, ok := m.nodes.inventory.Lookup(id); ok {
-				if group, ok := v.groups.GroupOf(m.cluster, instance); ok && !d.groups.Open.Has(group) {
-					d.groups.Keep.Insert(group)
-					d.draining = true
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // lookAgainIn returns when the decision may change with no event to say so, or 0.

@@ -124,6 +124,6 @@ func (m *Manager) reportFailure(e *entry, service *v1.Service, err error) {
 	if err == nil {
 		m.warn(e, service, aboutFailure, nil)
 	} else if (awsapi.IsDenied(err) || awsapi.IsRuleQuota(err)) && hasHostname(service) {
-		m.warn(e, service, aboutFailure, []spec.Warning{{Reason: "TargetsNotUpdated", Message: awsapi.Brief(err).Error()}})
+		m.warn(e, service, aboutFailure, []spec.Warning{{Reason: spec.TargetsNotUpdated, Message: awsapi.Brief(err).Error()}})
 	}
 }

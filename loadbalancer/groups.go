@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/shared"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -70,15 +72,40 @@ func (m *Manager) ensureGroups(goal *balancer.Goal, groups securitygroup.Groups,
 		limitErr = content.Rules.CheckLimit(groups.Named(own.Name), m.config.LoadBalancer.RulesPerSecurityGroup)
 		ownSteps, ownErr = store.Ensure(groups, own, content)
 	}
-	if _, carried := m.backendIn(goal.GroupRefs, groups); carried {
+	if slices.Contains(goal.GroupRefs, m.backendRef(groups)) {
 		backendSteps, backendErr = store.Ensure(groups, securitygroup.BackendGroup(m.cluster), securitygroup.Content{Tags: m.cluster.OwnerTags()})
 	}
 	return append(ownSteps, backendSteps...), errors.Join(limitErr, ownErr, backendErr)
 }
 
-func (m *Manager) backendIn(refs []string, groups securitygroup.Groups) (ref string, carried bool) {
-	ref = groups.Ref(securitygroup.BackendGroup(m.cluster).Name)
-	return ref, slices.Contains(refs, ref)
+// findNodeGroups works out which security groups stand behind the targets, reading them again if one is new.
+func (m *Manager) findNodeGroups(ctx context.Context, d *decision, known *memory, v *vpc) (err error) {
+	if d.groups = v.groups.Behind(m.cluster, d.Targets); d.groups.Unlisted {
+		if v.groups, err = m.observer.groups.Observe(ctx, shared.Now); err != nil {
+			return err
+		}
+		d.groups = v.groups.Behind(m.cluster, d.Targets)
+	}
+	if known.state.Facts().Kind != spec.Network {
+		return nil
+	}
+	// An NLB takes minutes to stop sending to a deregistered target, so its rules outlast it.
+	for _, registry := range known.state.Registries() {
+		set := registry.Members()
+		for _, id := range append(d.Targets.Surplus(set.Registered), set.Draining.UnsortedList()...) {
+			if instance, ok := m.nodes.inventory.Lookup(id); ok {
+				if group, ok := v.groups.GroupOf(m.cluster, instance); ok && !d.groups.Open.Has(group) {
+					d.groups.Keep.Insert(group)
+					d.draining = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Manager) backendRef(groups securitygroup.Groups) string {
+	return groups.Ref(securitygroup.BackendGroup(m.cluster).Name)
 }
 
 // removeOwnGroup returns the step that deletes the Service's own group, if it has one that is not in use.
@@ -103,7 +130,8 @@ func (m *Manager) closeRules(groups securitygroup.Groups, need securitygroup.Nee
 
 // networkRules returns the node rules that an NLB's Service asks for.
 func (m *Manager) networkRules(goal *balancer.Goal, groups securitygroup.Groups) securitygroup.Rules {
-	backend, carried := m.backendIn(goal.GroupRefs, groups)
+	backend := m.backendRef(groups)
+	carried := slices.Contains(goal.GroupRefs, backend)
 	switch mode := goal.Groups.NodeRules; {
 	case mode == spec.WithoutNodeRules:
 		return nil

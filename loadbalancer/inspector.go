@@ -28,7 +28,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // View is what an Inspector is made from. It has no way to write to AWS.
@@ -152,7 +151,7 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
 	case service.Spec.LoadBalancerClass != nil:
 		return "it has a loadBalancerClass"
-	case s.Kind == spec.External && s.AsWritten == nil:
+	case s.HandedOver():
 		return "its annotation type hands it to another controller"
 	}
 	return ""

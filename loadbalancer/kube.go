@@ -13,6 +13,7 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // kube is the way to the cluster. Each part is nil until it is wired, and the pipeline works without.
@@ -58,9 +59,9 @@ func (k *kube) endpointNodes(service types.NamespacedName) sets.Set[string] {
 	return k.endpoints(service)
 }
 
-func (k *kube) event(service *v1.Service, eventType, reason, message string) {
+func (k *kube) event(service *v1.Service, eventType string, reason spec.Reason, message string) {
 	if k.recorder != nil {
-		k.recorder.Event(service, eventType, reason, message)
+		k.recorder.Event(service, eventType, string(reason), message)
 	}
 }
 

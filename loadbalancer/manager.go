@@ -74,7 +74,7 @@ func (m *Manager) GetLoadBalancerName(_ context.Context, _ string, service *v1.S
 
 // EnsureLoadBalancer creates or updates the Service's load balancer.
 func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) (*v1.LoadBalancerStatus, error) {
-	if s := m.parse(service); s.Kind == spec.External && s.AsWritten == nil {
+	if s := m.parse(service); s.HandedOver() {
 		return nil, cloudprovider.ImplementedElsewhere
 	}
 	e := m.offer(ctx, service, nodes)

@@ -25,7 +25,7 @@ type memberChange struct {
 // an error, the change is the part that can be made without what failed.
 func (m *Manager) prepareMembers(ctx context.Context, e *entry, service *v1.Service) (*memberChange, error) {
 	s := m.parse(service)
-	if s.Kind == spec.External && s.AsWritten == nil {
+	if s.HandedOver() {
 		return nil, m.claimHandedOver(ctx, e, service, s)
 	}
 	known, err := m.recall(ctx, e, service, s)
@@ -105,7 +105,7 @@ func (m *Manager) liveNeed(e *entry, service *v1.Service, change *memberChange) 
 		need.Rules = v.groups.WithIDs(known.rules)
 	case facts.Kind == spec.Network && s.Groups.NodeRules == spec.WithoutNodeRules:
 	case need.Backend:
-		backend, _ := m.backendIn(nil, v.groups)
+		backend := m.backendRef(v.groups)
 		need.Rules = securitygroup.BackendRules(m.cluster, backend, known.state.Backends())
 	case facts.Kind == spec.Network:
 		// Groups that back no target can hold rules from long ago, so they are the last to be asked.
@@ -138,7 +138,7 @@ func (m *Manager) settle(e *entry, service *v1.Service, s *spec.Spec, d *decisio
 	facts := e.memory.state.Facts()
 	zones := v.subnets.Only(facts.SubnetIDs)
 	fresh := m.warn(e, service, aboutNodes, nodeWarnings(s, d, zones))
-	if discoversSubnets(s, facts) && slices.ContainsFunc(fresh, func(w spec.Warning) bool { return w.Reason == zoneNotEnabled }) {
+	if discoversSubnets(s, facts) && slices.ContainsFunc(fresh, func(w spec.Warning) bool { return w.Reason == spec.ZoneNotEnabled }) {
 		// The node's zone may have a subnet by now.
 		m.kube.watcher.SyncAgain(keyOf(service))
 	}

@@ -19,7 +19,7 @@ func (m *Manager) noNeed(id spec.Identity, groups securitygroup.Groups, ledger *
 	need := securitygroup.Need{Owner: id.Name, Undecided: m.undecided(id.Name)}
 	// Whoever can edit a Service can edit its record, so it is never believed about a nodes' own group.
 	for _, group := range ledger.Ahead().Keys(record.InheritedSourceGroup) {
-		if roster, err := m.nodes.roster(&entry{}); err == nil && !roster.HasGroup(group) {
+		if roster, err := m.nodes.roster(nil); err == nil && !roster.HasGroup(group) {
 			need.Inherited = append(need.Inherited, group)
 		}
 	}
@@ -55,7 +55,7 @@ func (m *Manager) needOf(s *spec.Spec, facts *balancer.Facts, groups securitygro
 	if need.Rules, need.Groups = rules, d.groups; facts.Kind != spec.Classic {
 		need.Inherited = nil
 	}
-	if _, need.Backend = m.backendIn(refs, groups); need.Backend {
+	if need.Backend = slices.Contains(refs, m.backendRef(groups)); need.Backend {
 		ledger.Next.Add(record.Setting, usesBackend)
 	}
 	return need
@@ -80,7 +80,7 @@ func (m *Manager) undecided(owner string) func(securitygroup.Rule) bool {
 		}
 		return specs
 	})
-	backend, _ := m.backendIn(nil, m.observer.groups.Current())
+	backend := m.backendRef(m.observer.groups.Current())
 	return func(rule securitygroup.Rule) bool {
 		return slices.ContainsFunc(pending(), func(s *spec.Spec) bool {
 			usesPort := func(l spec.Listener) bool {
@@ -99,7 +99,7 @@ func (m *Manager) claimHandedOver(ctx context.Context, e *entry, service *v1.Ser
 		if err != nil {
 			return err
 		}
-		backend, _ := m.backendIn(nil, groups)
+		backend := m.backendRef(groups)
 		need.Rules, need.Groups.Incomplete = groups.RulesFrom(backend), true
 	}
 	m.observer.groups.Claim(need)

@@ -60,7 +60,8 @@ func (n *nodeSource) learn(ctx context.Context, offered []*v1.Node) {
 }
 
 // roster must be called under the Service's lock, or an older list could overtake a newer one.
-func (n *nodeSource) roster(e *entry) (*nodefilter.Roster, error) {
+// lastOffered is the framework's list, which counts only while no lister is wired.
+func (n *nodeSource) roster(lastOffered *[]*v1.Node) (*nodefilter.Roster, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	changes := n.changes.Load()
@@ -68,8 +69,8 @@ func (n *nodeSource) roster(e *entry) (*nodefilter.Roster, error) {
 		return n.cached, nil
 	}
 	var offered []*v1.Node
-	if nodes := e.offered.Load(); nodes != nil {
-		offered = *nodes
+	if lastOffered != nil {
+		offered = *lastOffered
 	}
 	nodes, err := n.list(offered)
 	if err != nil {

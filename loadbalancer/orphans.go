@@ -26,8 +26,7 @@ import (
 
 // Orphan is an AWS resource of this cluster that no Service owns. Its JSON is a stable format.
 type Orphan struct {
-	// Kind is ClassicLoadBalancer, NetworkLoadBalancer, TargetGroup, NodeRules or SecurityGroup.
-	Kind string `json:"kind"`
+	Kind OrphanKind `json:"kind"`
 	// Name is, for NodeRules, the ID of the group that has them.
 	Name string `json:"name"`
 	// MadeFor is the Service that it was made for, or else that Service's load balancer, if either is known.
@@ -36,6 +35,18 @@ type Orphan struct {
 
 	step plan.Step
 }
+
+// OrphanKind is a kind of AWS resource.
+type OrphanKind string
+
+// The kinds of orphan.
+const (
+	OrphanClassic       OrphanKind = "ClassicLoadBalancer"
+	OrphanNLB           OrphanKind = "NetworkLoadBalancer"
+	OrphanTargetGroup   OrphanKind = "TargetGroup"
+	OrphanNodeRules     OrphanKind = "NodeRules"
+	OrphanSecurityGroup OrphanKind = "SecurityGroup"
+)
 
 // Orphans returns them in an order in which they can be deleted.
 func Orphans(ctx context.Context, view View) ([]Orphan, error) {
@@ -118,7 +129,7 @@ func (o *orphanScan) readAWS(ctx context.Context) (err error) {
 
 // checkSameCluster guards against another cluster's kubeconfig, with which everything would look orphaned.
 func (o *orphanScan) checkSameCluster() error {
-	roster, err := o.m.nodes.roster(&entry{})
+	roster, err := o.m.nodes.roster(nil)
 	if err == nil && len(o.nodes) > 0 && !roster.HasInstanceOf(o.m.cluster) {
 		return fmt.Errorf("no Node is an instance with the tag %s: the kubeconfig and the cloud config seem to be of different clusters", o.m.cluster.TagKey())
 	}
@@ -130,7 +141,7 @@ func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {
 }
 
 func (o *orphanScan) findBalancers() {
-	judge := func(kind, name string, tags awsapi.Tags, step plan.Step, holds []string) {
+	judge := func(kind OrphanKind, name string, tags awsapi.Tags, step plan.Step, holds []string) {
 		if o.madeForAService(tags) && !o.living.Has(name) {
 			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], step: step})
 			return
@@ -140,11 +151,11 @@ func (o *orphanScan) findBalancers() {
 	}
 	for _, lb := range o.classic.all {
 		name := aws.ToString(lb.LoadBalancerName)
-		judge("ClassicLoadBalancer", name, o.classic.tags[name], clb.Delete(name), lb.SecurityGroups)
+		judge(OrphanClassic, name, o.classic.tags[name], clb.Delete(name), lb.SecurityGroups)
 	}
 	for _, lb := range o.network.all {
 		name, arn := aws.ToString(lb.LoadBalancerName), aws.ToString(lb.LoadBalancerArn)
-		judge("NetworkLoadBalancer", name, o.network.tags[name], nlb.Delete(name, arn), append([]string{arn}, lb.SecurityGroups...))
+		judge(OrphanNLB, name, o.network.tags[name], nlb.Delete(name, arn), append([]string{arn}, lb.SecurityGroups...))
 	}
 	o.sortFrom(0)
 }
@@ -171,7 +182,7 @@ func (o *orphanScan) findTargetGroups() {
 			return len(state.Registries()) > 0
 		}
 		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) && !slices.ContainsFunc(o.services, adopted) {
-			o.found = append(o.found, Orphan{Kind: "TargetGroup", Name: name, MadeFor: madeFor, step: nlb.DeleteGroup(name, arn)})
+			o.found = append(o.found, Orphan{Kind: OrphanTargetGroup, Name: name, MadeFor: madeFor, step: nlb.DeleteGroup(name, arn)})
 		}
 	}
 }
@@ -181,6 +192,8 @@ func (o *orphanScan) findGroupsAndRules() {
 	defer o.sortFrom(len(o.found))
 	// gone holds, by load balancer name, what tells that load balancer's rules.
 	gone := map[string]securitygroup.Need{}
+	// madeFor names the load balancer of an orphaned group, where the group tells.
+	madeFor := map[string]string{}
 	for _, group := range o.groups {
 		for _, description := range group.Rules {
 			if owner := securitygroup.NamedOwner(description); owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
@@ -188,11 +201,11 @@ func (o *orphanScan) findGroupsAndRules() {
 			}
 		}
 		if owner, made := group.MadeFor(o.m.cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) && !o.isWanted(group) {
-			o.found = append(o.found, Orphan{Kind: "SecurityGroup", Name: group.Name, MadeFor: owner, step: o.m.observer.groups.Remove(group)})
-			gone[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}
+			o.found = append(o.found, Orphan{Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, step: o.m.observer.groups.Remove(group)})
+			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
 		}
 	}
-	roster, _ := o.m.nodes.roster(&entry{}) // checkSameCluster has seen it work.
+	roster, _ := o.m.nodes.roster(nil) // checkSameCluster has seen it work.
 	for _, owner := range slices.Sorted(maps.Keys(gone)) {
 		need := gone[owner]
 		need.Undecided = o.m.undecided(owner)
@@ -204,7 +217,7 @@ func (o *orphanScan) findGroupsAndRules() {
 		for _, id := range slices.Sorted(maps.Keys(mentioning)) {
 			steps, _ := o.m.observer.groups.Close(securitygroup.Groups{id: mentioning[id]}, need)
 			for _, step := range steps {
-				orphan := Orphan{Kind: "NodeRules", Name: id, MadeFor: strings.TrimPrefix(owner, "k8s-elb-"), step: step}
+				orphan := Orphan{Kind: OrphanNodeRules, Name: id, MadeFor: cmp.Or(madeFor[owner], owner), step: step}
 				for _, change := range step.Changes {
 					orphan.Rules = append(orphan.Rules, change.Old)
 				}

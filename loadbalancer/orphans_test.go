@@ -33,7 +33,7 @@ func (h *harness) orphans() (orphans []Orphan, kinds []string) {
 	orphans, err := Orphans(h.ctx, h.view())
 	h.must(err)
 	for _, orphan := range orphans {
-		kinds = append(kinds, orphan.Kind)
+		kinds = append(kinds, string(orphan.Kind))
 	}
 	return orphans, slices.Compact(kinds)
 }

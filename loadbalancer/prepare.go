@@ -84,6 +84,11 @@ func (m *Manager) readDetails(ctx context.Context, e *entry, look search, s *spe
 	return known.state.ReadSettings(ctx, m.observer.reader, s, look.record)
 }
 
+func (m *Manager) readMembers(ctx context.Context, known *memory, health bool) error {
+	known.membersRead, known.freshHealth = m.clock.Now(), health || known.state.Facts().Kind == spec.Network
+	return known.state.ReadMembers(ctx, m.observer.reader, health)
+}
+
 // readingForKind keeps a load balancer that the incumbent made from a loosely spelt type.
 func readingForKind(s *spec.Spec, facts *balancer.Facts) *spec.Spec {
 	if facts.Exists && facts.Kind != s.Kind && s.AsWritten != nil && s.AsWritten.Kind == facts.Kind {

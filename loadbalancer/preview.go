@@ -24,11 +24,25 @@ type Preview struct {
 
 // Step is one change to one AWS resource.
 type Step struct {
-	Action     string   `json:"action"`
+	Action     Action   `json:"action"`
 	Resource   string   `json:"resource"`
 	Changes    []Change `json:"changes,omitempty"`
 	Interrupts bool     `json:"interruptsTraffic"`
 }
+
+// Action is what a step does to its resource.
+type Action = plan.Action
+
+// The actions.
+const (
+	Create     = plan.Create
+	Update     = plan.Update
+	Delete     = plan.Delete
+	Register   = plan.Register
+	Deregister = plan.Deregister
+	Authorize  = plan.Authorize
+	Revoke     = plan.Revoke
+)
 
 // Change is one value before and after a step. An empty side means "not there".
 type Change struct {
@@ -83,7 +97,7 @@ func (m *Manager) preview(ctx context.Context, e *entry, service *v1.Service) (P
 func publish(steps plan.Plan, d *decision) []Step {
 	published := make([]Step, len(steps))
 	for i, step := range steps {
-		published[i] = Step{Action: string(step.Action), Resource: step.Resource, Interrupts: step.Interrupts}
+		published[i] = Step{Action: step.Action, Resource: step.Resource, Interrupts: step.Interrupts}
 		var instanceIDs []string
 		for _, change := range step.Changes {
 			published[i].Changes = append(published[i].Changes, Change{Field: change.Field, Old: change.Old, New: change.New})

@@ -48,7 +48,7 @@ func (m *Manager) findRemains(ctx context.Context, e *entry, service *v1.Service
 		r.balancers = append(r.balancers, state.Removal(s, r.ledger)...)
 		if facts := state.Facts(); facts.Exists {
 			r.hostname = facts.Hostname
-			roster, err := m.nodes.roster(e)
+			roster, err := m.nodes.roster(e.offered.Load())
 			if err != nil {
 				return nil, err
 			}

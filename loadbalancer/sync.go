@@ -83,7 +83,7 @@ func (m *Manager) reportLeftover(e *entry, service *v1.Service, leftover error) 
 		e.leftoverTries = 0
 		m.warn(e, service, aboutCleanup, nil)
 	} else if e.leftoverTries > patientTries || awsapi.IsDenied(leftover) {
-		m.warn(e, service, aboutCleanup, []spec.Warning{{Reason: "CleanupBlocked", Message: leftover.Error()}})
+		m.warn(e, service, aboutCleanup, []spec.Warning{{Reason: spec.CleanupBlocked, Message: leftover.Error()}})
 	}
 }
 

@@ -25,18 +25,6 @@ const (
 	aboutCleanup
 )
 
-// The reasons of warnings about nodes.
-const (
-	noTargets          = "NoTargets"
-	lastResortTargets  = "LastResortTargets"
-	zoneNotEnabled     = "ZoneNotEnabled"
-	endpointsUnreached = "EndpointsNotOnTargets"
-	overQuota          = "OverQuota"
-	targetRejected     = "TargetRejected"
-	nodeNotInCluster   = "NodeNotInCluster"
-	ambiguousGroups    = "AmbiguousSecurityGroups"
-)
-
 // warn tells the Service's owner what is new since the topic's last warnings, and returns that.
 func (m *Manager) warn(e *entry, service *v1.Service, about topic, warnings []spec.Warning) (fresh []spec.Warning) {
 	for _, warning := range warnings {
@@ -74,28 +62,28 @@ func nodeWarnings(s *spec.Spec, d *decision, zones subnets.Subnets) []spec.Warni
 		}
 	}
 	var warnings []spec.Warning
-	add := func(reason string, names []string, format string) {
+	add := func(reason spec.Reason, names []string, format string) {
 		if len(names) > 0 {
 			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, some(names))})
 		}
 	}
 	if d.Targets.Len() == 0 {
-		add(noTargets, whyNone(d.Verdicts), "no node is a target: %s")
+		add(spec.NoTargets, whyNone(d.Verdicts), "no node is a target: %s")
 	}
-	add(lastResortTargets, lastResort, "no other node is left, so these are targets: %s")
-	add(overQuota, limit, "%s, so only some are targets")
-	add(targetRejected, rejected, "ELB refused these nodes, which are tried again later: %s")
-	add(nodeNotInCluster, untagged, "these nodes get no traffic: %s")
+	add(spec.LastResortTargets, lastResort, "no other node is left, so these are targets: %s")
+	add(spec.OverQuota, limit, "%s, so only some are targets")
+	add(spec.TargetRejected, rejected, "ELB refused these nodes, which are tried again later: %s")
+	add(spec.NodeNotInCluster, untagged, "these nodes get no traffic: %s")
 	if len(unreached) == d.input.EndpointNodes.Len() {
-		add(endpointsUnreached, unreached, "no target holds an endpoint; the Service's pods are only on %s")
+		add(spec.EndpointsUnreached, unreached, "no target holds an endpoint; the Service's pods are only on %s")
 	} else {
-		add(endpointsUnreached, unreached, "pods get no traffic on %s")
+		add(spec.EndpointsUnreached, unreached, "pods get no traffic on %s")
 	}
 	for _, zone := range sets.List(missingZones) {
-		add(zoneNotEnabled, targetsIn(zone, d.Verdicts), "the load balancer has no subnet in "+zone+", so it cannot reach %s; "+zoneAdvice(s))
+		add(spec.ZoneNotEnabled, targetsIn(zone, d.Verdicts), "the load balancer has no subnet in "+zone+", so it cannot reach %s; "+zoneAdvice(s))
 	}
 	if s.Groups.NodeRules == spec.WithNodeRules {
-		add(ambiguousGroups, d.groups.Ambiguous, "no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
+		add(spec.AmbiguousGroups, d.groups.Ambiguous, "no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
 	}
 	return warnings
 }

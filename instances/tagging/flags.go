@@ -4,20 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-)
-
-// EC2's limits.
-const (
-	maxTags        = 50
-	maxKeyLength   = 128
-	maxValueLength = 256
-	reservedPrefix = "aws:"
 )
 
 // Flags are the controller's settings.
@@ -48,11 +39,11 @@ func (f *Flags) Validate() error {
 			problems = append(problems, fmt.Errorf(format, args...))
 		}
 	}
-	check(len(f.tags) > 0 && len(f.tags) <= maxTags, "--tags must give the tagging controller 1 to %d tags", maxTags)
+	check(len(f.tags) > 0 && len(f.tags) <= awsapi.MaxTags, "--tags must give the tagging controller 1 to %d tags", awsapi.MaxTags)
 	for _, key := range awsapi.Tags(f.tags).Keys() {
-		check(key != "" && utf8.RuneCountInString(key) <= maxKeyLength && !strings.HasPrefix(strings.ToLower(key), reservedPrefix),
-			"--tags: the key %q must have 1 to %d characters and not start with %q", key, maxKeyLength, reservedPrefix)
-		check(utf8.RuneCountInString(f.tags[key]) <= maxValueLength, "--tags: the value of %q is over %d characters", key, maxValueLength)
+		check(key != "" && utf8.RuneCountInString(key) <= awsapi.MaxTagKeyLength && !awsapi.IsAWSTag(key),
+			"--tags: the key %q must have 1 to %d characters and not start with aws:", key, awsapi.MaxTagKeyLength)
+		check(utf8.RuneCountInString(f.tags[key]) <= awsapi.MaxTagValueLength, "--tags: the value of %q is over %d characters", key, awsapi.MaxTagValueLength)
 	}
 	check(slices.Equal(slices.Compact(slices.Clone(f.resources)), []string{"instance"}), "--resources must be instance, not %q", f.resources)
 	check(f.rate >= 0, "--tagging-controller-rate-limit must be 0 or more")

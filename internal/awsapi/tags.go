@@ -52,7 +52,7 @@ type Cluster struct {
 	ID     string
 	Region string
 	VPCID  string
-	// FallbackSubnetID is used when discovery finds no subnet. It may be empty.
+	// FallbackSubnetID is used when every subnet is tagged for another cluster. It may be empty.
 	FallbackSubnetID string
 	// LegacyTag makes new resources carry KubernetesCluster as well.
 	LegacyTag bool
@@ -96,3 +96,13 @@ func Filter(name string, values ...string) ec2types.Filter {
 	}
 	return filter
 }
+
+// AWS's limits on one resource's tags.
+const (
+	MaxTags           = 50
+	MaxTagKeyLength   = 128
+	MaxTagValueLength = 256
+)
+
+// IsAWSTag reports whether only AWS may set the key.
+func IsAWSTag(key string) bool { return strings.HasPrefix(strings.ToLower(key), "aws:") }

@@ -74,7 +74,7 @@ type Goal struct {
 }
 
 // Warn notes something that the Service's owner should hear of.
-func (g *Goal) Warn(reason, format string, args ...any) {
+func (g *Goal) Warn(reason spec.Reason, format string, args ...any) {
 	g.Noted = append(g.Noted, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 

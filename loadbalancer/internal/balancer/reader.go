@@ -65,9 +65,6 @@ func (r Reader) IfAllowed(operation, neededFor string, read func() error) (allow
 	return false, nil
 }
 
-// PermissionMissing is the reason of the warning for a setting that IAM does not allow.
-const PermissionMissing = "PermissionMissing"
-
 // Now returns the time by the Reader's clock.
 func (r Reader) Now() time.Time { return r.denials.clock.Now() }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -16,14 +15,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 )
 
 // Diff implements balancer.State.
 func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
 	for _, operation := range b.unreadable {
 		goal.Incomplete = true
-		goal.Warn(balancer.PermissionMissing, "some settings are not applied, as IAM does not allow elasticloadbalancing:%s", operation)
+		goal.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow elasticloadbalancing:%s", operation)
 	}
 	build := plan.Plan{b.create(goal)}
 	if b.facts.Exists {
@@ -129,47 +127,4 @@ func (b *Balancer) attachGroups(goal *balancer.Goal) plan.Plan {
 		})
 		return err
 	}).Interrupting(slices.ContainsFunc(b.facts.GroupIDs, func(id string) bool { return !slices.Contains(goal.GroupRefs, id) }))
-}
-
-type taggable struct {
-	name, arn string
-	group     *targetGroup
-}
-
-func (b *Balancer) taggable() []taggable {
-	var all []taggable
-	if b.facts.Exists {
-		all = append(all, taggable{name: b.String(), arn: *b.ARN()})
-	}
-	for _, port := range slices.Sorted(maps.Keys(b.listeners)) {
-		if l := b.listeners[port]; l.group != nil {
-			all = append(all, taggable{name: listenerName(port), arn: l.arn})
-		}
-	}
-	for _, group := range slices.Concat(b.serving, b.loose) {
-		all = append(all, taggable{group.String(), group.arn, group})
-	}
-	return all
-}
-
-func (b *Balancer) diffTags(goal *balancer.Goal, wanted []*targetGroup) plan.Plan {
-	var steps plan.Plan
-	for _, resource := range b.taggable() {
-		if resource.group != nil && !slices.Contains(wanted, resource.group) {
-			continue
-		}
-		arns := []string{resource.arn}
-		steps = append(steps, goal.TagEdit.Steps(tags.Resource{
-			Name: resource.name, Have: b.tags[resource.arn],
-			Add: func(ctx context.Context, w awsapi.Writers, tags awsapi.Tags) error {
-				_, err := w.ELBV2.AddTags(ctx, &elbv2.AddTagsInput{ResourceArns: arns, Tags: pairsOf[types.Tag](tags)})
-				return awsapi.Ignore(awsapi.IsNotFound, err)
-			},
-			Remove: func(ctx context.Context, w awsapi.Writers, keys []string) error {
-				_, err := w.ELBV2.RemoveTags(ctx, &elbv2.RemoveTagsInput{ResourceArns: arns, TagKeys: keys})
-				return awsapi.Ignore(awsapi.IsNotFound, err)
-			},
-		})...)
-	}
-	return steps
 }

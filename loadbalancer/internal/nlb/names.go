@@ -2,7 +2,7 @@ package nlb
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // The stored names were made with it; it guards nothing.
+	"crypto/sha1" // The stored names were made with it; it guards nothing.
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -31,7 +31,7 @@ func (g *targetGroup) recipe(id spec.Identity) nameRecipe {
 }
 
 func (r nameRecipe) digest(buffer []byte, servicePort int32) [sha1.Size]byte {
-	return sha1.Sum(append(strconv.AppendInt(append(buffer[:0], r.before...), int64(servicePort), 10), r.after...)) //nolint:gosec // As above.
+	return sha1.Sum(append(strconv.AppendInt(append(buffer[:0], r.before...), int64(servicePort), 10), r.after...)) // As above.
 }
 
 // nameFor returns the name of a new target group with these settings.

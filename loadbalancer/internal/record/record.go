@@ -29,7 +29,8 @@ const (
 	Attribute Scope = "attribute"
 	// Setting keys are values outside the attribute lists.
 	Setting Scope = "setting"
-	// SourceGroup is an operator's security group that this controller attached.
+	// SourceGroup is an operator's security group that this controller attached. Its presence
+	// keeps the record from being empty, and so the load balancer from passing for inherited.
 	SourceGroup Scope = "source-group"
 	// InheritedSourceGroup is one that the incumbent attached, so that node rules
 	// from it without a description are the incumbent's, not the operator's.

@@ -31,7 +31,7 @@ func (r portRange) has(port int32) bool { return r.from <= port && port <= r.to 
 // BackendRules returns the node rules of an NLB that carries the backend group.
 func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Listener) Rules {
 	description := sharedDescription(cluster.ID)
-	rules := Rules{PathMTU(backendRef): description}
+	rules := Rules{pathMTU(backendRef): description}
 	for _, listener := range listeners {
 		nodePorts := defaultNodePorts
 		if !nodePorts.has(listener.NodePort) {
@@ -41,13 +41,13 @@ func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Li
 			if nodePorts.has(port) {
 				rules[Rule{protocol, nodePorts.from, nodePorts.to, backendRef}] = description
 			} else {
-				rules[Port(protocol, port, backendRef)] = description
+				rules[onePort(protocol, port, backendRef)] = description
 			}
 		}
 		for _, protocol := range IPProtocols(listener.Backend) {
 			open(protocol, listener.NodePort)
 		}
-		open(TCP, cmp.Or(listener.Health.Port, listener.NodePort))
+		open(tcp, cmp.Or(listener.Health.Port, listener.NodePort))
 	}
 	return rules
 }
@@ -59,8 +59,8 @@ func (s *Store) RemoveBackend(groups Groups, need Need) (plan.Plan, error) {
 	if group == nil || s.backendUsedByOthers(need.Owner) {
 		return nil, nil
 	}
-	if need.Undecided(AllTraffic(group.ID)) {
-		return nil, ErrUndecided
+	if need.Undecided(allTraffic(group.ID)) {
+		return nil, errUndecided
 	}
 	step := s.Remove(group)
 	remove := step.Run

@@ -11,8 +11,8 @@ import (
 // over an untagged first; a load balancer that lives on that choice keeps it.
 func (g Groups) Primary(cluster awsapi.Cluster, refs []string, mayBeInherited func(id string) bool) string {
 	tagged := func(id string) bool { return g[id] != nil && cluster.Includes(g[id].Tags) }
-	if first := refs[0]; len(refs) > 1 && g[first] != nil && !tagged(first) && !g.Admit(first) {
-		if i := slices.IndexFunc(refs, func(id string) bool { return tagged(id) && mayBeInherited(id) && g.Admit(id) }); i >= 0 {
+	if first := refs[0]; len(refs) > 1 && g[first] != nil && !tagged(first) && !g.admit(first) {
+		if i := slices.IndexFunc(refs, func(id string) bool { return tagged(id) && mayBeInherited(id) && g.admit(id) }); i >= 0 {
 			return refs[i]
 		}
 	}
@@ -23,7 +23,7 @@ func (g Groups) Primary(cluster awsapi.Cluster, refs []string, mayBeInherited fu
 // operator's group is described, to tell it from one that the operator wrote.
 func ClassicRules(cluster awsapi.Cluster, primary string, isOwn bool) Rules {
 	if isOwn {
-		return Rules{AllTraffic(primary): ""}
+		return Rules{allTraffic(primary): ""}
 	}
-	return Rules{AllTraffic(primary): sharedDescription(cluster.ID)}
+	return Rules{allTraffic(primary): sharedDescription(cluster.ID)}
 }

@@ -18,7 +18,7 @@ func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
 	rules := Rules{}
 	nodePorts, healthPorts := sets.New[int32](), sets.New[int32]()
 	for _, listener := range s.Listeners {
-		if slices.Contains(IPProtocols(listener.Backend), TCP) {
+		if slices.Contains(IPProtocols(listener.Backend), tcp) {
 			nodePorts.Insert(listener.NodePort)
 		}
 		healthPorts.Insert(cmp.Or(listener.Health.Port, listener.NodePort))
@@ -38,9 +38,9 @@ func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
 			sources = slices.Concat(sources, in.CIDRs(listener.IPv6))
 		}
 		for _, source := range sources {
-			rules[PathMTU(source.String())] = mtuDescription
+			rules[pathMTU(source.String())] = mtuDescription
 			for _, protocol := range IPProtocols(listener.Backend) {
-				rules[Port(protocol, listener.NodePort, source.String())] = clientDescription(s.Name)
+				rules[onePort(protocol, listener.NodePort, source.String())] = clientDescription(s.Name)
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in 
 				rules[rule] = description
 			}
 			if description == clientDescription(owner) {
-				rules[PathMTU(rule.Source)] = mtuDescription
+				rules[pathMTU(rule.Source)] = mtuDescription
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in 
 func healthRules(owner string, listener spec.Listener, in subnets.Subnets) Rules {
 	rules := Rules{}
 	for _, cidr := range in.CIDRs(listener.IPv6) {
-		rules[Port(TCP, cmp.Or(listener.Health.Port, listener.NodePort), cidr.String())] = healthDescription(owner)
+		rules[onePort(tcp, cmp.Or(listener.Health.Port, listener.NodePort), cidr.String())] = healthDescription(owner)
 	}
 	return rules
 }

@@ -34,8 +34,8 @@ type Need struct {
 	Undecided func(Rule) bool
 }
 
-// ErrUndecided says that a shared rule stays until every load balancer has been looked at.
-var ErrUndecided = errors.New("a shared rule stays until the other load balancers have been checked")
+// errUndecided says that a shared rule stays until every load balancer has been looked at.
+var errUndecided = errors.New("a shared rule stays until the other load balancers have been checked")
 
 // Mentioning returns the groups with a rule that names the load balancer or its own group.
 func (g Groups) Mentioning(need Need) Groups {
@@ -94,7 +94,7 @@ func (s *Store) Open(groups Groups, need Need) plan.Plan {
 }
 
 // Close returns the steps that revoke the node rules that are ours and no longer
-// needed. With ErrUndecided, more may follow later.
+// needed. With errUndecided, more may follow later.
 func (s *Store) Close(groups Groups, need Need) (steps plan.Plan, err error) {
 	for _, group := range groups {
 		if len(group.Rules) == 0 || (need.OnlyUnusedGroups && need.Groups.uses(group.ID)) {
@@ -102,7 +102,7 @@ func (s *Store) Close(groups Groups, need Need) (steps plan.Plan, err error) {
 		}
 		surplus, undecided := s.surplus(group, need)
 		if undecided {
-			err = ErrUndecided
+			err = errUndecided
 		}
 		if len(surplus) == 0 {
 			continue
@@ -172,7 +172,7 @@ func strayMTURules(rules Rules) Rules {
 	stray := rules.where(func(_ Rule, description string) bool { return description == mtuDescription })
 	for rule, description := range rules {
 		if strings.HasPrefix(description, clientPrefix) {
-			delete(stray, PathMTU(rule.Source))
+			delete(stray, pathMTU(rule.Source))
 		}
 	}
 	return stray

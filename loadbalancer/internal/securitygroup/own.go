@@ -70,12 +70,12 @@ func Ingress(s *spec.Spec) Rules {
 	rules := Rules{}
 	sources := slices.Clone(s.Groups.PrefixLists)
 	for _, source := range s.Sources {
-		sources, rules[PathMTU(source.String())] = append(sources, source.String()), ""
+		sources, rules[pathMTU(source.String())] = append(sources, source.String()), ""
 	}
 	for _, source := range sources {
 		for _, listener := range s.Listeners {
 			for _, protocol := range IPProtocols(listener.Protocol) {
-				rules[Port(protocol, listener.Port, source)] = ""
+				rules[onePort(protocol, listener.Port, source)] = ""
 			}
 		}
 	}
@@ -86,11 +86,11 @@ func Ingress(s *spec.Spec) Rules {
 func IPProtocols(protocol spec.Protocol) []string {
 	switch protocol {
 	case spec.UDP:
-		return []string{UDP}
+		return []string{udp}
 	case spec.TCPUDP:
-		return []string{TCP, UDP}
+		return []string{tcp, udp}
 	}
-	return []string{TCP}
+	return []string{tcp}
 }
 
 // Content is what an own group should hold.

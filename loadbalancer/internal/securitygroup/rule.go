@@ -17,8 +17,8 @@ import (
 
 // IP protocols as EC2 names them.
 const (
-	TCP          = "tcp"
-	UDP          = "udp"
+	tcp          = "tcp"
+	udp          = "udp"
 	allProtocols = "-1"
 	icmp         = "icmp"
 	icmpv6       = "icmpv6"
@@ -32,14 +32,16 @@ type Rule struct {
 	Source string
 }
 
-// Port returns the rule for one port.
-func Port(protocol string, port int32, source string) Rule { return Rule{protocol, port, port, source} }
+// onePort returns the rule for one port.
+func onePort(protocol string, port int32, source string) Rule {
+	return Rule{protocol, port, port, source}
+}
 
-// AllTraffic returns the rule for every protocol and port.
-func AllTraffic(source string) Rule { return Rule{Protocol: allProtocols, Source: source} }
+// allTraffic returns the rule for every protocol and port.
+func allTraffic(source string) Rule { return Rule{Protocol: allProtocols, Source: source} }
 
-// PathMTU returns the rule for the "packet too big" messages of path MTU discovery.
-func PathMTU(source string) Rule {
+// pathMTU returns the rule for the "packet too big" messages of path MTU discovery.
+func pathMTU(source string) Rule {
 	if isIPv6(source) {
 		return Rule{icmpv6, 2, 0, source}
 	}
@@ -115,7 +117,7 @@ func (r Rules) admits(source string) bool {
 	return false
 }
 
-var protocolNames = map[string]string{"1": icmp, "6": TCP, "17": UDP, "58": icmpv6}
+var protocolNames = map[string]string{"1": icmp, "6": tcp, "17": udp, "58": icmpv6}
 
 // rulesFrom splits EC2's permissions, which group many sources, into one rule per source.
 func rulesFrom(permissions []ec2types.IpPermission) Rules {
@@ -125,7 +127,7 @@ func rulesFrom(permissions []ec2types.IpPermission) Rules {
 		add := func(source, description *string) {
 			rule := Rule{cmp.Or(protocolNames[protocol], protocol), aws.ToInt32(permission.FromPort), aws.ToInt32(permission.ToPort), aws.ToString(source)}
 			if protocol == allProtocols {
-				rule = AllTraffic(rule.Source)
+				rule = allTraffic(rule.Source)
 			}
 			rules[rule] = aws.ToString(description)
 		}

@@ -92,8 +92,8 @@ func (g Groups) Where(keep func(*Group) bool) Groups {
 	return kept
 }
 
-// Admit reports whether any other group has a rule from this one.
-func (g Groups) Admit(id string) bool { return len(g.admitting(id)) > 0 }
+// admit reports whether any other group has a rule from this one.
+func (g Groups) admit(id string) bool { return len(g.admitting(id)) > 0 }
 
 func (g Groups) admitting(id string) []string {
 	var ids []string

@@ -9,8 +9,8 @@ import (
 
 // The range of a health check's interval, in seconds.
 const (
-	MinHealthInterval = 5
-	MaxHealthInterval = 300
+	minHealthInterval = 5
+	maxHealthInterval = 300
 )
 
 // TrafficPort is ELB's word for checking the port that traffic goes to.

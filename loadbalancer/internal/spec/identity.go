@@ -57,3 +57,9 @@ func (s *Spec) TagsWith(owner awsapi.Tags) awsapi.Tags {
 	maps.Copy(tags, owner)
 	return tags
 }
+
+// IsReservedTag reports whether the key marks ownership.
+func (id Identity) IsReservedTag(key string) bool {
+	_, reserved := id.OwnerTags()[key]
+	return reserved || key == awsapi.LegacyClusterTag
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,9 +16,6 @@ const (
 	MaxClassicListeners = 100
 	MaxNetworkListeners = 50
 	maxSecurityGroups   = 5
-	maxTags             = 50
-	maxTagKeyLength     = 128
-	maxTagValueLength   = 256
 	// maxCertificates is the default one and 25 more.
 	maxCertificates = 26
 	maxSubnets      = 50
@@ -91,24 +87,24 @@ func (p *parser) checkTags() {
 	owner := p.OwnerTags()
 	for _, key := range p.Tags.Keys() {
 		value := p.Tags[key]
-		switch _, reserved := owner[key]; {
-		case reserved || key == awsapi.LegacyClusterTag:
+		switch {
+		case p.IsReservedTag(key):
 			if value != owner[key] {
 				p.warn(IgnoredSetting, "annotation additional-resource-tags: %s marks ownership and cannot be set", quote(key))
 			}
 			delete(p.Tags, key)
-		case utf8.RuneCountInString(key) > maxTagKeyLength || utf8.RuneCountInString(value) > maxTagValueLength:
-			p.problem("tag %s is over the limit of %d characters for a key and %d for a value", quote(key), maxTagKeyLength, maxTagValueLength)
-		case strings.HasPrefix(strings.ToLower(key), "aws:"):
+		case utf8.RuneCountInString(key) > awsapi.MaxTagKeyLength || utf8.RuneCountInString(value) > awsapi.MaxTagValueLength:
+			p.problem("tag %s is over the limit of %d characters for a key and %d for a value", quote(key), awsapi.MaxTagKeyLength, awsapi.MaxTagValueLength)
+		case awsapi.IsAWSTag(key):
 			p.problem("tag %s: AWS reserves keys that start with aws:", quote(key))
 		case !tagCharacters.MatchString(key + value):
 			p.problem("tag %s: ELB takes only letters, digits, spaces and _.:/=+-@", quote(key+"="+value))
 		}
-		if len(p.Problems) > maxTags {
+		if len(p.Problems) > awsapi.MaxTags {
 			break
 		}
 	}
-	if len(p.Tags)+len(owner) > maxTags {
-		p.problem("%d tags and %d ownership tags are over the limit of %d per resource", len(p.Tags), len(owner), maxTags)
+	if len(p.Tags)+len(owner) > awsapi.MaxTags {
+		p.problem("%d tags and %d ownership tags are over the limit of %d per resource", len(p.Tags), len(owner), awsapi.MaxTags)
 	}
 }

@@ -87,7 +87,7 @@ func (p *parser) problem(format string, args ...any) {
 	}
 }
 
-func (p *parser) warn(reason, format string, args ...any) {
+func (p *parser) warn(reason Reason, format string, args ...any) {
 	if warning := (Warning{reason, fmt.Sprintf(format, args...)}); !slices.Contains(p.Warnings, warning) {
 		p.Warnings = append(p.Warnings, warning)
 	}

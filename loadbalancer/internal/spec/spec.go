@@ -125,7 +125,8 @@ type HealthCheck struct {
 	SuccessCodes string
 }
 
-// ClassicSettings are those that only a Classic load balancer has. A zero number is "not set".
+// ClassicSettings are a Classic load balancer's. An NLB's attributes draw on CrossZone and AccessLog.
+// A zero number is "not set".
 type ClassicSettings struct {
 	CrossZone, ProxyProtocol bool
 	IdleTimeout              int32
@@ -144,17 +145,12 @@ type AccessLog struct {
 
 // Warning is something that the Service's owner should hear of, as an event.
 type Warning struct {
-	Reason, Message string
+	Reason  Reason
+	Message string
 }
 
-// The reasons of warnings about a Service's settings.
-const (
-	UnknownAnnotation = "UnknownAnnotation"
-	IgnoredSetting    = "IgnoredSetting"
-	DoubtfulSetting   = "DoubtfulSetting"
-	Unsupported       = "UnsupportedSetting"
-	EditRefused       = "EditRefused"
-)
+// HandedOver reports that every reading of the Service names another controller.
+func (s *Spec) HandedOver() bool { return s.Kind == External && s.AsWritten == nil }
 
 // Refusal returns one error that lists all that stops a sync, or nil.
 func (s *Spec) Refusal(creating bool) error {

@@ -29,9 +29,10 @@ func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
 	if len(s.Tags) > 0 {
 		digests = []string{fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Tags)))}
 	}
+	// Someone may have edited the record, so it is not believed about ownership tags.
 	edit := Edit{
 		set: s.Tags, Enforce: s.Full,
-		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), func(key string) bool { _, kept := s.Tags[key]; return kept || isReserved(s, key) }),
+		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), func(key string) bool { _, kept := s.Tags[key]; return kept || s.IsReservedTag(key) }),
 		changed: !ledger.Inherited && !slices.Equal(ledger.Old.Keys(record.TagDigest), digests),
 	}
 	ledger.Next.Add(record.Tag, s.Tags.Keys()...)
@@ -40,12 +41,6 @@ func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
 		ledger.Meanwhile.Add(record.TagDigest, "pending")
 	}
 	return edit
-}
-
-// isReserved guards ownership against a record that someone has edited.
-func isReserved(s *spec.Spec, key string) bool {
-	_, reserved := s.OwnerTags()[key]
-	return reserved || key == awsapi.LegacyClusterTag
 }
 
 // Resource is something that can be tagged.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -99,7 +100,7 @@ func (o *options) kubernetes() (client kubernetes.Interface, namespace string, e
 	} else if err != nil {
 		return nil, "", err
 	}
-	config.Timeout, config.QPS, config.Burst = kubeTimeout, 50, 100
+	config.Timeout, config.QPS, config.Burst = time.Minute, 50, 100
 	if namespace, _, err = loader.Namespace(); err != nil {
 		return nil, "", err
 	}
@@ -136,10 +137,14 @@ func (o *options) connect(command *cobra.Command) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{environment: environment, namespace: cmp.Or(o.namespace, namespace), view: loadbalancer.View{
+	return &connection{environment: environment, namespace: cmp.Or(o.namespace, namespace), view: o.view(command, client, environment)}, nil
+}
+
+func (o *options) view(command *cobra.Command, client kubernetes.Interface, environment *aws.Environment) loadbalancer.View {
+	return loadbalancer.View{
 		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
 		ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
-	}}, nil
+	}
 }
 
 // serviceKey reads NS/SERVICE, or SERVICE in the kubeconfig's namespace.

@@ -66,10 +66,7 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 		permissions.Add(loadbalancer.Skipped, "IAM, nodes, subnets and quotas are not checked", "Fix the credentials first.")
 	default:
 		checkIAM(ctx, &permissions, environment)
-		surroundings = loadbalancer.Checkup(ctx, loadbalancer.View{
-			AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
-			ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
-		})
+		surroundings = loadbalancer.Checkup(ctx, o.view(command, client, environment))
 	}
 	return diagnosis{slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings)}
 }

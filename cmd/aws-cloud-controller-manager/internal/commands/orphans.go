@@ -79,9 +79,9 @@ func (o *orphanOutcome) delete(command *cobra.Command, connection *connection, o
 		o.Error = err.Error()
 		paragraph(out, "failed  ", o.Error)
 	case o.Deleted:
-		paragraph(out, "deleted ", o.Kind+" "+o.Name)
+		paragraph(out, "deleted ", string(o.Kind)+" "+o.Name)
 	default:
-		paragraph(out, "skipped ", o.Kind+" "+o.Name+": it is gone, or in use by now")
+		paragraph(out, "skipped ", string(o.Kind)+" "+o.Name+": it is gone, or in use by now")
 	}
 }
 
@@ -91,6 +91,7 @@ func printOrphans(out io.Writer, orphans []loadbalancer.Orphan) {
 		return
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR"}}
+	shortKinds := map[loadbalancer.OrphanKind]string{loadbalancer.OrphanClassic: "Classic", loadbalancer.OrphanNLB: "NLB"}
 	serviceOf := map[string]string{}
 	for _, orphan := range orphans {
 		serviceOf[orphan.Name] = orphan.MadeFor
@@ -99,7 +100,7 @@ func printOrphans(out io.Writer, orphans []loadbalancer.Orphan) {
 		if !strings.Contains(madeFor, "/") && len(madeFor) > 12 {
 			madeFor = madeFor[:9] + "..."
 		}
-		rows = append(rows, []string{strings.NewReplacer("ClassicLoadBalancer", "Classic", "NetworkLoadBalancer", "NLB").Replace(orphan.Kind), orphan.Name, madeFor})
+		rows = append(rows, []string{cmp.Or(shortKinds[orphan.Kind], string(orphan.Kind)), orphan.Name, madeFor})
 		for _, rule := range orphan.Rules {
 			rows = append(rows, []string{"", "  " + rule, ""})
 		}

@@ -122,16 +122,18 @@ const mostInstances = 10
 func printStep(out io.Writer, paint func(color, string) string, step loadbalancer.Step) {
 	mark, shade := " ", yellow
 	switch step.Action {
-	case "create", "register", "authorize":
+	case loadbalancer.Create, loadbalancer.Register, loadbalancer.Authorize:
 		shade = green
-	case "delete", "deregister", "revoke":
+	case loadbalancer.Delete, loadbalancer.Deregister, loadbalancer.Revoke:
 		shade = red
 	}
 	if step.Interrupts {
 		mark = paint(red, "!")
 	}
-	preposition := map[string]string{"register": "with ", "deregister": "from ", "authorize": "on ", "revoke": "on "}[step.Action]
-	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, step.Action), preposition, printable(step.Resource))
+	preposition := map[loadbalancer.Action]string{
+		loadbalancer.Register: "with ", loadbalancer.Deregister: "from ", loadbalancer.Authorize: "on ", loadbalancer.Revoke: "on ",
+	}[step.Action]
+	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, string(step.Action)), preposition, printable(step.Resource))
 	for i, change := range step.Changes {
 		if change.Note != "" && i == mostInstances {
 			fmt.Fprintf(out, "      and %d more; -o json lists them all\n", len(step.Changes)-i)

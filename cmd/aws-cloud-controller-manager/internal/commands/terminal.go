@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	pageWidth   = 80
-	columnGap   = 2
-	kubeTimeout = time.Minute
+	pageWidth = 80
+	columnGap = 2
 	// A run shows progress once it has taken this long; away from a terminal, at most this often.
 	progressDelay    = time.Second
 	progressInterval = 10 * time.Second
