@@ -42,9 +42,13 @@ func killAfterEachWrite(t *testing.T, l *lab.Lab, kind []lab.ServiceEdit) {
 			lab.SourceRanges(fmt.Sprintf("192.0.2.%d/32", created)), lab.Annotate("cross-zone-load-balancing-enabled", "true"))...)
 	}
 
-	baseline, undisturbed := len(l.Resources()), create()
+	// The first Service also makes what they all share, such as the backend group.
+	first := create()
+	l.WaitForHostname(first)
+	baseline, before := len(l.Resources()), len(l.Gateway.Calls())
+	undisturbed := create()
 	l.WaitForHostname(undisturbed)
-	createWrites, resourcesEach := l.Gateway.Calls().Writes(), len(l.Resources())-baseline
+	createWrites, resourcesEach := l.Gateway.Calls()[before:].Writes(), len(l.Resources())-baseline
 
 	t.Logf("killed after each of the %d writes of a create", len(createWrites))
 	var kept, abandoned []*v1.Service
@@ -66,7 +70,7 @@ func killAfterEachWrite(t *testing.T, l *lab.Lab, kind []lab.ServiceEdit) {
 		equal(t, "cross-zone balancing of "+service.Name, crossZone(t, l, service), "true")
 	}
 
-	before := len(l.Gateway.Calls())
+	before = len(l.Gateway.Calls())
 	l.DeleteServices(undisturbed)
 	deleteWrites := len(l.Gateway.Calls()[before:].Writes())
 	if deleteWrites < 2 || deleteWrites > len(kept) {
@@ -78,6 +82,7 @@ func killAfterEachWrite(t *testing.T, l *lab.Lab, kind []lab.ServiceEdit) {
 		stopper.stopAfter(n+1, func() { startDeleting(t, l, service) })
 	}
 	stopper.kill(controller)
+	kept = append(kept, first)
 	startDeleting(t, l, kept[deleteWrites:]...)
 	l.StartController(config)
 	waitUntilGone(t, l, kept...)

@@ -135,7 +135,7 @@ func (s *site) markProvided(t *testing.T, service *v1.Service) {
 func (s *site) takeOver(t *testing.T, nth int) {
 	t.Helper()
 	before := len(s.Gateway.Calls())
-	s.Gateway.Intercept(gateway.AllowOnly(fake.IncumbentPolicy()...))
+	lift := s.Gateway.Intercept(gateway.AllowOnly(fake.IncumbentPolicy()...))
 	controller := s.start(s.Binary())
 	waitForSyncs(t, s.Lab, s.services, nth)
 	s.WaitForQuiet()
@@ -147,6 +147,9 @@ func (s *site) takeOver(t *testing.T, nth int) {
 	s.waitForNewNodes()
 
 	t.Log("it applies edits")
+	// A new target group with the proxy protocol takes this action in the incumbent too, though its documented policy lacks it.
+	s.Gateway.Intercept(gateway.AllowOnly(append(fake.IncumbentPolicy(), "elasticloadbalancing:ModifyTargetGroupAttributes")...))
+	lift()
 	for i, service := range s.services {
 		s.services[i] = s.EditService(service, func(service *v1.Service) {
 			service.Spec.Ports[0].Port, service.Spec.Ports[0].NodePort = 8080, service.Spec.Ports[0].NodePort+5

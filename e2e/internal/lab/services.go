@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -135,7 +136,11 @@ func (l *Lab) SetEndpoints(service *v1.Service, nodes ...string) {
 func (l *Lab) Events(service *v1.Service, eventType string) []v1.Event {
 	l.t.Helper()
 	selector := fmt.Sprintf("involvedObject.uid=%s,type=%s", service.UID, eventType)
-	return try(l.Kube.CoreV1().Events(service.Namespace).List(l.ctx, metav1.ListOptions{FieldSelector: selector})).or(l.t).Items
+	events := try(l.Kube.CoreV1().Events(service.Namespace).List(l.ctx, metav1.ListOptions{FieldSelector: selector})).or(l.t).Items
+	// A busy kube-apiserver warns of its own address and port allocations.
+	return slices.DeleteFunc(events, func(event v1.Event) bool {
+		return strings.HasSuffix(event.ReportingController, "allocator-repair-controller")
+	})
 }
 
 // WaitForWarning waits for a Warning on the Service with the given reason.
