@@ -107,6 +107,13 @@ func TestDualStackUDPListenerTakesANewNodePortInPlace(t *testing.T) {
 	equal(h, "listener and node port", show(h.nlb(svcName).Listeners[0].ARN, h.nlb(svcName).TargetGroups[0].Port), before+" 30054")
 }
 
+func TestOneEditAddsDualStackAndUDP(t *testing.T) {
+	h := newHarness(t, full)
+	h.create(svcName, asNLB, ports(tcp(80, 30080)))
+	h.edit(svcName, dualStack, ports(tcp(80, 30080), udp(80, 30080)))
+	equal(h, "address type and protocol", show(h.nlb(svcName).IPAddressType, h.nlb(svcName).Listeners[0].Protocol), "dualstack TCP_UDP")
+}
+
 func TestListenerWithALPNGoesBackToTCP(t *testing.T) {
 	h := newHarness(t, full)
 	h.create(svcName, asNLB, annotate("ssl-cert", certA), annotate("alpn-policy", "HTTP2Only"))

@@ -44,8 +44,8 @@ func (l *listener) groupName() string {
 func (b *Balancer) diffListener(goal *balancer.Goal, wanted spec.Listener, group *targetGroup) plan.Plan {
 	have := cmp.Or(b.listeners[wanted.Port], &listener{})
 	var replace plan.Plan
-	if have.arn != "" && have.protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && b.addressType() == spec.DualStack {
-		// The SDK says that a dual-stack NLB's listener cannot be changed to UDP.
+	if have.arn != "" && have.protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && wanted.IPv6 {
+		// The SDK says that a dual-stack NLB's listener cannot be changed to UDP. This plan may be what makes it dual-stack.
 		replace, have = plan.Plan{have.remove(wanted.Port)}, &listener{}
 	}
 	add, remove := have.diffCertificates(goal, wanted)
