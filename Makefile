@@ -74,6 +74,8 @@ bench: build tools ## Time node changes under AWS's rate limits; PEER=binary com
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
 	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
 
+# The linter's cache is keyed by content but holds absolute paths, so it is good for one checkout in one place.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.lab/lint-cache$(CURDIR)
 lint: ## Run go vet and golangci-lint
 	go vet ./...
 	@e2e/tools.sh lint
