@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -48,15 +49,21 @@ func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
 		defer file.Close()
 		source = file
 	}
-	limited := &io.LimitedReader{R: transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), N: maxManifestBytes + 1}
-	decoder := yaml.NewYAMLOrJSONDecoder(limited, 4096)
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxManifestBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxManifestBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
+	}
+	if err := refuseRepeatedKeys(text); err != nil {
+		return nil, err
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
 	var services []*v1.Service
 	for number := 1; ; number++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
-		if limited.N == 0 {
-			return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
-		}
 		if errors.Is(err, io.EOF) {
 			return services, nil
 		}
