@@ -16,11 +16,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 )
 
-const maxManifestBytes = 32 << 20
+const (
+	maxManifestBytes = 32 << 20
+	nameRule         = "must be at most 63 of a-z, 0-9 and -, with no - at either end"
+)
 
 var wellFormedKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
 
@@ -130,6 +134,10 @@ func decodeService(document json.RawMessage) (*v1.Service, error) {
 	switch {
 	case service.Name == "":
 		return nil, errors.New("a Service has no metadata.name")
+	case len(validation.IsDNS1123Label(service.Name)) > 0:
+		return nil, fmt.Errorf("metadata.name %q %s", service.Name, nameRule)
+	case service.Namespace != "" && len(validation.IsDNS1123Label(service.Namespace)) > 0:
+		return nil, fmt.Errorf("metadata.namespace %q %s", service.Namespace, nameRule)
 	case !sets.New("", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer, v1.ServiceTypeExternalName).Has(service.Spec.Type):
 		return nil, fmt.Errorf("spec.type %q is none of ClusterIP, NodePort, LoadBalancer and ExternalName", service.Spec.Type)
 	case !sets.New("", v1.ServiceExternalTrafficPolicyCluster, v1.ServiceExternalTrafficPolicyLocal).Has(service.Spec.ExternalTrafficPolicy):

@@ -70,6 +70,8 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 		`unknown field "spec.prots"`:                           edit("ports", "prots"),
 		"put quotes around":                                    edit("name: web", "name: web\n  annotations: {a: true}"),
 		"no metadata.name":                                     edit("name: web", "namespace: web"),
+		`metadata.name "Wéb" must be`:                          edit("web", "Wéb"),
+		`metadata.namespace "my shop" must be`:                 edit("name: web", "name: web\n  namespace: my shop"),
 		`spec.type "Loadbalancer"`:                             edit("LoadBalancer", "Loadbalancer"),
 		`externalTrafficPolicy "local"`:                        webYAML + "  externalTrafficPolicy: local\n",
 		"two Services shop/web":                                webYAML + "---\n" + webYAML,
