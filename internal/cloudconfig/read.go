@@ -6,10 +6,10 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/warnings.v0"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/textfile"
 )
 
 // maxFileBytes is also the most that a ConfigMap holds.
@@ -24,13 +24,12 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 	if source == nil {
 		return Default(), nil, nil
 	}
-	decoded := transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	text, err := textfile.Read(source, maxFileBytes)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return Config{}, nil, errors.New("the file is larger than 1 MiB")
+	}
 	if err != nil {
 		return Config{}, nil, err
-	}
-	if len(text) > maxFileBytes {
-		return Config{}, nil, errors.New("the file is larger than 1 MiB")
 	}
 	var parsed file
 	err = gcfg.ReadStringInto(&parsed, lineEnds.Replace(string(text)))

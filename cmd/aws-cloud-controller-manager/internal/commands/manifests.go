@@ -11,14 +11,14 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/textfile"
 )
 
 const (
@@ -53,12 +53,12 @@ func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
 		defer file.Close()
 		source = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxManifestBytes+1))
+	text, err := textfile.Read(source, maxManifestBytes)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxManifestBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
 	}
 	if err := refuseRepeatedKeys(text); err != nil {
 		return nil, err
