@@ -98,16 +98,26 @@ func (p *Pacer) pace(stack *middleware.Stack) error {
 
 func (p *Pacer) paceAttempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (out middleware.FinalizeOutput, metadata middleware.Metadata, err error) {
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
+	err = p.Do(ctx, service, operation, func(ctx context.Context) (err error) {
+		out, metadata, err = next.HandleFinalize(ctx, in)
+		return err
+	})
+	return out, metadata, err
+}
+
+// Do makes one attempt at a call, on ctx's prepaid turn or once it has a token, and slows down if it is throttled.
+func (p *Pacer) Do(ctx context.Context, service, operation string, attempt func(context.Context) error) error {
 	turn, _ := ctx.Value(prepaidKey{}).(*Turn)
 	if turn == nil || turn.service != service || !isRegistration(operation) || turn.used.Swap(true) {
 		if err := p.await(ctx, service, operation); err != nil {
-			return out, metadata, err
+			return err
 		}
 	}
-	if out, metadata, err = next.HandleFinalize(ctx, in); IsThrottled(err) {
+	err := attempt(ctx)
+	if IsThrottled(err) {
 		p.slowDown(service, operation)
 	}
-	return out, metadata, err
+	return err
 }
 
 func (p *Pacer) await(ctx context.Context, service, operation string) error {
