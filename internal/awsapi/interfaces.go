@@ -10,7 +10,7 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 )
 
-//go:generate go tool mockgen -source=interfaces.go -destination=mocks/mocks.go -package=mocks
+//go:generate go tool mockgen -destination=mocks/mocks.go -package=mocks . ELBWriter,ELBV2Writer
 
 // Readers is all that observing, and so a preview, may hold.
 type Readers struct {
