@@ -14,13 +14,18 @@ import (
 
 // Account is one account in one region. It is safe for concurrent use.
 type Account struct {
+	*backend
+	intercept Interceptor // guarded by mu
+}
+
+// backend is what all callers of an account share.
+type backend struct {
 	clock clock.PassiveClock
 
 	mu        sync.Mutex
 	resources Snapshot
 	settings  Settings
 	calls     []Call
-	intercept Interceptor
 	denied    []string
 	allowed   []string // nil allows everything
 	lag       lag
@@ -71,7 +76,7 @@ func New(now clock.PassiveClock) *Account { return Load(now, Snapshot{Region: Re
 
 // Load returns an account that holds a copy of the snapshot's resources.
 func Load(now clock.PassiveClock, snapshot Snapshot) *Account {
-	return &Account{clock: now, resources: clone(snapshot), settings: Settings{Quotas: defaultQuotas}}
+	return &Account{backend: &backend{clock: now, resources: clone(snapshot), settings: Settings{Quotas: defaultQuotas}}}
 }
 
 // Clients returns the account's API.
@@ -80,6 +85,11 @@ func (a *Account) Clients() awsapi.Clients {
 		Read:  awsapi.Readers{EC2: ec2API{a}, ELB: classicAPI{a}, ELBV2: nlbAPI{a}},
 		Write: awsapi.Writers{EC2: ec2API{a}, ELB: classicAPI{a}, ELBV2: nlbAPI{a}},
 	}
+}
+
+// ClientsThrough returns the account's API for one caller, whose calls meet this interceptor and no other.
+func (a *Account) ClientsThrough(interceptor Interceptor) awsapi.Clients {
+	return (&Account{backend: a.backend, intercept: interceptor}).Clients()
 }
 
 // Configure changes the settings. The function must not use the account.
