@@ -1,0 +1,140 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+)
+
+// balancer is what the two kinds of load balancer have in common. The zero value is one that does not exist.
+type balancer struct {
+	name, hostname string
+	classic        bool
+	crossZone      bool
+	groups         []string
+	listeners      []listener
+}
+
+type listener struct {
+	port, nodePort int32
+	// registry is the target group's ARN, or the Classic load balancer's name.
+	registry string
+	targets  fake.Targets
+}
+
+func (r *rig) balancerNamed(name string) balancer {
+	if lb, exists := r.aws.Classic(name); exists {
+		b := balancer{name, lb.DNSName, true, lb.Attributes.CrossZone, lb.SecurityGroupIDs, nil}
+		for _, l := range lb.Listeners {
+			b.listeners = append(b.listeners, listener{l.Port, l.InstancePort, name, lb.Targets})
+		}
+		return b
+	}
+	lb, _ := r.aws.NLB(name)
+	crossZone := lb.Attributes["load_balancing.cross_zone.enabled"] == "true"
+	b := balancer{lb.Name, lb.DNSName, false, crossZone, lb.SecurityGroupIDs, nil}
+	for i, group := range lb.TargetGroups {
+		b.listeners = append(b.listeners, listener{lb.Listeners[i].Port, group.Port, group.ARN, group.Targets})
+	}
+	return b
+}
+
+func (r *rig) balancerName(service string) string {
+	return cloudprovider.DefaultLoadBalancerName(r.service(service))
+}
+
+func (r *rig) balancer(service string) balancer { return r.balancerNamed(r.balancerName(service)) }
+
+func (r *rig) nlb(service string) fake.NLBView {
+	lb, _ := r.aws.NLB(r.balancerName(service))
+	return lb
+}
+
+func (r *rig) subnetCIDR(id string) string { return r.aws.Snapshot().Subnets[id].CIDR }
+
+func (r *rig) hasHostname(service string) condition {
+	return func() error {
+		ingress, want := r.service(service).Status.LoadBalancer.Ingress, r.balancer(service).hostname
+		return errorIf(len(ingress) != 1 || ingress[0].Hostname != want, "%s lacks its hostname", service)
+	}
+}
+
+func (r *rig) isCrossZone(service string) condition {
+	return func() error { return errorIf(!r.balancer(service).crossZone, "the edit of %s is not applied", service) }
+}
+
+func (r *rig) listensOn(service string, port int32) condition {
+	return func() error {
+		found := slices.ContainsFunc(r.balancer(service).listeners, func(l listener) bool { return l.port == port })
+		return errorIf(!found, "%s has no listener on port %d", service, port)
+	}
+}
+
+// registeredPorts returns the ports behind which an instance is registered, and not draining.
+func (b balancer) registeredPorts(id string) (ports []int32) {
+	for _, l := range b.listeners {
+		if slices.Contains(l.targets.IDs(), id) {
+			ports = append(ports, l.port)
+		}
+	}
+	return ports
+}
+
+// isTarget holds while a node is registered for these ports, or with none given for all.
+func (r *rig) isTarget(service, node string, ports ...int32) condition {
+	id := r.instances[node].ID
+	return func() error {
+		b := r.balancer(service)
+		for _, l := range b.listeners {
+			if (len(ports) == 0 || slices.Contains(ports, l.port)) && !slices.Contains(l.targets.IDs(), id) {
+				return fmt.Errorf("%s is no target of %s on port %d", node, service, l.port)
+			}
+		}
+		return errorIf(len(b.listeners) == 0, "%s has no listener", service)
+	}
+}
+
+// isOut holds while a node is registered for none of these ports, or with none given for no port at all.
+func (r *rig) isOut(service, node string, ports ...int32) condition {
+	id := r.instances[node].ID
+	return func() error {
+		for _, port := range r.balancer(service).registeredPorts(id) {
+			if len(ports) == 0 || slices.Contains(ports, port) {
+				return fmt.Errorf("%s is still a target of %s on port %d", node, service, port)
+			}
+		}
+		return nil
+	}
+}
+
+func covers(rule fake.Rule, port int32) bool {
+	return rule.Protocol == "-1" || rule.Protocol != "icmp" && rule.FromPort <= port && port <= rule.ToPort
+}
+
+// admits holds while a group lets every peer in on the port.
+func (r *rig) admits(group string, port int32, peers ...string) condition {
+	return func() error {
+		rules := r.aws.Rules(group)
+		for _, peer := range peers {
+			if !slices.ContainsFunc(rules, func(rule fake.Rule) bool { return rule.Peer == peer && covers(rule, port) }) {
+				return fmt.Errorf("%s does not admit %s on port %d", group, peer, port)
+			}
+		}
+		return nil
+	}
+}
+
+// shutsOut holds while a group lets none of the peers in on the port.
+func (r *rig) shutsOut(group string, port int32, peers ...string) condition {
+	return func() error {
+		for _, peer := range peers {
+			if r.admits(group, port, peer)() == nil {
+				return fmt.Errorf("%s still admits %s on port %d", group, peer, port)
+			}
+		}
+		return nil
+	}
+}
