@@ -119,7 +119,8 @@ func (r *rig) admits(group string, port int32, peers ...string) condition {
 	return func() error {
 		rules := r.aws.Rules(group)
 		for _, peer := range peers {
-			if !slices.ContainsFunc(rules, func(rule fake.Rule) bool { return rule.Peer == peer && covers(rule, port) }) {
+			letsIn := func(rule fake.Rule) bool { return rule.Peer == peer && covers(rule, port) }
+			if !slices.ContainsFunc(rules, letsIn) {
 				return fmt.Errorf("%s does not admit %s on port %d", group, peer, port)
 			}
 		}

@@ -3,12 +3,12 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	kubefake "k8s.io/client-go/kubernetes/fake"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	servicecontroller "k8s.io/cloud-provider/controllers/service"
 )
 
 // event is a Warning. Normal events are dropped.
@@ -55,35 +55,9 @@ func (r *rig) warnings(reason string) []event {
 	return slices.DeleteFunc(slices.Clone(r.events), func(e event) bool { return e.reason != reason })
 }
 
-// clientWithEvents hands the framework's events to the recorder.
-type clientWithEvents struct {
-	*kubefake.Clientset
-	recorder recorder
-}
-
-func (c clientWithEvents) CoreV1() corev1client.CoreV1Interface {
-	return coreWithEvents{c.Clientset.CoreV1(), c.recorder}
-}
-
-type coreWithEvents struct {
-	corev1client.CoreV1Interface
-	recorder recorder
-}
-
-func (c coreWithEvents) Events(string) corev1client.EventInterface {
-	return eventSink{recorder: c.recorder}
-}
-
-type eventSink struct {
-	corev1client.EventInterface
-	recorder recorder
-}
-
-func (s eventSink) CreateWithEventNamespace(e *v1.Event) (*v1.Event, error) {
-	s.recorder.note(e.Type, event{e.InvolvedObject.Name, e.Reason, e.Message})
-	return e, nil
-}
-
-func (s eventSink) PatchWithEventNamespace(e *v1.Event, _ []byte) (*v1.Event, error) {
-	return s.CreateWithEventNamespace(e)
+// takeEventsOf replaces the recorder that a running controller has made for itself, for want of an option. That one
+// drops a Service's events past the 25th, and works out a patch for every repeat.
+func (rec recorder) takeEventsOf(controller *servicecontroller.Controller) {
+	private := reflect.ValueOf(controller).Elem().FieldByName("eventRecorder")
+	reflect.NewAt(private.Type(), private.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(rec))
 }

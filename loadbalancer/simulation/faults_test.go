@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -93,10 +94,26 @@ func errorIf(wrong bool, format string, args ...any) error {
 
 // field returns a field of a call's input, or the zero value if it has none such.
 func field[T any](call fake.Call, name string) (value T) {
-	if found := reflect.ValueOf(call.Input).Elem().FieldByName(name); found.IsValid() {
-		value, _ = reflect.TypeAssert[T](found)
+	input := reflect.ValueOf(call.Input).Elem()
+	if at, found := fieldsOf(input.Type())[name]; found {
+		value, _ = reflect.TypeAssert[T](input.Field(at))
 	}
 	return value
+}
+
+// fieldIndexes saves FieldByName's search, which is slow for a name that is absent.
+var fieldIndexes sync.Map
+
+func fieldsOf(input reflect.Type) map[string]int {
+	if known, ok := fieldIndexes.Load(input); ok {
+		return known.(map[string]int)
+	}
+	indexes := map[string]int{}
+	for i := range input.NumField() {
+		indexes[input.Field(i).Name] = i
+	}
+	fieldIndexes.Store(input, indexes)
+	return indexes
 }
 
 // resourceOf returns the name, ID or ARN of what a call is about.

@@ -24,6 +24,8 @@ func TestMain(m *testing.M) {
 	// A fake watch panics when it is full.
 	watch.DefaultChanSize = 500
 	// Little memory is live, so the default would collect all the time.
-	debug.SetGCPercent(1000)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(1000)
+	}
 	os.Exit(m.Run())
 }

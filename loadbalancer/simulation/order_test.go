@@ -28,9 +28,8 @@ func TestRulesFollowClientIPPreservationAsItIs(t *testing.T) {
 	preserve := func(value string) serviceEdit { return annotate("target-group-attributes", key+"="+value) }
 	for _, denied := range []string{"ModifyTargetGroupAttributes", "DescribeTargetGroupAttributes"} {
 		for _, edit := range [][2]string{{"true", "false"}, {"false", "true"}} {
-			for _, newGroup := range []bool{false, true} {
-				name := denied + " denied/to " + edit[1] + map[bool]string{false: "/old group", true: "/new group"}[newGroup]
-				simulate(t, name, func(r *rig) {
+			for where, newGroup := range map[string]bool{"old group": false, "new group": true} {
+				simulate(t, denied+" denied/to "+edit[1]+"/"+where, func(r *rig) {
 					subnet, group := r.aws.PublicSubnets[0], r.aws.NodeSecurityGroup
 					peers := map[string]string{"true": office, "false": r.subnetCIDR(subnet)}
 					first := preserve(edit[0])
@@ -91,7 +90,8 @@ func TestSetSubnetsDenied(t *testing.T) {
 		r.deny()
 		r.within(nextDriftCheck, r.admits(group, healthPort, cidrs[c]), r.shutsOut(group, healthPort, cidrs[b]))
 	})
-	for name, kind := range map[string]serviceEdit{"nodes": asNLBWithoutGroup, "own group": together(asNLB, fullProfile)} {
+	kinds := map[string]serviceEdit{"nodes": asNLBWithoutGroup, "own group": together(asNLB, fullProfile)}
+	for name, kind := range kinds {
 		simulate(t, "a dropped source still goes from the "+name, func(r *rig) {
 			a, b, c := r.aws.PublicSubnets[0], r.aws.PublicSubnets[1], r.aws.PublicSubnets[2]
 			r.provide("web", kind, ownHealthPort, sources(office, partner), subnets(a, b))
@@ -137,7 +137,11 @@ func TestOldPortServesUntilTheNewListenerExists(t *testing.T) {
 			r.provide("web", kind, fullProfile, sources(office), ports(tcp(80, nodePort)))
 			own := r.ownGroup("web")
 			release := r.always(r.listensOn("web", 80), r.admits(own, 80, office), r.isTarget("web", "w1", 80))
-			block(r, map[bool]string{true: "CreateLoadBalancerListeners", false: "CreateListener"}[r.balancer("web").classic])
+			create := "CreateListener"
+			if r.balancer("web").classic {
+				create = "CreateLoadBalancerListeners"
+			}
+			block(r, create)
 			r.editService("web", ports(tcp(81, nodePort)))
 			r.sleep(nextDriftCheck)
 			release()

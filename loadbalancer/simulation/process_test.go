@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
-	"k8s.io/component-base/featuregate"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
 	"k8s.io/utils/clock"
 
@@ -56,15 +55,18 @@ func (r *rig) start() {
 	})
 
 	recorder := recorder{rig: r, alive: ctx}
-	client := clientWithEvents{r.api.connect(ctx), recorder}
+	client := r.api.connect(ctx)
 	factory := informers.NewSharedInformerFactory(client, informerResync)
 	r.must(manager.Watch(ctx, loadbalancer.Kubernetes{Client: client, Informers: factory, Recorder: recorder}))
 	services, nodes := factory.Core().V1().Services(), factory.Core().V1().Nodes()
 	provider := cloud{balancer: observedBalancer{manager, p}}
-	controller, err := servicecontroller.New(provider, client, services, nodes, clusterName, featuregate.NewFeatureGate())
+	controller, err := servicecontroller.New(provider, client, services, nodes, clusterName, nil)
 	r.must(err)
 
 	go controller.Run(ctx, serviceWorkers, controllermetrics.NewControllerManagerMetrics("simulation"))
+	// It now waits for the informers, and has recorded nothing.
+	synctest.Wait()
+	recorder.takeEventsOf(controller)
 	go func() {
 		if cache.WaitForCacheSync(ctx.Done(), nodes.Informer().HasSynced) {
 			instances.Run(ctx, func() []string { return instanceIDs(nodes.Lister()) })
@@ -129,7 +131,7 @@ func (c cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return c.bala
 
 func (cloud) ProviderName() string { return "aws" }
 
-// observedBalancer notes what the framework is told, as its events about that are rate limited.
+// observedBalancer notes what the framework is told, of which an event keeps only the text.
 type observedBalancer struct {
 	cloudprovider.LoadBalancer
 	process *process

@@ -1,0 +1,190 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+)
+
+// inFlightFor is how long a call that was right when it was decided on may still arrive.
+const inFlightFor = 2 * time.Minute
+
+// spell is something that holds at times.
+type spell struct {
+	holds bool
+	ended time.Time
+}
+
+func (s *spell) set(holds bool) {
+	if s.holds && !holds {
+		s.ended = time.Now()
+	}
+	s.holds = holds
+}
+
+func (s *spell) heldWithin(span time.Duration) bool { return s.holds || time.Since(s.ended) < span }
+
+// truth is the test's own opinion of who is eligible, not the filter's. It is safe for concurrent use.
+type truth struct {
+	mu    sync.Mutex
+	nodes map[string]*nodeTruth
+	// services holds those that are not being deleted.
+	services map[string]*serviceTruth
+}
+
+type nodeTruth struct {
+	instance fake.Instance
+	// marked holds while some rule may exclude the node.
+	marked spell
+}
+
+type serviceTruth struct {
+	balancer string
+	selects  spell
+	// mayLackRules says that the Service has at some time had a setting under which an NLB gets no node rules.
+	mayLackRules bool
+}
+
+func newTruth() *truth {
+	return &truth{nodes: map[string]*nodeTruth{}, services: map[string]*serviceTruth{}}
+}
+
+func (t *truth) addNode(name string, instance fake.Instance) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.nodes[name] = &nodeTruth{instance: instance}
+}
+
+func (t *truth) markNode(name string, marked bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.nodes[name].marked.set(marked)
+}
+
+func (t *truth) noteService(service *v1.Service) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.services[service.Name] == nil {
+		t.services[service.Name] = &serviceTruth{balancer: cloudprovider.DefaultLoadBalancerName(service)}
+	}
+	value := func(name string) string { return service.Annotations[annotationPrefix+name] }
+	s := t.services[service.Name]
+	s.selects.set(value("target-node-selector") != "")
+	if value("manage-backend-security-group-rules") == "false" || value("security-groups") != "" {
+		s.mayLackRules = true
+	}
+}
+
+func (t *truth) dropService(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.services, name)
+}
+
+// entitlement is a Service with the nodes that must not be taken from it.
+type entitlement struct {
+	serviceTruth
+	service  string
+	eligible map[string]fake.Instance
+}
+
+// entitlements counts the nodes that have been eligible for the whole span.
+func (t *truth) entitlements(span time.Duration) (all []entitlement) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, service := range slices.Sorted(maps.Keys(t.services)) {
+		e := entitlement{*t.services[service], service, map[string]fake.Instance{}}
+		for name, node := range t.nodes {
+			// Edge nodes match every selector that the model uses.
+			if !node.marked.heldWithin(span) && (strings.HasPrefix(name, "edge") || !e.selects.heldWithin(span)) {
+				e.eligible[name] = node.instance
+			}
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
+	if !write() || !strings.HasPrefix(call.Operation, "Deregister") {
+		return nil
+	}
+	isLeft := func(l listener) bool { return l.registry == resourceOf(call) }
+	for _, e := range m.truth.entitlements(inFlightFor) {
+		for node, instance := range e.eligible {
+			if slices.Contains(targetsOf(call), instance.ID) &&
+				slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, isLeft) {
+				return fmt.Errorf("%s has lost the eligible node %s", e.service, node)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *model) noForeignGroupChanges(call fake.Call, write func() bool) error {
+	if !write() || call.API != fake.EC2 {
+		return nil
+	}
+	written := append([]string{resourceOf(call)}, field[[]string](call, "Resources")...)
+	for _, want := range m.foreign {
+		if !slices.Contains(written, want.ID) {
+			continue
+		}
+		got, exists := m.aws.SecurityGroup(want.ID)
+		if slices.Contains(m.pools, want.ID) {
+			isAdded := func(rule fake.Rule) bool { return !slices.Contains(want.Rules, rule) }
+			got.Rules = slices.DeleteFunc(got.Rules, isAdded)
+		}
+		if !exists || !slices.Equal(got.Rules, want.Rules) || !maps.Equal(got.Tags, want.Tags) {
+			return fmt.Errorf("someone else's group was %+v and is %+v", want, got)
+		}
+	}
+	return nil
+}
+
+// noServingRuleGoes objects when a revocation takes a listener's last way to an eligible node that is its target.
+func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
+	group := resourceOf(call)
+	if call.Operation != "RevokeSecurityGroupIngress" || !slices.Contains(m.pools, group) {
+		write()
+		return nil
+	}
+	before := m.aws.Rules(group)
+	if !write() {
+		return nil
+	}
+	after := m.aws.Rules(group)
+	for _, e := range m.truth.entitlements(inFlightFor) {
+		b := m.balancerNamed(e.balancer)
+		if e.mayLackRules && !b.classic {
+			continue
+		}
+		for _, l := range b.listeners {
+			if !b.reaches(before, l) || b.reaches(after, l) {
+				continue
+			}
+			for node, instance := range e.eligible {
+				if instance.SecurityGroupIDs[0] == group && slices.Contains(l.targets.IDs(), instance.ID) {
+					return fmt.Errorf("port %d of %s has lost its way to %s", l.port, e.service, node)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// reaches reports whether the rules admit any of a listener's traffic, by group or by address.
+func (b balancer) reaches(rules []fake.Rule, l listener) bool {
+	return slices.ContainsFunc(rules, func(rule fake.Rule) bool {
+		byAddress := !b.classic && strings.Contains(rule.Peer, "/")
+		return covers(rule, l.nodePort) && (byAddress || slices.Contains(b.groups, rule.Peer))
+	})
+}
