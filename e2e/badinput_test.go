@@ -16,7 +16,9 @@ func TestBadConfigStopsStartUp(t *testing.T) {
 		{"NodeFilter", "Selector", "pool in (gpu"},
 		{"LoadBalancer", "Profile", "fullest"},
 	} {
-		controller := l.StartController(lab.Controller{Config: "[" + bad.section + "]\n" + bad.key + " = " + bad.value + "\n"})
+		controller := l.StartController(lab.Controller{
+			Config: "[" + bad.section + "]\n" + bad.key + " = " + bad.value + "\n",
+		})
 		if controller.Wait() == 0 {
 			t.Errorf("a bad %s gave exit code 0", bad.key)
 		}
@@ -43,7 +45,8 @@ func TestBadServiceGetsOneWarningAndNoWrite(t *testing.T) {
 
 	t.Log("once mended and broken again, its live load balancer still follows the nodes")
 	for _, service := range services {
-		l.EditService(service, lab.Unannotate("cross-zone-load-balancing-enabled"), lab.Unannotate("healthcheck-interval"))
+		l.EditService(service, lab.Unannotate("cross-zone-load-balancing-enabled"),
+			lab.Unannotate("healthcheck-interval"))
 	}
 	waitForSyncs(t, l, services, 1)
 	for _, service := range services {
@@ -60,7 +63,9 @@ func TestBadServiceGetsOneWarningAndNoWrite(t *testing.T) {
 
 func TestUnusableNodesHoldUpNoOthers(t *testing.T) {
 	l := newLab(t)
-	ambiguous := lab.Machine{SecurityGroups: []string{l.CreateSecurityGroup("one", nil), l.CreateSecurityGroup("two", nil)}}
+	ambiguous := lab.Machine{
+		SecurityGroups: []string{l.CreateSecurityGroup("one", nil), l.CreateSecurityGroup("two", nil)},
+	}
 	l.Join("ambiguous-groups", l.Launch(1, ambiguous)[0])
 	unknown := l.Join("unknown", lab.Instance{ID: "i-0123456789abcdef0", Zone: lab.Region + "a"})
 	terminated := l.AddWorker("terminated")

@@ -30,7 +30,12 @@ type operator struct {
 }
 
 func newOperator(t *testing.T, l *lab.Lab, config string) operator {
-	return operator{t: t, lab: l, kubeconfig: l.Kubeconfig("admin", "system:masters"), config: l.WriteFile([]byte(l.CloudConfig() + config))}
+	return operator{
+		t:          t,
+		lab:        l,
+		kubeconfig: l.Kubeconfig("admin", "system:masters"),
+		config:     l.WriteFile([]byte(l.CloudConfig() + config)),
+	}
 }
 
 func (o operator) typing(stdin string) operator {
@@ -42,11 +47,14 @@ func (o operator) typing(stdin string) operator {
 func (o operator) run(code int, args ...string) string {
 	o.t.Helper()
 	redirect := []string{"-c", `exec "$@" <"$0"`, o.lab.WriteFile([]byte(o.stdin)), o.lab.Binary()}
-	process := o.lab.Start([]string{"KUBECONFIG=" + o.kubeconfig}, "/bin/sh", slices.Concat(redirect, args, []string{"--cloud-config", o.config})...)
+	process := o.lab.Start([]string{"KUBECONFIG=" + o.kubeconfig}, "/bin/sh",
+		slices.Concat(redirect, args, []string{"--cloud-config", o.config})...)
 	equal(o.t, fmt.Sprint("the exit code of ", args), process.Wait(), code)
 	// A busy machine may be slow enough for progress to show.
 	lines := slices.Collect(strings.Lines(process.Log()))
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Reading AWS") }), "")
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, "Reading AWS")
+	}), "")
 }
 
 // look is run for a command that must write nothing to AWS.
@@ -80,7 +88,9 @@ func TestExplainAndPlanWithoutAController(t *testing.T) {
 	l.AddWorker(spot)
 	l.AddWorker("ip-10-0-32-23.ec2.internal", lab.Ready(false))
 	l.AddWorker("ip-10-0-16-24.ec2.internal", lab.Label(v1.LabelNodeExcludeBalancers, "true"))
-	services := []*v1.Service{l.CreateService("classic", nodePort(30080)), l.CreateService("nlb", lab.AsNLB, nodePort(30081))}
+	services := []*v1.Service{
+		l.CreateService("classic", nodePort(30080)), l.CreateService("nlb", lab.AsNLB, nodePort(30081)),
+	}
 	o := newOperator(t, l, "")
 	golden(t, "explain-new", o.look(0, "explain", "nlb"))
 	golden(t, "plan-new", o.look(1, "plan"))
@@ -99,15 +109,20 @@ func TestExplainAndPlanWithoutAController(t *testing.T) {
 
 	l.EditService(services[0], lab.Annotate("connection-idle-timeout", "soon"))
 	golden(t, "plan-error", o.look(2, "plan"))
-	golden(t, "command-errors", o.look(2, "explain", "shop/web")+o.look(2, "explain", "kubernetes")+o.look(2, "explain", "--node", "nobody")+
-		o.look(2, "plan", "-o", "yaml")+o.look(2, "plan", "-f", "missing.yaml")+o.typing("kind: Service\nspce: {}").look(2, "plan", "-f", "-"))
+	golden(t, "command-errors", o.look(2, "explain", "shop/web")+
+		o.look(2, "explain", "kubernetes")+
+		o.look(2, "explain", "--node", "nobody")+
+		o.look(2, "plan", "-o", "yaml")+
+		o.look(2, "plan", "-f", "missing.yaml")+
+		o.typing("kind: Service\nspce: {}").look(2, "plan", "-f", "-"))
 }
 
 func checkManifests(t *testing.T, o operator) {
 	path := must(filepath.Abs("testdata/manifests/shop.yaml"))(t)
 	fromFile := o.look(1, "plan", "-f", path)
 	golden(t, "plan-file", fromFile)
-	equal(t, "the plan from standard input", o.typing(string(must(os.ReadFile(path))(t))).look(1, "plan", "-f", "-"), fromFile)
+	equal(t, "the plan from standard input",
+		o.typing(string(must(os.ReadFile(path))(t))).look(1, "plan", "-f", "-"), fromFile)
 
 	exported := must(o.lab.Kube.CoreV1().Services(lab.Namespace).List(t.Context(), metav1.ListOptions{}))(t).Items
 	for i := range exported {
@@ -148,7 +163,8 @@ func TestPlanShowsWhatTheSwapDoes(t *testing.T) {
 	waitForSyncs(t, s.Lab, s.services, 1)
 	s.WaitForQuiet()
 	for _, call := range s.Gateway.Calls()[before:].Writes() {
-		if id := s.names["node-b"]; strings.HasPrefix(call.Action, "Deregister") && call.Mentions(id) && !call.Mentions(s.names["node-a"]) {
+		id := s.names["node-b"]
+		if strings.HasPrefix(call.Action, "Deregister") && call.Mentions(id) && !call.Mentions(s.names["node-a"]) {
 			done = append(done, "deregister "+id)
 		} else {
 			done = append(done, call.String())
@@ -161,7 +177,8 @@ func TestPlanShowsWhatTheSwapDoes(t *testing.T) {
 // abandon removes a Service behind the controller's back.
 func (s *site) abandon(t *testing.T, name string) *v1.Service {
 	services := s.Kube.CoreV1().Services(lab.Namespace)
-	service := must(services.Patch(t.Context(), name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}))(t)
+	service := must(services.Patch(t.Context(), name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`),
+		metav1.PatchOptions{}))(t)
 	s.DeleteServices(service)
 	return service
 }
@@ -172,8 +189,12 @@ func TestOrphans(t *testing.T) {
 
 	// One load balancer is left whole. Two are gone, and their groups and rules are left.
 	s.abandon(t, "nlb-local")
-	must(s.ELB.DeleteLoadBalancer(t.Context(), &elb.DeleteLoadBalancerInput{LoadBalancerName: new(lab.BalancerName(s.abandon(t, "clb-default")))}))(t)
-	must(s.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: s.NLB(s.abandon(t, "nlb-default")).LoadBalancerArn}))(t)
+	must(s.ELB.DeleteLoadBalancer(t.Context(), &elb.DeleteLoadBalancerInput{
+		LoadBalancerName: new(lab.BalancerName(s.abandon(t, "clb-default"))),
+	}))(t)
+	must(s.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{
+		LoadBalancerArn: s.NLB(s.abandon(t, "nlb-default")).LoadBalancerArn,
+	}))(t)
 	golden(t, "orphans", o.look(0, "orphans"))
 	golden(t, "orphans-json", o.look(0, "orphans", "-o", "json"))
 	golden(t, "orphans-declined", o.typing("n\n").look(0, "orphans", "--delete"))
@@ -188,13 +209,18 @@ func TestOrphans(t *testing.T) {
 	kept := lab.BalancerName(s.abandon(t, "clb-private"))
 	remove := s.Gateway.Intercept(func(ctx context.Context, call gateway.Call, next gateway.Handler) gateway.Response {
 		if call.Is(gateway.ELB, "DeleteLoadBalancer") {
-			if _, err := s.ELB.RemoveTags(ctx, &elb.RemoveTagsInput{LoadBalancerNames: []string{kept}, Tags: []elbtypes.TagKeyOnly{{Key: new("kubernetes.io/service-name")}}}); err != nil {
+			_, err := s.ELB.RemoveTags(ctx, &elb.RemoveTagsInput{
+				LoadBalancerNames: []string{kept},
+				Tags:              []elbtypes.TagKeyOnly{{Key: new("kubernetes.io/service-name")}},
+			})
+			if err != nil {
 				t.Error(err)
 			}
 		}
 		return next(ctx, call)
 	})
-	contains(t, "the output", o.typing("y\n").run(0, "orphans", "--delete"), "deleted ClassicLoadBalancer "+lab.BalancerName(whole), "skipped ClassicLoadBalancer "+kept)
+	contains(t, "the output", o.typing("y\n").run(0, "orphans", "--delete"),
+		"deleted ClassicLoadBalancer "+lab.BalancerName(whole), "skipped ClassicLoadBalancer "+kept)
 	remove()
 	equal(t, "orphans afterwards", o.look(0, "orphans"), "No orphans.\n")
 

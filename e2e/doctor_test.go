@@ -32,19 +32,26 @@ func TestDoctor(t *testing.T) {
 
 	second := l.CreateSecurityGroup("second", map[string]string{l.ClusterTag(): "owned"})
 	l.Join("two-groups", l.Launch(1, lab.Machine{SecurityGroups: []string{l.NodeSecurityGroup, second}})[0])
-	defer l.Gateway.Intercept(gateway.AllowOnly(slices.DeleteFunc(fake.IncumbentPolicy(), func(action string) bool { return action == "ec2:DeleteSecurityGroup" })...))()
-	goldenReport(t, "doctor-faults", newOperator(t, l, "[NodeFilter]\nExcludeCordon = true\n").run(1, "doctor", "--as", "nobody"))
-	goldenReport(t, "doctor-bad-config", newOperator(t, l, "[LoadBalancer]\nProfile = most\nDriftInterval = 10\n").run(1, "doctor"))
+	allowed := slices.DeleteFunc(fake.IncumbentPolicy(), func(action string) bool {
+		return action == "ec2:DeleteSecurityGroup"
+	})
+	defer l.Gateway.Intercept(gateway.AllowOnly(allowed...))()
+	goldenReport(t, "doctor-faults",
+		newOperator(t, l, "[NodeFilter]\nExcludeCordon = true\n").run(1, "doctor", "--as", "nobody"))
+	goldenReport(t, "doctor-bad-config",
+		newOperator(t, l, "[LoadBalancer]\nProfile = most\nDriftInterval = 10\n").run(1, "doctor"))
 
 	writes := l.Gateway.Calls().Writes()
 	equal(t, "writes tried", len(writes), 20)
-	equal(t, "writes that were no dry run", writes.Where(func(call gateway.Call) bool { return call.Params.Get("DryRun") != "true" }).String(), "")
+	equal(t, "writes that were no dry run",
+		writes.Where(func(call gateway.Call) bool { return call.Params.Get("DryRun") != "true" }).String(), "")
 }
 
 func TestDoctorWithoutCredentialsOrKubeconfig(t *testing.T) {
 	t.Parallel()
 	l := shared.NewAWS(t)
-	process := l.Start([]string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}, l.Binary(), "doctor", "-o", "json", "--cloud-config", l.WriteFile([]byte(l.CloudConfig())))
+	process := l.Start([]string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}, l.Binary(), "doctor", "-o", "json",
+		"--cloud-config", l.WriteFile([]byte(l.CloudConfig())))
 	equal(t, "the exit code", process.Wait(), 1)
 	var report struct{ Findings []loadbalancer.Finding }
 	must(0, json.Unmarshal([]byte(process.Log()), &report))(t)

@@ -30,7 +30,9 @@ func startChecking(t *testing.T, l *lab.Lab, policy string) (waitForMetrics func
 		Args:   []string{fmt.Sprint("--secure-port=", port), "--authorization-always-allow-paths=/metrics"},
 	})
 	// The controller signs its own certificate.
-	config := &rest.Config{Host: fmt.Sprint("https://127.0.0.1:", port), TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
+	config := &rest.Config{
+		Host: fmt.Sprint("https://127.0.0.1:", port), TLSClientConfig: rest.TLSClientConfig{Insecure: true},
+	}
 	client := must(kubernetes.NewForConfig(config))(t).Discovery().RESTClient()
 	return func(starts ...string) {
 		t.Helper()
@@ -108,7 +110,9 @@ func TestDriftIsRepairedAndMeasured(t *testing.T) {
 	}
 
 	deregisterByHand(t, l, classic, a)
-	must(l.ELBv2.DeleteListener(t.Context(), &elbv2.DeleteListenerInput{ListenerArn: l.NLB(nlb).Listeners[0].ListenerArn}))(t)
+	must(l.ELBv2.DeleteListener(t.Context(), &elbv2.DeleteListenerInput{
+		ListenerArn: l.NLB(nlb).Listeners[0].ListenerArn,
+	}))(t)
 	repaired(classic, "lacked instance "+a.ID)
 	repaired(nlb, "listener 80 was missing")
 	port := closed.Spec.Ports[0].NodePort
@@ -121,15 +125,21 @@ func TestDriftIsRepairedAndMeasured(t *testing.T) {
 	settle(l)
 	newHostname := "new-" + l.WaitForHostname(nlb)
 	renameOnCreate(l, l.WaitForHostname(nlb), newHostname)
-	must(l.ELB.DeleteLoadBalancer(t.Context(), &elb.DeleteLoadBalancerInput{LoadBalancerName: new(lab.BalancerName(classic))}))(t)
-	must(l.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: l.NLB(nlb).LoadBalancerArn}))(t)
+	must(l.ELB.DeleteLoadBalancer(t.Context(), &elb.DeleteLoadBalancerInput{
+		LoadBalancerName: new(lab.BalancerName(classic)),
+	}))(t)
+	must(l.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{
+		LoadBalancerArn: l.NLB(nlb).LoadBalancerArn,
+	}))(t)
 	repaired(classic, lab.BalancerName(classic)+" was missing")
 	repaired(nlb, "the hostname is now "+newHostname)
-	equal(t, "hostnames", []string{l.WaitForHostname(classic), l.WaitForHostname(nlb)}, []string{*l.Classic(classic).DNSName, newHostname})
+	equal(t, "hostnames", []string{l.WaitForHostname(classic), l.WaitForHostname(nlb)},
+		[]string{*l.Classic(classic).DNSName, newHostname})
 	waitForTargets(t, l, services, "a", "b")
 
 	l.EditNode("b", lab.Taint("karpenter.sh/disrupted"))
-	waitForEvent(l, nlb, v1.EventTypeNormal, "TargetsChanged", "deregistered b (Departing); targets: 1 of 3 nodes; excluded: ControlPlane 1, Departing 1")
+	waitForEvent(l, nlb, v1.EventTypeNormal, "TargetsChanged",
+		"deregistered b (Departing); targets: 1 of 3 nodes; excluded: ControlPlane 1, Departing 1")
 	waitForMetrics(
 		`elb_targets{namespace="default",service="nlb"} 1`,
 		`elb_excluded_nodes{namespace="default",reason="Departing",service="nlb"} 1`,
@@ -157,7 +167,10 @@ func TestDriftIsReportedAndLeft(t *testing.T) {
 	waitForMetrics(`elb_drifted{namespace="default",service="web"} 1`, `elb_drift_checks_total{result="reported"}`)
 	reported := len(l.Gateway.Calls())
 	l.WaitUntil("more checks", func() error {
-		if len(l.Gateway.Calls()[reported:].Where(func(call gateway.Call) bool { return call.Is(gateway.ELB, "DescribeLoadBalancers") })) < 3 {
+		reads := l.Gateway.Calls()[reported:].Where(func(call gateway.Call) bool {
+			return call.Is(gateway.ELB, "DescribeLoadBalancers")
+		})
+		if len(reads) < 3 {
 			return errors.New("fewer than three have begun")
 		}
 		return nil

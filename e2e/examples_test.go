@@ -34,7 +34,9 @@ func TestExamplesGetTheirLoadBalancers(t *testing.T) {
 	for _, path := range paths {
 		contains(t, "the index", index, "("+filepath.Base(path)+")")
 		l.Apply(l.WriteFile([]byte(placeholders.Replace(string(must(os.ReadFile(path))(t))))))
-		services = append(services, must(l.Kube.CoreV1().Services(lab.Namespace).Get(t.Context(), strings.TrimSuffix(filepath.Base(path), ".yaml"), metav1.GetOptions{}))(t))
+		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
+		services = append(services,
+			must(l.Kube.CoreV1().Services(lab.Namespace).Get(t.Context(), name, metav1.GetOptions{}))(t))
 	}
 	for _, service := range services {
 		l.WaitForHostname(service)

@@ -12,7 +12,8 @@ import (
 )
 
 var replica = lab.Controller{Args: []string{
-	"--leader-elect=true", "--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=500ms",
+	"--leader-elect=true", "--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s",
+	"--leader-elect-retry-period=500ms",
 }}
 
 func TestStandbyFinishesTheLeadersChange(t *testing.T) {

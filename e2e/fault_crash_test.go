@@ -39,7 +39,8 @@ func killAfterEachWrite(t *testing.T, l *lab.Lab, kind []lab.ServiceEdit) {
 		created++
 		// With a source range of its own, a Service shares no rule, and so makes the same writes as the others.
 		return l.CreateService(fmt.Sprint("s", created), append(slices.Clip(kind),
-			lab.SourceRanges(fmt.Sprintf("192.0.2.%d/32", created)), lab.Annotate("cross-zone-load-balancing-enabled", "true"))...)
+			lab.SourceRanges(fmt.Sprintf("192.0.2.%d/32", created)),
+			lab.Annotate("cross-zone-load-balancing-enabled", "true"))...)
 	}
 
 	// The first Service also makes what they all share, such as the backend group.
@@ -101,7 +102,8 @@ func crossZone(t *testing.T, l *lab.Lab, service *v1.Service) string {
 		return ""
 	}
 	input := &elb.DescribeLoadBalancerAttributesInput{LoadBalancerName: new(lab.BalancerName(service))}
-	return fmt.Sprint(must(l.ELB.DescribeLoadBalancerAttributes(t.Context(), input))(t).LoadBalancerAttributes.CrossZoneLoadBalancing.Enabled)
+	attributes := must(l.ELB.DescribeLoadBalancerAttributes(t.Context(), input))(t).LoadBalancerAttributes
+	return fmt.Sprint(attributes.CrossZoneLoadBalancing.Enabled)
 }
 
 // writeStopper stops changes midway, one after another: AWS carries out a write, and its answer never comes.
@@ -129,7 +131,9 @@ func newWriteStopper(l *lab.Lab) *writeStopper {
 	return s
 }
 
-func (s *writeStopper) write(ctx context.Context, call gateway.Call, next gateway.Handler) (response gateway.Response, answered bool) {
+func (s *writeStopper) write(
+	ctx context.Context, call gateway.Call, next gateway.Handler,
+) (response gateway.Response, answered bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if slices.Contains(s.held, call.String()) {
@@ -166,7 +170,8 @@ func (s *writeStopper) kill(controller *lab.Process) {
 func startDeleting(t *testing.T, l *lab.Lab, services ...*v1.Service) {
 	t.Helper()
 	for _, service := range services {
-		if err := l.Kube.CoreV1().Services(service.Namespace).Delete(t.Context(), service.Name, metav1.DeleteOptions{}); err != nil {
+		err := l.Kube.CoreV1().Services(service.Namespace).Delete(t.Context(), service.Name, metav1.DeleteOptions{})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -176,7 +181,8 @@ func waitUntilGone(t *testing.T, l *lab.Lab, services ...*v1.Service) {
 	t.Helper()
 	for _, service := range services {
 		l.WaitUntil(service.Name+" to go", func() error {
-			if _, err := l.Kube.CoreV1().Services(service.Namespace).Get(t.Context(), service.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			_, err := l.Kube.CoreV1().Services(service.Namespace).Get(t.Context(), service.Name, metav1.GetOptions{})
+			if !apierrors.IsNotFound(err) {
 				return errors.Join(errors.New("it is not gone"), err)
 			}
 			return nil

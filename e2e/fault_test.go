@@ -66,7 +66,9 @@ func TestOneCallInFiveFails(t *testing.T) {
 
 func TestBadInstanceAnswersRemoveNothing(t *testing.T) {
 	t.Parallel()
-	for name, answer := range map[string]func(gateway.Call) gateway.Response{"failed": unavailable, "empty": gateway.Empty} {
+	for name, answer := range map[string]func(gateway.Call) gateway.Response{
+		"failed": unavailable, "empty": gateway.Empty,
+	} {
 		t.Run(name, func(t *testing.T) { surviveInstanceAnswers(t, newLab(t), answer) })
 	}
 }
@@ -82,7 +84,9 @@ func surviveInstanceAnswers(t *testing.T, l *lab.Lab, answer func(gateway.Call) 
 	resources, start := l.Resources(), len(l.Gateway.Calls())
 
 	aboutInstances := func(call gateway.Call) bool { return call.Is(gateway.EC2, "DescribeInstances") }
-	endOutage := l.Gateway.Intercept(func(ctx context.Context, call gateway.Call, next gateway.Handler) gateway.Response {
+	endOutage := l.Gateway.Intercept(func(
+		ctx context.Context, call gateway.Call, next gateway.Handler,
+	) gateway.Response {
 		if aboutInstances(call) {
 			return answer(call)
 		}
@@ -136,7 +140,9 @@ func hangServices(l *lab.Lab) (services []*v1.Service, release func()) {
 		defer close(ready)
 		services = bothKinds(l)
 		for _, service := range services {
-			writes = append(writes, func(call gateway.Call) bool { return call.IsWrite() && call.Mentions(lab.BalancerName(service)) })
+			writes = append(writes, func(call gateway.Call) bool {
+				return call.IsWrite() && call.Mentions(lab.BalancerName(service))
+			})
 		}
 	}()
 	for _, match := range writes {

@@ -36,15 +36,22 @@ func TestGatewayCorrectsNLBs(t *testing.T) {
 	equal(t, "Elastic IP", *balancer.AvailabilityZones[0].LoadBalancerAddresses[0].AllocationId, "eipalloc-1")
 	equal(t, "a repeated create", createNLB(t, l).LoadBalancerArn, arn)
 	other := []string{l.PublicSubnets[1].ID}
-	equal(t, "a clashing create", code(l.ELBv2.CreateLoadBalancer(ctx, &elbv2.CreateLoadBalancerInput{Name: &l.ClusterID, Type: "network", Subnets: other})),
+	equal(t, "a clashing create", code(l.ELBv2.CreateLoadBalancer(ctx, &elbv2.CreateLoadBalancerInput{
+		Name: &l.ClusterID, Type: "network", Subnets: other,
+	})),
 		"DuplicateLoadBalancerName")
 
 	must(l.ELBv2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: arn, Subnets: other}))(t)
-	balancer = must(l.ELBv2.DescribeLoadBalancers(ctx, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: []string{*arn}}))(t).LoadBalancers[0]
+	balancer = must(l.ELBv2.DescribeLoadBalancers(ctx, &elbv2.DescribeLoadBalancersInput{
+		LoadBalancerArns: []string{*arn},
+	}))(t).LoadBalancers[0]
 	equal(t, "subnets", nlbSubnets(&lab.NLB{LoadBalancer: balancer}), other)
 
 	attributes := map[string]string{}
-	for _, a := range must(l.ELBv2.DescribeLoadBalancerAttributes(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: arn}))(t).Attributes {
+	described := must(l.ELBv2.DescribeLoadBalancerAttributes(ctx, &elbv2.DescribeLoadBalancerAttributesInput{
+		LoadBalancerArn: arn,
+	}))(t)
+	for _, a := range described.Attributes {
 		attributes[*a.Key] = aws.ToString(a.Value)
 	}
 	equal(t, "access logs", attributes["access_logs.s3.enabled"], "false")
@@ -54,7 +61,8 @@ func TestGatewayCorrectsListeners(t *testing.T) {
 	l, ctx := newAWSLab(t), t.Context()
 	arn, first, second := createNLB(t, l).LoadBalancerArn, createTargetGroup(t, l, 1), createTargetGroup(t, l, 2)
 	attached := func() (arns []*string) {
-		for _, group := range must(l.ELBv2.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: arn}))(t).TargetGroups {
+		described := must(l.ELBv2.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: arn}))(t)
+		for _, group := range described.TargetGroups {
 			equal(t, "LoadBalancerArns", group.LoadBalancerArns, []string{*arn})
 			arns = append(arns, group.TargetGroupArn)
 		}
@@ -64,17 +72,23 @@ func TestGatewayCorrectsListeners(t *testing.T) {
 		return []elbv2types.Action{{Type: "forward", TargetGroupArn: group}}
 	}
 	create := func(group *string) (*elbv2.CreateListenerOutput, error) {
-		return l.ELBv2.CreateListener(ctx, &elbv2.CreateListenerInput{LoadBalancerArn: arn, Protocol: "TCP", Port: new(int32(443)), DefaultActions: to(group)})
+		return l.ELBv2.CreateListener(ctx, &elbv2.CreateListenerInput{
+			LoadBalancerArn: arn, Protocol: "TCP", Port: new(int32(443)), DefaultActions: to(group),
+		})
 	}
 	equal(t, "groups without a listener", attached(), nil)
 	listener := must(create(first))(t).Listeners[0]
 	equal(t, "TLS policy of a TCP listener", listener.SslPolicy, nil)
-	equal(t, "a repeat and a clash", []string{code(create(first)), code(create(second))}, []string{"", "DuplicateListener"})
+	equal(t, "a repeat and a clash", []string{code(create(first)), code(create(second))},
+		[]string{"", "DuplicateListener"})
 	equal(t, "groups", attached(), []*string{first})
 
 	certificate := new("arn:aws:iam::123456789012:server-certificate/web")
 	must(l.ELBv2.ModifyListener(ctx, &elbv2.ModifyListenerInput{
-		ListenerArn: listener.ListenerArn, Protocol: "TLS", Certificates: []elbv2types.Certificate{{CertificateArn: certificate}}, DefaultActions: to(second),
+		ListenerArn:    listener.ListenerArn,
+		Protocol:       "TLS",
+		Certificates:   []elbv2types.Certificate{{CertificateArn: certificate}},
+		DefaultActions: to(second),
 	}))(t)
 	listener = must(l.ELBv2.DescribeListeners(ctx, &elbv2.DescribeListenersInput{LoadBalancerArn: arn}))(t).Listeners[0]
 	equal(t, "protocol", listener.Protocol, "TLS")
@@ -92,10 +106,15 @@ func TestGatewayCorrectsTargetGroups(t *testing.T) {
 	equal(t, "a repeated create", createTargetGroup(t, l, 80), arn)
 
 	modified := must(l.ELBv2.ModifyTargetGroup(ctx, &elbv2.ModifyTargetGroupInput{
-		TargetGroupArn: arn, HealthCheckProtocol: "HTTP", HealthCheckPath: new("/ready"), Matcher: &elbv2types.Matcher{HttpCode: new("204")},
+		TargetGroupArn:      arn,
+		HealthCheckProtocol: "HTTP",
+		HealthCheckPath:     new("/ready"),
+		Matcher:             &elbv2types.Matcher{HttpCode: new("204")},
 	}))(t).TargetGroups[0]
 	equal(t, "matcher", *modified.Matcher.HttpCode, "204")
-	modified = must(l.ELBv2.ModifyTargetGroup(ctx, &elbv2.ModifyTargetGroupInput{TargetGroupArn: arn, HealthCheckProtocol: "TCP"}))(t).TargetGroups[0]
+	modified = must(l.ELBv2.ModifyTargetGroup(ctx, &elbv2.ModifyTargetGroupInput{
+		TargetGroupArn: arn, HealthCheckProtocol: "TCP",
+	}))(t).TargetGroups[0]
 	equal(t, "path of a TCP check", modified.HealthCheckPath, nil)
 
 	const delay = "deregistration_delay.timeout_seconds"
@@ -103,10 +122,14 @@ func TestGatewayCorrectsTargetGroups(t *testing.T) {
 		TargetGroupArn: arn, Attributes: []elbv2types.TargetGroupAttribute{{Key: new(delay), Value: new("3600")}},
 	}))(t)
 	got := map[string]string{}
-	for _, a := range must(l.ELBv2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: arn}))(t).Attributes {
+	described := must(l.ELBv2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{
+		TargetGroupArn: arn,
+	}))(t)
+	for _, a := range described.Attributes {
 		got[*a.Key] = *a.Value
 	}
-	equal(t, "attributes", []string{got[delay], got["proxy_protocol_v2.enabled"], got["preserve_client_ip.enabled"]}, []string{"3600", "false", "true"})
+	equal(t, "attributes", []string{got[delay], got["proxy_protocol_v2.enabled"], got["preserve_client_ip.enabled"]},
+		[]string{"3600", "false", "true"})
 
 	for range 2 {
 		must(l.ELBv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: arn}))(t)
@@ -125,15 +148,20 @@ func TestGatewayCorrectsTargets(t *testing.T) {
 		return code(l.ELBv2.RegisterTargets(ctx, &elbv2.RegisterTargetsInput{TargetGroupArn: arn, Targets: targets}))
 	}
 	deregister := func(targets ...elbv2types.TargetDescription) string {
-		return code(l.ELBv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: arn, Targets: targets}))
+		return code(l.ELBv2.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{
+			TargetGroupArn: arn, Targets: targets,
+		}))
 	}
 	registered := func() (targets []string) {
-		for _, d := range must(l.ELBv2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: arn}))(t).TargetHealthDescriptions {
+		described := must(l.ELBv2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: arn}))(t)
+		for _, d := range described.TargetHealthDescriptions {
 			targets = append(targets, fmt.Sprint(*d.Target.Id, ":", *d.Target.Port))
 		}
 		return targets
 	}
-	equal(t, "registrations", []string{register(on(a, 80), on(a, 81)), register(on(a, 80), on(b, 80), on(terminated, 80))}, []string{"", "InvalidTarget"})
+	equal(t, "registrations",
+		[]string{register(on(a, 80), on(a, 81)), register(on(a, 80), on(b, 80), on(terminated, 80))},
+		[]string{"", "InvalidTarget"})
 	equal(t, "targets", registered(), []string{a + ":80", a + ":81"})
 	equal(t, "deregistering one port", deregister(on(a, 81)), "")
 	equal(t, "targets left", registered(), []string{a + ":80"})

@@ -44,7 +44,8 @@ func numberIDs(text string) string {
 				counts[prefix]++
 				numbers[key] = counts[prefix]
 			}
-			return fmt.Sprintf("%s%08d%s%s", prefix, numbers[key], strings.Repeat("0", len(digits)-8), parts[2][len(digits):])
+			return fmt.Sprintf("%s%08d%s%s",
+				prefix, numbers[key], strings.Repeat("0", len(digits)-8), parts[2][len(digits):])
 		})
 	}
 	return text
@@ -52,6 +53,8 @@ func numberIDs(text string) string {
 
 func TestGoldenIDsKeepTheirWidthAndIdentity(t *testing.T) {
 	equal(t, "text",
-		numberIDs("i-0abcdef12 i-0fedcba98 i-0abcdef12 sg-0abcdef1 k8s-elb-a0123456789abcdef0123456789abcde a01234567... k8s-shop-web-0a1b2c3d4e"),
-		"i-000000010 i-000000020 i-000000010 sg-00000001 k8s-elb-a0000000100000000000000000000000 a00000001... k8s-shop-web-0000000100")
+		numberIDs("i-0abcdef12 i-0fedcba98 i-0abcdef12 sg-0abcdef1 k8s-elb-a0123456789abcdef0123456789abcde "+
+			"a01234567... k8s-shop-web-0a1b2c3d4e"),
+		"i-000000010 i-000000020 i-000000010 sg-00000001 k8s-elb-a0000000100000000000000000000000 a00000001... "+
+			"k8s-shop-web-0000000100")
 }

@@ -38,17 +38,21 @@ func helm(t *testing.T, subcommand, values string, args ...string) ([]byte, erro
 // installChart installs or upgrades the release, and returns its pod and what that would mount.
 func installChart(t *testing.T, l *lab.Lab, values string) (pod v1.PodTemplateSpec, config string) {
 	must(helm(t, "upgrade", values, "--install", "--kubeconfig="+l.Kubeconfig("admin", "system:masters")))(t)
-	pod = must(l.Kube.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(t.Context(), podName, metav1.GetOptions{}))(t).Spec.Template
-	mounted := must(l.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(t.Context(), pod.Spec.Volumes[0].ConfigMap.Name, metav1.GetOptions{}))(t)
+	pod = must(l.Kube.AppsV1().DaemonSets(metav1.NamespaceSystem).
+		Get(t.Context(), podName, metav1.GetOptions{}))(t).Spec.Template
+	mounted := must(l.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).
+		Get(t.Context(), pod.Spec.Volumes[0].ConfigMap.Name, metav1.GetOptions{}))(t)
 	return pod, mounted.Data["cloud.conf"]
 }
 
 func newChartPod(t *testing.T, l *lab.Lab, pod v1.PodSpec, config string) *shippedPod {
-	account := must(l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).Get(t.Context(), pod.ServiceAccountName, metav1.GetOptions{}))(t)
+	account := must(l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).
+		Get(t.Context(), pod.ServiceAccountName, metav1.GetOptions{}))(t)
 	// This stands in for the token that a kubelet mounts.
 	kubeconfig := l.Kubeconfig("system:serviceaccount:" + account.Namespace + ":" + account.Name)
 	return &shippedPod{Lab: l, container: pod.Containers[0], config: config, args: []string{
-		"--kubeconfig=" + kubeconfig, "--authentication-kubeconfig=" + kubeconfig, "--authorization-kubeconfig=" + kubeconfig,
+		"--kubeconfig=" + kubeconfig, "--authentication-kubeconfig=" + kubeconfig,
+		"--authorization-kubeconfig=" + kubeconfig,
 	}}
 }
 
@@ -56,18 +60,22 @@ func TestHelmChartInstallsAndRuns(t *testing.T) {
 	l := newLab(t)
 	first, config := installChart(t, l, "")
 	checkPodSettings(t, first.Spec)
-	for _, key := range []string{"node.cloudprovider.kubernetes.io/uninitialized", v1.TaintNodeNotReady, lab.ControlPlaneRole} {
+	for _, key := range []string{
+		"node.cloudprovider.kubernetes.io/uninitialized", v1.TaintNodeNotReady, lab.ControlPlaneRole,
+	} {
 		toleration := v1.Toleration{Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule}
 		equal(t, "tolerates "+key, slices.Contains(first.Spec.Tolerations, toleration), true)
 	}
 	newChartPod(t, l, first.Spec, config).checkMainJob(t)
 
-	second, config := installChart(t, l, "{useServiceAccountCredentials: true, port: 10300, cloudConfig: {LoadBalancer: {DriftPolicy: report}}}")
+	second, config := installChart(t, l,
+		"{useServiceAccountCredentials: true, port: 10300, cloudConfig: {LoadBalancer: {DriftPolicy: report}}}")
 	if checksum := "checksum/cloud-config"; first.Annotations[checksum] == second.Annotations[checksum] {
 		t.Error("a new cloud config would not restart the pods")
 	}
 	newChartPod(t, l, second.Spec, config).checkOtherControllers(t)
-	must(l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).Get(t.Context(), "tagging-controller", metav1.GetOptions{}))(t)
+	must(l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).
+		Get(t.Context(), "tagging-controller", metav1.GetOptions{}))(t)
 }
 
 // rendered has the fields of the chart's objects that its tests read.
@@ -101,7 +109,11 @@ cloudConfig:
     SupportedTopologyInstanceTypePattern: '^p\d;#"{{ . }}"\\'
     KubernetesClusterID: "0123"
     NodeIPFamilies: [ipv6, ipv4]
-  NodeFilter: {MaxTargets: 1000000, ExcludeCordoned: true, Selector: "pool in (a,b)", ControlPlaneInstanceTag: ["team=a;b", "é=#1"]}
+  NodeFilter:
+    MaxTargets: 1000000
+    ExcludeCordoned: true
+    Selector: "pool in (a,b)"
+    ControlPlaneInstanceTag: ["team=a;b", "é=#1"]
   LoadBalancer: {DriftPolicy: "off"}
   ServiceOverride:
     ec2: {Service: EC2, Region: us-east-1, URL: "http://127.0.0.1:1/a;b", SigningRegion: us-east-1}
@@ -119,7 +131,8 @@ cloudConfig:
 	equal(t, "pattern", config.TopologyInstanceTypes.String(), `^p\d;#"{{ . }}"\\`)
 	equal(t, "cluster ID", config.Cluster.ID, "0123")
 	equal(t, "families", config.NodeIPFamilies, []v1.IPFamily{v1.IPv6Protocol, v1.IPv4Protocol})
-	equal(t, "tags", config.NodeFilter.ControlPlaneInstanceTags, []cloudconfig.Mark{{Key: "team", Value: "a;b"}, {Key: "é", Value: "#1"}})
+	equal(t, "tags", config.NodeFilter.ControlPlaneInstanceTags,
+		[]cloudconfig.Mark{{Key: "team", Value: "a;b"}, {Key: "é", Value: "#1"}})
 	equal(t, "selector", config.NodeFilter.Selector.String(), "pool in (a,b)")
 	equal(t, "most targets", config.NodeFilter.MaxTargets, 1000000)
 	equal(t, "cordoned", config.NodeFilter.ExcludeCordoned, true)
@@ -154,6 +167,7 @@ func TestHelmRBACIsTheStaticPods(t *testing.T) {
 	equal(t, "files", len(originals), 2)
 	for _, original := range originals {
 		copied := filepath.Join(chartPath(), "rbac", filepath.Base(original))
-		equal(t, copied+" (run `make generate`)", string(must(os.ReadFile(copied))(t)), string(must(os.ReadFile(original))(t)))
+		equal(t, copied+" (run `make generate`)", string(must(os.ReadFile(copied))(t)),
+			string(must(os.ReadFile(original))(t)))
 	}
 }

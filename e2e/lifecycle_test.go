@@ -31,7 +31,8 @@ func TestClassicLifecycle(t *testing.T) {
 
 	web = l.EditService(web, lab.Ports(v1.ProtocolTCP, 443, 8080), lab.SourceRanges("198.51.100.0/24"))
 	l.WaitForTargets(web, "a", "b")
-	l.WaitForRules(group, "tcp 443 from 198.51.100.0/24", "tcp 8080 from 198.51.100.0/24", "icmp 3-4 from 198.51.100.0/24")
+	l.WaitForRules(group, "tcp 443 from 198.51.100.0/24", "tcp 8080 from 198.51.100.0/24",
+		"icmp 3-4 from 198.51.100.0/24")
 	equal(t, "listeners after the edit", classicListeners(l, web), wantedListeners(web))
 
 	private := l.CreateService("private", lab.Annotate("internal", "true"))
@@ -114,9 +115,11 @@ func nlbNodeRules(service *v1.Service, protocol, source string, subnets []lab.Su
 	const described = "%s %d from %s (kubernetes.io/rule/nlb/%s=%s)"
 	rules := []string{"icmp 3-4 from " + source + " (kubernetes.io/rule/nlb/mtu)"}
 	for _, port := range service.Spec.Ports {
-		rules = append(rules, fmt.Sprintf(described, protocol, port.NodePort, source, "client", lab.BalancerName(service)))
+		rules = append(rules,
+			fmt.Sprintf(described, protocol, port.NodePort, source, "client", lab.BalancerName(service)))
 		for _, subnet := range subnets {
-			rules = append(rules, fmt.Sprintf(described, "tcp", port.NodePort, subnet.CIDR, "health", lab.BalancerName(service)))
+			rules = append(rules,
+				fmt.Sprintf(described, "tcp", port.NodePort, subnet.CIDR, "health", lab.BalancerName(service)))
 		}
 	}
 	return rules
@@ -126,7 +129,8 @@ const listenerFormat = "%s:%d to %s:%d"
 
 func wantedListeners(service *v1.Service) (listeners []string) {
 	for _, port := range service.Spec.Ports {
-		listeners = append(listeners, fmt.Sprintf(listenerFormat, port.Protocol, port.Port, port.Protocol, port.NodePort))
+		listeners = append(listeners,
+			fmt.Sprintf(listenerFormat, port.Protocol, port.Port, port.Protocol, port.NodePort))
 	}
 	return sorted(listeners)
 }
@@ -134,14 +138,16 @@ func wantedListeners(service *v1.Service) (listeners []string) {
 func classicListeners(l *lab.Lab, service *v1.Service) (listeners []string) {
 	for _, description := range l.Classic(service).ListenerDescriptions {
 		got := description.Listener
-		listeners = append(listeners, fmt.Sprintf(listenerFormat, *got.Protocol, got.LoadBalancerPort, *got.InstanceProtocol, *got.InstancePort))
+		listeners = append(listeners,
+			fmt.Sprintf(listenerFormat, *got.Protocol, got.LoadBalancerPort, *got.InstanceProtocol, *got.InstancePort))
 	}
 	return sorted(listeners)
 }
 
 func nlbListeners(balancer *lab.NLB) (listeners []string) {
 	for _, got := range balancer.Listeners {
-		listeners = append(listeners, fmt.Sprintf(listenerFormat, got.Protocol, *got.Port, got.Group.Protocol, *got.Group.Port))
+		listeners = append(listeners,
+			fmt.Sprintf(listenerFormat, got.Protocol, *got.Port, got.Group.Protocol, *got.Group.Port))
 	}
 	return sorted(listeners)
 }

@@ -55,7 +55,8 @@ func TestControlPlaneNodesAreNeverRegistered(t *testing.T) {
 			l.AddControlPlane("kubeadm" + suffix),
 			l.AddWorker("only-taint"+suffix, lab.Taint(lab.ControlPlaneRole)),
 			l.AddWorker("only-label"+suffix, lab.Label("node.kubernetes.io/role", "master")),
-			l.Join("only-tag"+suffix, l.Launch(1, lab.Machine{Tags: map[string]string{"k8s.io/role/control-plane": "1"}})[0]),
+			l.Join("only-tag"+suffix,
+				l.Launch(1, lab.Machine{Tags: map[string]string{"k8s.io/role/control-plane": "1"}})[0]),
 		}
 	}
 	atCreation := addControlPlanes("-1")
@@ -89,9 +90,11 @@ func TestLocalServicesKeepNodesWithEndpoints(t *testing.T) {
 	waitForTargets(t, l, services, "a", "b")
 
 	classic, nlb := services[0], services[1]
-	equal(t, "Classic health check", *l.Classic(classic).HealthCheck.Target, fmt.Sprintf("HTTP:%d/healthz", classic.Spec.HealthCheckNodePort))
+	equal(t, "Classic health check", *l.Classic(classic).HealthCheck.Target,
+		fmt.Sprintf("HTTP:%d/healthz", classic.Spec.HealthCheckNodePort))
 	group := l.NLB(nlb).Listeners[0].Group
-	equal(t, "NLB health check", fmt.Sprintf("%s:%s%s", group.HealthCheckProtocol, *group.HealthCheckPort, *group.HealthCheckPath),
+	equal(t, "NLB health check",
+		fmt.Sprintf("%s:%s%s", group.HealthCheckProtocol, *group.HealthCheckPort, *group.HealthCheckPath),
 		fmt.Sprintf("HTTP:%d/healthz", nlb.Spec.HealthCheckNodePort))
 
 	t.Log("a departing node stays while it holds an endpoint")

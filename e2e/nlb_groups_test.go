@@ -18,7 +18,8 @@ func TestFortyNLBsAtOnceShareOneBackendGroup(t *testing.T) {
 	l.AddWorker("a")
 	var services []*v1.Service
 	for i := range 40 {
-		services = append(services, l.CreateService(fmt.Sprint("s", i), lab.AsNLB, lab.SourceRanges("192.0.2.0/24", "198.51.100.0/24")))
+		services = append(services,
+			l.CreateService(fmt.Sprint("s", i), lab.AsNLB, lab.SourceRanges("192.0.2.0/24", "198.51.100.0/24")))
 	}
 	l.StartController(lab.Controller{Config: underFull.Config, Args: []string{"--concurrent-service-syncs=10"}})
 	waitForSyncs(t, l, services, 1)
@@ -47,7 +48,9 @@ func TestProtectedNLBGainsAZoneAndHoldsItsService(t *testing.T) {
 	l.StartController(underFull)
 	web := l.CreateService("web", lab.AsNLB, lab.Annotate("attributes", "deletion_protection.enabled=true"))
 	waitForSyncs(t, l, []*v1.Service{web}, 1)
-	equal(t, "deleting it by hand", code(l.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: l.NLB(web).LoadBalancerArn})), "OperationNotPermitted")
+	equal(t, "deleting it by hand", code(l.ELBv2.DeleteLoadBalancer(t.Context(), &elbv2.DeleteLoadBalancerInput{
+		LoadBalancerArn: l.NLB(web).LoadBalancerArn,
+	})), "OperationNotPermitted")
 
 	third := addPublicZone(t, l)
 	l.PrivateSubnets = []lab.Subnet{third}
@@ -61,7 +64,8 @@ func TestProtectedNLBGainsAZoneAndHoldsItsService(t *testing.T) {
 	l.WaitForTargets(web, "a", "c")
 
 	startDeleting(t, l, web)
-	contains(t, "the warning", l.WaitForWarning(web, "SyncLoadBalancerFailed").Message, "deletion protection is on", "annotation attributes")
+	contains(t, "the warning", l.WaitForWarning(web, "SyncLoadBalancerFailed").Message,
+		"deletion protection is on", "annotation attributes")
 	l.WaitForTargets(web, "a", "c")
 	l.EditService(web, lab.Unannotate("attributes"))
 	waitUntilGone(t, l, web)
@@ -73,11 +77,15 @@ func addPublicZone(t *testing.T, l *lab.Lab) lab.Subnet {
 	subnet := lab.Subnet{Zone: lab.Region + "c", CIDR: "10.0.2.0/24"}
 	subnet.ID = *must(l.EC2.CreateSubnet(t.Context(), &ec2.CreateSubnetInput{
 		VpcId: &l.VPC, AvailabilityZone: &subnet.Zone, CidrBlock: &subnet.CIDR,
-		TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeSubnet, Tags: []ec2types.Tag{{Key: new(l.ClusterTag()), Value: new("shared")}}}},
+		TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeSubnet, Tags: []ec2types.Tag{
+			{Key: new(l.ClusterTag()), Value: new("shared")},
+		}}},
 	}))(t).Subnet.SubnetId
 	public := must(l.EC2.DescribeRouteTables(t.Context(), &ec2.DescribeRouteTablesInput{
 		Filters: []ec2types.Filter{{Name: new("association.subnet-id"), Values: []string{l.PublicSubnets[0].ID}}},
 	}))(t).RouteTables[0]
-	must(l.EC2.AssociateRouteTable(t.Context(), &ec2.AssociateRouteTableInput{RouteTableId: public.RouteTableId, SubnetId: &subnet.ID}))(t)
+	must(l.EC2.AssociateRouteTable(t.Context(), &ec2.AssociateRouteTableInput{
+		RouteTableId: public.RouteTableId, SubnetId: &subnet.ID,
+	}))(t)
 	return subnet
 }

@@ -31,8 +31,13 @@ type liveNLB struct {
 
 func words(values ...any) string { return strings.Join(strings.Fields(fmt.Sprintln(values...)), " ") }
 
+// keyValue is an ELBv2 tag or attribute.
+type keyValue interface {
+	elbv2types.Tag | elbv2types.LoadBalancerAttribute | elbv2types.ListenerAttribute | elbv2types.TargetGroupAttribute
+}
+
 // valueOf returns the value of an ELBv2 tag or attribute.
-func valueOf[P elbv2types.Tag | elbv2types.LoadBalancerAttribute | elbv2types.ListenerAttribute | elbv2types.TargetGroupAttribute](pairs []P, key string) string {
+func valueOf[P keyValue](pairs []P, key string) string {
 	for _, pair := range pairs {
 		if tag := elbv2types.Tag(pair); *tag.Key == key {
 			return aws.ToString(tag.Value)
@@ -50,18 +55,21 @@ func (n liveNLB) eachListener(read func(lab.Listener) string) string {
 }
 
 func (n liveNLB) attribute(key string) string {
-	return valueOf(must(n.l.ELBv2.DescribeLoadBalancerAttributes(n.t.Context(), &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: n.LoadBalancerArn}))(n.t).Attributes, key)
+	input := &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: n.LoadBalancerArn}
+	return valueOf(must(n.l.ELBv2.DescribeLoadBalancerAttributes(n.t.Context(), input))(n.t).Attributes, key)
 }
 
 func (n liveNLB) listenerAttribute(key string) string {
 	return n.eachListener(func(listener lab.Listener) string {
-		return valueOf(must(n.l.ELBv2.DescribeListenerAttributes(n.t.Context(), &elbv2.DescribeListenerAttributesInput{ListenerArn: listener.ListenerArn}))(n.t).Attributes, key)
+		input := &elbv2.DescribeListenerAttributesInput{ListenerArn: listener.ListenerArn}
+		return valueOf(must(n.l.ELBv2.DescribeListenerAttributes(n.t.Context(), input))(n.t).Attributes, key)
 	})
 }
 
 func (n liveNLB) groupAttribute(key string) string {
 	return n.eachListener(func(listener lab.Listener) string {
-		return valueOf(must(n.l.ELBv2.DescribeTargetGroupAttributes(n.t.Context(), &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: listener.Group.TargetGroupArn}))(n.t).Attributes, key)
+		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: listener.Group.TargetGroupArn}
+		return valueOf(must(n.l.ELBv2.DescribeTargetGroupAttributes(n.t.Context(), input))(n.t).Attributes, key)
 	})
 }
 
@@ -69,7 +77,8 @@ func (n liveNLB) groupAttribute(key string) string {
 func (n liveNLB) tag(key string) string {
 	arns := []string{*n.LoadBalancerArn, *n.Listeners[0].ListenerArn, *n.Listeners[0].Group.TargetGroupArn}
 	var values []string
-	for _, resource := range must(n.l.ELBv2.DescribeTags(n.t.Context(), &elbv2.DescribeTagsInput{ResourceArns: arns}))(n.t).TagDescriptions {
+	described := must(n.l.ELBv2.DescribeTags(n.t.Context(), &elbv2.DescribeTagsInput{ResourceArns: arns}))(n.t)
+	for _, resource := range described.TagDescriptions {
 		values = append(values, valueOf(resource.Tags, key))
 	}
 	return words(values)
@@ -79,7 +88,10 @@ const certificatePrefix = "arn:aws:iam::123456789012:server-certificate/"
 
 // certificates lists the names of a listener's certificates, the default first.
 func (n liveNLB) certificates(listener lab.Listener) (names []string) {
-	for _, certificate := range must(n.l.ELBv2.DescribeListenerCertificates(n.t.Context(), &elbv2.DescribeListenerCertificatesInput{ListenerArn: listener.ListenerArn}))(n.t).Certificates {
+	described := must(n.l.ELBv2.DescribeListenerCertificates(n.t.Context(), &elbv2.DescribeListenerCertificatesInput{
+		ListenerArn: listener.ListenerArn,
+	}))(n.t)
+	for _, certificate := range described.Certificates {
 		names = append(names, strings.TrimPrefix(*certificate.CertificateArn, certificatePrefix))
 	}
 	return names
@@ -113,7 +125,8 @@ func (n liveNLB) sources() (peers []string) {
 }
 
 func (n liveNLB) statusPorts() (ports []string) {
-	service := must(n.l.Kube.CoreV1().Services(lab.Namespace).Get(n.t.Context(), n.service.Name, metav1.GetOptions{}))(n.t)
+	service := must(n.l.Kube.CoreV1().Services(lab.Namespace).
+		Get(n.t.Context(), n.service.Name, metav1.GetOptions{}))(n.t)
 	for _, port := range service.Status.LoadBalancer.Ingress[0].Ports {
 		ports = append(ports, fmt.Sprint(port.Port, "/", port.Protocol))
 	}
@@ -122,7 +135,9 @@ func (n liveNLB) statusPorts() (ports []string) {
 
 // enableIPv6 gives the VPC and its public subnets IPv6 ranges.
 func enableIPv6(t *testing.T, l *lab.Lab) {
-	block := must(l.EC2.AssociateVpcCidrBlock(t.Context(), &ec2.AssociateVpcCidrBlockInput{VpcId: &l.VPC, AmazonProvidedIpv6CidrBlock: new(true)}))(t)
+	block := must(l.EC2.AssociateVpcCidrBlock(t.Context(), &ec2.AssociateVpcCidrBlockInput{
+		VpcId: &l.VPC, AmazonProvidedIpv6CidrBlock: new(true),
+	}))(t)
 	address := netip.MustParsePrefix(*block.Ipv6CidrBlockAssociation.Ipv6CidrBlock).Addr().As16()
 	for i, subnet := range l.PublicSubnets {
 		address[7] = byte(i)

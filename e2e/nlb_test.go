@@ -59,19 +59,25 @@ func listenerFeatures() []nlbFeature {
 	}
 	return []nlbFeature{
 		{"tcp-udp", func(n liveNLB) string {
-			return words(n.eachListener(func(l lab.Listener) string { return words(l.Protocol, l.Group.Protocol) }), n.statusPorts())
+			return words(n.eachListener(func(l lab.Listener) string { return words(l.Protocol, l.Group.Protocol) }),
+				n.statusPorts())
 		}, [3]nlbStage{
 			becomes("TCP_UDP TCP_UDP [53/TCP 53/UDP]", tcpAndUDP(53, 30053)),
 			becomes("TCP_UDP TCP_UDP [54/TCP 54/UDP]", tcpAndUDP(54, 30054)),
 			becomes("TCP TCP [54/TCP]", lab.Ports(v1.ProtocolTCP, 54)),
 		}},
 		{"certificates", tls, [3]nlbStage{
-			becomes("TLS [a b] [HTTP2Preferred] "+tls13, sslCerts("a", "b"), set("alpn-policy", "HTTP2Preferred"), set("ssl-negotiation-policy", tls13)),
-			becomes("TLS [c a] [HTTP1Only] ELBSecurityPolicy-FS-2018-06", sslCerts("c", "a"), set("alpn-policy", "HTTP1Only"), set("ssl-negotiation-policy", "ELBSecurityPolicy-FS-2018-06")),
-			becomes("TLS [c] [None] ELBSecurityPolicy-2016-08", sslCerts("c"), unset("alpn-policy"), unset("ssl-negotiation-policy")),
+			becomes("TLS [a b] [HTTP2Preferred] "+tls13, sslCerts("a", "b"), set("alpn-policy", "HTTP2Preferred"),
+				set("ssl-negotiation-policy", tls13)),
+			becomes("TLS [c a] [HTTP1Only] ELBSecurityPolicy-FS-2018-06", sslCerts("c", "a"),
+				set("alpn-policy", "HTTP1Only"), set("ssl-negotiation-policy", "ELBSecurityPolicy-FS-2018-06")),
+			becomes("TLS [c] [None] ELBSecurityPolicy-2016-08", sslCerts("c"), unset("alpn-policy"),
+				unset("ssl-negotiation-policy")),
 		}},
 		{"tcp-to-tls", tls, [3]nlbStage{
-			becomes("TCP [] []"), becomes("TLS [a b] [] ELBSecurityPolicy-2016-08", sslCerts("a", "b")), becomes("TCP [] []", unset("ssl-cert")),
+			becomes("TCP [] []"),
+			becomes("TLS [a b] [] ELBSecurityPolicy-2016-08", sslCerts("a", "b")),
+			becomes("TCP [] []", unset("ssl-cert")),
 		}},
 		{"dual-stack", func(n liveNLB) string { return words(n.IpAddressType, n.sources()) }, [3]nlbStage{
 			becomes("dualstack [0.0.0.0/0 ::/0]", ipFamilies(v1.IPFamilyPolicyRequireDualStack)),
@@ -79,7 +85,8 @@ func listenerFeatures() []nlbFeature {
 			becomes("ipv4 [0.0.0.0/0]", ipFamilies(v1.IPFamilyPolicySingleStack), lab.SourceRanges()),
 		}},
 		{"address-type", func(n liveNLB) string {
-			return words(n.IpAddressType, n.EnablePrefixForIpv6SourceNat, n.Listeners[0].Protocol, n.Listeners[0].Group.IpAddressType)
+			return words(n.IpAddressType, n.EnablePrefixForIpv6SourceNat, n.Listeners[0].Protocol,
+				n.Listeners[0].Group.IpAddressType)
 		}, [3]nlbStage{
 			becomes("dualstack TCP ipv4", set("ip-address-type", "dualstack")),
 			becomes("dualstack on TCP_UDP ipv6", ipFamilies(v1.IPFamilyPolicyRequireDualStack), tcpAndUDP(80, 30080)),
@@ -90,29 +97,40 @@ func listenerFeatures() []nlbFeature {
 
 func attributeFeatures() []nlbFeature {
 	set, unset := lab.Annotate, lab.Unannotate
-	const zonalShift, idle, delay = "zonal_shift.config.enabled", "tcp.idle_timeout.seconds", "deregistration_delay.timeout_seconds"
+	const (
+		zonalShift = "zonal_shift.config.enabled"
+		idle       = "tcp.idle_timeout.seconds"
+		delay      = "deregistration_delay.timeout_seconds"
+	)
 	const routing, proxy = "dns_record.client_routing_policy", "proxy_protocol_v2.enabled"
 	return []nlbFeature{
 		{"attributes", func(n liveNLB) string {
 			return words(n.attribute(routing), n.attribute(zonalShift), n.listenerAttribute(idle), n.tag("team"))
 		}, [3]nlbStage{
-			becomes("availability_zone_affinity unset 600 [a a a]", set("attributes", routing+"=availability_zone_affinity"),
+			becomes("availability_zone_affinity unset 600 [a a a]",
+				set("attributes", routing+"=availability_zone_affinity"),
 				set("listener-attributes.TCP-80", idle+"=600"), set("additional-resource-tags", "team=a")),
 			becomes("any_availability_zone true 60 [b b b]", set("attributes", zonalShift+"=true"),
 				set("listener-attributes.TCP-80", idle+"=60"), set("additional-resource-tags", "team=b")),
-			becomes("any_availability_zone false 350 [unset unset unset]", unset("attributes"), unset("listener-attributes.TCP-80"), unset("additional-resource-tags")),
+			becomes("any_availability_zone false 350 [unset unset unset]", unset("attributes"),
+				unset("listener-attributes.TCP-80"), unset("additional-resource-tags")),
 		}},
-		{"group-attributes", func(n liveNLB) string { return words(n.groupAttribute(delay), n.groupAttribute(proxy)) }, [3]nlbStage{
-			becomes("30, 5 false, true", lab.Ports(v1.ProtocolTCP, 80, 443), set("target-group-attributes", delay+"=30"),
-				set("target-group-attributes.443", delay+"=5"), set("proxy-protocol-per-target-group", "443")),
-			becomes("60, 60 true, true", set("target-group-attributes", delay+"=60"), unset("target-group-attributes.443"),
+		{"group-attributes", func(n liveNLB) string {
+			return words(n.groupAttribute(delay), n.groupAttribute(proxy))
+		}, [3]nlbStage{
+			becomes("30, 5 false, true", lab.Ports(v1.ProtocolTCP, 80, 443),
+				set("target-group-attributes", delay+"=30"), set("target-group-attributes.443", delay+"=5"),
+				set("proxy-protocol-per-target-group", "443")),
+			becomes("60, 60 true, true",
+				set("target-group-attributes", delay+"=60"), unset("target-group-attributes.443"),
 				unset("proxy-protocol-per-target-group"), set("proxy-protocol", "*")),
 			becomes("300, 300 false, false", unset("target-group-attributes"), unset("proxy-protocol")),
 		}},
 		{"health", func(n liveNLB) string {
 			return words(*n.Listeners[0].Group.HealthCheckTimeoutSeconds, *n.Listeners[0].Group.Matcher.HttpCode)
 		}, [3]nlbStage{
-			becomes("4 200", set("healthcheck-protocol", "HTTP"), set("healthcheck-timeout", "4"), set("healthcheck-success-codes", "200")),
+			becomes("4 200", set("healthcheck-protocol", "HTTP"), set("healthcheck-timeout", "4"),
+				set("healthcheck-success-codes", "200")),
 			becomes("8 200-299", set("healthcheck-timeout", "8"), set("healthcheck-success-codes", "200-299")),
 			becomes("6 200-399", unset("healthcheck-timeout"), unset("healthcheck-success-codes")),
 		}},
@@ -136,7 +154,11 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 	office, partners := prefixList("office"), prefixList("partners")
 	l.CreateSecurityGroup("mine", map[string]string{"Name": "mine"})
 	groups := func(n liveNLB) string { return words(slices.Sorted(maps.Keys(n.groups()))) }
-	const lists, manage, privateLink = "security-group-prefix-lists", "manage-backend-security-group-rules", "inbound-sg-rules-on-private-link-traffic"
+	const (
+		lists       = "security-group-prefix-lists"
+		manage      = "manage-backend-security-group-rules"
+		privateLink = "inbound-sg-rules-on-private-link-traffic"
+	)
 	a, b := l.PublicSubnets[0].ID, l.PublicSubnets[1].ID
 	return []nlbFeature{
 		{"prefix-lists", func(n liveNLB) string {
@@ -147,10 +169,14 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 			becomes("[0.0.0.0/0] on", unset(lists), unset(privateLink)),
 		}},
 		{"given-groups", groups, [3]nlbStage{
-			becomes("[mine]", set("security-groups", "mine")), becomes("[backend mine]", set(manage, "true")), becomes("[backend own]", unset("security-groups"), unset(manage)),
+			becomes("[mine]", set("security-groups", "mine")),
+			becomes("[backend mine]", set(manage, "true")),
+			becomes("[backend own]", unset("security-groups"), unset(manage)),
 		}},
 		{"no-group", func(n liveNLB) string {
-			rules := slices.DeleteFunc(l.Rules(l.NodeSecurityGroup), func(rule string) bool { return !strings.Contains(rule, "client="+*n.LoadBalancerName) })
+			rules := slices.DeleteFunc(l.Rules(l.NodeSecurityGroup), func(rule string) bool {
+				return !strings.Contains(rule, "client="+*n.LoadBalancerName)
+			})
 			for i, rule := range rules {
 				rules[i] = strings.Fields(rule)[3]
 			}
@@ -161,7 +187,8 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 			becomes("[] [192.0.2.0/24]", unset(manage), unset("disable-nlb-sg")),
 		}},
 		{"subnets", func(n liveNLB) string { return words(nlbSubnets(n.NLB)) }, [3]nlbStage{
-			becomes("["+a+"]", set("subnets", a), set("target-node-labels", v1.LabelTopologyZone+"="+l.PublicSubnets[0].Zone)),
+			becomes("["+a+"]", set("subnets", a),
+				set("target-node-labels", v1.LabelTopologyZone+"="+l.PublicSubnets[0].Zone)),
 			becomes(words(sorted([]string{a, l.PrivateSubnets[1].ID})), set("subnets", a+","+l.PrivateSubnets[1].ID)),
 			becomes(words(sorted([]string{a, b})), set("subnets", a+","+b)),
 		}},
@@ -189,7 +216,8 @@ func TestNLBFeaturesAreSetChangedAndRemoved(t *testing.T) {
 		l.WaitForQuiet()
 		for i, feature := range features {
 			l.WaitUntil(fmt.Sprint(feature.name, " at stage ", stage), func() error {
-				if got, want := feature.read(liveNLB{l.NLB(services[i]), t, l, services[i]}), feature.stages[stage].want; got != want {
+				got, want := feature.read(liveNLB{l.NLB(services[i]), t, l, services[i]}), feature.stages[stage].want
+				if got != want {
 					return fmt.Errorf("got %q, want %q", got, want)
 				}
 				return nil

@@ -33,7 +33,9 @@ func TestNodesAreInitialized(t *testing.T) {
 		equal(t, "zone", node.Labels[v1.LabelTopologyZone], instance.Zone)
 		equal(t, "region", node.Labels[v1.LabelTopologyRegion], lab.Region)
 		equal(t, "instance type", node.Labels[v1.LabelInstanceTypeStable], lab.InstanceType)
-		equal(t, "first address", node.Status.Addresses[0], v1.NodeAddress{Type: v1.NodeInternalIP, Address: instance.PrivateIP})
+		equal(t, "first address", node.Status.Addresses[0], v1.NodeAddress{
+			Type: v1.NodeInternalIP, Address: instance.PrivateIP,
+		})
 	}
 	l.WaitForTargets(l.CreateService("web"), instances[0].PrivateDNSName, instances[1].ID)
 }
@@ -53,7 +55,8 @@ func TestOnlyTerminatedInstancesLoseTheirNodes(t *testing.T) {
 	for _, name := range []string{"terminated-1", "terminated-2"} {
 		l.Terminate(l.AddWorker(name, lab.Ready(false)).ID)
 		l.WaitUntil(name+" to be deleted", func() error {
-			if _, err := l.Kube.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			_, err := l.Kube.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
+			if !apierrors.IsNotFound(err) {
 				return errors.Join(errors.New("it is not gone"), err)
 			}
 			return nil

@@ -30,7 +30,8 @@ func TestDefaultFlagsStartWithRoutesAndTaggingOff(t *testing.T) {
 	l.AddWorker("a")
 	// The other flags stand in for a pod's credentials and metadata, and keep the test on loopback.
 	controller := l.Start(nil, l.Binary(), "--v=2", "--cloud-provider=aws",
-		"--kubeconfig="+l.Kubeconfig(lab.ControllerUser), "--cloud-config="+l.WriteFile([]byte(l.CloudConfig())), "--secure-port=0")
+		"--kubeconfig="+l.Kubeconfig(lab.ControllerUser),
+		"--cloud-config="+l.WriteFile([]byte(l.CloudConfig())), "--secure-port=0")
 	l.WaitForTargets(l.CreateService("web"), "a")
 	for _, want := range []string{"Routes are off because --cluster-cidr is not set", `"tagging" is disabled`} {
 		if !strings.Contains(controller.Log(), want) {
@@ -41,27 +42,40 @@ func TestDefaultFlagsStartWithRoutesAndTaggingOff(t *testing.T) {
 
 func TestRoutesFollowNodes(t *testing.T) {
 	l := newLab(t)
-	table := must(l.EC2.CreateRouteTable(t.Context(), &ec2.CreateRouteTableInput{VpcId: &l.VPC}))(t).RouteTable.RouteTableId
+	table := must(l.EC2.CreateRouteTable(t.Context(), &ec2.CreateRouteTableInput{
+		VpcId: &l.VPC,
+	}))(t).RouteTable.RouteTableId
 	nat := l.Launch(1, lab.Machine{})[0]
-	must(l.EC2.CreateRoute(t.Context(), &ec2.CreateRouteInput{RouteTableId: table, DestinationCidrBlock: new("0.0.0.0/0"), InstanceId: &nat.ID}))(t)
+	must(l.EC2.CreateRoute(t.Context(), &ec2.CreateRouteInput{
+		RouteTableId: table, DestinationCidrBlock: new("0.0.0.0/0"), InstanceId: &nat.ID,
+	}))(t)
 	podCIDRs := func(cidrs ...string) lab.NodeEdit { return func(node *v1.Node) { node.Spec.PodCIDRs = cidrs } }
 	targets := func() map[string]string {
 		byCIDR := map[string]string{}
-		for _, route := range must(l.EC2.DescribeRouteTables(t.Context(), &ec2.DescribeRouteTablesInput{RouteTableIds: []string{*table}}))(t).RouteTables[0].Routes {
+		described := must(l.EC2.DescribeRouteTables(t.Context(), &ec2.DescribeRouteTablesInput{
+			RouteTableIds: []string{*table},
+		}))(t).RouteTables[0]
+		for _, route := range described.Routes {
 			if route.InstanceId != nil {
-				byCIDR[aws.ToString(route.DestinationCidrBlock)+aws.ToString(route.DestinationIpv6CidrBlock)] = *route.InstanceId
+				cidr := aws.ToString(route.DestinationCidrBlock) + aws.ToString(route.DestinationIpv6CidrBlock)
+				byCIDR[cidr] = *route.InstanceId
 			}
 		}
 		return byCIDR
 	}
 	l.StartController(lab.Controller{
 		Config: fmt.Sprintf("RouteTableID = %s\n", *table),
-		Args:   []string{"--configure-cloud-routes=true", "--cluster-cidr=100.96.0.0/16,fd00::/48", "--route-reconciliation-period=1s"},
+		Args: []string{
+			"--configure-cloud-routes=true", "--cluster-cidr=100.96.0.0/16,fd00::/48",
+			"--route-reconciliation-period=1s",
+		},
 	})
 	// The second Node inherits the CIDRs while the first one's instance still runs.
 	for _, name := range []string{"a", "b"} {
 		worker := l.AddWorker(name, podCIDRs("100.96.1.0/24", "fd00:0:0:1::/64"))
-		waitForValues(l, "routes to "+name, targets, map[string]string{"0.0.0.0/0": nat.ID, "100.96.1.0/24": worker.ID, "fd00:0:0:1::/64": worker.ID})
+		waitForValues(l, "routes to "+name, targets, map[string]string{
+			"0.0.0.0/0": nat.ID, "100.96.1.0/24": worker.ID, "fd00:0:0:1::/64": worker.ID,
+		})
 		must(0, l.Kube.CoreV1().Nodes().Delete(t.Context(), name, metav1.DeleteOptions{}))(t)
 	}
 }
@@ -78,11 +92,15 @@ func TestInstanceTagsFollowTheFlag(t *testing.T) {
 		return byKey
 	}
 	start := func(tags string) *lab.Process {
-		return l.StartController(lab.Controller{Args: []string{"--controllers=*,tagging", "--resources=instance", "--tags=" + tags}})
+		return l.StartController(lab.Controller{
+			Args: []string{"--controllers=*,tagging", "--resources=instance", "--tags=" + tags},
+		})
 	}
 	first := start("env=prod,team=net")
 	waitForValues(l, "the label", func() map[string]string { return l.Node("a").Labels },
-		map[string]string{v1.LabelTopologyZone: worker.Zone, "k8s.io/cloud-provider-aws": "f270ab8f96828ac0058e288ca160cd67"})
+		map[string]string{
+			v1.LabelTopologyZone: worker.Zone, "k8s.io/cloud-provider-aws": "f270ab8f96828ac0058e288ca160cd67",
+		})
 	equal(t, "tags", tags(), map[string]string{l.ClusterTag(): "owned", "env": "prod", "team": "net"})
 	first.Stop()
 

@@ -43,7 +43,8 @@ func TestStaticPodWithServiceAccountCredentials(t *testing.T) {
 	builtIn := []string{"node-controller", "route-controller", "service-controller"}
 	// Kubernetes's own bindings for these accounts would hide a gap in ours.
 	for _, name := range builtIn {
-		must(0, l.Kube.RbacV1().ClusterRoleBindings().Delete(t.Context(), "system:controller:"+name, metav1.DeleteOptions{}))(t)
+		must(0, l.Kube.RbacV1().ClusterRoleBindings().
+			Delete(t.Context(), "system:controller:"+name, metav1.DeleteOptions{}))(t)
 	}
 	pod := newStaticPod(t, l)
 	pod.args = []string{"--use-service-account-credentials"}
@@ -140,13 +141,16 @@ func (p *shippedPod) checkOtherControllers(t *testing.T) {
 	table := must(p.EC2.CreateRouteTable(t.Context(), &ec2.CreateRouteTableInput{VpcId: &p.VPC}))(t).RouteTable
 	controller := p.start(t, "RouteTableID = "+*table.RouteTableId+"\n",
 		"--controllers=*,tagging,node-role", "--resources=instance", "--tags=env=prod",
-		"--configure-cloud-routes=true", "--cluster-cidr=100.96.0.0/16", "--route-reconciliation-period=1s", "--node-monitor-period=1s")
+		"--configure-cloud-routes=true", "--cluster-cidr=100.96.0.0/16", "--route-reconciliation-period=1s",
+		"--node-monitor-period=1s")
 
 	p.WaitUntil("each controller to write", func() error {
 		node := p.Node(edge.ID)
 		_, tagged := node.Labels["k8s.io/cloud-provider-aws"]
 		_, hasRole := node.Labels["node-role.kubernetes.io/edge"]
-		routed := slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Reason == "RouteCreated" })
+		routed := slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+			return c.Reason == "RouteCreated"
+		})
 		_, err := p.Kube.CoreV1().Nodes().Get(t.Context(), "gone", metav1.GetOptions{})
 		if deleted := apierrors.IsNotFound(err); !tagged || !hasRole || !routed || !deleted {
 			return fmt.Errorf("tagged %t, has its role %t, routed %t, deleted %t", tagged, hasRole, routed, deleted)
@@ -159,7 +163,8 @@ func (p *shippedPod) checkOtherControllers(t *testing.T) {
 // stop deletes the lease, which shows that there was an election and spares the next process the wait.
 func (p *shippedPod) stop(t *testing.T, controller *lab.Process) {
 	equal(t, "exit code", controller.Stop(), 0)
-	must(0, p.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(t.Context(), leaseName, metav1.DeleteOptions{}))(t)
+	must(0, p.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).
+		Delete(t.Context(), leaseName, metav1.DeleteOptions{}))(t)
 	for line := range strings.Lines(controller.Log()) {
 		if strings.Contains(line, "forbidden") {
 			t.Errorf("RBAC refused a request: %s", line)
@@ -171,7 +176,8 @@ func (p *shippedPod) stop(t *testing.T, controller *lab.Process) {
 func (p *shippedPod) get(t *testing.T, probe *v1.HTTPGetAction, path string, as rest.Config) (status int, body string) {
 	as.Insecure = true
 	url := fmt.Sprintf("%s://%s:%d%s", probe.Scheme, probe.Host, p.port, path)
-	response, err := must(rest.HTTPClientFor(&as))(t).Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t))
+	response, err := must(rest.HTTPClientFor(&as))(t).
+		Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,8 +200,10 @@ func (p *shippedPod) checkMetrics(t *testing.T) {
 	}, metav1.CreateOptions{}))(t)
 	withToken := func(name string) rest.Config {
 		accounts := p.Kube.CoreV1().ServiceAccounts(lab.Namespace)
-		must(accounts.Create(t.Context(), &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}))(t)
-		request := must(accounts.CreateToken(t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))(t)
+		must(accounts.Create(t.Context(), &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}},
+			metav1.CreateOptions{}))(t)
+		request := must(accounts.CreateToken(t.Context(), name, &authenticationv1.TokenRequest{},
+			metav1.CreateOptions{}))(t)
 		return rest.Config{BearerToken: request.Status.Token}
 	}
 	for _, reader := range []struct {
@@ -205,12 +213,15 @@ func (p *shippedPod) checkMetrics(t *testing.T) {
 	}{
 		{"nobody", rest.Config{}, http.StatusForbidden},
 		{"an unbound ServiceAccount", withToken("bystander"), http.StatusForbidden},
-		{"an administrator's certificate", rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: p.Admin.CertData, KeyData: p.Admin.KeyData}}, http.StatusOK},
+		{"an administrator's certificate", rest.Config{
+			TLSClientConfig: rest.TLSClientConfig{CertData: p.Admin.CertData, KeyData: p.Admin.KeyData},
+		}, http.StatusOK},
 		{"a bound ServiceAccount", withToken("scraper"), http.StatusOK},
 	} {
 		status, body := p.get(t, p.container.LivenessProbe.HTTPGet, "/metrics", reader.as)
 		equal(t, "/metrics for "+reader.name, status, reader.want)
 		equal(t, "targets shown to "+reader.name,
-			strings.Contains(body, `cloudprovider_aws_elb_targets{namespace="default",service="nlb"} 1`), reader.want == http.StatusOK)
+			strings.Contains(body, `cloudprovider_aws_elb_targets{namespace="default",service="nlb"} 1`),
+			reader.want == http.StatusOK)
 	}
 }

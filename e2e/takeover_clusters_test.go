@@ -47,7 +47,8 @@ func (s *site) addBoth(name string, edits ...lab.ServiceEdit) {
 
 func (s *site) addCommon() {
 	s.addBoth("default")
-	s.addBoth("local", lab.Local, set("target-node-labels", edgePool), set("additional-resource-tags", "team=net,empty="))
+	s.addBoth("local", lab.Local, set("target-node-labels", edgePool),
+		set("additional-resource-tags", "team=net,empty="))
 	s.addBoth("private", webPorts, set("internal", "true"), lab.SourceRanges("10.0.0.0/8", "192.0.2.0/24"),
 		set("healthcheck-protocol", "HTTP"), set("healthcheck-port", "8081"), set("healthcheck-path", "/ready"),
 		set("healthcheck-interval", "20"), set("healthcheck-timeout", "7"),
@@ -57,10 +58,13 @@ func (s *site) addCommon() {
 
 func (s *site) addClassics() {
 	s.add("clb-https", webPorts, certificate, set("ssl-ports", "443"), set("backend-protocol", "http"),
-		set("ssl-negotiation-policy", "ELBSecurityPolicy-TLS-1-2-2017-01"), set("extra-security-groups", s.names["extra-group"]))
-	s.add("clb-ssl", certificate, set("backend-protocol", "ssl"), set("proxy-protocol", "*"), set("security-groups", s.names["own-group"]))
+		set("ssl-negotiation-policy", "ELBSecurityPolicy-TLS-1-2-2017-01"),
+		set("extra-security-groups", s.names["extra-group"]))
+	s.add("clb-ssl", certificate, set("backend-protocol", "ssl"), set("proxy-protocol", "*"),
+		set("security-groups", s.names["own-group"]))
 	s.add("clb-logged", set("subnets", s.PublicSubnets[1].ID), set("cross-zone-load-balancing-enabled", "true"),
-		set("access-log-enabled", "true"), set("access-log-s3-bucket-name", "logs"), set("access-log-s3-bucket-prefix", "clb"),
+		set("access-log-enabled", "true"),
+		set("access-log-s3-bucket-name", "logs"), set("access-log-s3-bucket-prefix", "clb"),
 		set("access-log-emit-interval", "5"), set("connection-idle-timeout", "120"),
 		set("connection-draining-enabled", "true"), set("connection-draining-timeout", "45"))
 	s.add(looseType, set("type", "NLB"))
@@ -71,8 +75,10 @@ func (s *site) addNLBs() {
 		set("ssl-negotiation-policy", "ELBSecurityPolicy-TLS13-1-2-2021-06"),
 		set("target-group-attributes", "preserve_client_ip.enabled=false,proxy_protocol_v2.enabled=true"))
 	s.add("nlb-pinned", lab.AsNLB, set("subnets", s.PublicSubnets[0].ID+","+s.PublicSubnets[1].ID),
-		set("eip-allocations", "eipalloc-0000000000000000a,eipalloc-0000000000000000b"), set("cross-zone-load-balancing-enabled", "true"),
-		set("access-log-enabled", "true"), set("access-log-s3-bucket-name", "logs"), set("access-log-s3-bucket-prefix", "nlb"))
+		set("eip-allocations", "eipalloc-0000000000000000a,eipalloc-0000000000000000b"),
+		set("cross-zone-load-balancing-enabled", "true"),
+		set("access-log-enabled", "true"),
+		set("access-log-s3-bucket-name", "logs"), set("access-log-s3-bucket-prefix", "nlb"))
 	s.add("nlb-ignored", lab.AsNLB, set("proxy-protocol", "*"), set("security-groups", s.names["own-group"]),
 		set("connection-idle-timeout", "120"), set("nlb-target-type", "ip"), set("name", "chosen"))
 }
@@ -101,7 +107,8 @@ func newSite(t *testing.T, c cluster, flags ...string) *site {
 		"node-a": s.AddWorker("a", lab.Label("pool", "edge")).ID, "node-b": s.AddWorker("b").ID,
 	}
 	for i := range s.PublicSubnets {
-		s.names[fmt.Sprint("public-", i)], s.names[fmt.Sprint("private-", i)] = s.PublicSubnets[i].ID, s.PrivateSubnets[i].ID
+		s.names[fmt.Sprint("public-", i)] = s.PublicSubnets[i].ID
+		s.names[fmt.Sprint("private-", i)] = s.PrivateSubnets[i].ID
 	}
 	s.ResetBaseline()
 	c.services(s)

@@ -67,7 +67,8 @@ func TestPeerTakesBack(t *testing.T) {
 		t.Run(c.id, func(t *testing.T) {
 			s := newSite(t, c, credentials(i))
 			// A new Service of that type gets an NLB from us, which the incumbent refuses; docs/migrating.md says so.
-			if at := slices.IndexFunc(s.services, func(service *v1.Service) bool { return service.Name == looseType }); at >= 0 {
+			at := slices.IndexFunc(s.services, func(service *v1.Service) bool { return service.Name == looseType })
+			if at >= 0 {
 				s.EditService(s.services[at], lab.AsNLB)
 			}
 			s.provide(t, s.Binary())
@@ -78,7 +79,8 @@ func TestPeerTakesBack(t *testing.T) {
 			s.WaitForQuiet()
 			equal(t, "creates and deletes", s.Gateway.Calls()[calls:].Where(func(call gateway.Call) bool {
 				// The incumbent repeats this call for a policy that exists.
-				return call.Action != "CreateLoadBalancerPolicy" && (strings.HasPrefix(call.Action, "Create") || strings.HasPrefix(call.Action, "Delete"))
+				return call.Action != "CreateLoadBalancerPolicy" &&
+					(strings.HasPrefix(call.Action, "Create") || strings.HasPrefix(call.Action, "Delete"))
 			}).String(), "")
 			equal(t, "resources", s.Resources(), resources)
 		})
@@ -110,7 +112,8 @@ func (s *site) provide(t *testing.T, binary string) {
 	s.WaitForQuiet()
 	controller.Kill()
 	// This spares the next controller the wait for the lease to run out.
-	if err := s.Kube.CoordinationV1().Leases("kube-system").Delete(t.Context(), "cloud-controller-manager", metav1.DeleteOptions{}); err != nil {
+	leases := s.Kube.CoordinationV1().Leases("kube-system")
+	if err := leases.Delete(t.Context(), "cloud-controller-manager", metav1.DeleteOptions{}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -147,8 +150,10 @@ func (s *site) takeOver(t *testing.T, nth int) {
 	s.waitForNewNodes()
 
 	t.Log("it applies edits")
-	// A new target group with the proxy protocol takes this action in the incumbent too, though its documented policy lacks it.
-	s.Gateway.Intercept(gateway.AllowOnly(append(fake.IncumbentPolicy(), "elasticloadbalancing:ModifyTargetGroupAttributes")...))
+	// A new target group with the proxy protocol takes this action in the incumbent too,
+	// though its documented policy lacks it.
+	widened := append(fake.IncumbentPolicy(), "elasticloadbalancing:ModifyTargetGroupAttributes")
+	s.Gateway.Intercept(gateway.AllowOnly(widened...))
 	lift()
 	for i, service := range s.services {
 		s.services[i] = s.EditService(service, func(service *v1.Service) {

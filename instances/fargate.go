@@ -41,13 +41,16 @@ func (i *Instances) fargateExists(ctx context.Context, address string) (bool, er
 	return seen.err != nil || seen.missingFor < goneAfter, seen.err
 }
 
-func (i *Instances) fargateMetadata(ctx context.Context, node *v1.Node, address string) (*cloudprovider.InstanceMetadata, error) {
+func (i *Instances) fargateMetadata(
+	ctx context.Context, node *v1.Node, address string,
+) (*cloudprovider.InstanceMetadata, error) {
 	seen := i.fargate.observe(ctx, address, metadataMaxAge, i.peers(anyNode, fargateAddress))
 	if seen.err != nil {
 		return nil, seen.err
 	}
 	if seen.eni == nil {
-		return nil, fmt.Errorf("%w: no network interface in use in %s has the address %s", cloudprovider.InstanceNotFound, i.fargate.vpcID, address)
+		return nil, fmt.Errorf("%w: no network interface in use in %s has the address %s",
+			cloudprovider.InstanceNotFound, i.fargate.vpcID, address)
 	}
 	return i.withZoneID(ctx, node, &cloudprovider.InstanceMetadata{
 		ProviderID: node.Spec.ProviderID, NodeAddresses: interfaceAddresses(seen.eni, i.families),
@@ -61,7 +64,9 @@ func interfaceAddresses(eni *ec2types.NetworkInterface, families []v1.IPFamily) 
 		if family == v1.IPv4Protocol {
 			all = append(all, v1.NodeAddress{Type: v1.NodeInternalIP, Address: aws.ToString(eni.PrivateIpAddress)})
 		} else if len(eni.Ipv6Addresses) > 0 {
-			all = append(all, v1.NodeAddress{Type: v1.NodeInternalIP, Address: aws.ToString(eni.Ipv6Addresses[0].Ipv6Address)})
+			all = append(all, v1.NodeAddress{
+				Type: v1.NodeInternalIP, Address: aws.ToString(eni.Ipv6Addresses[0].Ipv6Address),
+			})
 		}
 	}
 	if name := aws.ToString(eni.PrivateDnsName); name != "" {
@@ -91,7 +96,9 @@ type sighting struct {
 }
 
 // observe reads every Fargate node's interface when the answer for this one is too old.
-func (f *fargateInterfaces) observe(ctx context.Context, address string, maxAge time.Duration, all func() []string) sighting {
+func (f *fargateInterfaces) observe(
+	ctx context.Context, address string, maxAge time.Duration, all func() []string,
+) sighting {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.sightings[address].eni == nil {
@@ -121,13 +128,16 @@ func (s sighting) after(eni *ec2types.NetworkInterface, err error, now time.Time
 
 func (s sighting) missing() bool { return !s.at.IsZero() && s.eni == nil && s.err == nil }
 
-func (f *fargateInterfaces) describe(ctx context.Context, addresses []string) (map[string]*ec2types.NetworkInterface, error) {
+func (f *fargateInterfaces) describe(
+	ctx context.Context, addresses []string,
+) (map[string]*ec2types.NetworkInterface, error) {
 	pages := ec2.NewDescribeNetworkInterfacesPaginator(f.ec2, &ec2.DescribeNetworkInterfacesInput{
 		Filters: []ec2types.Filter{awsapi.Filter("vpc-id", f.vpcID), awsapi.Filter("private-ip-address", addresses...)},
 	})
-	found, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) []ec2types.NetworkInterface {
-		return page.NetworkInterfaces
-	})
+	found, err := awsapi.Collect(ctx, pages,
+		func(page *ec2.DescribeNetworkInterfacesOutput) []ec2types.NetworkInterface {
+			return page.NetworkInterfaces
+		})
 	if err != nil {
 		return nil, fmt.Errorf("reading the network interfaces of Fargate nodes: %w", awsapi.Brief(err))
 	}

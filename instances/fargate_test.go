@@ -16,7 +16,10 @@ import (
 func (r *rig) fargateNode(host int) *v1.Node {
 	dnsName := fmt.Sprintf("ip-10-0-200-%d.ec2.internal", host)
 	r.AddInterface(fake.Interface{
-		SubnetID: r.PrivateSubnets[1], PrivateDNSName: dnsName, PrivateIPs: []string{fmt.Sprint("10.0.200.", host)}, IPv6s: []string{"2001:db8::5"},
+		SubnetID:       r.PrivateSubnets[1],
+		PrivateDNSName: dnsName,
+		PrivateIPs:     []string{fmt.Sprint("10.0.200.", host)},
+		IPv6s:          []string{"2001:db8::5"},
 	})
 	return r.node("fargate-"+dnsName, "aws:///us-east-1b/task/fargate-"+dnsName)
 }
@@ -62,7 +65,8 @@ func TestAFargateNodeIsNeverShutDownAndGoesWithItsInterface(t *testing.T) {
 func TestFargateAndUntaggedNodesDoNotDefeatTheCache(t *testing.T) {
 	r := newRig(t)
 	nodes := r.fleet(20, fake.Instance.ProviderID)
-	nodes = append(nodes, r.node("untagged", r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.Tags = nil }).ProviderID()))
+	nodes = append(nodes,
+		r.node("untagged", r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.Tags = nil }).ProviderID()))
 	for host := range 20 {
 		nodes = append(nodes, r.fargateNode(host))
 	}

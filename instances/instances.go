@@ -121,7 +121,9 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 	return i.metadata(ctx, node, seen.Instance)
 }
 
-func (i *Instances) metadata(ctx context.Context, node *v1.Node, instance *inventory.Instance) (*cloudprovider.InstanceMetadata, error) {
+func (i *Instances) metadata(
+	ctx context.Context, node *v1.Node, instance *inventory.Instance,
+) (*cloudprovider.InstanceMetadata, error) {
 	metadata := &cloudprovider.InstanceMetadata{
 		ProviderID:    cmp.Or(node.Spec.ProviderID, providerid.Format(instance.Zone, instance.ID)),
 		InstanceType:  instance.Type,
@@ -148,7 +150,9 @@ func needsLabel(node *v1.Node, key string) bool {
 func lacksTopology(node *v1.Node) bool { return needsLabel(node, networkLayerLabel+"1") }
 
 func (i *Instances) awaitingTopology() []*inventory.Instance {
-	ids := i.peers(lacksTopology, func(node *v1.Node) string { return cmp.Or(instanceID(node), i.inventory.Located(addressInName(node))) })
+	ids := i.peers(lacksTopology, func(node *v1.Node) string {
+		return cmp.Or(instanceID(node), i.inventory.Located(addressInName(node)))
+	})
 	var running []*inventory.Instance
 	for _, id := range ids() {
 		if instance, known := i.inventory.Lookup(id); known && instance.State == ec2types.InstanceStateNameRunning {
@@ -158,7 +162,9 @@ func (i *Instances) awaitingTopology() []*inventory.Instance {
 	return running
 }
 
-func (i *Instances) withZoneID(ctx context.Context, node *v1.Node, metadata *cloudprovider.InstanceMetadata) (*cloudprovider.InstanceMetadata, error) {
+func (i *Instances) withZoneID(
+	ctx context.Context, node *v1.Node, metadata *cloudprovider.InstanceMetadata,
+) (*cloudprovider.InstanceMetadata, error) {
 	if !needsLabel(node, zoneIDLabel) {
 		return metadata, nil
 	}

@@ -13,12 +13,16 @@ func TestEachInstanceState(t *testing.T) {
 	for _, state := range ec2types.InstanceStateName("").Values() {
 		r := newRig(t)
 		instance := r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.State = state })
-		for name, providerID := range map[string]string{"w1": instance.ProviderID(), instance.ID + ".ec2.internal": ""} {
+		for name, providerID := range map[string]string{
+			"w1": instance.ProviderID(), instance.ID + ".ec2.internal": "",
+		} {
 			node := r.node(name, providerID)
-			if exists, err := r.instances.InstanceExists(t.Context(), node); err != nil || exists != (state != "terminated") {
+			if exists, err := r.instances.InstanceExists(t.Context(), node); err != nil ||
+				exists != (state != "terminated") {
 				t.Errorf("%s, %s: exists = %v, %v", name, state, exists, err)
 			}
-			if shutdown, err := r.instances.InstanceShutdown(t.Context(), node); err != nil || shutdown != (state == "stopped") {
+			if shutdown, err := r.instances.InstanceShutdown(t.Context(), node); err != nil ||
+				shutdown != (state == "stopped") {
 				t.Errorf("%s, %s: shutdown = %v, %v", name, state, shutdown, err)
 			}
 		}
@@ -63,7 +67,9 @@ func TestAFailedNameMatchNeverDeletes(t *testing.T) {
 
 func TestNodesOutsideEC2AreLeftAlone(t *testing.T) {
 	r := newRig(t)
-	for _, providerID := range []string{"", "metal://rack4", "gce://project/zone/i-0abc", "aws:///us-east-1a/x/fargate-rack4", "aws:///us-east-1a/i-*"} {
+	for _, providerID := range []string{
+		"", "metal://rack4", "gce://project/zone/i-0abc", "aws:///us-east-1a/x/fargate-rack4", "aws:///us-east-1a/i-*",
+	} {
 		node := r.node("rack4", providerID)
 		if got := r.deletedAfter(node, 10*time.Minute); got != never {
 			t.Errorf("%q was deleted after %v", providerID, got)

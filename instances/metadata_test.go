@@ -37,11 +37,18 @@ func TestMetadata(t *testing.T) {
 		r := newRig(t)
 		r.instances.families = tc.families
 		instance := r.AddInstance("us-east-1b", func(in *fake.Instance) {
-			in.PrivateIP, in.IPv6, in.PublicIP, in.PublicDNSName = "10.0.1.5", "2001:db8::5", "192.0.2.1", "public.example.com"
+			in.PrivateIP = "10.0.1.5"
+			in.IPv6 = "2001:db8::5"
+			in.PublicIP = "192.0.2.1"
+			in.PublicDNSName = "public.example.com"
 			in.ExtraInterfaces = []fake.Interface{{PrivateIPs: []string{"10.0.1.6", "10.0.1.7"}}}
 		})
 		want := &cloudprovider.InstanceMetadata{
-			ProviderID: "aws:////" + instance.ID, InstanceType: "m5.large", Zone: "us-east-1b", Region: "us-east-1", NodeAddresses: tc.want,
+			ProviderID:       "aws:////" + instance.ID,
+			InstanceType:     "m5.large",
+			Zone:             "us-east-1b",
+			Region:           "us-east-1",
+			NodeAddresses:    tc.want,
 			AdditionalLabels: map[string]string{"topology.k8s.aws/zone-id": r.Snapshot().Zones["us-east-1b"].ID},
 		}
 		if diff := cmp.Diff(want, r.metadata(r.node("w1", want.ProviderID, uninitialized))); diff != "" {
@@ -59,7 +66,10 @@ func TestLookupByName(t *testing.T) {
 	r.AddInstance(r.Zones[0], holding("10.0.1.5"), func(in *fake.Instance) { in.Tags = nil })
 	r.AddInstance(r.Zones[0], holding("10.0.1.5"), func(in *fake.Instance) { in.State = "terminated" })
 	instance := r.AddInstance(r.Zones[1], holding("10.0.1.5"))
-	for _, name := range []string{"ip-10-0-1-5", "ip-10-0-1-5.ec2.internal", "ip-10-0-1-5.corp.example", instance.ID, instance.ID + ".ec2.internal"} {
+	for _, name := range []string{
+		"ip-10-0-1-5", "ip-10-0-1-5.ec2.internal", "ip-10-0-1-5.corp.example", instance.ID,
+		instance.ID + ".ec2.internal",
+	} {
 		if got := r.metadata(r.node(name, "", uninitialized)).ProviderID; got != instance.ProviderID() {
 			t.Errorf("%s is matched to %s, want %s", name, got, instance.ProviderID())
 		}
@@ -78,7 +88,8 @@ func TestANodeThatBeatsItsInstanceIsInitialisedASecondLater(t *testing.T) {
 		r := newRig(t)
 		node := r.node(name, providerID, uninitialized)
 		for range 10 {
-			if _, err := r.instances.InstanceMetadata(t.Context(), node); !errors.Is(err, cloudprovider.InstanceNotFound) {
+			_, err := r.instances.InstanceMetadata(t.Context(), node)
+			if !errors.Is(err, cloudprovider.InstanceNotFound) {
 				t.Fatalf("%s: %v", name, err)
 			}
 		}

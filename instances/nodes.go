@@ -30,16 +30,19 @@ func (i *Instances) Identify(ctx context.Context, node *v1.Node) (string, error)
 	case err != nil || len(ids) == 0:
 		return "", err
 	case len(ids) > 1:
-		return "", fmt.Errorf("instances %s all have the address %s; set the kubelet's --provider-id", strings.Join(ids, ", "), address)
+		return "", fmt.Errorf("instances %s all have the address %s; set the kubelet's --provider-id",
+			strings.Join(ids, ", "), address)
 	}
 	return ids[0], nil
 }
 
 func errUnmatched(node *v1.Node) error {
 	if node.Spec.ProviderID != "" {
-		return fmt.Errorf("%w: provider ID %q names no EC2 instance", cloudprovider.InstanceNotFound, node.Spec.ProviderID)
+		return fmt.Errorf("%w: provider ID %q names no EC2 instance",
+			cloudprovider.InstanceNotFound, node.Spec.ProviderID)
 	}
-	return fmt.Errorf("%w: the name %q gives neither an instance ID nor the private address of an instance with the cluster tag; set the kubelet's --provider-id",
+	return fmt.Errorf("%w: the name %q gives neither an instance ID nor the private address of an instance with the "+
+		"cluster tag; set the kubelet's --provider-id",
 		cloudprovider.InstanceNotFound, node.Name)
 }
 

@@ -26,7 +26,12 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	clock := clocktesting.NewFakeClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
-	r := &rig{T: t, ClusterFixture: fake.NewCluster(clock), clock: clock, store: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
+	r := &rig{
+		T:              t,
+		ClusterFixture: fake.NewCluster(clock),
+		clock:          clock,
+		store:          cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+	}
 	ec2 := r.Clients().Read.EC2
 	r.instances = New(Options{
 		EC2: ec2, Inventory: inventory.New(ec2, r.Cluster, clock), Nodes: corelisters.NewNodeLister(r.store),
@@ -35,11 +40,15 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-var uninitialized = v1.Taint{Key: cloudproviderapi.TaintExternalCloudProvider, Value: "true", Effect: v1.TaintEffectNoSchedule}
+var uninitialized = v1.Taint{
+	Key: cloudproviderapi.TaintExternalCloudProvider, Value: "true", Effect: v1.TaintEffectNoSchedule,
+}
 
 // node adds a Node that is not Ready.
 func (r *rig) node(name, providerID string, taints ...v1.Taint) *v1.Node {
-	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.NodeSpec{ProviderID: providerID, Taints: taints}}
+	node := &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.NodeSpec{ProviderID: providerID, Taints: taints},
+	}
 	if err := r.store.Add(node); err != nil {
 		r.Fatal(err)
 	}

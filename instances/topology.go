@@ -74,7 +74,9 @@ func newTopology(ec2 awsapi.EC2Reader, clock clock.Clock, required *regexp.Regex
 }
 
 // labels asks for the peers in the same call. An ordinary instance never waits for the rate limit.
-func (t *topology) labels(ctx context.Context, instance *inventory.Instance, peers func() []*inventory.Instance) (map[string]string, error) {
+func (t *topology) labels(
+	ctx context.Context, instance *inventory.Instance, peers func() []*inventory.Instance,
+) (map[string]string, error) {
 	for ctx.Err() == nil {
 		if found, known := t.lookup(instance); known {
 			return found.labels(), found.err
@@ -116,11 +118,14 @@ func (t *topology) isKnown(instance *inventory.Instance) bool {
 func (t *topology) worthWaiting(instance *inventory.Instance) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.typesWith[instance.Type] || t.required.MatchString(instance.Type) || likelyTopologyTypes.MatchString(instance.Type)
+	return t.typesWith[instance.Type] || t.required.MatchString(instance.Type) ||
+		likelyTopologyTypes.MatchString(instance.Type)
 }
 
 // readIfDue returns how long it is until a call may be made, if one is needed and may not.
-func (t *topology) readIfDue(ctx context.Context, instance *inventory.Instance, peers func() []*inventory.Instance) time.Duration {
+func (t *topology) readIfDue(
+	ctx context.Context, instance *inventory.Instance, peers func() []*inventory.Instance,
+) time.Duration {
 	t.reading.Lock()
 	defer t.reading.Unlock()
 	if t.isKnown(instance) {
@@ -193,7 +198,8 @@ func (t *topology) storeFailure(ctx context.Context, asked []*inventory.Instance
 	defer t.mu.Unlock()
 	now := t.clock.Now()
 	if awsapi.IsDenied(err) || awsapi.Code(err) == "UnsupportedOperation" {
-		klog.FromContext(ctx).Info("Nodes get no network topology labels for the next 24 hours", "cause", awsapi.Brief(err))
+		klog.FromContext(ctx).Info("Nodes get no network topology labels for the next 24 hours",
+			"cause", awsapi.Brief(err))
 		t.unavailableUntil = now.Add(absenceLifetime)
 		return
 	}
@@ -201,7 +207,9 @@ func (t *topology) storeFailure(ctx context.Context, asked []*inventory.Instance
 	t.pausedUntil = now.Add(topologyPause)
 	for _, instance := range asked {
 		if t.required.MatchString(instance.Type) {
-			t.placements[instance.ID] = placement{err: fmt.Errorf("reading the network topology: %w", err), expires: now.Add(topologyInterval)}
+			t.placements[instance.ID] = placement{
+				err: fmt.Errorf("reading the network topology: %w", err), expires: now.Add(topologyInterval),
+			}
 		}
 	}
 }

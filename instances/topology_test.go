@@ -14,7 +14,9 @@ import (
 )
 
 func (r *rig) newNodeOfType(instanceType string, networkNodes ...string) *v1.Node {
-	instance := r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.Type, in.NetworkNodes = instanceType, networkNodes })
+	instance := r.AddInstance(r.Zones[0], func(in *fake.Instance) {
+		in.Type, in.NetworkNodes = instanceType, networkNodes
+	})
 	return r.node(instance.ID, instance.ProviderID(), uninitialized)
 }
 
@@ -26,12 +28,14 @@ func TestTopologyLabelsAreReadInPacedBatches(t *testing.T) {
 	r := newRig(t)
 	var nodes []*v1.Node
 	for i := range 60 {
-		nodes = append(nodes, r.newNodeOfType([]string{"p5.48xlarge", "g6e.xlarge"}[i%2], "nn-top", fmt.Sprint("nn-", i)))
+		nodes = append(nodes,
+			r.newNodeOfType([]string{"p5.48xlarge", "g6e.xlarge"}[i%2], "nn-top", fmt.Sprint("nn-", i)))
 	}
 	start := r.clock.Now()
 	for i, node := range nodes {
 		got := r.metadata(node).AdditionalLabels
-		if got["topology.k8s.aws/network-node-layer-1"] != "nn-top" || got["topology.k8s.aws/network-node-layer-2"] != fmt.Sprint("nn-", i) || len(got) != 3 {
+		if got["topology.k8s.aws/network-node-layer-1"] != "nn-top" ||
+			got["topology.k8s.aws/network-node-layer-2"] != fmt.Sprint("nn-", i) || len(got) != 3 {
 			t.Fatalf("node %d has the labels %v", i, got)
 		}
 	}
@@ -57,7 +61,9 @@ func TestOrdinaryNodesNeverWaitForTopology(t *testing.T) {
 }
 
 func TestATopologyFailureHoldsUpOnlyTheRequiredTypes(t *testing.T) {
-	for pattern, held := range map[*regexp.Regexp]string{defaultTopologyTypes: "p5.48xlarge", regexp.MustCompile(`^m5`): "m5.large"} {
+	for pattern, held := range map[*regexp.Regexp]string{
+		defaultTopologyTypes: "p5.48xlarge", regexp.MustCompile(`^m5`): "m5.large",
+	} {
 		r := newRig(t)
 		r.instances.topology.required = pattern
 		r.Intercept(fake.On("DescribeInstanceTopology", fake.Fail("RequestLimitExceeded")))

@@ -43,7 +43,9 @@ func controllers(taggingFlags *tagging.Flags) map[string]app.ControllerInitFuncC
 }
 
 // startRoutes keeps the default flags usable: with routes on and no cluster CIDR, the framework exits.
-func startRoutes(initContext app.ControllerInitContext, completed *config.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+func startRoutes(
+	initContext app.ControllerInitContext, completed *config.CompletedConfig, cloud cloudprovider.Interface,
+) app.InitFunc {
 	shared := completed.ComponentConfig.KubeCloudShared
 	if !shared.ConfigureCloudRoutes || strings.TrimSpace(shared.ClusterCIDR) != "" {
 		return app.StartRouteControllerWrapper(initContext, completed, cloud)
@@ -54,14 +56,18 @@ func startRoutes(initContext app.ControllerInitContext, completed *config.Comple
 	}
 }
 
-func startNodeRoles(_ app.ControllerInitContext, _ *config.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+func startNodeRoles(
+	_ app.ControllerInitContext, _ *config.CompletedConfig, cloud cloudprovider.Interface,
+) app.InitFunc {
 	return func(ctx context.Context, _ controllermanager.ControllerContext) (controller.Interface, bool, error) {
 		return nil, true, cloud.(*aws.Cloud).StartNodeRoles(ctx)
 	}
 }
 
 func startTagging(flags *tagging.Flags) app.InitFuncConstructor {
-	return func(initContext app.ControllerInitContext, completed *config.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+	return func(
+		initContext app.ControllerInitContext, completed *config.CompletedConfig, cloud cloudprovider.Interface,
+	) app.InitFunc {
 		return func(ctx context.Context, _ controllermanager.ControllerContext) (controller.Interface, bool, error) {
 			client, err := completed.ClientBuilder.Client(initContext.ClientName)
 			if err != nil {

@@ -55,7 +55,8 @@ func newManagerCommand() (*cobra.Command, error) {
 		controllers(&taggingFlags), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
 	answerVersion(command)
 	command.Use = program
-	command.Long = "Runs Classic and Network Load Balancers for Services, and keeps Nodes in step with their EC2 instances."
+	command.Long = "Runs Classic and Network Load Balancers for Services, " +
+		"and keeps Nodes in step with their EC2 instances."
 	command.PreRunE = func(*cobra.Command, []string) error {
 		exitOnSignal()
 		if os.Getenv("GOGC") == "" {

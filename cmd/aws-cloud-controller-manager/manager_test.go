@@ -12,9 +12,14 @@ func TestFlagDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"cloud-provider": "aws", "concurrent-service-syncs": "16", "concurrent-node-syncs": "32", "kube-api-qps": "300", "kube-api-burst": "800",
+		"cloud-provider":           "aws",
+		"concurrent-service-syncs": "16",
+		"concurrent-node-syncs":    "32",
+		"kube-api-qps":             "300",
+		"kube-api-burst":           "800",
 		// Sharing the lease keeps the old and the new controller from leading together during a swap.
-		"leader-elect-resource-name": "cloud-controller-manager", "leader-elect-resource-namespace": "kube-system",
+		"leader-elect-resource-name":      "cloud-controller-manager",
+		"leader-elect-resource-namespace": "kube-system",
 	} {
 		if got := command.Flag(name).DefValue; got != want {
 			t.Errorf("--%s defaults to %q, want %q", name, got, want)

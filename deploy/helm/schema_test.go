@@ -28,7 +28,8 @@ func readSections(t *testing.T) map[string]schema {
 func TestControllerKnowsEachKeyOfTheSchema(t *testing.T) {
 	for name, section := range readSections(t) {
 		for key := range section.Properties {
-			if _, notes, err := cloudconfig.Read(strings.NewReader(fmt.Sprintf("[%s]\n%s =\n", name, key))); err != nil || len(notes) > 0 {
+			_, notes, err := cloudconfig.Read(strings.NewReader(fmt.Sprintf("[%s]\n%s =\n", name, key)))
+			if err != nil || len(notes) > 0 {
 				t.Errorf("%s.%s: %q, %v", name, key, notes, err)
 			}
 		}

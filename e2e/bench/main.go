@@ -10,12 +10,15 @@ import (
 )
 
 // raised gives the peer the workers and request rate that this controller has by default.
-var raised = []string{"--concurrent-service-syncs=16", "--concurrent-node-syncs=32", "--kube-api-qps=300", "--kube-api-burst=800"}
+var raised = []string{
+	"--concurrent-service-syncs=16", "--concurrent-node-syncs=32", "--kube-api-qps=300", "--kube-api-burst=800",
+}
 
 func main() {
 	var peer results
 	if binary := os.Getenv("PEER"); binary != "" {
-		peer = best(run("Peer, default flags", lab.Controller{Binary: binary}), run("Peer, raised workers", lab.Controller{Binary: binary, Args: raised}))
+		peer = best(run("Peer, default flags", lab.Controller{Binary: binary}),
+			run("Peer, raised workers", lab.Controller{Binary: binary, Args: raised}))
 	}
 	if !report(os.Stdout, run("This controller", lab.Controller{}), peer) {
 		os.Exit(1)

@@ -73,7 +73,9 @@ var targets = []target{
 	{oneExcluded, "at most 6.5 s", false, nearTheLimit},
 	{burst, "at most 100 calls", false, func(ours, _ result) bool { return ours.calls <= 100 }},
 	{burst, "4 times faster", true, func(ours, peer result) bool { return 4*ours.took <= peer.took }},
-	{restart, "no other write", false, func(ours, _ result) bool { return ours.otherWrites == 0 && ours.registrations == balancers }},
+	{restart, "no other write", false, func(ours, _ result) bool {
+		return ours.otherWrites == 0 && ours.registrations == balancers
+	}},
 	{restart, "3 times faster", true, func(ours, peer result) bool { return 3*ours.took <= peer.took }},
 	{initialised, "faster", true, func(ours, peer result) bool { return ours.took < peer.took }},
 	{memory, "no more", true, func(ours, peer result) bool { return ours.peakKiB <= peer.peakKiB }},

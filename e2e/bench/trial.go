@@ -81,7 +81,8 @@ func (r *trial) measure(name row, work func() time.Time) {
 	measured.peakKiB = r.statusKiB("VmHWM")
 	r.results[name] = measured
 	fmt.Printf("  %-34s%s, %d throttled, %d other writes; peak %s, now %s not from files; load %s\n",
-		name, measured, measured.throttled, measured.otherWrites, megabytes(measured.peakKiB), megabytes(r.statusKiB("RssAnon")), load)
+		name, measured, measured.throttled, measured.otherWrites, megabytes(measured.peakKiB),
+		megabytes(r.statusKiB("RssAnon")), load)
 }
 
 func (r *trial) statusKiB(field string) (size int) {

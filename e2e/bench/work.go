@@ -104,7 +104,8 @@ func (r *trial) initialise(instances []lab.Instance) time.Time {
 		waiting.Insert(instance.PrivateDNSName)
 	}
 	for event := range watch.ResultChan() {
-		if node, ok := event.Object.(*v1.Node); ok && len(node.Spec.Taints) == 0 && waiting.Delete(node.Name).Len() == 0 {
+		node, ok := event.Object.(*v1.Node)
+		if ok && len(node.Spec.Taints) == 0 && waiting.Delete(node.Name).Len() == 0 {
 			return time.Now()
 		}
 	}

@@ -90,7 +90,8 @@ spec:
 // showCommand runs one of the binary's commands, and prints its output.
 func showCommand(t lab.T, l *lab.Lab, wantCode int, args ...string) {
 	fmt.Printf("$ %s %s\n", filepath.Base(l.Binary()), strings.Join(args, " "))
-	command := l.Start([]string{"KUBECONFIG=" + adminKubeconfig(l)}, l.Binary(), append(args, "--cloud-config", l.WriteFile([]byte(l.CloudConfig())))...)
+	command := l.Start([]string{"KUBECONFIG=" + adminKubeconfig(l)}, l.Binary(),
+		append(args, "--cloud-config", l.WriteFile([]byte(l.CloudConfig())))...)
 	if code := command.Wait(); code != wantCode {
 		t.Fatalf("%s exited with %d, not %d", args[0], code, wantCode)
 	}

@@ -122,9 +122,14 @@ func (c *controller) sync(ctx context.Context) error {
 	return err
 }
 
-func (c *controller) label(ctx context.Context, node *v1.Node, instance *inventory.Instance, skipped sets.Set[skip]) error {
+func (c *controller) label(
+	ctx context.Context, node *v1.Node, instance *inventory.Instance, skipped sets.Set[skip],
+) error {
 	if !isNamedFor(node, instance) {
-		skipped.Insert(skip{"Setting no roles on a Node whose name is neither its instance's ID nor its private DNS name", "node", node.Name})
+		skipped.Insert(skip{
+			"Setting no roles on a Node whose name is neither its instance's ID nor its private DNS name",
+			"node", node.Name,
+		})
 		return nil
 	}
 	roles, unusable := rolesOf(instance.Tags, c.Config)

@@ -37,13 +37,20 @@ type rig struct {
 func inRig(t *testing.T, configFile string, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
-		r := &rig{T: t, ClusterFixture: fake.NewCluster(clock.RealClock{}), kube: kubefake.NewClientset(), log: logger.GetSink().(ktesting.Underlier).GetBuffer()}
+		r := &rig{
+			T:              t,
+			ClusterFixture: fake.NewCluster(clock.RealClock{}),
+			kube:           kubefake.NewClientset(),
+			log:            logger.GetSink().(ktesting.Underlier).GetBuffer(),
+		}
 		r.inventory = inventory.New(r.Clients().Read.EC2, r.Cluster, clock.RealClock{})
 		config, _, err := cloudconfig.Read(strings.NewReader(configFile))
 		r.settle(err)
 		nodes := coreinformers.NewNodeInformer(r.kube, 0, cache.Indexers{})
 		go nodes.RunWithContext(t.Context())
-		r.settle(Start(klog.NewContext(t.Context(), logger), Options{Config: config, Inventory: r.inventory, Client: r.kube, Nodes: nodes}))
+		r.settle(Start(klog.NewContext(t.Context(), logger), Options{
+			Config: config, Inventory: r.inventory, Client: r.kube, Nodes: nodes,
+		}))
 		test(r)
 	})
 }
@@ -61,7 +68,8 @@ func (r *rig) launch(tags awsapi.Tags) fake.Instance {
 }
 
 func (r *rig) join(meta metav1.ObjectMeta, instance fake.Instance) {
-	_, err := r.kube.CoreV1().Nodes().Create(r.Context(), &v1.Node{ObjectMeta: meta, Spec: v1.NodeSpec{ProviderID: instance.ProviderID()}}, metav1.CreateOptions{})
+	_, err := r.kube.CoreV1().Nodes().Create(r.Context(),
+		&v1.Node{ObjectMeta: meta, Spec: v1.NodeSpec{ProviderID: instance.ProviderID()}}, metav1.CreateOptions{})
 	r.settle(err)
 }
 
@@ -72,7 +80,8 @@ func (r *rig) want(name, roles, record string) *v1.Node {
 	r.settle(err)
 	got := strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(node.Labels)), ","), labelPrefix, "")
 	if got != roles || node.Annotations[recordAnnotation] != record {
-		r.Errorf("%s has the roles %q and the record %q, want %q and %q", name, got, node.Annotations[recordAnnotation], roles, record)
+		r.Errorf("%s has the roles %q and the record %q, want %q and %q",
+			name, got, node.Annotations[recordAnnotation], roles, record)
 	}
 	return node
 }
@@ -91,7 +100,9 @@ func TestTagsGiveRoles(t *testing.T) {
 	} {
 		inRig(t, c.config, func(r *rig) {
 			instance := r.launch(awsapi.Tags{c.key: c.value})
-			for name, want := range map[string]string{instance.ID: c.want, instance.PrivateDNSName: c.want, "impostor": ""} {
+			for name, want := range map[string]string{
+				instance.ID: c.want, instance.PrivateDNSName: c.want, "impostor": "",
+			} {
 				r.join(metav1.ObjectMeta{Name: name}, instance)
 				r.want(name, want, want)
 			}
@@ -102,7 +113,8 @@ func TestTagsGiveRoles(t *testing.T) {
 func TestOnlyItsOwnLabelsAreRemoved(t *testing.T) {
 	inRig(t, "", func(r *rig) {
 		instance := r.launch(awsapi.Tags{"k8s.io/role/ours": "1", "k8s.io/role/theirs": "1"})
-		r.join(metav1.ObjectMeta{Name: instance.ID, Labels: map[string]string{labelPrefix + "theirs": "true"}}, instance)
+		r.join(metav1.ObjectMeta{Name: instance.ID, Labels: map[string]string{labelPrefix + "theirs": "true"}},
+			instance)
 		node := r.want(instance.ID, "ours,theirs", "ours")
 
 		delete(node.Labels, labelPrefix+"ours")
@@ -121,14 +133,18 @@ func TestUnknownInstanceRemovesNothing(t *testing.T) {
 		instance := r.launch(nil)
 		r.RemoveInstance(instance.ID)
 		r.join(metav1.ObjectMeta{
-			Name: instance.ID, Labels: map[string]string{labelPrefix + "old": ""}, Annotations: map[string]string{recordAnnotation: "old"},
+			Name:        instance.ID,
+			Labels:      map[string]string{labelPrefix + "old": ""},
+			Annotations: map[string]string{recordAnnotation: "old"},
 		}, instance)
 		r.want(instance.ID, "old", "old")
 	})
 }
 
 func TestUnusableTagIsSkippedAndSaidOnce(t *testing.T) {
-	for _, tag := range []string{"k8s.io/role/", "k8s.io/role/a b", "k8s.io/role/a/b", "k8s.io/role/a,b", tagPrefix + strings.Repeat("x", 64)} {
+	for _, tag := range []string{
+		"k8s.io/role/", "k8s.io/role/a b", "k8s.io/role/a/b", "k8s.io/role/a,b", tagPrefix + strings.Repeat("x", 64),
+	} {
 		inRig(t, "", func(r *rig) {
 			for range 2 {
 				instance := r.launch(awsapi.Tags{tag: "1", "k8s.io/role/web": "1"})

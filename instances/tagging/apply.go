@@ -99,7 +99,9 @@ func (c *controller) mark(ctx context.Context, node *v1.Node, record string) err
 	}
 	// The UID keeps the patch off a new Node of the same name.
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		UID: node.UID, Labels: map[string]string{digestLabel: c.digest}, Annotations: map[string]string{recordAnnotation: record},
+		UID:         node.UID,
+		Labels:      map[string]string{digestLabel: c.digest},
+		Annotations: map[string]string{recordAnnotation: record},
 	}})
 	if err != nil {
 		return err

@@ -72,7 +72,9 @@ func Start(ctx context.Context, options Options) error {
 }
 
 func (c *controller) watch() error {
-	err := c.Nodes.AddIndexers(cache.Indexers{byInstance: func(node any) ([]string, error) { return instanceIDs(node), nil }})
+	err := c.Nodes.AddIndexers(cache.Indexers{
+		byInstance: func(node any) ([]string, error) { return instanceIDs(node), nil },
+	})
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,9 @@ type rig struct {
 // inRig runs the test on a simulated clock.
 func inRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		test(&rig{T: t, ClusterFixture: fake.NewCluster(clock.RealClock{}), kube: kubefake.NewClientset(), stop: func() {}})
+		test(&rig{
+			T: t, ClusterFixture: fake.NewCluster(clock.RealClock{}), kube: kubefake.NewClientset(), stop: func() {},
+		})
 	})
 }
 
@@ -69,7 +71,8 @@ func (r *rig) restart(args ...string) {
 
 func (r *rig) join(name, providerID string, labels map[string]string) {
 	_, err := r.kube.CoreV1().Nodes().Create(r.Context(), &v1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, CreationTimestamp: metav1.Now()}, Spec: v1.NodeSpec{ProviderID: providerID},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, CreationTimestamp: metav1.Now()},
+		Spec:       v1.NodeSpec{ProviderID: providerID},
 	}, metav1.CreateOptions{})
 	r.must(err)
 }
@@ -104,7 +107,8 @@ func TestTagsFollowTheFlagAndTheNode(t *testing.T) {
 		r.restart("--tags=team=net,env=prod")
 		r.wantTags(id, awsapi.Tags{"env": "prod", "team": "net"})
 		r.wantWrites(1)
-		if node, err := r.kube.CoreV1().Nodes().Get(r.Context(), "w1", metav1.GetOptions{}); err != nil || node.Labels["k8s.io/cloud-provider-aws"] != prodNetDigest {
+		node, err := r.kube.CoreV1().Nodes().Get(r.Context(), "w1", metav1.GetOptions{})
+		if err != nil || node.Labels["k8s.io/cloud-provider-aws"] != prodNetDigest {
 			r.Errorf("the Node is %v, %v", node, err)
 		}
 		r.must(r.kube.CoreV1().Nodes().Delete(r.Context(), "w1", metav1.DeleteOptions{}))
@@ -143,7 +147,8 @@ func TestAnInheritedLabelCostsNoAWSWrite(t *testing.T) {
 
 func TestATombstoneNamesItsInstance(t *testing.T) {
 	tombstone := cache.DeletedFinalStateUnknown{Obj: &v1.Node{Spec: v1.NodeSpec{ProviderID: "aws:///a/i-0abc"}}}
-	if got := instanceIDs(tombstone); !slices.Equal(got, []string{"i-0abc"}) || instanceIDs(cache.DeletedFinalStateUnknown{}) != nil {
+	got := instanceIDs(tombstone)
+	if !slices.Equal(got, []string{"i-0abc"}) || instanceIDs(cache.DeletedFinalStateUnknown{}) != nil {
 		t.Errorf("got %v", got)
 	}
 }
@@ -178,7 +183,8 @@ func TestRetriesEndAndAreCountedWithoutTheInstanceID(t *testing.T) {
 		r.wantWrites(10)
 	})
 	for errorType, want := range map[string]float64{"total_errors": 10, "errors_after_retries_exhausted": 1} {
-		if got, err := testutil.GetCounterMetricValue(failures.With(map[string]string{"error_type": errorType})); got != want || err != nil {
+		got, err := testutil.GetCounterMetricValue(failures.With(map[string]string{"error_type": errorType}))
+		if got != want || err != nil {
 			t.Errorf("%s = %v, %v", errorType, got, err)
 		}
 	}
@@ -189,7 +195,8 @@ func TestRateLimit(t *testing.T) {
 		for i := range 10 {
 			r.worker(fmt.Sprint("w", i))
 		}
-		r.restart("--tags=a=1", "--tagging-controller-rate-limit=1", "--tagging-controller-burst-limit=3", "--tagging-controller-concurrent-node-syncs=4")
+		r.restart("--tags=a=1", "--tagging-controller-rate-limit=1", "--tagging-controller-burst-limit=3",
+			"--tagging-controller-concurrent-node-syncs=4")
 		r.wantWrites(3)
 		time.Sleep(2 * time.Second)
 		r.wantWrites(5)
@@ -198,9 +205,13 @@ func TestRateLimit(t *testing.T) {
 
 func TestBadFlags(t *testing.T) {
 	for bad, want := range map[string]string{
-		"--tags=aws:a=1": "not start with", "--tags==1": "1 to 128 characters", "--tags=b=" + strings.Repeat("x", 257): "over 256",
-		"--resources=volume": "--resources", "--tagging-controller-rate-limit=-1": "rate-limit",
-		"--tagging-controller-burst-limit=-1": "burst-limit", "--tagging-controller-concurrent-node-syncs=0": "node-syncs",
+		"--tags=aws:a=1":                               "not start with",
+		"--tags==1":                                    "1 to 128 characters",
+		"--tags=b=" + strings.Repeat("x", 257):         "over 256",
+		"--resources=volume":                           "--resources",
+		"--tagging-controller-rate-limit=-1":           "rate-limit",
+		"--tagging-controller-burst-limit=-1":          "burst-limit",
+		"--tagging-controller-concurrent-node-syncs=0": "node-syncs",
 	} {
 		flags := parse(t, "--tags=a=1", "--resources=instance", bad)
 		if err := flags.Validate(); err == nil || !strings.Contains(err.Error(), want) {

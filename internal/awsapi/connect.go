@@ -53,12 +53,15 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 		base.APIOptions = append(base.APIOptions, pacer.pace)
 	}
 
-	ec2Client := callsOf(ec2.NewFromConfig(base, overriding(access, ec2Names, ec2.WithSigV4SigningRegion, ec2.WithSigV4SigningName,
-		func(o *ec2.Options, url *string) { o.BaseEndpoint = url })))
-	elbClient := elb.NewFromConfig(base, overriding(access, elbNames, elb.WithSigV4SigningRegion, elb.WithSigV4SigningName,
-		func(o *elb.Options, url *string) { o.BaseEndpoint = url }))
-	elbv2Client := elbv2.NewFromConfig(base, overriding(access, elbv2Names, elbv2.WithSigV4SigningRegion, elbv2.WithSigV4SigningName,
-		func(o *elbv2.Options, url *string) { o.BaseEndpoint = url }))
+	ec2Client := callsOf(ec2.NewFromConfig(base,
+		overriding(access, ec2Names, ec2.WithSigV4SigningRegion, ec2.WithSigV4SigningName,
+			func(o *ec2.Options, url *string) { o.BaseEndpoint = url })))
+	elbClient := elb.NewFromConfig(base,
+		overriding(access, elbNames, elb.WithSigV4SigningRegion, elb.WithSigV4SigningName,
+			func(o *elb.Options, url *string) { o.BaseEndpoint = url }))
+	elbv2Client := elbv2.NewFromConfig(base,
+		overriding(access, elbv2Names, elbv2.WithSigV4SigningRegion, elbv2.WithSigV4SigningName,
+			func(o *elbv2.Options, url *string) { o.BaseEndpoint = url }))
 	return Clients{
 		Read:  Readers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
 		Write: Writers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
@@ -90,7 +93,10 @@ func newRetryer() aws.Retryer {
 }
 
 // overriding returns the client option that applies a service's override, if it has one.
-func overriding[Options any](access Access, names []string, signingRegion, signingName func(string) func(*Options), setURL func(*Options, *string)) func(*Options) {
+func overriding[Options any](
+	access Access, names []string, signingRegion, signingName func(string) func(*Options),
+	setURL func(*Options, *string),
+) func(*Options) {
 	return func(options *Options) {
 		override, ok := access.override(names)
 		if !ok {

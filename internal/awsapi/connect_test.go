@@ -39,7 +39,8 @@ func (j *journal) server(name string) http.HandlerFunc {
 		action, scope := r.FormValue("Action"), credentialScope.FindStringSubmatch(r.Header.Get("Authorization"))
 		line, result := fmt.Sprint(name, " ", action, " ", scope[1:]), ""
 		if action == "AssumeRole" {
-			line += fmt.Sprint(" ", r.FormValue("RoleArn"), " ", r.Header.Get("x-amz-source-account"), " ", r.Header.Get("x-amz-source-arn"))
+			line += fmt.Sprint(" ", r.FormValue("RoleArn"), " ", r.Header.Get("x-amz-source-account"), " ",
+				r.Header.Get("x-amz-source-arn"))
 			result = assumedRole
 		}
 		j.note(line)
@@ -60,20 +61,28 @@ func TestWhereCallsGoAndHowTheyAreSigned(t *testing.T) {
 			"default DescribeLoadBalancers [test-key us-east-1 elasticloadbalancing]",
 			"default DescribeTargetGroups [test-key us-east-1 elasticloadbalancing]",
 		}},
-		"endpoint IDs": {Access{Overrides: []Override{{"ec2", "us-east-1", a, "r1", "name"}, {"elasticloadbalancing", "us-east-1", b, "r2", ""}}}, []string{
+		"endpoint IDs": {Access{Overrides: []Override{
+			{"ec2", "us-east-1", a, "r1", "name"}, {"elasticloadbalancing", "us-east-1", b, "r2", ""},
+		}}, []string{
 			"a DescribeSubnets [test-key r1 name]",
 			"b DescribeLoadBalancers [test-key r2 elasticloadbalancing]",
 			"b DescribeTargetGroups [test-key r2 elasticloadbalancing]",
 		}},
 		"service IDs win": {Access{Overrides: []Override{
-			{"elasticloadbalancing", "us-east-1", a, "r1", ""}, {"Elastic Load Balancing v2", "us-east-1", b, "r2", ""}, {"EC2", "us-east-1", b, "r3", ""},
+			{"elasticloadbalancing", "us-east-1", a, "r1", ""}, {"Elastic Load Balancing v2", "us-east-1", b, "r2", ""},
+			{"EC2", "us-east-1", b, "r3", ""},
 		}}, []string{
 			"b DescribeSubnets [test-key r3 ec2]",
 			"a DescribeLoadBalancers [test-key r1 elasticloadbalancing]",
 			"b DescribeTargetGroups [test-key r2 elasticloadbalancing]",
 		}},
-		"a role": {Access{RoleARN: "arn:aws:iam::111122223333:role/ccm", SourceARN: "arn:aws:eks:r:1:cluster/prod", Overrides: []Override{{"sts", "us-east-1", a, "r1", ""}}}, []string{
-			"a AssumeRole [test-key r1 sts] arn:aws:iam::111122223333:role/ccm 111122223333 arn:aws:eks:r:1:cluster/prod",
+		"a role": {Access{
+			RoleARN:   "arn:aws:iam::111122223333:role/ccm",
+			SourceARN: "arn:aws:eks:r:1:cluster/prod",
+			Overrides: []Override{{"sts", "us-east-1", a, "r1", ""}},
+		}, []string{
+			"a AssumeRole [test-key r1 sts] arn:aws:iam::111122223333:role/ccm 111122223333 " +
+				"arn:aws:eks:r:1:cluster/prod",
 			"default DescribeSubnets [role-key us-east-1 ec2]",
 			"default DescribeLoadBalancers [role-key us-east-1 elasticloadbalancing]",
 			"default DescribeTargetGroups [role-key us-east-1 elasticloadbalancing]",
@@ -127,7 +136,9 @@ func TestAHungAttemptIsCutOffAndRetried(t *testing.T) {
 
 func TestThrottlesAreRetriedWithoutAQuota(t *testing.T) {
 	retryer := newRetryer()
-	for code, want := range map[string]bool{"DependencyThrottle": true, "Throttling": true, "RequestLimitExceeded": true, "AccessDenied": false} {
+	for code, want := range map[string]bool{
+		"DependencyThrottle": true, "Throttling": true, "RequestLimitExceeded": true, "AccessDenied": false,
+	} {
 		if got := retryer.IsErrorRetryable(&smithy.GenericAPIError{Code: code}); got != want {
 			t.Errorf("%s: retried = %v", code, got)
 		}
@@ -154,8 +165,11 @@ func TestARealDenialNamesItsAction(t *testing.T) {
 	}
 	_, ec2Err := clients.Read.EC2.DescribeSubnets(t.Context(), nil)
 	_, elbv2Err := clients.Read.ELBV2.DescribeTargetGroups(t.Context(), nil)
-	for action, err := range map[string]error{"ec2:DescribeSubnets": ec2Err, "elasticloadbalancing:DescribeTargetGroups": elbv2Err} {
-		if wrapped := fmt.Errorf("syncing: %w", err); !IsDenied(wrapped) || IsNotFound(wrapped) || Action(wrapped) != action {
+	for action, err := range map[string]error{
+		"ec2:DescribeSubnets": ec2Err, "elasticloadbalancing:DescribeTargetGroups": elbv2Err,
+	} {
+		wrapped := fmt.Errorf("syncing: %w", err)
+		if !IsDenied(wrapped) || IsNotFound(wrapped) || Action(wrapped) != action {
 			t.Errorf("%v is read as action %q, code %q", err, Action(wrapped), Code(wrapped))
 		}
 	}
@@ -165,7 +179,9 @@ func TestMetadataOverrideAppliesInAnyRegion(t *testing.T) {
 	awstest.Isolate(t, http.NotFound)
 	awstest.ServeMetadata(t, http.NotFound)
 	url := awstest.Serve(t, awstest.IMDSv2("eu-west-1", "i-0abc"))
-	got, err := OwnIdentity(t.Context(), Access{Overrides: []Override{{Service: "ec2imds", Region: "elsewhere", URL: url}}})
+	got, err := OwnIdentity(t.Context(), Access{
+		Overrides: []Override{{Service: "ec2imds", Region: "elsewhere", URL: url}},
+	})
 	if want := (Identity{Region: "eu-west-1", InstanceID: "i-0abc"}); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}

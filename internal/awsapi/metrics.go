@@ -29,7 +29,8 @@ var (
 	failedResponses = newCounter("cloudprovider_aws_api_response_status_total",
 		"Attempts answered with an HTTP status of 400 or more.", "service", "operation", "status_code")
 	callSeconds = metrics.NewHistogramVec(&metrics.HistogramOpts{
-		Name: "cloudprovider_aws_api_request_duration_seconds", Help: "Time that successful AWS calls took, with retries.",
+		Name:           "cloudprovider_aws_api_request_duration_seconds",
+		Help:           "Time that successful AWS calls took, with retries.",
 		StabilityLevel: metrics.ALPHA,
 	}, []string{"request"})
 )
@@ -49,7 +50,9 @@ func measure(stack *middleware.Stack) error {
 		stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("MeasureAttempt", measureAttempt), middleware.After))
 }
 
-func measureCall(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func measureCall(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	start := time.Now()
 	out, metadata, err := next.HandleInitialize(ctx, in)
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
@@ -63,14 +66,17 @@ func measureCall(ctx context.Context, in middleware.InitializeInput, next middle
 	return out, metadata, err
 }
 
-func measureAttempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+func measureAttempt(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	out, metadata, err := next.HandleFinalize(ctx, in)
 	operation := awsmiddleware.GetOperationName(ctx)
 	if IsThrottled(err) {
 		throttledAttempts.WithLabelValues(operation).Inc()
 	}
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.HTTPStatusCode() >= 400 {
-		failedResponses.WithLabelValues(awsmiddleware.GetServiceID(ctx), operation, strconv.Itoa(response.HTTPStatusCode())).Inc()
+		failedResponses.WithLabelValues(awsmiddleware.GetServiceID(ctx), operation,
+			strconv.Itoa(response.HTTPStatusCode())).Inc()
 	}
 	return out, metadata, err
 }

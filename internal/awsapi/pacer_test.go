@@ -19,9 +19,13 @@ import (
 func attempt(ctx context.Context, p *Pacer, operation string, answer error) {
 	metadata := awsmiddleware.RegisterServiceMetadata{ServiceID: elbv2.ServiceID, OperationName: operation}
 	_, _, _ = metadata.HandleInitialize(ctx, middleware.InitializeInput{}, middleware.InitializeHandlerFunc(
-		func(ctx context.Context, _ middleware.InitializeInput) (middleware.InitializeOutput, middleware.Metadata, error) {
+		func(
+			ctx context.Context, _ middleware.InitializeInput,
+		) (middleware.InitializeOutput, middleware.Metadata, error) {
 			_, metadata, err := p.paceAttempt(ctx, middleware.FinalizeInput{}, middleware.FinalizeHandlerFunc(
-				func(context.Context, middleware.FinalizeInput) (middleware.FinalizeOutput, middleware.Metadata, error) {
+				func(
+					context.Context, middleware.FinalizeInput,
+				) (middleware.FinalizeOutput, middleware.Metadata, error) {
 					return middleware.FinalizeOutput{}, middleware.Metadata{}, answer
 				}))
 			return middleware.InitializeOutput{}, metadata, err
@@ -39,7 +43,12 @@ func callsWithin(ctx context.Context, p *Pacer, span time.Duration, operation st
 }
 
 func TestEachBucketHasItsOwnPace(t *testing.T) {
-	for operation, want := range map[string]int{"RegisterTargets": 19 + 40, "CreateLoadBalancer": 9 + 2, "CreateListener": 19 + 30, "DescribeListeners": 39 + 100} {
+	for operation, want := range map[string]int{
+		"RegisterTargets":    19 + 40,
+		"CreateLoadBalancer": 9 + 2,
+		"CreateListener":     19 + 30,
+		"DescribeListeners":  39 + 100,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := callsWithin(t.Context(), NewPacer(PublishedRates()), 10*time.Second, operation); got != want {
 				t.Errorf("%s: %d calls in ten seconds, want %d", operation, got, want)
@@ -63,7 +72,9 @@ func TestRemovalsGoFirstAndBackgroundLast(t *testing.T) {
 			synctest.Wait()
 		}
 		calls.Wait()
-		if got, want := []string{<-order, <-order, <-order, <-order}, []string{"DeregisterTargets", "RegisterTargets", "CreateListener", "DescribeTags"}; !slices.Equal(got, want) {
+		got := []string{<-order, <-order, <-order, <-order}
+		want := []string{"DeregisterTargets", "RegisterTargets", "CreateListener", "DescribeTags"}
+		if !slices.Equal(got, want) {
 			t.Errorf("order %v, want %v", got, want)
 		}
 	})

@@ -10,7 +10,9 @@ type Paginator[Page, Options any] interface {
 
 // Collect returns the items of every page, or nothing: part of a list would
 // make the rest look absent.
-func Collect[Page, Options, Item any](ctx context.Context, pages Paginator[Page, Options], items func(Page) []Item) ([]Item, error) {
+func Collect[Page, Options, Item any](
+	ctx context.Context, pages Paginator[Page, Options], items func(Page) []Item,
+) ([]Item, error) {
 	var all []Item
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

@@ -24,8 +24,14 @@ type Rates struct {
 // PublishedRates returns the limits of an account that has not had them raised.
 func PublishedRates() Rates {
 	return Rates{
-		ELBAccount: Rate{10, 40}, ELBCreate: Rate{0.2, 10}, ELBRegistration: Rate{4, 20}, ELBWrite: Rate{3, 20}, ELBRead: Rate{50, 200},
-		EC2Read: Rate{20, 100}, EC2Write: Rate{5, 50}, EC2Tags: Rate{10, 100},
+		ELBAccount:      Rate{10, 40},
+		ELBCreate:       Rate{0.2, 10},
+		ELBRegistration: Rate{4, 20},
+		ELBWrite:        Rate{3, 20},
+		ELBRead:         Rate{50, 200},
+		EC2Read:         Rate{20, 100},
+		EC2Write:        Rate{5, 50},
+		EC2Tags:         Rate{10, 100},
 	}
 }
 
@@ -36,7 +42,9 @@ const (
 	registrationCategory = "registration"
 )
 
-var resourceIntensive = []string{"CreateLoadBalancer", "SetSubnets", "AttachLoadBalancerToSubnets", "DetachLoadBalancerFromSubnets"}
+var resourceIntensive = []string{
+	"CreateLoadBalancer", "SetSubnets", "AttachLoadBalancerToSubnets", "DetachLoadBalancerFromSubnets",
+}
 
 // bucketsOf returns the buckets that a call is paid from.
 func (r Rates) bucketsOf(service, operation string) map[bucketName]Rate {

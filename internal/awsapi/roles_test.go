@@ -42,7 +42,8 @@ func TestTheCredentialChainUsesTheConfiguredSTS(t *testing.T) {
 							return
 						}
 						log.note(name + " " + action)
-						fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>", action, assumedRole)
+						fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>",
+							action, assumedRole)
 					}
 				}
 				awstest.Isolate(t, server("AWS_ENDPOINT_URL"))
@@ -53,7 +54,9 @@ func TestTheCredentialChainUsesTheConfiguredSTS(t *testing.T) {
 				case "AWS_ENDPOINT_URL_STS":
 					t.Setenv(setting, awstest.Serve(t, server(setting)))
 				case "ServiceOverride":
-					access.Overrides = []Override{{"sts", "us-east-1", awstest.Serve(t, server(setting)), "us-east-1", ""}}
+					access.Overrides = []Override{
+						{"sts", "us-east-1", awstest.Serve(t, server(setting)), "us-east-1", ""},
+					}
 				}
 				clients, err := Connect(t.Context(), access)
 				if err != nil {

@@ -19,7 +19,8 @@ func TestWhoseAResourceIs(t *testing.T) {
 		{Tags{"kubernetes.io/cluster/prod2": "owned"}, false, false, true},
 		{Tags{"KubernetesCluster": "dev"}, false, false, true},
 	} {
-		if cluster.Includes(tc.tags) != tc.includes || cluster.Owns(tc.tags) != tc.owns || cluster.IsForeign(tc.tags) != tc.foreign {
+		if cluster.Includes(tc.tags) != tc.includes || cluster.Owns(tc.tags) != tc.owns ||
+			cluster.IsForeign(tc.tags) != tc.foreign {
 			t.Errorf("want %+v", tc)
 		}
 	}

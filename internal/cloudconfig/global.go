@@ -21,10 +21,12 @@ func (g globalSection) applyTo(config *Config, in section) {
 	g.applyLoadBalancer(&config.LoadBalancer, in)
 
 	set(in, "RouteTableID", g.RouteTableID, resourceID("rtb"), &config.RouteTableID)
-	set(in, "SupportedTopologyInstanceTypePattern", g.SupportedTopologyInstanceTypePattern, regexp.Compile, &config.TopologyInstanceTypes)
+	set(in, "SupportedTopologyInstanceTypePattern", g.SupportedTopologyInstanceTypePattern, regexp.Compile,
+		&config.TopologyInstanceTypes)
 
 	var families []v1.IPFamily
-	for _, family := range list(in, "NodeIPFamilies", commaSeparated(g.NodeIPFamilies), oneOf(v1.IPv4Protocol, v1.IPv6Protocol)) {
+	for _, family := range list(in, "NodeIPFamilies", commaSeparated(g.NodeIPFamilies),
+		oneOf(v1.IPv4Protocol, v1.IPv6Protocol)) {
 		if !slices.Contains(families, family) {
 			families = append(families, family)
 		}
@@ -73,13 +75,15 @@ func (g globalSection) applyLoadBalancer(lb *LoadBalancer, in section) {
 	// kubernetes/cloud-provider-aws does not act on these modes in another case,
 	// so reading "shared" as Shared would change live load balancers.
 	var groupMode, probeMode string
-	set(in, "NLBSecurityGroupMode", g.NLBSecurityGroupMode, shaped(`^Managed$`, "exactly Managed, or empty"), &groupMode)
+	set(in, "NLBSecurityGroupMode", g.NLBSecurityGroupMode,
+		shaped(`^Managed$`, "exactly Managed, or empty"), &groupMode)
 	set(in, "ClusterServiceLoadBalancerHealthProbeMode", g.ClusterServiceLoadBalancerHealthProbeMode,
 		shaped(`^(ServiceNodePort|Shared)$`, "exactly ServiceNodePort or Shared"), &probeMode)
 	lb.ManagedNLBSecurityGroups, lb.SharedProbe = groupMode == "Managed", probeMode == "Shared"
 
 	var port int32
-	set(in, "ClusterServiceSharedLoadBalancerHealthProbePort", g.ClusterServiceSharedLoadBalancerHealthProbePort, between[int32](0, math.MaxUint16), &port)
+	set(in, "ClusterServiceSharedLoadBalancerHealthProbePort", g.ClusterServiceSharedLoadBalancerHealthProbePort,
+		between[int32](0, math.MaxUint16), &port)
 	lb.SharedProbePort = cmp.Or(port, lb.SharedProbePort)
 	set(in, "ClusterServiceSharedLoadBalancerHealthProbePath", g.ClusterServiceSharedLoadBalancerHealthProbePath,
 		shaped(`^/\S*$`, "a path that starts with /"), &lb.SharedProbePath)

@@ -22,12 +22,14 @@ func overrides(sections map[string]*overrideSection, found *findings) []awsapi.O
 			continue
 		}
 		if nearest, edits := suggest.Nearest(override.Service, awsapi.OverridableServices()); edits > 0 {
-			in.note("Service", fmt.Sprintf("= %q is ignored: no such service is called; the nearest is %q", override.Service, nearest))
+			in.note("Service",
+				fmt.Sprintf("= %q is ignored: no such service is called; the nearest is %q", override.Service, nearest))
 			continue
 		}
 		set(in, "URL", override.URL, endpointURL, &override.URL)
 		if slices.ContainsFunc(all, func(earlier awsapi.Override) bool { return contradicts(earlier, override) }) {
-			in.reject("Service", override.Service, fmt.Errorf("is overridden twice in %s, with different settings", override.Region))
+			in.reject("Service", override.Service,
+				fmt.Errorf("is overridden twice in %s, with different settings", override.Region))
 		}
 		all = append(all, override)
 	}

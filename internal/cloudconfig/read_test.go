@@ -36,12 +36,24 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 	notGPU, _ := labels.Parse("pool notin (gpu)")
 	want := Config{
 		Access: awsapi.Access{
-			Rates:  awsapi.PublishedRates(),
-			Region: "us-west-2", RoleARN: "arn:aws:iam::123456789012:role/ccm", SourceARN: "arn:aws:eks:us-west-2:123456789012:cluster/prod",
-			Overrides: []awsapi.Override{{Service: "ec2", Region: "us-west-2", URL: "https://ec2.example.com", SigningRegion: "signing-region", SigningName: "signing-name"}},
+			Rates:     awsapi.PublishedRates(),
+			Region:    "us-west-2",
+			RoleARN:   "arn:aws:iam::123456789012:role/ccm",
+			SourceARN: "arn:aws:eks:us-west-2:123456789012:cluster/prod",
+			Overrides: []awsapi.Override{{
+				Service:       "ec2",
+				Region:        "us-west-2",
+				URL:           "https://ec2.example.com",
+				SigningRegion: "signing-region",
+				SigningName:   "signing-name",
+			}},
 		},
-		Cluster:        awsapi.Cluster{ID: "prod", Region: "us-west-2", VPCID: "vpc-0abc", FallbackSubnetID: "subnet-0abc", LegacyTag: true},
-		NodeIPFamilies: []v1.IPFamily{"IPv6", "IPv4"}, RouteTableID: "rtb-0abc", TopologyInstanceTypes: regexp.MustCompile("^p5"),
+		Cluster: awsapi.Cluster{
+			ID: "prod", Region: "us-west-2", VPCID: "vpc-0abc", FallbackSubnetID: "subnet-0abc", LegacyTag: true,
+		},
+		NodeIPFamilies:        []v1.IPFamily{"IPv6", "IPv4"},
+		RouteTableID:          "rtb-0abc",
+		TopologyInstanceTypes: regexp.MustCompile("^p5"),
 		NodeFilter: NodeFilter{
 			ControlPlaneNodes: ControlPlaneNever, ExcludeCordoned: true, Selector: notGPU, MaxTargets: 100,
 			ControlPlaneLabels:       []Mark{{"example.com/tier", "control"}, {"example.com/master", ""}},
@@ -50,14 +62,25 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			DepartingTaints:          []string{"example.com/draining"},
 		},
 		LoadBalancer: LoadBalancer{
-			Profile: ProfileFull, RulesPerSecurityGroup: 200, DriftPolicy: DriftReport, DriftInterval: 90 * time.Second, DisableNodeRules: true, ClassicSecurityGroup: "sg-0abc",
-			ManagedNLBSecurityGroups: true, SharedProbe: true, SharedProbePort: 10300, SharedProbePath: "/livez",
+			Profile:                  ProfileFull,
+			RulesPerSecurityGroup:    200,
+			DriftPolicy:              DriftReport,
+			DriftInterval:            90 * time.Second,
+			DisableNodeRules:         true,
+			ClassicSecurityGroup:     "sg-0abc",
+			ManagedNLBSecurityGroups: true,
+			SharedProbe:              true,
+			SharedProbePort:          10300,
+			SharedProbePath:          "/livez",
 		},
 	}
 	windows := strings.ReplaceAll(fullFile, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for name, text := range map[string]string{
-		"clean": fullFile, "BOM and CRLF": "\ufeff" + windows, "UTF-16": utf16, "Latin-1 comment": "; caf\xe9\n" + fullFile,
+		"clean":            fullFile,
+		"BOM and CRLF":     "\ufeff" + windows,
+		"UTF-16":           utf16,
+		"Latin-1 comment":  "; caf\xe9\n" + fullFile,
 		"bare CR":          strings.ReplaceAll(fullFile, "\n", "\r"),
 		"lower-case names": regexp.MustCompile(`(?m)^\[?\w+`).ReplaceAllStringFunc(fullFile, strings.ToLower),
 		"quoted values":    regexp.MustCompile(`(?m) = (.*)$`).ReplaceAllString(fullFile, `=" $1 " # why`),
@@ -74,22 +97,22 @@ func TestSpellingsThatMeanTheSame(t *testing.T) {
 	for _, name := range []string{"Global", "NodeFilter", "LoadBalancer"} {
 		allEmpty += "[" + name + "]\n" + strings.Join(keysOf(name), "=\n") + "=\n"
 	}
-	for typed, clean := range map[string]string{
-		allEmpty: "",
-		"[global]\nsubnetId=\nClusterServiceSharedLoadBalancerHealthProbePort = 0": "",
-		"[Global]\nZone = us-gov-west-1a":                                          "[Global]\nRegion = us-gov-west-1",
-		"[Global]\nZone = us-east-1a\nRegion = eu-west-1":                          "[Global]\nRegion = us-east-1",
-		"[Global]\nDisableSecurityGroupIngress":                                    "[Global]\nDisableSecurityGroupIngress = YES",
-		"[Global]\nNodeIPFamilies = IPv6, ipv4, ipv6":                              "[Global]\nNodeIPFamilies = ipv6\nNodeIPFamilies = ipv4",
-		"[NodeFilter]\nExcludeCordoned = on\nExcludeCordoned = 0":                  "",
-		"[NodeFilter]\nSelector = a=1\nSelector = !b":                              "[NodeFilter]\nSelector = a=1,!b",
-		"[NodeFilter]\nControlPlaneLabel = a = 1, b":                               "[NodeFilter]\nControlPlaneLabel = a=1\nControlPlaneLabel = b",
-		"[LoadBalancer]\nProfile = FULL":                                           "[LoadBalancer]\nProfile = full",
+	for _, tc := range []struct{ typed, clean string }{
+		{allEmpty, ""},
+		{"[global]\nsubnetId=\nClusterServiceSharedLoadBalancerHealthProbePort = 0", ""},
+		{"[Global]\nZone = us-gov-west-1a", "[Global]\nRegion = us-gov-west-1"},
+		{"[Global]\nZone = us-east-1a\nRegion = eu-west-1", "[Global]\nRegion = us-east-1"},
+		{"[Global]\nDisableSecurityGroupIngress", "[Global]\nDisableSecurityGroupIngress = YES"},
+		{"[Global]\nNodeIPFamilies = IPv6, ipv4, ipv6", "[Global]\nNodeIPFamilies = ipv6\nNodeIPFamilies = ipv4"},
+		{"[NodeFilter]\nExcludeCordoned = on\nExcludeCordoned = 0", ""},
+		{"[NodeFilter]\nSelector = a=1\nSelector = !b", "[NodeFilter]\nSelector = a=1,!b"},
+		{"[NodeFilter]\nControlPlaneLabel = a = 1, b", "[NodeFilter]\nControlPlaneLabel = a=1\nControlPlaneLabel = b"},
+		{"[LoadBalancer]\nProfile = FULL", "[LoadBalancer]\nProfile = full"},
 	} {
-		got, _ := mustRead(t, typed)
-		want, _ := mustRead(t, clean)
+		got, _ := mustRead(t, tc.typed)
+		want, _ := mustRead(t, tc.clean)
 		if diff := cmp.Diff(want, got, asText); diff != "" {
-			t.Errorf("%q: %s", typed, diff)
+			t.Errorf("%q: %s", tc.typed, diff)
 		}
 	}
 }
@@ -102,20 +125,23 @@ func TestNoFileGivesTheDefaults(t *testing.T) {
 }
 
 func override(label, service, url string) string {
-	return "[ServiceOverride \"" + label + "\"]\nService=" + service + "\nRegion=us-east-1\nURL=" + url + "\nSigningRegion=us-east-1\n"
+	return "[ServiceOverride \"" + label + "\"]\nService=" + service + "\nRegion=us-east-1\nURL=" + url +
+		"\nSigningRegion=us-east-1\n"
 }
 
 func TestWhatHasNoEffectIsNotedOnce(t *testing.T) {
 	for text, want := range map[string]string{
-		"[Global]\nKubernetesClustrID = a\nkubernetesclustrid = b": "unknown key [Global] KubernetesClustrID is ignored; the nearest is [Global] KubernetesClusterID",
-		"[global]\ndisableStrictZoneCheck = true":                  "unknown key [Global] disableStrictZoneCheck is ignored",
-		"[Global]\nProfile = full":                                 "the nearest is [LoadBalancer] Profile",
-		"[NodeFilters]\nSelector = a\nMaxTargets = 1":              "unknown section [NodeFilters] is ignored; the nearest is [NodeFilter]",
-		"[Global \"prod\"]\nRegion = us-east-1":                    "a [Global] section with a quoted name is ignored",
-		"[Global]\nZone = us-east-1a\nRegion = eu-west-1":          "[Global] Region is ignored: Zone is in us-east-1",
-		"[Global]\nSourceARN = arn:aws:eks:r:1:cluster/a":          "SourceARN is ignored without RoleARN",
-		override("a", "s3", "s3.example.com"):                      `[ServiceOverride "a"] Service = "s3" is ignored`,
-		override("a", "ec2", "http://a") + "SigningNam = x":        "the nearest is [ServiceOverride] SigningName",
+		"[Global]\nKubernetesClustrID = a\nkubernetesclustrid = b": "unknown key [Global] KubernetesClustrID is " +
+			"ignored; the nearest is [Global] KubernetesClusterID",
+		"[global]\ndisableStrictZoneCheck = true": "unknown key [Global] disableStrictZoneCheck is ignored",
+		"[Global]\nProfile = full":                "the nearest is [LoadBalancer] Profile",
+		"[NodeFilters]\nSelector = a\nMaxTargets = 1": "unknown section [NodeFilters] is ignored; " +
+			"the nearest is [NodeFilter]",
+		"[Global \"prod\"]\nRegion = us-east-1":             "a [Global] section with a quoted name is ignored",
+		"[Global]\nZone = us-east-1a\nRegion = eu-west-1":   "[Global] Region is ignored: Zone is in us-east-1",
+		"[Global]\nSourceARN = arn:aws:eks:r:1:cluster/a":   "SourceARN is ignored without RoleARN",
+		override("a", "s3", "s3.example.com"):               `[ServiceOverride "a"] Service = "s3" is ignored`,
+		override("a", "ec2", "http://a") + "SigningNam = x": "the nearest is [ServiceOverride] SigningName",
 	} {
 		if _, notes := mustRead(t, text); len(notes) != 1 || !strings.Contains(notes[0], want) {
 			t.Errorf("%q gives the notes %q, want one with %q", text, notes, want)
@@ -135,7 +161,8 @@ func TestEveryBadValueIsReportedWithKeyAndCause(t *testing.T) {
 		{"Global", "NodeIPFamilies", "ipv5", "must be one of"},
 		{"Global", "NLBSecurityGroupMode", "managed", "must be exactly Managed"},
 		{"Global", "ClusterServiceLoadBalancerHealthProbeMode", "shared", "must be exactly ServiceNodePort or Shared"},
-		{"Global", "ClusterServiceSharedLoadBalancerHealthProbePort", "65536", "must be a whole number from 0 to 65535"},
+		{"Global", "ClusterServiceSharedLoadBalancerHealthProbePort", "65536",
+			"must be a whole number from 0 to 65535"},
 		{"Global", "ClusterServiceSharedLoadBalancerHealthProbePath", "healthz", "must be a path"},
 		{"Global", "SupportedTopologyInstanceTypePattern", "(", "error parsing regexp"},
 		{"NodeFilter", "ControlPlaneNodes", "true", "must be one of"},
@@ -166,8 +193,10 @@ func TestBadFiles(t *testing.T) {
 		"Region = us-east-1":          "1:1: expected section header",
 		"[Global]\nRegion: us-east-1": "2:7",
 		"[Global]\nRegion":            `variable "Region"`,
-		"[Global]\nKubernetesClusterID = a\nKubernetesClusterTag = b":       `differs from KubernetesClusterID = "a"`,
-		"[ServiceOverride \"a\"]\nService = ec2":                            `[ServiceOverride "a"] URL = "": is required`,
+		"[Global]\nKubernetesClusterID = a\nKubernetesClusterTag = b": `differs from KubernetesClusterID = "a"`,
+
+		"[ServiceOverride \"a\"]\nService = ec2": `[ServiceOverride "a"] URL = "": is required`,
+
 		override("a", "ec2", "ec2.example.com"):                             "must be a URL",
 		override("a", "ec2", "http://a") + override("b", "EC2", "http://b"): "is overridden twice",
 		strings.Repeat("\n", maxFileBytes+1):                                "larger than 1 MiB",
@@ -182,7 +211,8 @@ func FuzzRead(f *testing.F) {
 	f.Add(fullFile)
 	f.Add("[Global \"a\\\"\"]\nRegion = \"a\\\r\nb\"\nx = a\\\n b")
 	f.Fuzz(func(t *testing.T, text string) {
-		if config, _, err := Read(strings.NewReader(text)); err == nil && (config.NodeFilter.Selector == nil || len(config.NodeIPFamilies) == 0) {
+		config, _, err := Read(strings.NewReader(text))
+		if err == nil && (config.NodeFilter.Selector == nil || len(config.NodeIPFamilies) == 0) {
 			t.Errorf("a default is lost: %+v", config)
 		}
 	})

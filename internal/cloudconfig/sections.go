@@ -12,7 +12,8 @@ import (
 )
 
 func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
-	set(in, "ControlPlaneNodes", n.ControlPlaneNodes, oneOf(ControlPlaneAuto, ControlPlaneNever, ControlPlaneAlways), &filter.ControlPlaneNodes)
+	set(in, "ControlPlaneNodes", n.ControlPlaneNodes, oneOf(ControlPlaneAuto, ControlPlaneNever, ControlPlaneAlways),
+		&filter.ControlPlaneNodes)
 	filter.ControlPlaneLabels = list(in, "ControlPlaneLabel", commaSeparated(n.ControlPlaneLabel), nodeMark)
 	filter.ControlPlaneTaints = list(in, "ControlPlaneTaint", commaSeparated(n.ControlPlaneTaint), nodeMark)
 	// An EC2 tag may hold a comma.
@@ -48,7 +49,8 @@ func nodeMark(text string) (Mark, error) {
 	if err != nil {
 		return Mark{}, err
 	}
-	if faults := append(validation.IsQualifiedName(parsed.Key), validation.IsValidLabelValue(parsed.Value)...); len(faults) > 0 {
+	faults := append(validation.IsQualifiedName(parsed.Key), validation.IsValidLabelValue(parsed.Value)...)
+	if len(faults) > 0 {
 		return Mark{}, fmt.Errorf("must be key or key=value, with no :effect: %s", faults[0])
 	}
 	return parsed, nil

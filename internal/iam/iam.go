@@ -61,34 +61,46 @@ func feature(name string, need Need, buys, ec2Operations, elbOperations string) 
 // Features returns every feature, strongest need first.
 func Features() []Feature {
 	return []Feature{
-		feature(nodes, Always, "finding each node's instance and zone", "DescribeInstances DescribeAvailabilityZones", ""),
+		feature(nodes, Always, "finding each node's instance and zone",
+			"DescribeInstances DescribeAvailabilityZones", ""),
 		feature("load-balancers", Always, "load balancers of either kind",
-			`DescribeSubnets DescribeRouteTables DescribeSecurityGroups
-			CreateSecurityGroup DeleteSecurityGroup AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress CreateTags`,
-			`DescribeLoadBalancers DescribeLoadBalancerAttributes CreateLoadBalancer DeleteLoadBalancer ModifyLoadBalancerAttributes AddTags`),
+			`DescribeSubnets DescribeRouteTables DescribeSecurityGroups CreateSecurityGroup DeleteSecurityGroup
+			AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress CreateTags`,
+			`DescribeLoadBalancers DescribeLoadBalancerAttributes CreateLoadBalancer DeleteLoadBalancer
+			ModifyLoadBalancerAttributes AddTags`),
 		feature("classic", Always, "Classic load balancers", "",
-			`ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets DetachLoadBalancerFromSubnets ConfigureHealthCheck
-			CreateLoadBalancerListeners DeleteLoadBalancerListeners RegisterInstancesWithLoadBalancer DeregisterInstancesFromLoadBalancer
-			CreateLoadBalancerPolicy SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`),
+			`ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets DetachLoadBalancerFromSubnets
+			ConfigureHealthCheck CreateLoadBalancerListeners DeleteLoadBalancerListeners
+			RegisterInstancesWithLoadBalancer DeregisterInstancesFromLoadBalancer CreateLoadBalancerPolicy
+			SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`),
 		feature("nlb", Always, "Network Load Balancers", "",
-			`DescribeListeners CreateListener ModifyListener DeleteListener DescribeTargetGroups CreateTargetGroup ModifyTargetGroup
-			DeleteTargetGroup DescribeTargetHealth RegisterTargets DeregisterTargets SetSecurityGroups`),
+			`DescribeListeners CreateListener ModifyListener DeleteListener DescribeTargetGroups CreateTargetGroup
+			ModifyTargetGroup DeleteTargetGroup DescribeTargetHealth RegisterTargets DeregisterTargets
+			SetSecurityGroups`),
 
-		feature(routes, IfUsed, "pod routes", "DescribeRouteTables CreateRoute DeleteRoute ModifyInstanceAttribute", ""),
+		feature(routes, IfUsed, "pod routes",
+			"DescribeRouteTables CreateRoute DeleteRoute ModifyInstanceAttribute", ""),
 		feature(tagging, IfUsed, "the tagging controller", "CreateTags DeleteTags", ""),
 		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
 		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
 
 		feature("ownership", Optional, "checking whose a load balancer is, and repairing its tags", "", "DescribeTags"),
-		feature("tag-removal", Optional, "removing a tag dropped from additional-resource-tags", "DeleteTags", "RemoveTags"),
-		feature("classic-health", Optional, "keeping Classic's last healthy nodes until their replacements are healthy", "", "DescribeInstanceHealth"),
-		feature("classic-certificate", Optional, "changing a Classic certificate without closing the port", "", "SetLoadBalancerListenerSSLCertificate"),
-		feature("target-group-attributes", Optional, "target group attributes, such as an NLB's proxy protocol", "", "DescribeTargetGroupAttributes ModifyTargetGroupAttributes"),
-		feature("listener-attributes", Optional, "an NLB's listener attributes", "", "DescribeListenerAttributes ModifyListenerAttributes"),
-		feature("extra-certificates", Optional, "several certificates on an NLB's listener", "", "DescribeListenerCertificates AddListenerCertificates RemoveListenerCertificates"),
+		feature("tag-removal", Optional, "removing a tag dropped from additional-resource-tags",
+			"DeleteTags", "RemoveTags"),
+		feature("classic-health", Optional, "keeping Classic's last healthy nodes until their replacements are healthy",
+			"", "DescribeInstanceHealth"),
+		feature("classic-certificate", Optional, "changing a Classic certificate without closing the port", "",
+			"SetLoadBalancerListenerSSLCertificate"),
+		feature("target-group-attributes", Optional, "target group attributes, such as an NLB's proxy protocol", "",
+			"DescribeTargetGroupAttributes ModifyTargetGroupAttributes"),
+		feature("listener-attributes", Optional, "an NLB's listener attributes",
+			"", "DescribeListenerAttributes ModifyListenerAttributes"),
+		feature("extra-certificates", Optional, "several certificates on an NLB's listener", "",
+			"DescribeListenerCertificates AddListenerCertificates RemoveListenerCertificates"),
 		feature("nlb-subnets", Optional, "changing an NLB's subnets", "", "SetSubnets"),
 		feature("nlb-address-type", Optional, "changing an NLB's IP address type", "", "SetIpAddressType"),
-		feature("rule-handover", Optional, "handing a shared node rule to its next owner in place", "UpdateSecurityGroupRuleDescriptionsIngress", ""),
+		feature("rule-handover", Optional, "handing a shared node rule to its next owner in place",
+			"UpdateSecurityGroupRuleDescriptionsIngress", ""),
 	}
 }
 
@@ -101,7 +113,8 @@ type Action struct {
 
 // Actions returns those of awsapi's interfaces, by name. Classic and NLB calls of one name are one action.
 func Actions() []Action {
-	actions := slices.Concat(actionsOf(reflect.TypeFor[awsapi.Readers](), false), actionsOf(reflect.TypeFor[awsapi.Writers](), true))
+	actions := slices.Concat(actionsOf(reflect.TypeFor[awsapi.Readers](), false),
+		actionsOf(reflect.TypeFor[awsapi.Writers](), true))
 	slices.SortFunc(actions, func(a, b Action) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(actions)
 }

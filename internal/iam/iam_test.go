@@ -50,7 +50,8 @@ func TestProbeFindsEachDenialAndChangesNothing(t *testing.T) {
 			}
 		}
 	}
-	if !reflect.DeepEqual(before, account.Snapshot()) || slices.ContainsFunc(account.Writes(), func(c fake.Call) bool { return c.Applied }) {
+	if !reflect.DeepEqual(before, account.Snapshot()) ||
+		slices.ContainsFunc(account.Writes(), func(c fake.Call) bool { return c.Applied }) {
 		t.Error("probing changed the account")
 	}
 }

@@ -44,9 +44,13 @@ const (
 // checkedByELB gives the EC2 reads that ELB's user guide, under "API permissions", requires of the caller
 // of an ELB action. The controller does not make them. Those that it makes anyway are left out.
 var checkedByELB = map[string][]string{
-	createELB:                       {"DescribeAccountAttributes", "DescribeAddresses", "DescribeInternetGateways", "DescribeVpcs"},
+	createELB: {
+		"DescribeAccountAttributes", "DescribeAddresses", "DescribeInternetGateways", "DescribeVpcs",
+	},
 	elbPrefix + "CreateTargetGroup": {"DescribeInternetGateways", "DescribeVpcs"},
-	elbPrefix + "RegisterInstancesWithLoadBalancer": {"DescribeAccountAttributes", "DescribeClassicLinkInstances", "DescribeVpcClassicLink"},
+	elbPrefix + "RegisterInstancesWithLoadBalancer": {
+		"DescribeAccountAttributes", "DescribeClassicLinkInstances", "DescribeVpcClassicLink",
+	},
 }
 
 // NewPolicy returns the policy that allows the features' actions and no others.
@@ -64,7 +68,9 @@ func NewPolicy(features []Feature, scope Scope) Policy {
 	var limited []Statement
 	free := slices.Clone(writes)
 	for _, limit := range scope.limits() {
-		limit.Action = slices.DeleteFunc(slices.Clone(limit.Action), func(action string) bool { return !slices.Contains(writes, action) })
+		limit.Action = slices.DeleteFunc(slices.Clone(limit.Action), func(action string) bool {
+			return !slices.Contains(writes, action)
+		})
 		free = slices.DeleteFunc(free, func(action string) bool { return slices.Contains(limit.Action, action) })
 		limited = append(limited, limit)
 	}
@@ -90,15 +96,18 @@ func forELB(writes []string) []Statement {
 	slices.Sort(checked)
 	return []Statement{
 		allow("ReadsThatELBRequires", slices.Compact(checked)...),
-		allow("FirstLoadBalancerOfAccount", "iam:CreateServiceLinkedRole").when(equals("iam:AWSServiceName", "elasticloadbalancing.amazonaws.com")),
+		allow("FirstLoadBalancerOfAccount", "iam:CreateServiceLinkedRole").
+			when(equals("iam:AWSServiceName", "elasticloadbalancing.amazonaws.com")),
 	}
 }
 
 // limits returns the narrowed statements. No tag can narrow the removal of a listener, which old releases
 // left untagged, or of a rule or an instance's tag: node groups and instances need not be tagged.
 func (s Scope) limits() []Statement {
-	balancers := allow("RemoveFromLoadBalancers", elbPrefix+"DeleteLoadBalancer", elbPrefix+"DeleteLoadBalancerListeners", elbPrefix+"DeleteTargetGroup",
-		elbPrefix+"DeregisterInstancesFromLoadBalancer", elbPrefix+"DeregisterTargets", elbPrefix+"DetachLoadBalancerFromSubnets")
+	balancers := allow("RemoveFromLoadBalancers", elbPrefix+"DeleteLoadBalancer",
+		elbPrefix+"DeleteLoadBalancerListeners", elbPrefix+"DeleteTargetGroup",
+		elbPrefix+"DeregisterInstancesFromLoadBalancer", elbPrefix+"DeregisterTargets",
+		elbPrefix+"DetachLoadBalancerFromSubnets")
 	groups := allow("DeleteSecurityGroups", ec2Prefix+"DeleteSecurityGroup")
 	rules := allow("RemoveRules", ec2Prefix+"RevokeSecurityGroupIngress")
 	table := allow("Routes", ec2Prefix+"CreateRoute", ec2Prefix+"DeleteRoute")
@@ -111,7 +120,8 @@ func (s Scope) limits() []Statement {
 		limits = append(limits, balancers.when(present(resourceTag+awsapi.ServiceNameTag)))
 	default:
 		key := cluster.TagKey()
-		limits = slices.Concat(s.orLegacy(balancers.when(present(resourceTag+key))), s.orLegacy(groups.when(equals(resourceTag+key, cluster.OwnerTags()[key]))))
+		limits = slices.Concat(s.orLegacy(balancers.when(present(resourceTag+key))),
+			s.orLegacy(groups.when(equals(resourceTag+key, cluster.OwnerTags()[key]))))
 		if s.RouteTableID == "" {
 			limits = append(limits, s.orLegacy(table.when(present(resourceTag+key)))...)
 		}
@@ -121,7 +131,9 @@ func (s Scope) limits() []Statement {
 		limits = append(limits, table.on("arn:*:ec2:*:*:route-table/"+s.RouteTableID))
 	}
 	if s.VPCID != "" {
-		limits = append(limits, rules.when(Condition{ArnLike: map[string]string{"ec2:Vpc": "arn:*:ec2:*:*:vpc/" + s.VPCID}}))
+		limits = append(limits, rules.when(Condition{
+			ArnLike: map[string]string{"ec2:Vpc": "arn:*:ec2:*:*:vpc/" + s.VPCID},
+		}))
 	}
 	return limits
 }

@@ -45,11 +45,18 @@ func TestTagConditionsAgreeWithOwnership(t *testing.T) {
 		{"KubernetesCluster": "prod"}, {"KubernetesCluster": "dev"}, {"kubernetes.io/cluster/dev": "owned"},
 	} {
 		for action, want := range map[string]bool{
-			"ec2:DeleteSecurityGroup": cluster.Owns(tags), "ec2:DeleteRoute": cluster.Includes(tags),
-			elbPrefix + "DeleteLoadBalancer": cluster.Includes(tags), elbPrefix + "DeregisterTargets": cluster.Includes(tags),
-			"ec2:RevokeSecurityGroupIngress": true, "ec2:DeleteTags": true, elbPrefix + "DeleteListener": true,
+			"ec2:DeleteSecurityGroup":        cluster.Owns(tags),
+			"ec2:DeleteRoute":                cluster.Includes(tags),
+			elbPrefix + "DeleteLoadBalancer": cluster.Includes(tags),
+			elbPrefix + "DeregisterTargets":  cluster.Includes(tags),
+			"ec2:RevokeSecurityGroupIngress": true,
+			"ec2:DeleteTags":                 true,
+			elbPrefix + "DeleteListener":     true,
 		} {
-			if got := slices.ContainsFunc(policy.Statement, func(s Statement) bool { return slices.Contains(s.Action, action) && holds(s.Condition, tags) }); got != want {
+			got := slices.ContainsFunc(policy.Statement, func(s Statement) bool {
+				return slices.Contains(s.Action, action) && holds(s.Condition, tags)
+			})
+			if got != want {
 				t.Errorf("%s on %v: allowed is %t", action, tags, got)
 			}
 		}

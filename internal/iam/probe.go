@@ -61,7 +61,8 @@ func Probe(ctx context.Context, clients awsapi.Clients, cluster awsapi.Cluster) 
 		}
 	}
 	// The least policy rightly refuses to delete a group that is not the cluster's own.
-	if remove := ec2Prefix + "DeleteSecurityGroup"; awsapi.IsDenied(answers[remove]) && !cluster.Owns(awsapi.TagsFromEC2(group.Tags)) {
+	remove := ec2Prefix + "DeleteSecurityGroup"
+	if awsapi.IsDenied(answers[remove]) && !cluster.Owns(awsapi.TagsFromEC2(group.Tags)) {
 		answers[remove] = errNoOwnedGroup
 	}
 	var results []Result
@@ -84,7 +85,8 @@ func Probe(ctx context.Context, clients awsapi.Clients, cluster awsapi.Cluster) 
 // clusterGroup finds a real group to try, since a policy may allow only those with the cluster's tag.
 func clusterGroup(ctx context.Context, reader awsapi.EC2Reader, cluster awsapi.Cluster) (found ec2types.SecurityGroup) {
 	// A failure shows again when this action is probed.
-	groups, _ := awsapi.Collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(reader, &ec2.DescribeSecurityGroupsInput{Filters: inVPC(cluster)}),
+	pages := ec2.NewDescribeSecurityGroupsPaginator(reader, &ec2.DescribeSecurityGroupsInput{Filters: inVPC(cluster)})
+	groups, _ := awsapi.Collect(ctx, pages,
 		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 	for _, group := range groups {
 		if tags := awsapi.TagsFromEC2(group.Tags); cluster.Owns(tags) {
@@ -111,7 +113,9 @@ type probe struct {
 	call   func(context.Context) error
 }
 
-func try[In, Out, Options any](action string, call func(context.Context, *In, ...func(*Options)) (Out, error), in *In) probe {
+func try[In, Out, Options any](
+	action string, call func(context.Context, *In, ...func(*Options)) (Out, error), in *In,
+) probe {
 	return probe{action, func(ctx context.Context) error {
 		_, err := call(ctx, in)
 		return err
@@ -128,26 +132,53 @@ func reads(r awsapi.Readers, cluster awsapi.Cluster, group ec2types.SecurityGrou
 		}.String())
 	}
 	const id = "/0000000000000000"
-	balancer, listener, targets := absent("loadbalancer/net/"+noName+id), absent("listener/net/"+noName+id+id), absent("targetgroup/"+noName+id)
+	balancer := absent("loadbalancer/net/" + noName + id)
+	listener := absent("listener/net/" + noName + id + id)
+	targets := absent("targetgroup/" + noName + id)
 	vpc, few := inVPC(cluster), aws.Int32(5)
 	return []probe{
-		try(ec2Prefix+"DescribeAvailabilityZones", r.EC2.DescribeAvailabilityZones, &ec2.DescribeAvailabilityZonesInput{}),
-		try(ec2Prefix+"DescribeInstances", r.EC2.DescribeInstances, &ec2.DescribeInstancesInput{Filters: vpc, MaxResults: few}),
+		try(ec2Prefix+"DescribeAvailabilityZones", r.EC2.DescribeAvailabilityZones,
+			&ec2.DescribeAvailabilityZonesInput{}),
+		try(ec2Prefix+"DescribeInstances", r.EC2.DescribeInstances, &ec2.DescribeInstancesInput{
+			Filters: vpc, MaxResults: few,
+		}),
 		try(ec2Prefix+"DescribeInstanceTopology", r.EC2.DescribeInstanceTopology, &ec2.DescribeInstanceTopologyInput{}),
-		try(ec2Prefix+"DescribeNetworkInterfaces", r.EC2.DescribeNetworkInterfaces, &ec2.DescribeNetworkInterfacesInput{Filters: vpc, MaxResults: few}),
-		try(ec2Prefix+"DescribeRouteTables", r.EC2.DescribeRouteTables, &ec2.DescribeRouteTablesInput{Filters: vpc, MaxResults: few}),
-		try(ec2Prefix+"DescribeSecurityGroups", r.EC2.DescribeSecurityGroups, &ec2.DescribeSecurityGroupsInput{Filters: vpc, MaxResults: few}),
-		try(ec2Prefix+"DescribeSubnets", r.EC2.DescribeSubnets, &ec2.DescribeSubnetsInput{Filters: vpc, MaxResults: few}),
-		try(elbPrefix+"DescribeInstanceHealth", r.ELB.DescribeInstanceHealth, &elb.DescribeInstanceHealthInput{LoadBalancerName: new(noName)}),
-		try(elbPrefix+"DescribeLoadBalancerAttributes", r.ELB.DescribeLoadBalancerAttributes, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerName: new(noName)}),
-		try(elbPrefix+"DescribeLoadBalancers", r.ELB.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{PageSize: few}),
+		try(ec2Prefix+"DescribeNetworkInterfaces", r.EC2.DescribeNetworkInterfaces, &ec2.DescribeNetworkInterfacesInput{
+			Filters: vpc, MaxResults: few,
+		}),
+		try(ec2Prefix+"DescribeRouteTables", r.EC2.DescribeRouteTables, &ec2.DescribeRouteTablesInput{
+			Filters: vpc, MaxResults: few,
+		}),
+		try(ec2Prefix+"DescribeSecurityGroups", r.EC2.DescribeSecurityGroups, &ec2.DescribeSecurityGroupsInput{
+			Filters: vpc, MaxResults: few,
+		}),
+		try(ec2Prefix+"DescribeSubnets", r.EC2.DescribeSubnets, &ec2.DescribeSubnetsInput{
+			Filters: vpc, MaxResults: few,
+		}),
+		try(elbPrefix+"DescribeInstanceHealth", r.ELB.DescribeInstanceHealth, &elb.DescribeInstanceHealthInput{
+			LoadBalancerName: new(noName),
+		}),
+		try(elbPrefix+"DescribeLoadBalancerAttributes", r.ELB.DescribeLoadBalancerAttributes,
+			&elb.DescribeLoadBalancerAttributesInput{LoadBalancerName: new(noName)}),
+		try(elbPrefix+"DescribeLoadBalancers", r.ELB.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{
+			PageSize: few,
+		}),
 		try(elbPrefix+"DescribeTags", r.ELB.DescribeTags, &elb.DescribeTagsInput{LoadBalancerNames: []string{noName}}),
-		try(elbPrefix+"DescribeListenerAttributes", r.ELBV2.DescribeListenerAttributes, &elbv2.DescribeListenerAttributesInput{ListenerArn: listener}),
-		try(elbPrefix+"DescribeListenerCertificates", r.ELBV2.DescribeListenerCertificates, &elbv2.DescribeListenerCertificatesInput{ListenerArn: listener}),
-		try(elbPrefix+"DescribeListeners", r.ELBV2.DescribeListeners, &elbv2.DescribeListenersInput{LoadBalancerArn: balancer}),
-		try(elbPrefix+"DescribeTargetGroupAttributes", r.ELBV2.DescribeTargetGroupAttributes, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: targets}),
-		try(elbPrefix+"DescribeTargetGroups", r.ELBV2.DescribeTargetGroups, &elbv2.DescribeTargetGroupsInput{PageSize: few}),
-		try(elbPrefix+"DescribeTargetHealth", r.ELBV2.DescribeTargetHealth, &elbv2.DescribeTargetHealthInput{TargetGroupArn: targets}),
+		try(elbPrefix+"DescribeListenerAttributes", r.ELBV2.DescribeListenerAttributes,
+			&elbv2.DescribeListenerAttributesInput{ListenerArn: listener}),
+		try(elbPrefix+"DescribeListenerCertificates", r.ELBV2.DescribeListenerCertificates,
+			&elbv2.DescribeListenerCertificatesInput{ListenerArn: listener}),
+		try(elbPrefix+"DescribeListeners", r.ELBV2.DescribeListeners, &elbv2.DescribeListenersInput{
+			LoadBalancerArn: balancer,
+		}),
+		try(elbPrefix+"DescribeTargetGroupAttributes", r.ELBV2.DescribeTargetGroupAttributes,
+			&elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: targets}),
+		try(elbPrefix+"DescribeTargetGroups", r.ELBV2.DescribeTargetGroups, &elbv2.DescribeTargetGroupsInput{
+			PageSize: few,
+		}),
+		try(elbPrefix+"DescribeTargetHealth", r.ELBV2.DescribeTargetHealth, &elbv2.DescribeTargetHealthInput{
+			TargetGroupArn: targets,
+		}),
 	}
 }
 
@@ -156,22 +187,44 @@ func dryRuns(w awsapi.EC2Writer, cluster awsapi.Cluster, group *string) []probe 
 	dry, table, instance := new(true), new("rtb-"+noID), new("i-"+noID)
 	nowhere := new("192.0.2.0/32") // Reserved for documentation.
 	tags := awsapi.Tags{noName: ""}.EC2()
-	rule := []ec2types.IpPermission{{IpProtocol: new("tcp"), FromPort: aws.Int32(9), ToPort: aws.Int32(9), IpRanges: []ec2types.IpRange{{CidrIp: nowhere}}}}
+	rule := []ec2types.IpPermission{{
+		IpProtocol: new("tcp"),
+		FromPort:   aws.Int32(9),
+		ToPort:     aws.Int32(9),
+		IpRanges:   []ec2types.IpRange{{CidrIp: nowhere}},
+	}}
 	return []probe{
-		try(ec2Prefix+"DeleteTags", w.DeleteTags, &ec2.DeleteTagsInput{DryRun: dry, Resources: []string{*group}, Tags: tags}),
-		try(ec2Prefix+"RevokeSecurityGroupIngress", w.RevokeSecurityGroupIngress, &ec2.RevokeSecurityGroupIngressInput{DryRun: dry, GroupId: group, IpPermissions: rule}),
+		try(ec2Prefix+"DeleteTags", w.DeleteTags, &ec2.DeleteTagsInput{
+			DryRun: dry, Resources: []string{*group}, Tags: tags,
+		}),
+		try(ec2Prefix+"RevokeSecurityGroupIngress", w.RevokeSecurityGroupIngress, &ec2.RevokeSecurityGroupIngressInput{
+			DryRun: dry, GroupId: group, IpPermissions: rule,
+		}),
 		try(ec2Prefix+"UpdateSecurityGroupRuleDescriptionsIngress", w.UpdateSecurityGroupRuleDescriptionsIngress,
 			&ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{DryRun: dry, GroupId: group, IpPermissions: rule}),
-		try(ec2Prefix+"CreateRoute", w.CreateRoute, &ec2.CreateRouteInput{DryRun: dry, RouteTableId: table, DestinationCidrBlock: nowhere, InstanceId: instance}),
-		try(ec2Prefix+"DeleteRoute", w.DeleteRoute, &ec2.DeleteRouteInput{DryRun: dry, RouteTableId: table, DestinationCidrBlock: nowhere}),
+		try(ec2Prefix+"CreateRoute", w.CreateRoute, &ec2.CreateRouteInput{
+			DryRun: dry, RouteTableId: table, DestinationCidrBlock: nowhere, InstanceId: instance,
+		}),
+		try(ec2Prefix+"DeleteRoute", w.DeleteRoute, &ec2.DeleteRouteInput{
+			DryRun: dry, RouteTableId: table, DestinationCidrBlock: nowhere,
+		}),
 		try(ec2Prefix+"ModifyInstanceAttribute", w.ModifyInstanceAttribute,
-			&ec2.ModifyInstanceAttributeInput{DryRun: dry, InstanceId: instance, SourceDestCheck: &ec2types.AttributeBooleanValue{Value: new(false)}}),
-		try(ec2Prefix+"CreateTags", w.CreateTags, &ec2.CreateTagsInput{DryRun: dry, Resources: []string{*group}, Tags: tags}),
-		try(ec2Prefix+"AuthorizeSecurityGroupIngress", w.AuthorizeSecurityGroupIngress, &ec2.AuthorizeSecurityGroupIngressInput{DryRun: dry, GroupId: group, IpPermissions: rule}),
+			&ec2.ModifyInstanceAttributeInput{
+				DryRun: dry, InstanceId: instance, SourceDestCheck: &ec2types.AttributeBooleanValue{Value: new(false)},
+			}),
+		try(ec2Prefix+"CreateTags", w.CreateTags, &ec2.CreateTagsInput{
+			DryRun: dry, Resources: []string{*group}, Tags: tags,
+		}),
+		try(ec2Prefix+"AuthorizeSecurityGroupIngress", w.AuthorizeSecurityGroupIngress,
+			&ec2.AuthorizeSecurityGroupIngressInput{DryRun: dry, GroupId: group, IpPermissions: rule}),
 		try(ec2Prefix+"CreateSecurityGroup", w.CreateSecurityGroup, &ec2.CreateSecurityGroupInput{
 			DryRun: dry, VpcId: &cluster.VPCID, GroupName: new(noName), Description: new(noName),
-			TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeSecurityGroup, Tags: cluster.OwnerTags().EC2()}},
+			TagSpecifications: []ec2types.TagSpecification{{
+				ResourceType: ec2types.ResourceTypeSecurityGroup, Tags: cluster.OwnerTags().EC2(),
+			}},
 		}),
-		try(ec2Prefix+"DeleteSecurityGroup", w.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{DryRun: dry, GroupId: group}),
+		try(ec2Prefix+"DeleteSecurityGroup", w.DeleteSecurityGroup, &ec2.DeleteSecurityGroupInput{
+			DryRun: dry, GroupId: group,
+		}),
 	}
 }

@@ -74,7 +74,9 @@ type Observation struct {
 
 // Observe returns an answer no older than maxAge. When that takes a read, the
 // stale ones among peers are read too, so that serial callers share it.
-func (inv *Inventory) Observe(ctx context.Context, id string, maxAge time.Duration, peers func() []string) (Observation, error) {
+func (inv *Inventory) Observe(
+	ctx context.Context, id string, maxAge time.Duration, peers func() []string,
+) (Observation, error) {
 	stale := func(r record, now time.Time) bool {
 		return r.olderThan(maxAge, now) || !r.confirmed() && r.mayRetry(now)
 	}

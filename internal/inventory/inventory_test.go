@@ -247,14 +247,19 @@ func TestRunRetriesRefreshesAndForgets(t *testing.T) {
 }
 
 func TestInterfacesHaveAStableOrder(t *testing.T) {
-	eni := func(device int32, status ec2types.NetworkInterfaceStatus, secondary, primary string) ec2types.InstanceNetworkInterface {
+	eni := func(
+		device int32, status ec2types.NetworkInterfaceStatus, secondary, primary string,
+	) ec2types.InstanceNetworkInterface {
 		return ec2types.InstanceNetworkInterface{
 			Status: status, Attachment: &ec2types.InstanceNetworkInterfaceAttachment{DeviceIndex: &device},
-			PrivateIpAddresses: []ec2types.InstancePrivateIpAddress{{PrivateIpAddress: &secondary}, {PrivateIpAddress: &primary, Primary: new(true)}},
+			PrivateIpAddresses: []ec2types.InstancePrivateIpAddress{
+				{PrivateIpAddress: &secondary}, {PrivateIpAddress: &primary, Primary: new(true)},
+			},
 		}
 	}
 	got := compact(&ec2types.Instance{NetworkInterfaces: []ec2types.InstanceNetworkInterface{
-		eni(2, "in-use", "10.0.2.9", "10.0.2.1"), {}, eni(1, "detaching", "10.0.1.9", "10.0.1.1"), eni(0, "in-use", "10.0.0.9", "10.0.0.1"),
+		eni(2, "in-use", "10.0.2.9", "10.0.2.1"), {}, eni(1, "detaching", "10.0.1.9", "10.0.1.1"),
+		eni(0, "in-use", "10.0.0.9", "10.0.0.1"),
 	}})
 	want := []Interface{{IPv4: []string{"10.0.0.1", "10.0.0.9"}}, {IPv4: []string{"10.0.2.1", "10.0.2.9"}}}
 	if diff := cmp.Diff(want, got.Interfaces); diff != "" {

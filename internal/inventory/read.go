@@ -28,12 +28,15 @@ type keeper func(answer, time.Time) bool
 
 // describe asks by filter because a list of IDs fails whole for one unknown ID.
 func (inv *Inventory) describe(ctx context.Context, filter string, values []string, keep keeper) {
-	inv.ask(ctx, slices.Collect(slices.Chunk(values, maxFilterValues)), keep, func(chunk []string) ([]*Instance, error) {
-		return Describe(ctx, inv.ec2, awsapi.Filter(filter, chunk...))
-	})
+	inv.ask(ctx, slices.Collect(slices.Chunk(values, maxFilterValues)), keep,
+		func(chunk []string) ([]*Instance, error) {
+			return Describe(ctx, inv.ec2, awsapi.Filter(filter, chunk...))
+		})
 }
 
-func (inv *Inventory) ask(ctx context.Context, chunks [][]string, keep keeper, read func(chunk []string) ([]*Instance, error)) {
+func (inv *Inventory) ask(
+	ctx context.Context, chunks [][]string, keep keeper, read func(chunk []string) ([]*Instance, error),
+) {
 	// Every chunk runs even past the deadline, so that each records its failure.
 	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), parallelCalls, len(chunks), func(i int) {
 		got := answer{call: inv.calls.Add(1), asked: chunks[i]}
@@ -49,7 +52,9 @@ func (inv *Inventory) ask(ctx context.Context, chunks [][]string, keep keeper, r
 
 // Describe returns the instances that match a filter, bypassing any inventory.
 func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filter) ([]*Instance, error) {
-	return list(ctx, reader, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize)})
+	return list(ctx, reader, &ec2.DescribeInstancesInput{
+		Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize),
+	})
 }
 
 func list(ctx context.Context, reader awsapi.EC2Reader, query *ec2.DescribeInstancesInput) ([]*Instance, error) {
@@ -75,9 +80,10 @@ func (inv *Inventory) readIDs(ctx context.Context, ids []string) {
 	// That is when new nodes matter most. A random few are tried, so that none starves.
 	awaited := inv.where(ids, func(r record, _ time.Time) bool { return !r.running() && awsapi.IsOutage(r.err) })
 	rand.Shuffle(len(awaited), func(i, j int) { awaited[i], awaited[j] = awaited[j], awaited[i] })
-	inv.ask(ctx, slices.Collect(slices.Chunk(awaited[:min(len(awaited), maxSingleReads)], 1)), inv.storeAll, func(id []string) ([]*Instance, error) {
-		return list(ctx, inv.ec2, &ec2.DescribeInstancesInput{InstanceIds: id})
-	})
+	inv.ask(ctx, slices.Collect(slices.Chunk(awaited[:min(len(awaited), maxSingleReads)], 1)), inv.storeAll,
+		func(id []string) ([]*Instance, error) {
+			return list(ctx, inv.ec2, &ec2.DescribeInstancesInput{InstanceIds: id})
+		})
 }
 
 func (inv *Inventory) storeAll(got answer, now time.Time) (changed bool) {

@@ -72,11 +72,21 @@ func (c *Cloud) Attach(process Process) {
 	c.process = process
 	nodes := process.Informers.Core().V1().Nodes().Lister()
 	c.instances = instances.New(instances.Options{
-		EC2: env.AWS.Read.EC2, Inventory: env.Inventory, Nodes: nodes, Region: env.Cluster.Region, VPCID: env.Cluster.VPCID,
-		IPFamilies: env.Config.NodeIPFamilies, TopologyTypes: env.Config.TopologyInstanceTypes, Clock: env.Clock,
+		EC2:           env.AWS.Read.EC2,
+		Inventory:     env.Inventory,
+		Nodes:         nodes,
+		Region:        env.Cluster.Region,
+		VPCID:         env.Cluster.VPCID,
+		IPFamilies:    env.Config.NodeIPFamilies,
+		TopologyTypes: env.Config.TopologyInstanceTypes,
+		Clock:         env.Clock,
 	})
 	c.routes = routes.New(routes.Options{
-		AWS: env.AWS, Cluster: env.Cluster, TableID: env.Config.RouteTableID, Nodes: nodes, Identify: c.instances.Identify,
+		AWS:      env.AWS,
+		Cluster:  env.Cluster,
+		TableID:  env.Config.RouteTableID,
+		Nodes:    nodes,
+		Identify: c.instances.Identify,
 	})
 	c.loadBalancers = loadbalancer.New(loadbalancer.Options{
 		AWS: env.AWS, Cluster: env.Cluster, Config: env.Config, ClusterName: process.ClusterName,
@@ -142,14 +152,20 @@ func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return c.routes, true }
 // StartTagging starts the tagging controller, which writes to Nodes through client.
 func (c *Cloud) StartTagging(ctx context.Context, flags tagging.Flags, client kubernetes.Interface) error {
 	return tagging.Start(ctx, tagging.Options{
-		Flags: flags, EC2: c.environment.AWS.Write.EC2, Client: client, Nodes: c.process.Informers.Core().V1().Nodes().Informer(),
+		Flags:  flags,
+		EC2:    c.environment.AWS.Write.EC2,
+		Client: client,
+		Nodes:  c.process.Informers.Core().V1().Nodes().Informer(),
 	})
 }
 
 // StartNodeRoles starts the node-role controller, under the pod's own identity.
 func (c *Cloud) StartNodeRoles(ctx context.Context) error {
 	return noderole.Start(ctx, noderole.Options{
-		Config: c.environment.Config, Inventory: c.environment.Inventory, Client: c.process.Client, Nodes: c.process.Informers.Core().V1().Nodes().Informer(),
+		Config:    c.environment.Config,
+		Inventory: c.environment.Inventory,
+		Client:    c.process.Client,
+		Nodes:     c.process.Informers.Core().V1().Nodes().Informer(),
 	})
 }
 

@@ -13,7 +13,9 @@ import (
 )
 
 // connect returns the clients, and the cluster completed from this process's own instance.
-func connect(ctx context.Context, access awsapi.Access, cluster awsapi.Cluster) (awsapi.Clients, awsapi.Cluster, error) {
+func connect(
+	ctx context.Context, access awsapi.Access, cluster awsapi.Cluster,
+) (awsapi.Clients, awsapi.Cluster, error) {
 	var self awsapi.Identity
 	if len(missingKeys(cluster)) > 0 {
 		var err error
@@ -28,7 +30,8 @@ func connect(ctx context.Context, access awsapi.Access, cluster awsapi.Cluster) 
 		return clients, cluster, err
 	}
 	if err := completeFromInstance(ctx, &cluster, clients.Read.EC2, self.InstanceID); err != nil {
-		return awsapi.Clients{}, cluster, errUndiscovered(cluster, fmt.Errorf("this process's instance %s did not help: %w", self.InstanceID, err))
+		return awsapi.Clients{}, cluster, errUndiscovered(cluster,
+			fmt.Errorf("this process's instance %s did not help: %w", self.InstanceID, err))
 	}
 	return clients, cluster, nil
 }
@@ -48,7 +51,8 @@ func missingKeys(cluster awsapi.Cluster) []string {
 }
 
 func errUndiscovered(cluster awsapi.Cluster, cause error) error {
-	return fmt.Errorf("set %s under [Global] in the file given to --cloud-config, since %w", strings.Join(missingKeys(cluster), ", "), cause)
+	return fmt.Errorf("set %s under [Global] in the file given to --cloud-config, since %w",
+		strings.Join(missingKeys(cluster), ", "), cause)
 }
 
 func completeFromInstance(ctx context.Context, cluster *awsapi.Cluster, ec2 awsapi.EC2Reader, id string) error {

@@ -39,7 +39,8 @@ func Load(ctx context.Context, configFile io.Reader) (*Environment, error) {
 	}
 	for _, override := range config.Access.Overrides {
 		if !override.AppliesIn(cluster.Region) {
-			logger.Info("Cloud config: a ServiceOverride for another region is ignored", "service", override.Service, "region", override.Region)
+			logger.Info("Cloud config: a ServiceOverride for another region is ignored", "service", override.Service,
+				"region", override.Region)
 		}
 	}
 	logger.Info("Found the cluster", "clusterID", cluster.ID, "region", cluster.Region, "vpc", cluster.VPCID)

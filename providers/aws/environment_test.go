@@ -83,18 +83,22 @@ func TestFailedDiscoveryNamesTheMissingKeys(t *testing.T) {
 		keys           []string
 		missing, cause string
 	}{
-		"no metadata":   {refusing, unexpected(t), nil, "Region, VPC, KubernetesClusterID", "instance metadata failed"},
-		"one key short": {refusing, unexpected(t), []string{"Region = us-east-1", "KubernetesClusterID = prod"}, "VPC", "instance metadata failed"},
-		"EC2 denies":    {working, refusing, nil, "VPC, KubernetesClusterID", "DescribeInstances"},
-		"not in EC2":    {awstest.IMDSv2("eu-west-1", "i-0other"), ec2Showing(nil), nil, "VPC, KubernetesClusterID", "i-0other"},
-		"untagged":      {working, ec2Showing(nil), nil, "KubernetesClusterID", "no tag kubernetes.io/cluster/<id>"},
-		"two clusters":  {working, ec2Showing(awsapi.Tags{"kubernetes.io/cluster/a": "", "KubernetesCluster": "b"}), nil, "KubernetesClusterID", `["a" "b"]`},
+		"no metadata": {refusing, unexpected(t), nil, "Region, VPC, KubernetesClusterID", "instance metadata failed"},
+		"one key short": {refusing, unexpected(t), []string{"Region = us-east-1", "KubernetesClusterID = prod"}, "VPC",
+			"instance metadata failed"},
+		"EC2 denies": {working, refusing, nil, "VPC, KubernetesClusterID", "DescribeInstances"},
+		"not in EC2": {awstest.IMDSv2("eu-west-1", "i-0other"), ec2Showing(nil), nil,
+			"VPC, KubernetesClusterID", "i-0other"},
+		"untagged": {working, ec2Showing(nil), nil, "KubernetesClusterID", "no tag kubernetes.io/cluster/<id>"},
+		"two clusters": {working, ec2Showing(awsapi.Tags{"kubernetes.io/cluster/a": "", "KubernetesCluster": "b"}), nil,
+			"KubernetesClusterID", `["a" "b"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			awstest.Isolate(t, tc.ec2)
 			awstest.ServeMetadata(t, tc.metadata)
 			_, err := load(t, tc.keys...)
-			if err == nil || !strings.HasPrefix(err.Error(), "set "+tc.missing+" under [Global]") || !strings.Contains(err.Error(), tc.cause) {
+			if err == nil || !strings.HasPrefix(err.Error(), "set "+tc.missing+" under [Global]") ||
+				!strings.Contains(err.Error(), tc.cause) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -104,11 +108,14 @@ func TestFailedDiscoveryNamesTheMissingKeys(t *testing.T) {
 func TestTheFilesRoleAndOverridesReachTheClients(t *testing.T) {
 	for _, spelling := range []string{"EC2", "ec2"} {
 		awstest.Isolate(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.Header.Get("x-amz-source-account") != "111122223333" || r.Header.Get("x-amz-source-arn") != "arn:aws:eks:r:1:cluster/prod" {
+			if r.Header.Get("x-amz-source-account") != "111122223333" ||
+				r.Header.Get("x-amz-source-arn") != "arn:aws:eks:r:1:cluster/prod" {
 				unexpected(t)(w, r)
 			}
-			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>role-key</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
-<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+			fmt.Fprint(w, "<AssumeRoleResponse><AssumeRoleResult><Credentials>"+
+				"<AccessKeyId>role-key</AccessKeyId><SecretAccessKey>s</SecretAccessKey>\n"+
+				"<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>"+
+				"</Credentials></AssumeRoleResult></AssumeRoleResponse>")
 		})
 		awstest.ServeMetadata(t, awstest.IMDSv2("eu-west-1", "i-0self"))
 		overridden := awstest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -117,8 +124,10 @@ func TestTheFilesRoleAndOverridesReachTheClients(t *testing.T) {
 			}
 			ec2Showing(nil)(w, r)
 		})
-		got, err := load(t, "RoleARN = arn:aws:iam::111122223333:role/ccm", "SourceARN = arn:aws:eks:r:1:cluster/prod", "KubernetesClusterTag = prod",
-			`[ServiceOverride "1"]`, "Service = "+spelling, "Region = eu-west-1", "SigningRegion = eu-west-1", "URL = "+overridden)
+		got, err := load(t, "RoleARN = arn:aws:iam::111122223333:role/ccm", "SourceARN = arn:aws:eks:r:1:cluster/prod",
+			"KubernetesClusterTag = prod",
+			`[ServiceOverride "1"]`, "Service = "+spelling, "Region = eu-west-1",
+			"SigningRegion = eu-west-1", "URL = "+overridden)
 		if err != nil || got.Cluster.VPCID != "vpc-self" || got.Cluster.OwnerTags()[awsapi.LegacyClusterTag] != "prod" {
 			t.Errorf("%s: got %+v, %v", spelling, got, err)
 		}
@@ -129,8 +138,10 @@ func TestWebIdentityNeedsNoMetadata(t *testing.T) {
 	awstest.Isolate(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.FormValue("WebIdentityToken") == "pod-token":
-			fmt.Fprint(w, `<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>pod-key</AccessKeyId>
-<SecretAccessKey>s</SecretAccessKey><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`)
+			fmt.Fprint(w, "<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>"+
+				"<AccessKeyId>pod-key</AccessKeyId>\n"+
+				"<SecretAccessKey>s</SecretAccessKey><Expiration>2999-01-01T00:00:00Z</Expiration>"+
+				"</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>")
 		case strings.Contains(r.Header.Get("Authorization"), "Credential=pod-key/"):
 			ec2Showing(nil)(w, r)
 		default:

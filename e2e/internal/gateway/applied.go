@@ -42,7 +42,9 @@ func (g *Gateway) noting(correction Interceptor) Interceptor {
 // nameOf gives the function's name, or for a closure that of the function that made it.
 func nameOf(correction Interceptor) string {
 	parts := strings.Split(path.Base(runtime.FuncForPC(reflect.ValueOf(correction).Pointer()).Name()), ".")
-	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Trim(strings.TrimPrefix(part, "func"), "0123456789") == "" })
+	parts = slices.DeleteFunc(parts, func(part string) bool {
+		return strings.Trim(strings.TrimPrefix(part, "func"), "0123456789") == ""
+	})
 	return parts[len(parts)-1]
 }
 

@@ -44,7 +44,8 @@ func deleteClassicListenersSingly(ctx context.Context, call Call, next Handler) 
 		return next(ctx, call)
 	}
 	for _, port := range call.Strings("LoadBalancerPorts.member") {
-		if response := next(ctx, call.without("LoadBalancerPorts").with("LoadBalancerPorts.member.1", port)); !response.OK() {
+		response := next(ctx, call.without("LoadBalancerPorts").with("LoadBalancerPorts.member.1", port))
+		if !response.OK() {
 			return response
 		}
 	}

@@ -39,7 +39,8 @@ func atomicRuleBatches(ctx context.Context, call Call, next Handler) Response {
 	for _, rule := range requestedRules(call) {
 		switch exists := slices.Contains(existing, rule); {
 		case authorize && exists:
-			return refuse(call, "InvalidPermission.Duplicate", fmt.Sprintf("The specified rule %v already exists", rule))
+			return refuse(call, "InvalidPermission.Duplicate",
+				fmt.Sprintf("The specified rule %v already exists", rule))
 		case !authorize && !exists:
 			return refuse(call, "InvalidPermission.NotFound", fmt.Sprintf("The specified rule %v does not exist", rule))
 		}
@@ -59,7 +60,9 @@ func newRule(protocol, from, to, peer string) rule {
 func requestedRules(call Call) []rule {
 	var rules []rule
 	for _, p := range call.Members("IpPermissions") {
-		for list, field := range map[string]string{"IpRanges": "CidrIp", "Ipv6Ranges": "CidrIpv6", "Groups": "GroupId"} {
+		for list, field := range map[string]string{
+			"IpRanges": "CidrIp", "Ipv6Ranges": "CidrIpv6", "Groups": "GroupId",
+		} {
 			for _, peer := range members(p, list) {
 				rules = append(rules, newRule(p.Get("IpProtocol"), p.Get("FromPort"), p.Get("ToPort"), peer.Get(field)))
 			}
@@ -73,7 +76,8 @@ func ingressOf(group Response) []rule {
 	for _, p := range group.find("//ipPermissions/item") {
 		for _, path := range []string{"ipRanges/item/cidrIp", "ipv6Ranges/item/cidrIpv6", "groups/item/groupId"} {
 			for _, peer := range p.FindElements(path) {
-				rules = append(rules, newRule(textOf(p, "ipProtocol"), textOf(p, "fromPort"), textOf(p, "toPort"), peer.Text()))
+				rules = append(rules,
+					newRule(textOf(p, "ipProtocol"), textOf(p, "fromPort"), textOf(p, "toPort"), peer.Text()))
 			}
 		}
 	}
@@ -88,7 +92,8 @@ func securityGroupDependencies(ctx context.Context, call Call, next Handler) Res
 	id := call.Params.Get("GroupId")
 	var used []string
 	for _, api := range []API{ELB, ELBv2} {
-		used = append(used, next(ctx, newCall(api, "DescribeLoadBalancers", "PageSize", "400")).texts("//SecurityGroups/member")...)
+		used = append(used,
+			next(ctx, newCall(api, "DescribeLoadBalancers", "PageSize", "400")).texts("//SecurityGroups/member")...)
 	}
 	for _, group := range next(ctx, newCall(EC2, "DescribeSecurityGroups")).find("//securityGroupInfo/item") {
 		if textOf(group, "groupId") != id {

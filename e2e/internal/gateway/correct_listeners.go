@@ -79,11 +79,15 @@ func (f forwardings) learn(call Call, response Response) {
 	switch {
 	case !response.OK():
 	case call.Is(ELBv2, "CreateListener", "ModifyListener"):
-		f[response.text("//ListenerArn")] = forwarding{response.text("//LoadBalancerArn"), response.text("//TargetGroupArn")}
+		f[response.text("//ListenerArn")] = forwarding{
+			response.text("//LoadBalancerArn"), response.text("//TargetGroupArn"),
+		}
 	case call.Is(ELBv2, "DeleteListener"):
 		delete(f, call.Params.Get("ListenerArn"))
 	case call.Is(ELBv2, "DeleteLoadBalancer"):
-		maps.DeleteFunc(f, func(_ string, to forwarding) bool { return to.balancer == call.Params.Get("LoadBalancerArn") })
+		maps.DeleteFunc(f, func(_ string, to forwarding) bool {
+			return to.balancer == call.Params.Get("LoadBalancerArn")
+		})
 	}
 }
 
@@ -109,7 +113,8 @@ func targetGroupsFollowListeners() Interceptor {
 		}
 		balancer := call.Params.Get("LoadBalancerArn")
 		if balancer != "" {
-			if found := next(ctx, newCall(ELBv2, "DescribeLoadBalancers", "LoadBalancerArns.member.1", balancer)); !found.OK() {
+			found := next(ctx, newCall(ELBv2, "DescribeLoadBalancers", "LoadBalancerArns.member.1", balancer))
+			if !found.OK() {
 				return found
 			}
 		}

@@ -65,7 +65,8 @@ var classicHostname = regexp.MustCompile(`\.([a-z0-9-]+)\.elb\.amazonaws\.com$`)
 // Classic one, and reports the default scheme.
 func nlbHostnameAndScheme(ctx context.Context, call Call, next Handler) Response {
 	return editNLBs(call, next(ctx, call), func(_ string, balancer *etree.Element) {
-		setText(balancer, "DNSName", classicHostname.ReplaceAllString(textOf(balancer, "DNSName"), ".elb.$1.amazonaws.com"))
+		setText(balancer, "DNSName",
+			classicHostname.ReplaceAllString(textOf(balancer, "DNSName"), ".elb.$1.amazonaws.com"))
 		setDefault(balancer, "Scheme", "internet-facing")
 	})
 }
@@ -113,7 +114,8 @@ func nlbAddresses() Interceptor {
 			for _, zone := range balancer.FindElements("AvailabilityZones/member") {
 				mapping := mappings[placement{arn, textOf(zone, "SubnetId")}]
 				if eip, private := mapping.Get("AllocationId"), mapping.Get("PrivateIPv4Address"); eip+private != "" {
-					addMember(emptied(zone, "LoadBalancerAddresses"), "AllocationId", eip, "PrivateIPv4Address", private)
+					addMember(emptied(zone, "LoadBalancerAddresses"), "AllocationId", eip,
+						"PrivateIPv4Address", private)
 				}
 			}
 		})
@@ -140,7 +142,8 @@ func nlbInOneZone() Interceptor {
 		}
 		return editNLBs(call, response, func(arn string, balancer *etree.Element) {
 			if subnet, ok := onlySubnet[arn]; ok {
-				addMember(emptied(balancer, "AvailabilityZones"), "SubnetId", subnet, "ZoneName", zones.of(ctx, next, subnet))
+				addMember(emptied(balancer, "AvailabilityZones"),
+					"SubnetId", subnet, "ZoneName", zones.of(ctx, next, subnet))
 			}
 		})
 	}

@@ -61,9 +61,11 @@ func nlbSwitch(name string) Interceptor {
 // deletionProtection keeps a protected load balancer, which moto deletes.
 func deletionProtection(ctx context.Context, call Call, next Handler) Response {
 	if call.Is(ELBv2, "DeleteLoadBalancer") {
-		attributes := next(ctx, newCall(ELBv2, "DescribeLoadBalancerAttributes", "LoadBalancerArn", call.Params.Get("LoadBalancerArn")))
+		attributes := next(ctx,
+			newCall(ELBv2, "DescribeLoadBalancerAttributes", "LoadBalancerArn", call.Params.Get("LoadBalancerArn")))
 		if attributes.text("//Attributes/member[Key='deletion_protection.enabled']/Value") == "true" {
-			return refuse(call, "OperationNotPermitted", "The load balancer cannot be deleted because deletion protection is enabled")
+			return refuse(call, "OperationNotPermitted",
+				"The load balancer cannot be deleted because deletion protection is enabled")
 		}
 	}
 	return next(ctx, call)

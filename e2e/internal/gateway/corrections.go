@@ -90,7 +90,9 @@ func fiftyTags() Interceptor {
 	}
 }
 
-func changeTags(ctx context.Context, call Call, next Handler, stored map[string]map[string]string, resources []string) Response {
+func changeTags(
+	ctx context.Context, call Call, next Handler, stored map[string]map[string]string, resources []string,
+) Response {
 	changed := map[string]map[string]string{}
 	for _, resource := range resources {
 		changed[resource] = withTagsOf(call, stored[resource])

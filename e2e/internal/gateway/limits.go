@@ -87,7 +87,8 @@ func elbBucket(call Call) bucket {
 		return bucket{call.API, "non-mutating", 200, 50}
 	case call.IsRegistration():
 		return bucket{call.API, "registration", 20, 4}
-	case call.Is(call.API, "CreateLoadBalancer", "SetSubnets", "AttachLoadBalancerToSubnets", "DetachLoadBalancerFromSubnets"):
+	case call.Is(call.API, "CreateLoadBalancer", "SetSubnets", "AttachLoadBalancerToSubnets",
+		"DetachLoadBalancerFromSubnets"):
 		return bucket{call.API, "resource-intensive", 10, 0.2}
 	}
 	return bucket{call.API, "mutating", 20, 3}
@@ -97,7 +98,8 @@ func ec2Bucket(call Call) bucket {
 	switch {
 	case call.Action == "DescribeInstanceTopology":
 		return bucket{EC2, call.Action, 1, 1}
-	case call.Is(EC2, "DescribeInstances", "DescribeSecurityGroups", "DescribeNetworkInterfaces") && len(call.Params) == 0:
+	case call.Is(EC2, "DescribeInstances", "DescribeSecurityGroups", "DescribeNetworkInterfaces") &&
+		len(call.Params) == 0:
 		return bucket{EC2, call.Action, 50, 10}
 	case !call.IsWrite():
 		return bucket{EC2, call.Action, 100, 20}

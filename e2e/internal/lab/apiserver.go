@@ -76,7 +76,9 @@ func (l *Lab) startAPIServer() {
 	l.Admin = &rest.Config{
 		Host: "https://" + loopback(port), QPS: -1, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{
-			CAData: l.authority.certPEM, CertData: l.authority.issue(l.t, "admin", "system:masters"), KeyData: l.authority.keyPEM,
+			CAData:   l.authority.certPEM,
+			CertData: l.authority.issue(l.t, "admin", "system:masters"),
+			KeyData:  l.authority.keyPEM,
 		},
 	}
 	l.Kube = try(kubernetes.NewForConfig(l.Admin)).or(l.t)

@@ -130,7 +130,9 @@ func (l *Lab) classicTargets(classic elbtypes.LoadBalancerDescription) []string 
 }
 
 func (l *Lab) groupTargets(group elbv2types.TargetGroup) []string {
-	described, err := l.ELBv2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: group.TargetGroupArn})
+	described, err := l.ELBv2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{
+		TargetGroupArn: group.TargetGroupArn,
+	})
 	if l.vanished(err) {
 		return nil
 	}

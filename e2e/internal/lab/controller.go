@@ -45,7 +45,9 @@ func (l *Lab) StartController(c Controller) *Process {
 	}
 	if !c.Paced {
 		c.Config += "\n[RateLimits]\n"
-		for _, key := range []string{"ELBAccount", "ELBCreate", "ELBRegistration", "ELBWrite", "ELBRead", "EC2Read", "EC2Write", "EC2Tags"} {
+		for _, key := range []string{
+			"ELBAccount", "ELBCreate", "ELBRegistration", "ELBWrite", "ELBRead", "EC2Read", "EC2Write", "EC2Tags",
+		} {
 			c.Config += key + " = 1000 burst 1000\n"
 		}
 	}
@@ -67,7 +69,8 @@ func (l *Lab) Start(env []string, program string, args ...string) *Process {
 
 func (l *Lab) start(env, policyArgs []string, program string, args []string) *Process {
 	l.t.Helper()
-	return startProcess(l.t, l.dir, append(l.environment(l.endpointFor(program, args, policyArgs)), env...), program, args...)
+	env = append(l.environment(l.endpointFor(program, args, policyArgs)), env...)
+	return startProcess(l.t, l.dir, env, program, args...)
 }
 
 func (l *Lab) environment(endpoint string) []string {

@@ -30,14 +30,20 @@ func (l *Lab) createNetwork() {
 	vpc := try(l.EC2.CreateVpc(l.ctx, &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})).or(l.t).Vpc.VpcId
 	l.VPC = *vpc
 	l.internetGateway = try(l.EC2.CreateInternetGateway(l.ctx, nil)).or(l.t).InternetGateway.InternetGatewayId
-	try(l.EC2.AttachInternetGateway(l.ctx, &ec2.AttachInternetGatewayInput{VpcId: vpc, InternetGatewayId: l.internetGateway})).or(l.t)
-	l.publicRouteTable = try(l.EC2.CreateRouteTable(l.ctx, &ec2.CreateRouteTableInput{VpcId: vpc})).or(l.t).RouteTable.RouteTableId
+	try(l.EC2.AttachInternetGateway(l.ctx, &ec2.AttachInternetGatewayInput{
+		VpcId: vpc, InternetGatewayId: l.internetGateway,
+	})).or(l.t)
+	l.publicRouteTable = try(l.EC2.CreateRouteTable(l.ctx, &ec2.CreateRouteTableInput{
+		VpcId: vpc,
+	})).or(l.t).RouteTable.RouteTableId
 	try(l.EC2.CreateRoute(l.ctx, &ec2.CreateRouteInput{
 		RouteTableId: l.publicRouteTable, DestinationCidrBlock: aws.String("0.0.0.0/0"), GatewayId: l.internetGateway,
 	})).or(l.t)
 	for i, zone := range []string{Region + "a", Region + "b"} {
 		public := l.createSubnet(zone, fmt.Sprintf("10.0.%d.0/24", i), "kubernetes.io/role/elb")
-		try(l.EC2.AssociateRouteTable(l.ctx, &ec2.AssociateRouteTableInput{RouteTableId: l.publicRouteTable, SubnetId: &public.ID})).or(l.t)
+		try(l.EC2.AssociateRouteTable(l.ctx, &ec2.AssociateRouteTableInput{
+			RouteTableId: l.publicRouteTable, SubnetId: &public.ID,
+		})).or(l.t)
 		private := l.createSubnet(zone, fmt.Sprintf("10.0.%d.0/20", 16*(i+1)), "kubernetes.io/role/internal-elb")
 		l.PublicSubnets, l.PrivateSubnets = append(l.PublicSubnets, public), append(l.PrivateSubnets, private)
 	}
@@ -47,7 +53,9 @@ func (l *Lab) createNetwork() {
 func (l *Lab) createSubnet(zone, cidr, roleTag string) Subnet {
 	created := try(l.EC2.CreateSubnet(l.ctx, &ec2.CreateSubnetInput{
 		VpcId: &l.VPC, AvailabilityZone: &zone, CidrBlock: &cidr,
-		TagSpecifications: tagged(ec2types.ResourceTypeSubnet, map[string]string{l.ClusterTag(): "shared", roleTag: "1"}),
+		TagSpecifications: tagged(ec2types.ResourceTypeSubnet, map[string]string{
+			l.ClusterTag(): "shared", roleTag: "1",
+		}),
 	})).or(l.t)
 	return Subnet{ID: *created.Subnet.SubnetId, Zone: zone, CIDR: cidr}
 }
@@ -79,7 +87,8 @@ func (l *Lab) inVPC() []ec2types.Filter {
 // destroyNetwork empties and deletes the VPC, since the emulator may outlive the run.
 func (l *Lab) destroyNetwork() {
 	l.destroyLoadBalancers()
-	for _, reservation := range try(l.EC2.DescribeInstances(l.ctx, &ec2.DescribeInstancesInput{Filters: l.inVPC()})).or(l.t).Reservations {
+	described := try(l.EC2.DescribeInstances(l.ctx, &ec2.DescribeInstancesInput{Filters: l.inVPC()})).or(l.t)
+	for _, reservation := range described.Reservations {
 		var ids []string
 		for _, instance := range reservation.Instances {
 			ids = append(ids, *instance.InstanceId)
@@ -88,23 +97,34 @@ func (l *Lab) destroyNetwork() {
 	}
 	l.destroySecurityGroups()
 	l.destroyRouteTables()
-	for _, subnet := range try(l.EC2.DescribeSubnets(l.ctx, &ec2.DescribeSubnetsInput{Filters: l.inVPC()})).or(l.t).Subnets {
+	subnets := try(l.EC2.DescribeSubnets(l.ctx, &ec2.DescribeSubnetsInput{Filters: l.inVPC()})).or(l.t).Subnets
+	for _, subnet := range subnets {
 		try(l.EC2.DeleteSubnet(l.ctx, &ec2.DeleteSubnetInput{SubnetId: subnet.SubnetId})).or(l.t)
 	}
-	try(l.EC2.DetachInternetGateway(l.ctx, &ec2.DetachInternetGatewayInput{VpcId: &l.VPC, InternetGatewayId: l.internetGateway})).or(l.t)
-	try(l.EC2.DeleteInternetGateway(l.ctx, &ec2.DeleteInternetGatewayInput{InternetGatewayId: l.internetGateway})).or(l.t)
+	try(l.EC2.DetachInternetGateway(l.ctx, &ec2.DetachInternetGatewayInput{
+		VpcId: &l.VPC, InternetGatewayId: l.internetGateway,
+	})).or(l.t)
+	try(l.EC2.DeleteInternetGateway(l.ctx, &ec2.DeleteInternetGatewayInput{
+		InternetGatewayId: l.internetGateway,
+	})).or(l.t)
 	try(l.EC2.DeleteVpc(l.ctx, &ec2.DeleteVpcInput{VpcId: &l.VPC})).or(l.t)
 }
 
 func (l *Lab) destroyLoadBalancers() {
 	for _, classic := range l.classics() {
-		try(l.ELB.DeleteLoadBalancer(l.ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: classic.LoadBalancerName})).or(l.t)
+		try(l.ELB.DeleteLoadBalancer(l.ctx, &elb.DeleteLoadBalancerInput{
+			LoadBalancerName: classic.LoadBalancerName,
+		})).or(l.t)
 	}
 	for _, nlb := range l.nlbs() {
-		try(l.ELBv2.DeleteLoadBalancer(l.ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: nlb.LoadBalancerArn})).or(l.t)
+		try(l.ELBv2.DeleteLoadBalancer(l.ctx, &elbv2.DeleteLoadBalancerInput{
+			LoadBalancerArn: nlb.LoadBalancerArn,
+		})).or(l.t)
 	}
 	for _, group := range l.targetGroups() {
-		try(l.ELBv2.DeleteTargetGroup(l.ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: group.TargetGroupArn})).or(l.t)
+		try(l.ELBv2.DeleteTargetGroup(l.ctx, &elbv2.DeleteTargetGroupInput{
+			TargetGroupArn: group.TargetGroupArn,
+		})).or(l.t)
 	}
 }
 
@@ -125,14 +145,17 @@ func (l *Lab) destroySecurityGroups() {
 }
 
 func (l *Lab) destroyRouteTables() {
-	for _, table := range try(l.EC2.DescribeRouteTables(l.ctx, &ec2.DescribeRouteTablesInput{Filters: l.inVPC()})).or(l.t).RouteTables {
+	described := try(l.EC2.DescribeRouteTables(l.ctx, &ec2.DescribeRouteTablesInput{Filters: l.inVPC()})).or(l.t)
+	for _, table := range described.RouteTables {
 		main := false
 		for _, association := range table.Associations {
 			if aws.ToBool(association.Main) {
 				main = true
 				continue
 			}
-			try(l.EC2.DisassociateRouteTable(l.ctx, &ec2.DisassociateRouteTableInput{AssociationId: association.RouteTableAssociationId})).or(l.t)
+			try(l.EC2.DisassociateRouteTable(l.ctx, &ec2.DisassociateRouteTableInput{
+				AssociationId: association.RouteTableAssociationId,
+			})).or(l.t)
 		}
 		if !main {
 			try(l.EC2.DeleteRouteTable(l.ctx, &ec2.DeleteRouteTableInput{RouteTableId: table.RouteTableId})).or(l.t)

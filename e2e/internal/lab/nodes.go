@@ -153,6 +153,8 @@ func Ready(ready bool) NodeEdit {
 		status = v1.ConditionTrue
 	}
 	return func(node *v1.Node) {
-		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: status, LastHeartbeatTime: metav1.Now()}}
+		node.Status.Conditions = []v1.NodeCondition{{
+			Type: v1.NodeReady, Status: status, LastHeartbeatTime: metav1.Now(),
+		}}
 	}
 }

@@ -29,9 +29,10 @@ func (l *Lab) endpointFor(program string, args, policyArgs []string) string {
 
 // featureFlags picks the controller's flags that iam-policy takes too.
 func featureFlags(args []string) (picked []string) {
+	taken := []string{"--cloud-config", "--controllers", "--cluster-cidr", "--configure-cloud-routes"}
 	for i, arg := range args {
 		switch name, _, joined := strings.Cut(arg, "="); {
-		case !slices.Contains([]string{"--cloud-config", "--controllers", "--cluster-cidr", "--configure-cloud-routes"}, name):
+		case !slices.Contains(taken, name):
 		case joined || name == "--configure-cloud-routes":
 			picked = append(picked, arg)
 		default:

@@ -68,9 +68,12 @@ func editService(service *v1.Service, edits []ServiceEdit) *v1.Service {
 // CreateService creates a Service of type LoadBalancer: Classic on TCP port 80, unless edits say otherwise.
 func (l *Lab) CreateService(name string, edits ...ServiceEdit) *v1.Service {
 	l.t.Helper()
-	service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer}}
+	service := &v1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer},
+	}
 	Ports(v1.ProtocolTCP, 80)(service)
-	return try(l.Kube.CoreV1().Services(Namespace).Create(l.ctx, editService(service, edits), metav1.CreateOptions{})).or(l.t)
+	editService(service, edits)
+	return try(l.Kube.CoreV1().Services(Namespace).Create(l.ctx, service, metav1.CreateOptions{})).or(l.t)
 }
 
 func (l *Lab) reread(service *v1.Service) outcome[*v1.Service] {
@@ -129,14 +132,18 @@ func (l *Lab) SetEndpoints(service *v1.Service, nodes ...string) {
 			WithAddresses(fmt.Sprintf("10.244.%d.%d", i/250, i%250+1)).WithNodeName(node).
 			WithConditions(discoveryapply.EndpointConditions().WithReady(true).WithServing(true)))
 	}
-	try(l.Kube.DiscoveryV1().EndpointSlices(service.Namespace).Apply(l.ctx, slice, metav1.ApplyOptions{FieldManager: "lab"})).or(l.t)
+	try(l.Kube.DiscoveryV1().EndpointSlices(service.Namespace).Apply(l.ctx, slice, metav1.ApplyOptions{
+		FieldManager: "lab",
+	})).or(l.t)
 }
 
 // Events returns the Service's events of one type, Normal or Warning. A repeat raises Count and adds no event.
 func (l *Lab) Events(service *v1.Service, eventType string) []v1.Event {
 	l.t.Helper()
 	selector := fmt.Sprintf("involvedObject.uid=%s,type=%s", service.UID, eventType)
-	events := try(l.Kube.CoreV1().Events(service.Namespace).List(l.ctx, metav1.ListOptions{FieldSelector: selector})).or(l.t).Items
+	events := try(l.Kube.CoreV1().Events(service.Namespace).List(l.ctx, metav1.ListOptions{
+		FieldSelector: selector,
+	})).or(l.t).Items
 	// A busy kube-apiserver warns of its own address and port allocations.
 	return slices.DeleteFunc(events, func(event v1.Event) bool {
 		return strings.HasSuffix(event.ReportingController, "allocator-repair-controller")

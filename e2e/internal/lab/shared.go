@@ -93,7 +93,8 @@ func checkLoopback(endpoint string) error {
 		return fmt.Errorf("AWS_ENDPOINT_URL: %w", err)
 	}
 	if host := parsed.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return fmt.Errorf("AWS_ENDPOINT_URL is %q, but must be a URL on loopback, such as http://127.0.0.1:4566", endpoint)
+		return fmt.Errorf("AWS_ENDPOINT_URL is %q, but must be a URL on loopback, such as http://127.0.0.1:4566",
+			endpoint)
 	}
 	return nil
 }

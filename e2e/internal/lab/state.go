@@ -24,13 +24,15 @@ func (l *Lab) Resources() []string {
 		add("classic %s: targets %v", *classic.LoadBalancerName, l.classicTargets(classic))
 		for _, description := range classic.ListenerDescriptions {
 			listener := description.Listener
-			add("classic %s: listener %s:%d to %d", *classic.LoadBalancerName, *listener.Protocol, listener.LoadBalancerPort, *listener.InstancePort)
+			add("classic %s: listener %s:%d to %d",
+				*classic.LoadBalancerName, *listener.Protocol, listener.LoadBalancerPort, *listener.InstancePort)
 		}
 	}
 	for _, nlb := range l.nlbs() {
 		add("nlb %s", *nlb.LoadBalancerName)
 		for _, listener := range l.listeners(nlb.LoadBalancerArn) {
-			add("nlb %s: listener %s:%d to %s", *nlb.LoadBalancerName, listener.Protocol, *listener.Port, *listener.Group.TargetGroupName)
+			add("nlb %s: listener %s:%d to %s",
+				*nlb.LoadBalancerName, listener.Protocol, *listener.Port, *listener.Group.TargetGroupName)
 		}
 	}
 	for _, group := range l.targetGroups() {
@@ -61,7 +63,9 @@ func (l *Lab) NothingLeft() {
 // Rules reads a security group's ingress rules, sorted, in the form "tcp 80 from 0.0.0.0/0 (description)".
 func (l *Lab) Rules(groupID string) []string {
 	l.t.Helper()
-	return rulesOf(try(l.EC2.DescribeSecurityGroups(l.ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: []string{groupID}})).or(l.t).SecurityGroups[0])
+	return rulesOf(try(l.EC2.DescribeSecurityGroups(l.ctx, &ec2.DescribeSecurityGroupsInput{
+		GroupIds: []string{groupID},
+	})).or(l.t).SecurityGroups[0])
 }
 
 // WaitForRules waits until a security group has exactly the given rules, written as Rules does.
@@ -92,7 +96,9 @@ func (l *Lab) WaitForQuiet() (count int) {
 }
 
 func (l *Lab) securityGroups() []ec2types.SecurityGroup {
-	return try(l.EC2.DescribeSecurityGroups(l.ctx, &ec2.DescribeSecurityGroupsInput{Filters: l.inVPC()})).or(l.t).SecurityGroups
+	return try(l.EC2.DescribeSecurityGroups(l.ctx, &ec2.DescribeSecurityGroupsInput{
+		Filters: l.inVPC(),
+	})).or(l.t).SecurityGroups
 }
 
 func rulesOf(group ec2types.SecurityGroup) []string {

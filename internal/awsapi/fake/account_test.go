@@ -35,7 +35,9 @@ func TestTargetLifecycle(t *testing.T) {
 	l.equal(l.states(), []string{"initial", "unused"})
 	l.wait(time.Minute)
 	l.equal(l.states(), []string{"healthy", "unused"})
-	must(l.Write.ELBV2.DeregisterTargets(l.ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: l.group, Targets: descriptions(l.node)}))
+	must(l.Write.ELBV2.DeregisterTargets(l.ctx, &elbv2.DeregisterTargetsInput{
+		TargetGroupArn: l.group, Targets: descriptions(l.node),
+	}))
 	l.wait(299 * time.Second)
 	l.equal(l.states(), []string{"draining", "unused"})
 	l.equal(l.TargetIDs("nlb"), []string{elsewhere})
@@ -51,7 +53,11 @@ func TestModifyListenerKeepsOmittedFields(t *testing.T) {
 		lb, _ := l.NLB("nlb")
 		return nonEmpty(lb.Listeners[0].CertificateARN, lb.Listeners[0].ALPN)
 	}
-	modify(elbv2.ModifyListenerInput{Protocol: tls, SslPolicy: new(DefaultTLSPolicy), Certificates: []v2types.Certificate{{CertificateArn: new(certificate)}}})
+	modify(elbv2.ModifyListenerInput{
+		Protocol:     tls,
+		SslPolicy:    new(DefaultTLSPolicy),
+		Certificates: []v2types.Certificate{{CertificateArn: new(certificate)}},
+	})
 	l.equal(modify(elbv2.ModifyListenerInput{AlpnPolicy: []string{"HTTP2Only"}}), []string{certificate, "HTTP2Only"})
 	modify(elbv2.ModifyListenerInput{AlpnPolicy: []string{"None"}})
 	l.equal(modify(elbv2.ModifyListenerInput{Protocol: tcp}), []string(nil))
@@ -81,9 +87,13 @@ func TestFiltersAndPages(t *testing.T) {
 
 func TestRouteBecomesBlackhole(t *testing.T) {
 	l := newLab(t)
-	must(l.Write.EC2.CreateRoute(l.ctx, &ec2.CreateRouteInput{RouteTableId: &l.PrivateRouteTable, DestinationCidrBlock: new("100.96.0.0/24"), InstanceId: &l.node}))
+	must(l.Write.EC2.CreateRoute(l.ctx, &ec2.CreateRouteInput{
+		RouteTableId: &l.PrivateRouteTable, DestinationCidrBlock: new("100.96.0.0/24"), InstanceId: &l.node,
+	}))
 	routeState := func() ec2types.RouteState {
-		return must(l.Read.EC2.DescribeRouteTables(l.ctx, &ec2.DescribeRouteTablesInput{RouteTableIds: []string{l.PrivateRouteTable}})).RouteTables[0].Routes[2].State
+		return must(l.Read.EC2.DescribeRouteTables(l.ctx, &ec2.DescribeRouteTablesInput{
+			RouteTableIds: []string{l.PrivateRouteTable},
+		})).RouteTables[0].Routes[2].State
 	}
 	l.equal(routeState(), ec2types.RouteStateActive)
 	l.SetInstanceState(l.node, "stopped")

@@ -101,7 +101,8 @@ func serve[In, Out any](ctx context.Context, a *Account, in *In, handle func(*st
 		err = a.interceptor()(ctx, call, proceed)
 	}
 	if err != nil {
-		out, call.Err = nil, &smithy.OperationError{ServiceID: string(call.API), OperationName: call.Operation, Err: err}
+		out = nil
+		call.Err = &smithy.OperationError{ServiceID: string(call.API), OperationName: call.Operation, Err: err}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -12,7 +12,9 @@ import (
 
 const desyncModeKey = "elb.http.desyncmitigationmode"
 
-func (c classicAPI) DescribeLoadBalancerAttributes(ctx context.Context, in *elb.DescribeLoadBalancerAttributesInput, _ ...func(*elb.Options)) (*elb.DescribeLoadBalancerAttributesOutput, error) {
+func (c classicAPI) DescribeLoadBalancerAttributes(
+	ctx context.Context, in *elb.DescribeLoadBalancerAttributesInput, _ ...func(*elb.Options),
+) (*elb.DescribeLoadBalancerAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.DescribeLoadBalancerAttributesOutput, error) {
 		lb, err := s.classic(aws.ToString(in.LoadBalancerName))
 		return &elb.DescribeLoadBalancerAttributesOutput{LoadBalancerAttributes: lb.Attributes.describe()}, err
@@ -32,7 +34,9 @@ func (a ClassicAttributes) describe() *elbtypes.LoadBalancerAttributes {
 	}
 }
 
-func (c classicAPI) ModifyLoadBalancerAttributes(ctx context.Context, in *elb.ModifyLoadBalancerAttributesInput, _ ...func(*elb.Options)) (*elb.ModifyLoadBalancerAttributesOutput, error) {
+func (c classicAPI) ModifyLoadBalancerAttributes(
+	ctx context.Context, in *elb.ModifyLoadBalancerAttributesInput, _ ...func(*elb.Options),
+) (*elb.ModifyLoadBalancerAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.ModifyLoadBalancerAttributesOutput, error) {
 		out := &elb.ModifyLoadBalancerAttributesOutput{}
 		return out, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
@@ -66,7 +70,8 @@ func (a *ClassicAttributes) modify(in *elbtypes.LoadBalancerAttributes) error {
 	}
 	return firstError(in.AdditionalAttributes, func(extra elbtypes.AdditionalAttribute) error {
 		a.DesyncMode = aws.ToString(extra.Value)
-		return refuseIf(aws.ToString(extra.Key) != desyncModeKey, "LoadBalancerAttributeNotFound", "No attribute '%s'", aws.ToString(extra.Key))
+		return refuseIf(aws.ToString(extra.Key) != desyncModeKey, "LoadBalancerAttributeNotFound",
+			"No attribute '%s'", aws.ToString(extra.Key))
 	})
 }
 
@@ -81,15 +86,21 @@ func (a *ClassicAttributes) check() error {
 
 var classicCheckTarget = regexp.MustCompile(`^(?:(?i:TCP|SSL):(\d+)|(?i:HTTPS?):(\d+)/\S*)$`)
 
-func (c classicAPI) ConfigureHealthCheck(ctx context.Context, in *elb.ConfigureHealthCheckInput, _ ...func(*elb.Options)) (*elb.ConfigureHealthCheckOutput, error) {
+func (c classicAPI) ConfigureHealthCheck(
+	ctx context.Context, in *elb.ConfigureHealthCheckInput, _ ...func(*elb.Options),
+) (*elb.ConfigureHealthCheckOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.ConfigureHealthCheckOutput, error) {
 		var given elbtypes.HealthCheck
 		assign(&given, in.HealthCheck)
 		check := ClassicHealthCheck{
-			Target: aws.ToString(given.Target), Interval: aws.ToInt32(given.Interval), Timeout: aws.ToInt32(given.Timeout),
-			Healthy: aws.ToInt32(given.HealthyThreshold), Unhealthy: aws.ToInt32(given.UnhealthyThreshold),
+			Target:    aws.ToString(given.Target),
+			Interval:  aws.ToInt32(given.Interval),
+			Timeout:   aws.ToInt32(given.Timeout),
+			Healthy:   aws.ToInt32(given.HealthyThreshold),
+			Unhealthy: aws.ToInt32(given.UnhealthyThreshold),
 		}
-		return &elb.ConfigureHealthCheckOutput{HealthCheck: check.describe()}, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
+		out := &elb.ConfigureHealthCheckOutput{HealthCheck: check.describe()}
+		return out, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
 			lb.HealthCheck = check
 			return check.check()
 		})
@@ -99,7 +110,8 @@ func (c classicAPI) ConfigureHealthCheck(ctx context.Context, in *elb.ConfigureH
 func (h ClassicHealthCheck) check() error {
 	parts := classicCheckTarget.FindStringSubmatch(h.Target)
 	return cmp.Or(
-		invalidIf(parts == nil || len(h.Target) > 1024 || !between(1, 65535)(parts[1]+parts[2]), "Invalid health check target '%s'", h.Target),
+		invalidIf(parts == nil || len(h.Target) > 1024 || !between(1, 65535)(parts[1]+parts[2]),
+			"Invalid health check target '%s'", h.Target),
 		checkProbing(h.Interval, h.Healthy, h.Unhealthy),
 		checkRange("The timeout", h.Timeout, 2, min(60, h.Interval-1)))
 }
@@ -110,5 +122,11 @@ func checkProbing(interval, healthy, unhealthy int32) error {
 }
 
 func (h ClassicHealthCheck) describe() *elbtypes.HealthCheck {
-	return &elbtypes.HealthCheck{Target: &h.Target, Interval: &h.Interval, Timeout: &h.Timeout, HealthyThreshold: &h.Healthy, UnhealthyThreshold: &h.Unhealthy}
+	return &elbtypes.HealthCheck{
+		Target:             &h.Target,
+		Interval:           &h.Interval,
+		Timeout:            &h.Timeout,
+		HealthyThreshold:   &h.Healthy,
+		UnhealthyThreshold: &h.Unhealthy,
+	}
 }

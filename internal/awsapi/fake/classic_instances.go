@@ -21,7 +21,9 @@ func (lb Classic) instances() []elbtypes.Instance {
 	return mapped(lb.Targets.IDs(), func(id string) elbtypes.Instance { return elbtypes.Instance{InstanceId: &id} })
 }
 
-func (c classicAPI) RegisterInstancesWithLoadBalancer(ctx context.Context, in *elb.RegisterInstancesWithLoadBalancerInput, _ ...func(*elb.Options)) (*elb.RegisterInstancesWithLoadBalancerOutput, error) {
+func (c classicAPI) RegisterInstancesWithLoadBalancer(
+	ctx context.Context, in *elb.RegisterInstancesWithLoadBalancerInput, _ ...func(*elb.Options),
+) (*elb.RegisterInstancesWithLoadBalancerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.RegisterInstancesWithLoadBalancerOutput, error) {
 		out := &elb.RegisterInstancesWithLoadBalancerOutput{}
 		return out, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
@@ -30,14 +32,18 @@ func (c classicAPI) RegisterInstancesWithLoadBalancer(ctx context.Context, in *e
 			lb.Targets, grew = s.register(lb.Targets, wanted)
 			out.Instances = lb.instances()
 			return cmp.Or(required("Instances", len(wanted)),
-				refuseIf(len(refused) > 0, "InvalidInstance", "These instances are not valid: %s", strings.Join(refused, ", ")),
+				refuseIf(len(refused) > 0, "InvalidInstance",
+					"These instances are not valid: %s", strings.Join(refused, ", ")),
 				// The API model names no error for this quota.
-				invalidIf(grew && len(s.counted(lb.Targets)) > s.Quotas.InstancesPerClassic, "The quota of instances has been reached"))
+				invalidIf(grew && len(s.counted(lb.Targets)) > s.Quotas.InstancesPerClassic,
+					"The quota of instances has been reached"))
 		})
 	})
 }
 
-func (c classicAPI) DeregisterInstancesFromLoadBalancer(ctx context.Context, in *elb.DeregisterInstancesFromLoadBalancerInput, _ ...func(*elb.Options)) (*elb.DeregisterInstancesFromLoadBalancerOutput, error) {
+func (c classicAPI) DeregisterInstancesFromLoadBalancer(
+	ctx context.Context, in *elb.DeregisterInstancesFromLoadBalancerInput, _ ...func(*elb.Options),
+) (*elb.DeregisterInstancesFromLoadBalancerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.DeregisterInstancesFromLoadBalancerOutput, error) {
 		out := &elb.DeregisterInstancesFromLoadBalancerOutput{}
 		return out, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
@@ -52,7 +58,9 @@ func (c classicAPI) DeregisterInstancesFromLoadBalancer(ctx context.Context, in 
 	})
 }
 
-func (c classicAPI) DescribeInstanceHealth(ctx context.Context, in *elb.DescribeInstanceHealthInput, _ ...func(*elb.Options)) (*elb.DescribeInstanceHealthOutput, error) {
+func (c classicAPI) DescribeInstanceHealth(
+	ctx context.Context, in *elb.DescribeInstanceHealthInput, _ ...func(*elb.Options),
+) (*elb.DescribeInstanceHealthOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elb.DescribeInstanceHealthOutput, error) {
 		lb, err := s.classic(aws.ToString(in.LoadBalancerName))
 		zones := s.zonesOf(lb.SubnetIDs)
@@ -62,7 +70,11 @@ func (c classicAPI) DescribeInstanceHealth(ctx context.Context, in *elb.Describe
 		}
 		out := &elb.DescribeInstanceHealthOutput{}
 		for _, target := range asked {
-			health := elbtypes.InstanceState{State: new("OutOfService"), ReasonCode: new("ELB"), Description: new("Instance is not currently registered with the LoadBalancer.")}
+			health := elbtypes.InstanceState{
+				State:       new("OutOfService"),
+				ReasonCode:  new("ELB"),
+				Description: new("Instance is not currently registered with the LoadBalancer."),
+			}
 			if at, found := slices.BinarySearchFunc(listed, target, compareTargets); found {
 				health = classicHealth(s.health(listed[at], zones))
 			} else if !has(s.Instances, target.ID) {
@@ -76,7 +88,9 @@ func (c classicAPI) DescribeInstanceHealth(ctx context.Context, in *elb.Describe
 }
 
 func classicHealth(_ v2types.TargetHealthStateEnum, reason v2types.TargetHealthReasonEnum) elbtypes.InstanceState {
-	health, cause, description := "OutOfService", "Instance", "Instance has failed at least the UnhealthyThreshold number of health checks consecutively."
+	health := "OutOfService"
+	cause := "Instance"
+	description := "Instance has failed at least the UnhealthyThreshold number of health checks consecutively."
 	switch reason {
 	case "":
 		health, cause, description = "InService", "N/A", "N/A"
@@ -85,7 +99,9 @@ func classicHealth(_ v2types.TargetHealthStateEnum, reason v2types.TargetHealthR
 	case v2types.TargetHealthReasonEnumRegistrationInProgress:
 		cause, description = "ELB", "Instance registration is still in progress."
 	case v2types.TargetHealthReasonEnumNotInUse:
-		cause, description = "ELB", "Instance is in the EC2 Availability Zone for which LoadBalancer is not configured to route traffic to."
+		cause = "ELB"
+		description = "Instance is in the EC2 Availability Zone for which LoadBalancer is not configured " +
+			"to route traffic to."
 	case v2types.TargetHealthReasonEnumInvalidState:
 		description = "Instance is in stopped state."
 	default:

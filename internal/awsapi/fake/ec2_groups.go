@@ -42,25 +42,46 @@ func (s *state) groupIdentifiers(ids []string) []ec2types.GroupIdentifier {
 	})
 }
 
-func (c ec2API) DescribeSecurityGroups(ctx context.Context, in *ec2.DescribeSecurityGroupsInput, _ ...func(*ec2.Options)) (*ec2.DescribeSecurityGroupsOutput, error) {
+func (c ec2API) DescribeSecurityGroups(
+	ctx context.Context, in *ec2.DescribeSecurityGroupsInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeSecurityGroupsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeSecurityGroupsOutput, error) {
-		found, next, err := groupKind.list(s, s.SecurityGroups, query{in.GroupIds, in.Filters, in.MaxResults, in.NextToken})
-		return &ec2.DescribeSecurityGroupsOutput{NextToken: next, SecurityGroups: mapped(found, func(g SecurityGroup) ec2types.SecurityGroup {
-			return ec2types.SecurityGroup{
-				GroupId: &g.ID, GroupName: &g.Name, Description: &g.Description, VpcId: &g.VPCID, OwnerId: new(AccountID),
-				IpPermissions: describeRules(g.Rules), Tags: g.Tags.EC2(),
-				IpPermissionsEgress: describeRules([]Rule{{Protocol: allProtocols, Peer: "0.0.0.0/0"}}),
-			}
-		})}, cmp.Or(err, refuseIf(len(in.GroupNames) > 0, "VPCIdNotSpecified", "GroupNames works in a default VPC only"))
+		found, next, err := groupKind.list(s, s.SecurityGroups,
+			query{in.GroupIds, in.Filters, in.MaxResults, in.NextToken})
+		out := &ec2.DescribeSecurityGroupsOutput{
+			NextToken: next,
+			SecurityGroups: mapped(found, func(g SecurityGroup) ec2types.SecurityGroup {
+				return ec2types.SecurityGroup{
+					GroupId:             &g.ID,
+					GroupName:           &g.Name,
+					Description:         &g.Description,
+					VpcId:               &g.VPCID,
+					OwnerId:             new(AccountID),
+					IpPermissions:       describeRules(g.Rules),
+					Tags:                g.Tags.EC2(),
+					IpPermissionsEgress: describeRules([]Rule{{Protocol: allProtocols, Peer: "0.0.0.0/0"}}),
+				}
+			}),
+		}
+		return out, cmp.Or(err,
+			refuseIf(len(in.GroupNames) > 0, "VPCIdNotSpecified", "GroupNames works in a default VPC only"))
 	})
 }
 
-func (c ec2API) CreateSecurityGroup(ctx context.Context, in *ec2.CreateSecurityGroupInput, _ ...func(*ec2.Options)) (*ec2.CreateSecurityGroupOutput, error) {
+func (c ec2API) CreateSecurityGroup(
+	ctx context.Context, in *ec2.CreateSecurityGroupInput, _ ...func(*ec2.Options),
+) (*ec2.CreateSecurityGroupOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.CreateSecurityGroupOutput, error) {
-		g := SecurityGroup{Name: aws.ToString(in.GroupName), Description: aws.ToString(in.Description), VPCID: aws.ToString(in.VpcId), Tags: awsapi.Tags{}}
+		g := SecurityGroup{
+			Name:        aws.ToString(in.GroupName),
+			Description: aws.ToString(in.Description),
+			VPCID:       aws.ToString(in.VpcId),
+			Tags:        awsapi.Tags{},
+		}
 		err := cmp.Or(s.checkNewGroup(g), firstError(in.TagSpecifications, func(spec ec2types.TagSpecification) error {
 			return cmp.Or(
-				refuseIf(spec.ResourceType != ec2types.ResourceTypeSecurityGroup, invalidValue, "'%s' is not a valid resource type here", spec.ResourceType),
+				refuseIf(spec.ResourceType != ec2types.ResourceTypeSecurityGroup, invalidValue,
+					"'%s' is not a valid resource type here", spec.ResourceType),
 				s.addEC2Tags(g.Tags, spec.Tags))
 		}))
 		if err != nil {
@@ -75,18 +96,23 @@ func (c ec2API) CreateSecurityGroup(ctx context.Context, in *ec2.CreateSecurityG
 func (s *state) checkNewGroup(g SecurityGroup) error {
 	for _, other := range s.SecurityGroups {
 		if other.VPCID == g.VPCID && strings.EqualFold(other.Name, g.Name) {
-			return refuse("InvalidGroup.Duplicate", "The security group '%s' already exists for VPC '%s'", g.Name, g.VPCID)
+			return refuse("InvalidGroup.Duplicate",
+				"The security group '%s' already exists for VPC '%s'", g.Name, g.VPCID)
 		}
 	}
 	return cmp.Or(
 		refuseIf(g.Name == "" || g.Description == "", missingParameter, "A name and a description are required"),
-		refuseIf(isGroupID(g.Name) || !groupText.MatchString(g.Name), invalidValue, "Invalid security group name '%s'", g.Name),
+		refuseIf(isGroupID(g.Name) || !groupText.MatchString(g.Name), invalidValue,
+			"Invalid security group name '%s'", g.Name),
 		refuseIf(!groupText.MatchString(g.Description), invalidValue, "Invalid security group description"),
 		refuseIf(!has(s.VPCs, g.VPCID), "InvalidVpcID.NotFound", "The vpc ID '%s' does not exist", g.VPCID),
-		refuseIf(len(s.SecurityGroups) >= s.Quotas.SecurityGroups, "SecurityGroupLimitExceeded", "The maximum number of security groups has been reached"))
+		refuseIf(len(s.SecurityGroups) >= s.Quotas.SecurityGroups, "SecurityGroupLimitExceeded",
+			"The maximum number of security groups has been reached"))
 }
 
-func (c ec2API) DeleteSecurityGroup(ctx context.Context, in *ec2.DeleteSecurityGroupInput, _ ...func(*ec2.Options)) (*ec2.DeleteSecurityGroupOutput, error) {
+func (c ec2API) DeleteSecurityGroup(
+	ctx context.Context, in *ec2.DeleteSecurityGroupInput, _ ...func(*ec2.Options),
+) (*ec2.DeleteSecurityGroupOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DeleteSecurityGroupOutput, error) {
 		id := aws.ToString(in.GroupId)
 		switch {
@@ -117,7 +143,9 @@ func (s *state) groupInUse(id string) bool {
 }
 
 // editRules calls change with each requested rule and its index in the group, or -1.
-func (s *state) editRules(groupID *string, permissions []ec2types.IpPermission, change func(*SecurityGroup, Rule, int) error) error {
+func (s *state) editRules(
+	groupID *string, permissions []ec2types.IpPermission, change func(*SecurityGroup, Rule, int) error,
+) error {
 	rules, err := parseRules(permissions)
 	if err != nil {
 		return err
@@ -128,20 +156,27 @@ func (s *state) editRules(groupID *string, permissions []ec2types.IpPermission, 
 	})
 }
 
-func (c ec2API) AuthorizeSecurityGroupIngress(ctx context.Context, in *ec2.AuthorizeSecurityGroupIngressInput, _ ...func(*ec2.Options)) (*ec2.AuthorizeSecurityGroupIngressOutput, error) {
+func (c ec2API) AuthorizeSecurityGroupIngress(
+	ctx context.Context, in *ec2.AuthorizeSecurityGroupIngressInput, _ ...func(*ec2.Options),
+) (*ec2.AuthorizeSecurityGroupIngressOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.AuthorizeSecurityGroupIngressOutput, error) {
-		return &ec2.AuthorizeSecurityGroupIngressOutput{Return: new(true)}, s.editRules(in.GroupId, in.IpPermissions, func(g *SecurityGroup, rule Rule, at int) error {
+		out := &ec2.AuthorizeSecurityGroupIngressOutput{Return: new(true)}
+		return out, s.editRules(in.GroupId, in.IpPermissions, func(g *SecurityGroup, rule Rule, at int) error {
 			position, _ := slices.BinarySearchFunc(g.Rules, rule, compareRules)
 			g.Rules = slices.Insert(g.Rules, position, rule)
 			return cmp.Or(
 				refuseIf(at >= 0, "InvalidPermission.Duplicate", "the specified rule %v already exists", rule),
-				refuseIf(isGroupID(rule.Peer) && s.SecurityGroups[rule.Peer].VPCID != g.VPCID, groupNotFound, "'%s' does not exist in this VPC", rule.Peer),
-				refuseIf(quotaUsed(g.Rules) > s.Quotas.RulesPerSecurityGroup, "RulesPerSecurityGroupLimitExceeded", "The maximum number of rules per security group has been reached"))
+				refuseIf(isGroupID(rule.Peer) && s.SecurityGroups[rule.Peer].VPCID != g.VPCID, groupNotFound,
+					"'%s' does not exist in this VPC", rule.Peer),
+				refuseIf(quotaUsed(g.Rules) > s.Quotas.RulesPerSecurityGroup, "RulesPerSecurityGroupLimitExceeded",
+					"The maximum number of rules per security group has been reached"))
 		})
 	})
 }
 
-func (c ec2API) RevokeSecurityGroupIngress(ctx context.Context, in *ec2.RevokeSecurityGroupIngressInput, _ ...func(*ec2.Options)) (*ec2.RevokeSecurityGroupIngressOutput, error) {
+func (c ec2API) RevokeSecurityGroupIngress(
+	ctx context.Context, in *ec2.RevokeSecurityGroupIngressInput, _ ...func(*ec2.Options),
+) (*ec2.RevokeSecurityGroupIngressOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.RevokeSecurityGroupIngressOutput, error) {
 		var unknown []Rule
 		err := s.editRules(in.GroupId, in.IpPermissions, func(g *SecurityGroup, rule Rule, at int) error {
@@ -152,13 +187,18 @@ func (c ec2API) RevokeSecurityGroupIngress(ctx context.Context, in *ec2.RevokeSe
 			g.Rules = slices.Delete(g.Rules, at, at+1)
 			return nil
 		})
-		return &ec2.RevokeSecurityGroupIngressOutput{Return: new(true), UnknownIpPermissions: describeRules(unknown)}, err
+		return &ec2.RevokeSecurityGroupIngressOutput{
+			Return: new(true), UnknownIpPermissions: describeRules(unknown),
+		}, err
 	})
 }
 
-func (c ec2API) UpdateSecurityGroupRuleDescriptionsIngress(ctx context.Context, in *ec2.UpdateSecurityGroupRuleDescriptionsIngressInput, _ ...func(*ec2.Options)) (*ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput, error) {
+func (c ec2API) UpdateSecurityGroupRuleDescriptionsIngress(
+	ctx context.Context, in *ec2.UpdateSecurityGroupRuleDescriptionsIngressInput, _ ...func(*ec2.Options),
+) (*ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput, error) {
-		return &ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput{Return: new(true)}, s.editRules(in.GroupId, in.IpPermissions, func(g *SecurityGroup, rule Rule, at int) error {
+		out := &ec2.UpdateSecurityGroupRuleDescriptionsIngressOutput{Return: new(true)}
+		return out, s.editRules(in.GroupId, in.IpPermissions, func(g *SecurityGroup, rule Rule, at int) error {
 			if at < 0 {
 				return refuse(ruleNotFound, "The rule %v does not exist", rule)
 			}

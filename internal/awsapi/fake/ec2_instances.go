@@ -35,7 +35,9 @@ var instanceKind = kind[Instance]{
 	},
 }
 
-var stateCodes = map[ec2types.InstanceStateName]int32{"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
+var stateCodes = map[ec2types.InstanceStateName]int32{
+	"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80,
+}
 
 // shown drops the network, which a terminated instance no longer has.
 func (in Instance) shown() Instance {
@@ -66,21 +68,31 @@ func (in Instance) interfaces() []Interface {
 	return all
 }
 
-func (c ec2API) DescribeInstances(ctx context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstancesOutput, error) {
+func (c ec2API) DescribeInstances(
+	ctx context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeInstancesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeInstancesOutput, error) {
-		found, next, err := instanceKind.list(s, s.Instances, query{in.InstanceIds, in.Filters, in.MaxResults, in.NextToken})
-		return &ec2.DescribeInstancesOutput{NextToken: next, Reservations: mapped(found, func(instance Instance) ec2types.Reservation {
-			return ec2types.Reservation{OwnerId: new(AccountID), Instances: []ec2types.Instance{s.describeInstance(instance.shown())}}
-		})}, err
+		found, next, err := instanceKind.list(s, s.Instances,
+			query{in.InstanceIds, in.Filters, in.MaxResults, in.NextToken})
+		return &ec2.DescribeInstancesOutput{
+			NextToken: next,
+			Reservations: mapped(found, func(instance Instance) ec2types.Reservation {
+				return ec2types.Reservation{
+					OwnerId: new(AccountID), Instances: []ec2types.Instance{s.describeInstance(instance.shown())},
+				}
+			}),
+		}, err
 	})
 }
 
 func (s *state) describeInstance(in Instance) ec2types.Instance {
 	out := ec2types.Instance{
 		InstanceId: new(in.ID), InstanceType: ec2types.InstanceType(in.Type), LaunchTime: new(in.LaunchTime),
-		State:     &ec2types.InstanceState{Name: in.State, Code: new(stateCodes[in.State])},
-		Placement: &ec2types.Placement{AvailabilityZone: new(in.Zone), AvailabilityZoneId: optional(s.Zones[in.Zone].ID)},
-		VpcId:     optional(in.VPCID), SubnetId: optional(in.SubnetID), SourceDestCheck: new(!in.SourceDestCheckOff),
+		State: &ec2types.InstanceState{Name: in.State, Code: new(stateCodes[in.State])},
+		Placement: &ec2types.Placement{
+			AvailabilityZone: new(in.Zone), AvailabilityZoneId: optional(s.Zones[in.Zone].ID),
+		},
+		VpcId: optional(in.VPCID), SubnetId: optional(in.SubnetID), SourceDestCheck: new(!in.SourceDestCheckOff),
 		PrivateIpAddress: optional(in.PrivateIP), PrivateDnsName: new(in.PrivateDNSName),
 		PublicIpAddress: optional(in.PublicIP), PublicDnsName: new(in.PublicDNSName),
 		SecurityGroups: s.groupIdentifiers(in.SecurityGroupIDs), Tags: in.Tags.EC2(),
@@ -96,29 +108,46 @@ func (s *state) describeInstance(in Instance) ec2types.Instance {
 
 func (s *state) describeAttached(in Instance, eni Interface, index int32) ec2types.InstanceNetworkInterface {
 	out := ec2types.InstanceNetworkInterface{
-		NetworkInterfaceId: new(eni.ID), VpcId: new(eni.VPCID), SubnetId: new(eni.SubnetID), Description: new(eni.Description),
-		Status: ec2types.NetworkInterfaceStatusInUse, SourceDestCheck: new(index > 0 || !in.SourceDestCheckOff),
-		Attachment:       &ec2types.InstanceNetworkInterfaceAttachment{DeviceIndex: &index, NetworkCardIndex: new(int32(0)), Status: ec2types.AttachmentStatusAttached},
-		PrivateIpAddress: eni.primaryIP(), PrivateDnsName: optional(eni.PrivateDNSName), Groups: s.groupIdentifiers(eni.SecurityGroupIDs),
+		NetworkInterfaceId: new(eni.ID),
+		VpcId:              new(eni.VPCID),
+		SubnetId:           new(eni.SubnetID),
+		Description:        new(eni.Description),
+		Status:             ec2types.NetworkInterfaceStatusInUse,
+		SourceDestCheck:    new(index > 0 || !in.SourceDestCheckOff),
+		Attachment: &ec2types.InstanceNetworkInterfaceAttachment{
+			DeviceIndex: &index, NetworkCardIndex: new(int32(0)), Status: ec2types.AttachmentStatusAttached,
+		},
+		PrivateIpAddress: eni.primaryIP(),
+		PrivateDnsName:   optional(eni.PrivateDNSName),
+		Groups:           s.groupIdentifiers(eni.SecurityGroupIDs),
 		Ipv6Addresses: mapped(eni.IPv6s, func(ip string) ec2types.InstanceIpv6Address {
 			return ec2types.InstanceIpv6Address{Ipv6Address: &ip, IsPrimaryIpv6: new(in.PrimaryIPv6 && ip == in.IPv6)}
 		}),
 	}
 	if index == 0 && in.PublicIP != "" {
-		out.Association = &ec2types.InstanceNetworkInterfaceAssociation{PublicIp: new(in.PublicIP), PublicDnsName: new(in.PublicDNSName)}
+		out.Association = &ec2types.InstanceNetworkInterfaceAssociation{
+			PublicIp: new(in.PublicIP), PublicDnsName: new(in.PublicDNSName),
+		}
 	}
 	for i, ip := range eni.PrivateIPs {
-		out.PrivateIpAddresses = append(out.PrivateIpAddresses, ec2types.InstancePrivateIpAddress{PrivateIpAddress: &ip, Primary: new(i == 0)})
+		out.PrivateIpAddresses = append(out.PrivateIpAddresses, ec2types.InstancePrivateIpAddress{
+			PrivateIpAddress: &ip, Primary: new(i == 0),
+		})
 	}
 	return out
 }
 
 var topologyKind = kind[Instance]{
 	minPage: 1, maxPage: 100, defaultPage: 20,
-	fields: fields[Instance]{"availability-zone": instanceKind.fields["availability-zone"], "instance-type": instanceKind.fields["instance-type"]},
+	fields: fields[Instance]{
+		"availability-zone": instanceKind.fields["availability-zone"],
+		"instance-type":     instanceKind.fields["instance-type"],
+	},
 }
 
-func (c ec2API) DescribeInstanceTopology(ctx context.Context, in *ec2.DescribeInstanceTopologyInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstanceTopologyOutput, error) {
+func (c ec2API) DescribeInstanceTopology(
+	ctx context.Context, in *ec2.DescribeInstanceTopologyInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeInstanceTopologyOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeInstanceTopologyOutput, error) {
 		placed := map[string]Instance{}
 		for id, instance := range s.Instances {
@@ -127,24 +156,33 @@ func (c ec2API) DescribeInstanceTopology(ctx context.Context, in *ec2.DescribeIn
 			}
 		}
 		found, next, err := topologyKind.list(s, placed, query{in.InstanceIds, in.Filters, in.MaxResults, in.NextToken})
-		return &ec2.DescribeInstanceTopologyOutput{NextToken: next, Instances: mapped(found, func(i Instance) ec2types.InstanceTopology {
-			return ec2types.InstanceTopology{
-				InstanceId: &i.ID, InstanceType: &i.Type, AvailabilityZone: &i.Zone,
-				ZoneId: new(s.Zones[i.Zone].ID), NetworkNodes: slices.Clone(i.NetworkNodes),
-			}
-		})}, cmp.Or(err, refuseIf(len(in.InstanceIds) > 100, invalidValue, "A call takes at most 100 instance ids"))
+		out := &ec2.DescribeInstanceTopologyOutput{
+			NextToken: next,
+			Instances: mapped(found, func(i Instance) ec2types.InstanceTopology {
+				return ec2types.InstanceTopology{
+					InstanceId: &i.ID, InstanceType: &i.Type, AvailabilityZone: &i.Zone,
+					ZoneId: new(s.Zones[i.Zone].ID), NetworkNodes: slices.Clone(i.NetworkNodes),
+				}
+			}),
+		}
+		return out, cmp.Or(err,
+			refuseIf(len(in.InstanceIds) > 100, invalidValue, "A call takes at most 100 instance ids"))
 	})
 }
 
-func (c ec2API) ModifyInstanceAttribute(ctx context.Context, in *ec2.ModifyInstanceAttributeInput, _ ...func(*ec2.Options)) (*ec2.ModifyInstanceAttributeOutput, error) {
+func (c ec2API) ModifyInstanceAttribute(
+	ctx context.Context, in *ec2.ModifyInstanceAttributeInput, _ ...func(*ec2.Options),
+) (*ec2.ModifyInstanceAttributeOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.ModifyInstanceAttributeOutput, error) {
 		id := aws.ToString(in.InstanceId)
-		return &ec2.ModifyInstanceAttributeOutput{}, edit(s.Instances, id, absent(instanceNotFound, id), func(instance *Instance) error {
+		out := &ec2.ModifyInstanceAttributeOutput{}
+		return out, edit(s.Instances, id, absent(instanceNotFound, id), func(instance *Instance) error {
 			if in.SourceDestCheck == nil || in.SourceDestCheck.Value == nil {
 				return refuse(invalidCombination, "The fake modifies SourceDestCheck only")
 			}
 			instance.SourceDestCheckOff = !*in.SourceDestCheck.Value
-			return refuseIf(instance.State == ec2types.InstanceStateNameTerminated, "IncorrectInstanceState", "The instance '%s' is terminated", id)
+			return refuseIf(instance.State == ec2types.InstanceStateNameTerminated, "IncorrectInstanceState",
+				"The instance '%s' is terminated", id)
 		})
 	})
 }

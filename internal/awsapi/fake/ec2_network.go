@@ -20,14 +20,24 @@ var zoneKind = kind[Zone]{notFound: invalidValue, fields: fields[Zone]{
 	"state":     one(func(Zone) string { return "available" }),
 }}
 
-func (c ec2API) DescribeAvailabilityZones(ctx context.Context, in *ec2.DescribeAvailabilityZonesInput, _ ...func(*ec2.Options)) (*ec2.DescribeAvailabilityZonesOutput, error) {
+func (c ec2API) DescribeAvailabilityZones(
+	ctx context.Context, in *ec2.DescribeAvailabilityZonesInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeAvailabilityZonesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeAvailabilityZonesOutput, error) {
 		s.Settings = &Settings{} // this call has no pages
 		found, _, err := zoneKind.list(s, s.Zones, query{ids: in.ZoneNames, filters: in.Filters})
 		found = where(found, func(z Zone) bool { return len(in.ZoneIds) == 0 || slices.Contains(in.ZoneIds, z.ID) })
-		return &ec2.DescribeAvailabilityZonesOutput{AvailabilityZones: mapped(found, func(z Zone) ec2types.AvailabilityZone {
-			return ec2types.AvailabilityZone{ZoneName: &z.Name, ZoneId: &z.ID, ZoneType: &z.Type, RegionName: new(s.Region), State: ec2types.AvailabilityZoneStateAvailable}
-		})}, err
+		return &ec2.DescribeAvailabilityZonesOutput{
+			AvailabilityZones: mapped(found, func(z Zone) ec2types.AvailabilityZone {
+				return ec2types.AvailabilityZone{
+					ZoneName:   &z.Name,
+					ZoneId:     &z.ID,
+					ZoneType:   &z.Type,
+					RegionName: new(s.Region),
+					State:      ec2types.AvailabilityZoneStateAvailable,
+				}
+			}),
+		}, err
 	})
 }
 
@@ -45,7 +55,9 @@ var subnetKind = kind[Subnet]{
 	},
 }
 
-func (c ec2API) DescribeSubnets(ctx context.Context, in *ec2.DescribeSubnetsInput, _ ...func(*ec2.Options)) (*ec2.DescribeSubnetsOutput, error) {
+func (c ec2API) DescribeSubnets(
+	ctx context.Context, in *ec2.DescribeSubnetsInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeSubnetsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeSubnetsOutput, error) {
 		found, next, err := subnetKind.list(s, s.Subnets, query{in.SubnetIds, in.Filters, in.MaxResults, in.NextToken})
 		return &ec2.DescribeSubnetsOutput{NextToken: next, Subnets: mapped(found, s.describeSubnet)}, err
@@ -54,14 +66,26 @@ func (c ec2API) DescribeSubnets(ctx context.Context, in *ec2.DescribeSubnetsInpu
 
 func (s *state) describeSubnet(n Subnet) ec2types.Subnet {
 	return ec2types.Subnet{
-		SubnetId: &n.ID, VpcId: &n.VPCID, AvailabilityZone: &n.Zone, AvailabilityZoneId: new(s.Zones[n.Zone].ID),
-		CidrBlock: optional(n.CIDR), Ipv6Native: new(n.CIDR == ""), AvailableIpAddressCount: &n.FreeAddresses,
-		OutpostArn: optional(n.OutpostARN), OwnerId: new(AccountID), State: ec2types.SubnetStateAvailable, Tags: n.Tags.EC2(),
-		Ipv6CidrBlockAssociationSet: mapped(nonEmpty(n.IPv6CIDR), func(cidr string) ec2types.SubnetIpv6CidrBlockAssociation {
-			return ec2types.SubnetIpv6CidrBlockAssociation{
-				Ipv6CidrBlock: &cidr, Ipv6CidrBlockState: &ec2types.SubnetCidrBlockState{State: ec2types.SubnetCidrBlockStateCodeAssociated},
-			}
-		}),
+		SubnetId:                &n.ID,
+		VpcId:                   &n.VPCID,
+		AvailabilityZone:        &n.Zone,
+		AvailabilityZoneId:      new(s.Zones[n.Zone].ID),
+		CidrBlock:               optional(n.CIDR),
+		Ipv6Native:              new(n.CIDR == ""),
+		AvailableIpAddressCount: &n.FreeAddresses,
+		OutpostArn:              optional(n.OutpostARN),
+		OwnerId:                 new(AccountID),
+		State:                   ec2types.SubnetStateAvailable,
+		Tags:                    n.Tags.EC2(),
+		Ipv6CidrBlockAssociationSet: mapped(nonEmpty(n.IPv6CIDR),
+			func(cidr string) ec2types.SubnetIpv6CidrBlockAssociation {
+				return ec2types.SubnetIpv6CidrBlockAssociation{
+					Ipv6CidrBlock: &cidr,
+					Ipv6CidrBlockState: &ec2types.SubnetCidrBlockState{
+						State: ec2types.SubnetCidrBlockStateCodeAssociated,
+					},
+				}
+			}),
 	}
 }
 
@@ -80,20 +104,33 @@ var interfaceKind = kind[Interface]{
 	},
 }
 
-func (c ec2API) DescribeNetworkInterfaces(ctx context.Context, in *ec2.DescribeNetworkInterfacesInput, _ ...func(*ec2.Options)) (*ec2.DescribeNetworkInterfacesOutput, error) {
+func (c ec2API) DescribeNetworkInterfaces(
+	ctx context.Context, in *ec2.DescribeNetworkInterfacesInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeNetworkInterfacesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeNetworkInterfacesOutput, error) {
-		found, next, err := interfaceKind.list(s, s.allInterfaces(), query{in.NetworkInterfaceIds, in.Filters, in.MaxResults, in.NextToken})
-		return &ec2.DescribeNetworkInterfacesOutput{NextToken: next, NetworkInterfaces: mapped(found, s.describeInterface)}, err
+		found, next, err := interfaceKind.list(s, s.allInterfaces(),
+			query{in.NetworkInterfaceIds, in.Filters, in.MaxResults, in.NextToken})
+		return &ec2.DescribeNetworkInterfacesOutput{
+			NextToken: next, NetworkInterfaces: mapped(found, s.describeInterface),
+		}, err
 	})
 }
 
 func (s *state) describeInterface(eni Interface) ec2types.NetworkInterface {
 	return ec2types.NetworkInterface{
-		NetworkInterfaceId: &eni.ID, Description: &eni.Description, VpcId: &eni.VPCID, SubnetId: &eni.SubnetID,
-		AvailabilityZone: new(s.Subnets[eni.SubnetID].Zone), Status: ec2types.NetworkInterfaceStatusInUse,
-		PrivateIpAddress: eni.primaryIP(), PrivateDnsName: optional(eni.PrivateDNSName), Groups: s.groupIdentifiers(eni.SecurityGroupIDs),
+		NetworkInterfaceId: &eni.ID,
+		Description:        &eni.Description,
+		VpcId:              &eni.VPCID,
+		SubnetId:           &eni.SubnetID,
+		AvailabilityZone:   new(s.Subnets[eni.SubnetID].Zone),
+		Status:             ec2types.NetworkInterfaceStatusInUse,
+		PrivateIpAddress:   eni.primaryIP(),
+		PrivateDnsName:     optional(eni.PrivateDNSName),
+		Groups:             s.groupIdentifiers(eni.SecurityGroupIDs),
 		PrivateIpAddresses: mapped(eni.PrivateIPs, func(ip string) ec2types.NetworkInterfacePrivateIpAddress {
-			return ec2types.NetworkInterfacePrivateIpAddress{PrivateIpAddress: &ip, Primary: new(ip == eni.PrivateIPs[0])}
+			return ec2types.NetworkInterfacePrivateIpAddress{
+				PrivateIpAddress: &ip, Primary: new(ip == eni.PrivateIPs[0]),
+			}
 		}),
 		Ipv6Addresses: mapped(eni.IPv6s, func(ip string) ec2types.NetworkInterfaceIpv6Address {
 			return ec2types.NetworkInterfaceIpv6Address{Ipv6Address: &ip}
@@ -139,5 +176,11 @@ func (lb NLB) interfaces() []Interface {
 }
 
 func balancerInterface(name, vpc, subnet string, groups []string) Interface {
-	return Interface{ID: "eni-" + name + "-" + subnet, Description: "ELB " + name, VPCID: vpc, SubnetID: subnet, SecurityGroupIDs: groups}
+	return Interface{
+		ID:               "eni-" + name + "-" + subnet,
+		Description:      "ELB " + name,
+		VPCID:            vpc,
+		SubnetID:         subnet,
+		SecurityGroupIDs: groups,
+	}
 }

@@ -51,7 +51,8 @@ func (k kind[T]) list(s *state, table map[string]T, q query) ([]T, *string, erro
 	matches, err := k.matcher(q.filters)
 	err = cmp.Or(err,
 		refuseIf(q.maxResults != nil && len(q.ids) > 0, invalidCombination, "ids cannot be used with MaxResults"),
-		refuseIf(q.maxResults != nil && (size < k.minPage || size > k.maxPage), invalidValue, "MaxResults must be %d to %d", k.minPage, k.maxPage))
+		refuseIf(q.maxResults != nil && (size < k.minPage || size > k.maxPage), invalidValue,
+			"MaxResults must be %d to %d", k.minPage, k.maxPage))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +80,8 @@ func (k kind[T]) matcher(filters []ec2types.Filter) (func(T) bool, error) {
 		if err := cmp.Or(
 			refuseIf(values == nil, invalidValue, "The filter '%s' is invalid", name),
 			refuseIf(len(filter.Values) == 0, invalidValue, "The filter '%s' has no values", name),
-			refuseIf(count > maxFilterValues, "FilterLimitExceeded", "A call takes at most %d filter values", maxFilterValues),
+			refuseIf(count > maxFilterValues, "FilterLimitExceeded",
+				"A call takes at most %d filter values", maxFilterValues),
 		); err != nil {
 			return nil, err
 		}
@@ -118,10 +120,13 @@ func anyPattern(patterns []string) func(string) bool {
 			literals[pattern] = true
 			continue
 		}
-		expressions = append(expressions, regexp.MustCompile("(?s)^"+patternToken.ReplaceAllStringFunc(pattern, tokenExpression)+"$"))
+		expressions = append(expressions,
+			regexp.MustCompile("(?s)^"+patternToken.ReplaceAllStringFunc(pattern, tokenExpression)+"$"))
 	}
 	return func(value string) bool {
-		return literals[value] || slices.ContainsFunc(expressions, func(e *regexp.Regexp) bool { return e.MatchString(value) })
+		return literals[value] || slices.ContainsFunc(expressions, func(e *regexp.Regexp) bool {
+			return e.MatchString(value)
+		})
 	}
 }
 

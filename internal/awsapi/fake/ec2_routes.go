@@ -28,9 +28,12 @@ var routeTableKind = kind[RouteTable]{
 	},
 }
 
-func (c ec2API) DescribeRouteTables(ctx context.Context, in *ec2.DescribeRouteTablesInput, _ ...func(*ec2.Options)) (*ec2.DescribeRouteTablesOutput, error) {
+func (c ec2API) DescribeRouteTables(
+	ctx context.Context, in *ec2.DescribeRouteTablesInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeRouteTablesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeRouteTablesOutput, error) {
-		found, next, err := routeTableKind.list(s, s.RouteTables, query{in.RouteTableIds, in.Filters, in.MaxResults, in.NextToken})
+		found, next, err := routeTableKind.list(s, s.RouteTables,
+			query{in.RouteTableIds, in.Filters, in.MaxResults, in.NextToken})
 		return &ec2.DescribeRouteTablesOutput{NextToken: next, RouteTables: mapped(found, s.describeRouteTable)}, err
 	})
 }
@@ -41,7 +44,9 @@ func (s *state) describeRouteTable(t RouteTable) ec2types.RouteTable {
 	associate := func(subnet string) ec2types.RouteTableAssociation {
 		return ec2types.RouteTableAssociation{
 			RouteTableId: new(t.ID), SubnetId: optional(subnet), Main: new(subnet == ""),
-			AssociationState: &ec2types.RouteTableAssociationState{State: ec2types.RouteTableAssociationStateCodeAssociated},
+			AssociationState: &ec2types.RouteTableAssociationState{
+				State: ec2types.RouteTableAssociationStateCodeAssociated,
+			},
 		}
 	}
 	out := ec2types.RouteTable{
@@ -82,13 +87,16 @@ func isIPv6(cidr string) bool { return strings.Contains(cidr, ":") }
 
 func canonicalCIDR(cidr string, wantIPv6 bool) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(cidr)
-	return prefix.Masked(), refuseIf(err != nil || isIPv6(cidr) != wantIPv6, invalidValue, "CIDR block %s is malformed", cidr)
+	return prefix.Masked(), refuseIf(err != nil || isIPv6(cidr) != wantIPv6, invalidValue,
+		"CIDR block %s is malformed", cidr)
 }
 
 // editRoute passes change the index of the route to the destination, or -1.
 func (s *state) editRoute(tableID, ipv4, ipv6 *string, change func(*RouteTable, netip.Prefix, int) error) error {
 	destination, err := canonicalCIDR(aws.ToString(cmp.Or(ipv4, ipv6)), ipv4 == nil)
-	if err = cmp.Or(refuseIf((ipv4 == nil) == (ipv6 == nil), invalidCombination, "Exactly one destination is required"), err); err != nil {
+	err = cmp.Or(refuseIf((ipv4 == nil) == (ipv6 == nil), invalidCombination, "Exactly one destination is required"),
+		err)
+	if err != nil {
 		return err
 	}
 	id := aws.ToString(tableID)
@@ -98,19 +106,30 @@ func (s *state) editRoute(tableID, ipv4, ipv6 *string, change func(*RouteTable, 
 	})
 }
 
-func (c ec2API) CreateRoute(ctx context.Context, in *ec2.CreateRouteInput, _ ...func(*ec2.Options)) (*ec2.CreateRouteOutput, error) {
+func (c ec2API) CreateRoute(
+	ctx context.Context, in *ec2.CreateRouteInput, _ ...func(*ec2.Options),
+) (*ec2.CreateRouteOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.CreateRouteOutput, error) {
-		return &ec2.CreateRouteOutput{Return: new(true)}, s.editRoute(in.RouteTableId, in.DestinationCidrBlock, in.DestinationIpv6CidrBlock, func(t *RouteTable, to netip.Prefix, at int) error {
-			route := Route{to.String(), aws.ToString(in.GatewayId), aws.ToString(in.NatGatewayId), aws.ToString(in.InstanceId)}
-			t.Routes = append(t.Routes, route)
-			family := where(t.Routes, func(r Route) bool { return isIPv6(r.Destination) == to.Addr().Is6() })
-			return cmp.Or(
-				refuseIf(len(nonEmpty(route.GatewayID, route.NATGatewayID, route.InstanceID)) != 1, invalidCombination, "Exactly one gateway, NAT gateway or instance is required"),
-				firstError(nonEmpty(route.InstanceID), func(id string) error { return s.checkRouteTarget(id, t.VPCID) }),
-				refuseIf(at >= 0, "RouteAlreadyExists", "The route identified by %s already exists", to),
-				refuseIf(s.splitsVPC(t.VPCID, to), invalidValue, "Route destination %s doesn't match any subnet CIDR blocks", to),
-				refuseIf(len(family) > s.Quotas.RoutesPerTable, "RouteLimitExceeded", "The maximum number of routes has been reached"))
-		})
+		out := &ec2.CreateRouteOutput{Return: new(true)}
+		return out, s.editRoute(in.RouteTableId, in.DestinationCidrBlock, in.DestinationIpv6CidrBlock,
+			func(t *RouteTable, to netip.Prefix, at int) error {
+				route := Route{
+					to.String(), aws.ToString(in.GatewayId), aws.ToString(in.NatGatewayId), aws.ToString(in.InstanceId),
+				}
+				t.Routes = append(t.Routes, route)
+				family := where(t.Routes, func(r Route) bool { return isIPv6(r.Destination) == to.Addr().Is6() })
+				return cmp.Or(
+					refuseIf(len(nonEmpty(route.GatewayID, route.NATGatewayID, route.InstanceID)) != 1,
+						invalidCombination, "Exactly one gateway, NAT gateway or instance is required"),
+					firstError(nonEmpty(route.InstanceID), func(id string) error {
+						return s.checkRouteTarget(id, t.VPCID)
+					}),
+					refuseIf(at >= 0, "RouteAlreadyExists", "The route identified by %s already exists", to),
+					refuseIf(s.splitsVPC(t.VPCID, to), invalidValue,
+						"Route destination %s doesn't match any subnet CIDR blocks", to),
+					refuseIf(len(family) > s.Quotas.RoutesPerTable, "RouteLimitExceeded",
+						"The maximum number of routes has been reached"))
+			})
 	})
 }
 
@@ -118,26 +137,34 @@ func (c ec2API) CreateRoute(ctx context.Context, in *ec2.CreateRouteInput, _ ...
 func (s *state) splitsVPC(vpc string, to netip.Prefix) bool {
 	own, _ := netip.ParsePrefix(s.VPCs[vpc].CIDR)
 	return own.Contains(to.Addr()) && to.Bits() >= own.Bits() &&
-		!slices.ContainsFunc(sortedValues(s.Subnets), func(n Subnet) bool { return n.VPCID == vpc && n.CIDR == to.String() })
+		!slices.ContainsFunc(sortedValues(s.Subnets), func(n Subnet) bool {
+			return n.VPCID == vpc && n.CIDR == to.String()
+		})
 }
 
 func (s *state) checkRouteTarget(id, vpc string) error {
 	in, ok := s.Instances[id]
 	return cmp.Or(
 		refuseIf(!ok, instanceNotFound, "The instance ID '%s' does not exist", id),
-		refuseIf(!in.running(), "IncorrectInstanceState", "Instance with state '%s' is not valid for this operation", in.State),
+		refuseIf(!in.running(), "IncorrectInstanceState",
+			"Instance with state '%s' is not valid for this operation", in.State),
 		refuseIf(in.VPCID != vpc, invalidValue, "The route table and %s belong to different networks", id),
-		refuseIf(len(in.ExtraInterfaces) > 0, "InvalidInstanceID", "There are multiple interfaces attached to instance '%s'", id))
+		refuseIf(len(in.ExtraInterfaces) > 0, "InvalidInstanceID",
+			"There are multiple interfaces attached to instance '%s'", id))
 }
 
-func (c ec2API) DeleteRoute(ctx context.Context, in *ec2.DeleteRouteInput, _ ...func(*ec2.Options)) (*ec2.DeleteRouteOutput, error) {
+func (c ec2API) DeleteRoute(
+	ctx context.Context, in *ec2.DeleteRouteInput, _ ...func(*ec2.Options),
+) (*ec2.DeleteRouteOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DeleteRouteOutput, error) {
-		return &ec2.DeleteRouteOutput{}, s.editRoute(in.RouteTableId, in.DestinationCidrBlock, in.DestinationIpv6CidrBlock, func(t *RouteTable, to netip.Prefix, at int) error {
-			if at < 0 {
-				return absent("InvalidRoute.NotFound", to.String())
-			}
-			t.Routes = slices.Delete(t.Routes, at, at+1)
-			return nil
-		})
+		out := &ec2.DeleteRouteOutput{}
+		return out, s.editRoute(in.RouteTableId, in.DestinationCidrBlock, in.DestinationIpv6CidrBlock,
+			func(t *RouteTable, to netip.Prefix, at int) error {
+				if at < 0 {
+					return absent("InvalidRoute.NotFound", to.String())
+				}
+				t.Routes = slices.Delete(t.Routes, at, at+1)
+				return nil
+			})
 	})
 }

@@ -18,7 +18,8 @@ const (
 var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6", "all": allProtocols}
 
 func comparePorts(a, b Rule) int {
-	return cmp.Or(cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.FromPort, b.FromPort), cmp.Compare(a.ToPort, b.ToPort))
+	return cmp.Or(cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.FromPort, b.FromPort),
+		cmp.Compare(a.ToPort, b.ToPort))
 }
 
 func compareRules(a, b Rule) int { return cmp.Or(comparePorts(a, b), cmp.Compare(a.Peer, b.Peer)) }
@@ -43,13 +44,16 @@ func parseRules(permissions []ec2types.IpPermission) ([]Rule, error) {
 	errs := []error{refuseIf(len(permissions) == 0, missingParameter, "IpPermissions is required")}
 	for _, p := range permissions {
 		ports, err := parsePorts(p)
-		errs = append(errs, err, refuseIf(len(p.IpRanges)+len(p.Ipv6Ranges)+len(p.UserIdGroupPairs)+len(p.PrefixListIds) == 0, missingParameter, "A permission needs a source"))
+		sources := len(p.IpRanges) + len(p.Ipv6Ranges) + len(p.UserIdGroupPairs) + len(p.PrefixListIds)
+		errs = append(errs, err, refuseIf(sources == 0, missingParameter, "A permission needs a source"))
 		add := func(peer string, description *string, err error) {
 			rule := ports
 			rule.Peer, rule.Description = peer, aws.ToString(description)
 			errs = append(errs, err,
-				refuseIf(!groupText.MatchString(rule.Description), invalidValue, "Invalid rule description %q", rule.Description),
-				refuseIf(slices.ContainsFunc(rules, rule.same), invalidValue, "The same permission must not appear multiple times"))
+				refuseIf(!groupText.MatchString(rule.Description), invalidValue,
+					"Invalid rule description %q", rule.Description),
+				refuseIf(slices.ContainsFunc(rules, rule.same), invalidValue,
+					"The same permission must not appear multiple times"))
 			rules = append(rules, rule)
 		}
 		for _, r := range p.IpRanges {
@@ -66,7 +70,8 @@ func parseRules(permissions []ec2types.IpPermission) ([]Rule, error) {
 		}
 		for _, list := range p.PrefixListIds {
 			id := aws.ToString(list.PrefixListId)
-			add(id, list.Description, refuseIf(!strings.HasPrefix(id, "pl-"), "InvalidPrefixListId.Malformed", "Invalid id: %q", id))
+			add(id, list.Description,
+				refuseIf(!strings.HasPrefix(id, "pl-"), "InvalidPrefixListId.Malformed", "Invalid id: %q", id))
 		}
 	}
 	return rules, cmp.Or(errs...)
@@ -74,7 +79,11 @@ func parseRules(permissions []ec2types.IpPermission) ([]Rule, error) {
 
 func parsePorts(p ec2types.IpPermission) (Rule, error) {
 	protocol := strings.ToLower(aws.ToString(p.IpProtocol))
-	rule := Rule{Protocol: cmp.Or(protocolNames[protocol], protocol), FromPort: aws.ToInt32(p.FromPort), ToPort: aws.ToInt32(p.ToPort)}
+	rule := Rule{
+		Protocol: cmp.Or(protocolNames[protocol], protocol),
+		FromPort: aws.ToInt32(p.FromPort),
+		ToPort:   aws.ToInt32(p.ToPort),
+	}
 	valid := p.FromPort != nil && p.ToPort != nil
 	switch rule.Protocol {
 	case "tcp", "udp":
@@ -85,7 +94,8 @@ func parsePorts(p ec2types.IpPermission) (Rule, error) {
 		number, err := strconv.Atoi(rule.Protocol)
 		rule, valid = Rule{Protocol: rule.Protocol}, err == nil && number >= -1 && number <= 255
 	}
-	return rule, refuseIf(!valid, invalidValue, "Invalid protocol or ports: %q %d-%d", protocol, rule.FromPort, rule.ToPort)
+	return rule, refuseIf(!valid, invalidValue,
+		"Invalid protocol or ports: %q %d-%d", protocol, rule.FromPort, rule.ToPort)
 }
 
 // describeRules gathers the peers of each protocol and port range in one permission.
@@ -102,9 +112,13 @@ func describeRules(rules []Rule) []ec2types.IpPermission {
 		}
 		switch {
 		case isGroupID(rule.Peer):
-			p.UserIdGroupPairs = append(p.UserIdGroupPairs, ec2types.UserIdGroupPair{GroupId: &rule.Peer, UserId: new(AccountID), Description: description})
+			p.UserIdGroupPairs = append(p.UserIdGroupPairs, ec2types.UserIdGroupPair{
+				GroupId: &rule.Peer, UserId: new(AccountID), Description: description,
+			})
 		case strings.HasPrefix(rule.Peer, "pl-"):
-			p.PrefixListIds = append(p.PrefixListIds, ec2types.PrefixListId{PrefixListId: &rule.Peer, Description: description})
+			p.PrefixListIds = append(p.PrefixListIds, ec2types.PrefixListId{
+				PrefixListId: &rule.Peer, Description: description,
+			})
 		case isIPv6(rule.Peer):
 			p.Ipv6Ranges = append(p.Ipv6Ranges, ec2types.Ipv6Range{CidrIpv6: &rule.Peer, Description: description})
 		default:

@@ -77,11 +77,15 @@ func (s *state) stageEC2Tags(id string) retagging {
 	case "i":
 		return stageTags(s.Instances, id, absent(instanceNotFound, id), func(r *Instance) awsapi.Tags { return r.Tags })
 	case "sg":
-		return stageTags(s.SecurityGroups, id, absent(groupNotFound, id), func(r *SecurityGroup) awsapi.Tags { return r.Tags })
+		return stageTags(s.SecurityGroups, id, absent(groupNotFound, id), func(r *SecurityGroup) awsapi.Tags {
+			return r.Tags
+		})
 	case "subnet":
 		return stageTags(s.Subnets, id, absent(subnetIDNotFound, id), func(r *Subnet) awsapi.Tags { return r.Tags })
 	case "rtb":
-		return stageTags(s.RouteTables, id, absent(routeTableNotFound, id), func(r *RouteTable) awsapi.Tags { return r.Tags })
+		return stageTags(s.RouteTables, id, absent(routeTableNotFound, id), func(r *RouteTable) awsapi.Tags {
+			return r.Tags
+		})
 	}
 	return retagging{err: refuse("InvalidID", "The ID '%s' is not valid", id)}
 }
@@ -93,14 +97,19 @@ func (s *state) retagEC2(ids []string, change func(awsapi.Tags) error) error {
 	return retag(ids, s.stageEC2Tags, change)
 }
 
-func (c ec2API) CreateTags(ctx context.Context, in *ec2.CreateTagsInput, _ ...func(*ec2.Options)) (*ec2.CreateTagsOutput, error) {
+func (c ec2API) CreateTags(
+	ctx context.Context, in *ec2.CreateTagsInput, _ ...func(*ec2.Options),
+) (*ec2.CreateTagsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.CreateTagsOutput, error) {
-		return &ec2.CreateTagsOutput{}, s.retagEC2(in.Resources, func(tags awsapi.Tags) error { return s.addEC2Tags(tags, in.Tags) })
+		out := &ec2.CreateTagsOutput{}
+		return out, s.retagEC2(in.Resources, func(tags awsapi.Tags) error { return s.addEC2Tags(tags, in.Tags) })
 	})
 }
 
 // DeleteTags with no tags deletes all of them, and with a value only a tag that has it.
-func (c ec2API) DeleteTags(ctx context.Context, in *ec2.DeleteTagsInput, _ ...func(*ec2.Options)) (*ec2.DeleteTagsOutput, error) {
+func (c ec2API) DeleteTags(
+	ctx context.Context, in *ec2.DeleteTagsInput, _ ...func(*ec2.Options),
+) (*ec2.DeleteTagsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DeleteTagsOutput, error) {
 		return &ec2.DeleteTagsOutput{}, s.retagEC2(in.Resources, func(tags awsapi.Tags) error {
 			if len(in.Tags) == 0 {

@@ -113,8 +113,10 @@ func (s *state) checkSubnets(vpc string, ids, current []string) error {
 			refuseIf(!ok, "SubnetNotFound", "The subnet ID '%s' is not valid", id),
 			refuseIf(subnet.VPCID != vpc, "InvalidSubnet", "The subnet '%s' is in another VPC", id),
 			conflictIf(taken, "A load balancer cannot be attached to multiple subnets in the same Availability Zone"),
-			invalidIf(s.Zones[subnet.Zone].Type != AvailabilityZone || subnet.OutpostARN != "", "The subnet '%s' is not in an Availability Zone", id),
-			refuseIf(subnet.FreeAddresses < 8 && !slices.Contains(current, id), "InvalidSubnet", "The subnet '%s' needs at least 8 free addresses", id))
+			invalidIf(s.Zones[subnet.Zone].Type != AvailabilityZone || subnet.OutpostARN != "",
+				"The subnet '%s' is not in an Availability Zone", id),
+			refuseIf(subnet.FreeAddresses < 8 && !slices.Contains(current, id), "InvalidSubnet",
+				"The subnet '%s' needs at least 8 free addresses", id))
 	})
 }
 
@@ -122,12 +124,14 @@ func (s *state) checkGroups(vpc string, ids []string) error {
 	return cmp.Or(
 		conflictIf(len(ids) > s.Quotas.SecurityGroupsPerLoadBalancer, "Too many security groups"),
 		firstError(ids, func(id string) error {
-			return refuseIf(s.SecurityGroups[id].VPCID != vpc, "InvalidSecurityGroup", "The security group '%s' is not valid", id)
+			return refuseIf(s.SecurityGroups[id].VPCID != vpc, "InvalidSecurityGroup",
+				"The security group '%s' is not valid", id)
 		}))
 }
 
 func (s *state) checkCertificate(arn string) error {
-	return refuseIf(!strings.HasPrefix(arn, "arn:") || slices.Contains(s.MissingCertificates, arn), "CertificateNotFound", "Certificate '%s' not found", arn)
+	return refuseIf(!strings.HasPrefix(arn, "arn:") || slices.Contains(s.MissingCertificates, arn),
+		"CertificateNotFound", "Certificate '%s' not found", arn)
 }
 
 // release leaves a deleted load balancer's interfaces behind for a while.

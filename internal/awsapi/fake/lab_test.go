@@ -42,7 +42,9 @@ func errOf[T any](_ T, err error) error { return err }
 func newLab(t *testing.T) *lab {
 	now := clocktesting.NewFakePassiveClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 	f := NewCluster(now)
-	l := &lab{ClusterFixture: f, Clients: f.Clients(), t: t, ctx: t.Context(), clock: now, node: f.AddInstance(f.Zones[0]).ID}
+	l := &lab{
+		ClusterFixture: f, Clients: f.Clients(), t: t, ctx: t.Context(), clock: now, node: f.AddInstance(f.Zones[0]).ID,
+	}
 	l.ok(l.createClassic("clb", l.PublicSubnets[0]))
 	l.nlb = must(l.createNLB("nlb", l.PublicSubnets[0])).LoadBalancers[0].LoadBalancerArn
 	l.group = l.createGroup("tcp", tcp)
@@ -70,22 +72,36 @@ func (l *lab) equal(got, want any) {
 func (l *lab) createClassic(name string, subnets ...string) error {
 	return errOf(l.Write.ELB.CreateLoadBalancer(l.ctx, &elb.CreateLoadBalancerInput{
 		LoadBalancerName: &name, Subnets: subnets,
-		Listeners: []elbtypes.Listener{{LoadBalancerPort: 443, InstancePort: new(int32(30000)), Protocol: new("ssl"), SSLCertificateId: new(certificate)}},
+		Listeners: []elbtypes.Listener{{
+			LoadBalancerPort: 443,
+			InstancePort:     new(int32(30000)),
+			Protocol:         new("ssl"),
+			SSLCertificateId: new(certificate),
+		}},
 	}))
 }
 
 func (l *lab) createNLB(name string, subnets ...string) (*elbv2.CreateLoadBalancerOutput, error) {
-	return l.Write.ELBV2.CreateLoadBalancer(l.ctx, &elbv2.CreateLoadBalancerInput{Name: &name, Type: "network", Subnets: subnets})
+	return l.Write.ELBV2.CreateLoadBalancer(l.ctx, &elbv2.CreateLoadBalancerInput{
+		Name: &name, Type: "network", Subnets: subnets,
+	})
 }
 
 func (l *lab) createGroup(name string, protocol v2types.ProtocolEnum) *string {
-	in := &elbv2.CreateTargetGroupInput{Name: &name, Protocol: protocol, Port: new(int32(30000)), VpcId: &l.Cluster.VPCID}
+	in := &elbv2.CreateTargetGroupInput{
+		Name: &name, Protocol: protocol, Port: new(int32(30000)), VpcId: &l.Cluster.VPCID,
+	}
 	return must(l.Write.ELBV2.CreateTargetGroup(l.ctx, in)).TargetGroups[0].TargetGroupArn
 }
 
-func (l *lab) listen(nlb *string, port int32, protocol v2types.ProtocolEnum, group *string) (*elbv2.CreateListenerOutput, error) {
+func (l *lab) listen(
+	nlb *string, port int32, protocol v2types.ProtocolEnum, group *string,
+) (*elbv2.CreateListenerOutput, error) {
 	return l.Write.ELBV2.CreateListener(l.ctx, &elbv2.CreateListenerInput{
-		LoadBalancerArn: nlb, Port: &port, Protocol: protocol, DefaultActions: []v2types.Action{{Type: "forward", TargetGroupArn: group}},
+		LoadBalancerArn: nlb,
+		Port:            &port,
+		Protocol:        protocol,
+		DefaultActions:  []v2types.Action{{Type: "forward", TargetGroupArn: group}},
 	})
 }
 
@@ -94,19 +110,28 @@ func descriptions(ids ...string) []v2types.TargetDescription {
 }
 
 func (l *lab) register(ids ...string) error {
-	return errOf(l.Write.ELBV2.RegisterTargets(l.ctx, &elbv2.RegisterTargetsInput{TargetGroupArn: l.group, Targets: descriptions(ids...)}))
+	return errOf(l.Write.ELBV2.RegisterTargets(l.ctx, &elbv2.RegisterTargetsInput{
+		TargetGroupArn: l.group, Targets: descriptions(ids...),
+	}))
 }
 
 func (l *lab) states() (states []string) {
-	for _, d := range must(l.Read.ELBV2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: l.group})).TargetHealthDescriptions {
+	described := must(l.Read.ELBV2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{
+		TargetGroupArn: l.group,
+	}))
+	for _, d := range described.TargetHealthDescriptions {
 		states = append(states, string(d.TargetHealth.State))
 	}
 	return states
 }
 
 func (l *lab) authorize(cidrs ...string) error {
-	rules := mapped(cidrs, func(cidr string) Rule { return Rule{Protocol: "tcp", FromPort: 80, ToPort: 80, Peer: cidr} })
-	return errOf(l.Write.EC2.AuthorizeSecurityGroupIngress(l.ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: &l.NodeSecurityGroup, IpPermissions: describeRules(rules)}))
+	rules := mapped(cidrs, func(cidr string) Rule {
+		return Rule{Protocol: "tcp", FromPort: 80, ToPort: 80, Peer: cidr}
+	})
+	return errOf(l.Write.EC2.AuthorizeSecurityGroupIngress(l.ctx, &ec2.AuthorizeSecurityGroupIngressInput{
+		GroupId: &l.NodeSecurityGroup, IpPermissions: describeRules(rules),
+	}))
 }
 
 func (l *lab) deleteGroup(id string) error {
@@ -115,5 +140,7 @@ func (l *lab) deleteGroup(id string) error {
 
 func (l *lab) instances(filters ...ec2types.Filter) ([]ec2types.Reservation, error) {
 	pages := ec2.NewDescribeInstancesPaginator(l.Read.EC2, &ec2.DescribeInstancesInput{Filters: filters})
-	return awsapi.Collect(l.ctx, pages, func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
+	return awsapi.Collect(l.ctx, pages, func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation {
+		return page.Reservations
+	})
 }

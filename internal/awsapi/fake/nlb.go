@@ -25,7 +25,8 @@ func (s *state) newARN(resource string) string {
 }
 
 func checkARN(arn, resource string) error {
-	return invalidIf(!strings.HasPrefix(arn, "arn:") || !strings.Contains(arn, ":"+resource+"/"), "'%s' is not a valid %s ARN", arn, resource)
+	return invalidIf(!strings.HasPrefix(arn, "arn:") || !strings.Contains(arn, ":"+resource+"/"),
+		"'%s' is not a valid %s ARN", arn, resource)
 }
 
 func (s *state) nlbNamed(name string) (NLB, error) {
@@ -36,7 +37,8 @@ func (s *state) nlbNamed(name string) (NLB, error) {
 // nlb finds an NLB by ARN, which dies with it even if the name is used again.
 func (s *state) nlb(arn string) (NLB, error) {
 	lb := s.NLBs[nameIn(arn)]
-	return lb, cmp.Or(checkARN(arn, "loadbalancer"), refuseIf(lb.ARN != arn, balancerNotFound, "Load balancer '%s' not found", arn))
+	return lb, cmp.Or(checkARN(arn, "loadbalancer"),
+		refuseIf(lb.ARN != arn, balancerNotFound, "Load balancer '%s' not found", arn))
 }
 
 func (s *state) editNLB(arn *string, change func(*NLB) error) error {
@@ -48,7 +50,9 @@ func (s *state) editNLB(arn *string, change func(*NLB) error) error {
 }
 
 // CreateLoadBalancer, repeated, returns the first one and leaves its tags alone.
-func (c nlbAPI) CreateLoadBalancer(ctx context.Context, in *elbv2.CreateLoadBalancerInput, _ ...func(*elbv2.Options)) (*elbv2.CreateLoadBalancerOutput, error) {
+func (c nlbAPI) CreateLoadBalancer(
+	ctx context.Context, in *elbv2.CreateLoadBalancerInput, _ ...func(*elbv2.Options),
+) (*elbv2.CreateLoadBalancerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.CreateLoadBalancerOutput, error) {
 		lb, err := s.newNLB(in)
 		if err != nil {
@@ -72,27 +76,35 @@ func (c nlbAPI) CreateLoadBalancer(ctx context.Context, in *elbv2.CreateLoadBala
 
 func (s *state) newNLB(in *elbv2.CreateLoadBalancerInput) (NLB, error) {
 	lb := NLB{
-		Name: aws.ToString(in.Name), Type: in.Type, Scheme: cmp.Or(in.Scheme, internetFacing),
-		IPAddressType: cmp.Or(in.IpAddressType, v2types.IpAddressTypeIpv4), SecurityGroupIDs: distinct(in.SecurityGroups),
-		PrefixSourceNAT: in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn,
-		Attributes:      nlbAttributes.defaults(), Tags: awsapi.Tags{},
+		Name:             aws.ToString(in.Name),
+		Type:             in.Type,
+		Scheme:           cmp.Or(in.Scheme, internetFacing),
+		IPAddressType:    cmp.Or(in.IpAddressType, v2types.IpAddressTypeIpv4),
+		SecurityGroupIDs: distinct(in.SecurityGroups),
+		PrefixSourceNAT:  in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn,
+		Attributes:       nlbAttributes.defaults(),
+		Tags:             awsapi.Tags{},
 	}
 	lb.Attributes[denyGatewayKey] = strconv.FormatBool(lb.Scheme == internal)
 	subnetErr := s.setSubnets(&lb, in.Subnets, in.SubnetMappings)
 	return lb, cmp.Or(checkName(lb.Name), checkScheme(string(lb.Scheme)),
 		invalidIf(strings.HasPrefix(lb.Name, "internal-"), "A name cannot begin with 'internal-'"),
 		invalidIf(lb.Type != v2types.LoadBalancerTypeEnumNetwork, "The fake makes network load balancers only"),
-		subnetErr, s.checkAddressing(lb), s.checkGroups(lb.VPCID, lb.SecurityGroupIDs), s.addELBTags(lb.Tags, v2Tags(in.Tags)))
+		subnetErr, s.checkAddressing(lb), s.checkGroups(lb.VPCID, lb.SecurityGroupIDs),
+		s.addELBTags(lb.Tags, v2Tags(in.Tags)))
 }
 
-func (c nlbAPI) DeleteLoadBalancer(ctx context.Context, in *elbv2.DeleteLoadBalancerInput, _ ...func(*elbv2.Options)) (*elbv2.DeleteLoadBalancerOutput, error) {
+func (c nlbAPI) DeleteLoadBalancer(
+	ctx context.Context, in *elbv2.DeleteLoadBalancerInput, _ ...func(*elbv2.Options),
+) (*elbv2.DeleteLoadBalancerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DeleteLoadBalancerOutput, error) {
 		lb, err := s.nlb(aws.ToString(in.LoadBalancerArn))
 		if err != nil {
 			return &elbv2.DeleteLoadBalancerOutput{}, awsapi.Ignore(awsapi.IsNotFound, err)
 		}
 		if lb.Attributes[deletionProtectionKey] == on {
-			return nil, refuse("OperationNotPermitted", "Load balancer '%s' cannot be deleted because deletion protection is enabled", lb.ARN)
+			return nil, refuse("OperationNotPermitted",
+				"Load balancer '%s' cannot be deleted because deletion protection is enabled", lb.ARN)
 		}
 		s.release(lb.interfaces())
 		delete(s.NLBs, lb.Name)
@@ -100,7 +112,9 @@ func (c nlbAPI) DeleteLoadBalancer(ctx context.Context, in *elbv2.DeleteLoadBala
 	})
 }
 
-func (c nlbAPI) DescribeLoadBalancers(ctx context.Context, in *elbv2.DescribeLoadBalancersInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeLoadBalancersOutput, error) {
+func (c nlbAPI) DescribeLoadBalancers(
+	ctx context.Context, in *elbv2.DescribeLoadBalancersInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeLoadBalancersOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeLoadBalancersOutput, error) {
 		var found []NLB
 		var err error
@@ -113,16 +127,24 @@ func (c nlbAPI) DescribeLoadBalancers(ctx context.Context, in *elbv2.DescribeLoa
 		default:
 			found = sortedValues(s.NLBs)
 		}
-		err = cmp.Or(invalidIf(in.PageSize != nil && len(in.Names)+len(in.LoadBalancerArns) > 0, "Pagination is not supported when specifying load balancers"), err)
+		err = cmp.Or(invalidIf(in.PageSize != nil && len(in.Names)+len(in.LoadBalancerArns) > 0,
+			"Pagination is not supported when specifying load balancers"), err)
 		found, next, pageErr := elbPage(s, found, func(lb NLB) string { return lb.Name }, in.Marker, in.PageSize)
-		return &elbv2.DescribeLoadBalancersOutput{NextMarker: next, LoadBalancers: mapped(found, s.describeNLB)}, cmp.Or(err, pageErr)
+		out := &elbv2.DescribeLoadBalancersOutput{NextMarker: next, LoadBalancers: mapped(found, s.describeNLB)}
+		return out, cmp.Or(err, pageErr)
 	})
 }
 
 func (s *state) describeNLB(lb NLB) v2types.LoadBalancer {
 	out := v2types.LoadBalancer{
-		LoadBalancerName: &lb.Name, LoadBalancerArn: &lb.ARN, DNSName: &lb.DNSName, VpcId: &lb.VPCID,
-		Type: lb.Type, Scheme: lb.Scheme, IpAddressType: lb.IPAddressType, SecurityGroups: slices.Clone(lb.SecurityGroupIDs),
+		LoadBalancerName:             &lb.Name,
+		LoadBalancerArn:              &lb.ARN,
+		DNSName:                      &lb.DNSName,
+		VpcId:                        &lb.VPCID,
+		Type:                         lb.Type,
+		Scheme:                       lb.Scheme,
+		IpAddressType:                lb.IPAddressType,
+		SecurityGroups:               slices.Clone(lb.SecurityGroupIDs),
 		AvailabilityZones:            mapped(lb.Subnets, SubnetMapping.describe),
 		State:                        &v2types.LoadBalancerState{Code: v2types.LoadBalancerStateEnumActive},
 		EnablePrefixForIpv6SourceNat: v2types.EnablePrefixForIpv6SourceNatEnumOff,
@@ -138,11 +160,15 @@ func (s *state) describeNLB(lb NLB) v2types.LoadBalancer {
 	return out
 }
 
-func (c nlbAPI) SetSecurityGroups(ctx context.Context, in *elbv2.SetSecurityGroupsInput, _ ...func(*elbv2.Options)) (*elbv2.SetSecurityGroupsOutput, error) {
+func (c nlbAPI) SetSecurityGroups(
+	ctx context.Context, in *elbv2.SetSecurityGroupsInput, _ ...func(*elbv2.Options),
+) (*elbv2.SetSecurityGroupsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.SetSecurityGroupsOutput, error) {
-		return &elbv2.SetSecurityGroupsOutput{SecurityGroupIds: distinct(in.SecurityGroups)}, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
+		out := &elbv2.SetSecurityGroupsOutput{SecurityGroupIds: distinct(in.SecurityGroups)}
+		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
 			madeWithout := len(lb.SecurityGroupIDs) == 0
-			lb.SecurityGroupIDs, lb.PrivateLinkRules = distinct(in.SecurityGroups), cmp.Or(string(in.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
+			lb.SecurityGroupIDs = distinct(in.SecurityGroups)
+			lb.PrivateLinkRules = cmp.Or(string(in.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
 			return cmp.Or(
 				conflictIf(madeWithout, "A load balancer that was created without security groups cannot have them"),
 				required("Security groups", len(in.SecurityGroups)), s.checkGroups(lb.VPCID, lb.SecurityGroupIDs))
@@ -190,7 +216,9 @@ func (s *state) retagV2(arns []string, change func(awsapi.Tags) error) error {
 	return retag(arns, s.stageV2Tags, change)
 }
 
-func (c nlbAPI) AddTags(ctx context.Context, in *elbv2.AddTagsInput, _ ...func(*elbv2.Options)) (*elbv2.AddTagsOutput, error) {
+func (c nlbAPI) AddTags(
+	ctx context.Context, in *elbv2.AddTagsInput, _ ...func(*elbv2.Options),
+) (*elbv2.AddTagsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.AddTagsOutput, error) {
 		return &elbv2.AddTagsOutput{}, s.retagV2(in.ResourceArns, func(tags awsapi.Tags) error {
 			return cmp.Or(required("Tags", len(in.Tags)), s.addELBTags(tags, v2Tags(in.Tags)))
@@ -198,21 +226,30 @@ func (c nlbAPI) AddTags(ctx context.Context, in *elbv2.AddTagsInput, _ ...func(*
 	})
 }
 
-func (c nlbAPI) RemoveTags(ctx context.Context, in *elbv2.RemoveTagsInput, _ ...func(*elbv2.Options)) (*elbv2.RemoveTagsOutput, error) {
+func (c nlbAPI) RemoveTags(
+	ctx context.Context, in *elbv2.RemoveTagsInput, _ ...func(*elbv2.Options),
+) (*elbv2.RemoveTagsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.RemoveTagsOutput, error) {
-		return &elbv2.RemoveTagsOutput{}, s.retagV2(in.ResourceArns, func(tags awsapi.Tags) error { return removeELBTags(tags, in.TagKeys) })
+		out := &elbv2.RemoveTagsOutput{}
+		return out, s.retagV2(in.ResourceArns, func(tags awsapi.Tags) error { return removeELBTags(tags, in.TagKeys) })
 	})
 }
 
-func (c nlbAPI) DescribeTags(ctx context.Context, in *elbv2.DescribeTagsInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeTagsOutput, error) {
+func (c nlbAPI) DescribeTags(
+	ctx context.Context, in *elbv2.DescribeTagsInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeTagsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeTagsOutput, error) {
 		out := &elbv2.DescribeTagsOutput{}
-		return out, cmp.Or(checkCount("ARNs", len(in.ResourceArns), 1, maxPerDescribe), firstError(in.ResourceArns, func(arn string) error {
-			tags, err := s.tagsOf(arn)
-			out.TagDescriptions = append(out.TagDescriptions, v2types.TagDescription{ResourceArn: &arn, Tags: mapped(tags.Keys(), func(key string) v2types.Tag {
-				return v2types.Tag{Key: &key, Value: new(tags[key])}
-			})})
-			return err
-		}))
+		return out, cmp.Or(checkCount("ARNs", len(in.ResourceArns), 1, maxPerDescribe),
+			firstError(in.ResourceArns, func(arn string) error {
+				tags, err := s.tagsOf(arn)
+				out.TagDescriptions = append(out.TagDescriptions, v2types.TagDescription{
+					ResourceArn: &arn,
+					Tags: mapped(tags.Keys(), func(key string) v2types.Tag {
+						return v2types.Tag{Key: &key, Value: new(tags[key])}
+					}),
+				})
+				return err
+			}))
 	})
 }

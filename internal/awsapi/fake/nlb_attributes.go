@@ -29,6 +29,9 @@ const (
 	clientIPKey           = "preserve_client_ip.enabled"
 
 	inheritCrossZone = "use_load_balancer_configuration"
+
+	dnsFailoverPrefix      = "target_group_health.dns_failover.minimum_healthy_targets."
+	unhealthyRoutingPrefix = "target_group_health.unhealthy_state_routing.minimum_healthy_targets."
 )
 
 type attribute struct {
@@ -55,15 +58,18 @@ func offOr(valid func(string) bool) func(string) bool {
 
 var (
 	nlbAttributes = attributeSchema{
-		deletionProtectionKey:              choice(off, on),
-		crossZoneKey:                       choice(off, on),
-		accessLogKey:                       choice(off, on),
-		accessLogBucketKey:                 {"", func(bucket string) bool { return len(bucket) <= 63 }},
-		"access_logs.s3.prefix":            {"", func(prefix string) bool { return !strings.Contains(prefix, "AWSLogs") }},
-		denyGatewayKey:                     choice(off, on),
-		"zonal_shift.config.enabled":       choice(off, on),
-		"dns_record.client_routing_policy": choice("any_availability_zone", "availability_zone_affinity", "partial_availability_zone_affinity"),
-		secondaryAddressesKey:              {"0", between(0, 7)},
+		deletionProtectionKey: choice(off, on),
+		crossZoneKey:          choice(off, on),
+		accessLogKey:          choice(off, on),
+		accessLogBucketKey:    {"", func(bucket string) bool { return len(bucket) <= 63 }},
+		"access_logs.s3.prefix": {"", func(prefix string) bool {
+			return !strings.Contains(prefix, "AWSLogs")
+		}},
+		denyGatewayKey:               choice(off, on),
+		"zonal_shift.config.enabled": choice(off, on),
+		"dns_record.client_routing_policy": choice("any_availability_zone", "availability_zone_affinity",
+			"partial_availability_zone_affinity"),
+		secondaryAddressesKey: {"0", between(0, 7)},
 	}
 	listenerAttributes = attributeSchema{"tcp.idle_timeout.seconds": {"350", between(60, 6000)}}
 	groupAttributes    = attributeSchema{
@@ -77,10 +83,10 @@ var (
 		"stickiness.enabled":        choice(off, on),
 		"stickiness.type":           choice("source_ip"),
 
-		"target_group_health.dns_failover.minimum_healthy_targets.count":                 {"1", offOr(between(1, 1000))},
-		"target_group_health.dns_failover.minimum_healthy_targets.percentage":            {"off", offOr(between(1, 100))},
-		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.count":      {"1", between(1, 1000)},
-		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": {"off", offOr(between(1, 100))},
+		dnsFailoverPrefix + "count":           {"1", offOr(between(1, 1000))},
+		dnsFailoverPrefix + "percentage":      {"off", offOr(between(1, 100))},
+		unhealthyRoutingPrefix + "count":      {"1", between(1, 1000)},
+		unhealthyRoutingPrefix + "percentage": {"off", offOr(between(1, 100))},
 	}
 )
 
@@ -107,17 +113,25 @@ func setAttributes[T keyValue](schema attributeSchema, values map[string]string,
 }
 
 func describeAttributes[T keyValue](values map[string]string) []T {
-	return mapped(slices.Sorted(maps.Keys(values)), func(key string) T { return T(v2types.ListenerAttribute{Key: &key, Value: new(values[key])}) })
-}
-
-func (c nlbAPI) DescribeLoadBalancerAttributes(ctx context.Context, in *elbv2.DescribeLoadBalancerAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeLoadBalancerAttributesOutput, error) {
-	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeLoadBalancerAttributesOutput, error) {
-		lb, err := s.nlb(aws.ToString(in.LoadBalancerArn))
-		return &elbv2.DescribeLoadBalancerAttributesOutput{Attributes: describeAttributes[v2types.LoadBalancerAttribute](lb.Attributes)}, err
+	return mapped(slices.Sorted(maps.Keys(values)), func(key string) T {
+		return T(v2types.ListenerAttribute{Key: &key, Value: new(values[key])})
 	})
 }
 
-func (c nlbAPI) ModifyLoadBalancerAttributes(ctx context.Context, in *elbv2.ModifyLoadBalancerAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.ModifyLoadBalancerAttributesOutput, error) {
+func (c nlbAPI) DescribeLoadBalancerAttributes(
+	ctx context.Context, in *elbv2.DescribeLoadBalancerAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeLoadBalancerAttributesOutput, error) {
+	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeLoadBalancerAttributesOutput, error) {
+		lb, err := s.nlb(aws.ToString(in.LoadBalancerArn))
+		return &elbv2.DescribeLoadBalancerAttributesOutput{
+			Attributes: describeAttributes[v2types.LoadBalancerAttribute](lb.Attributes),
+		}, err
+	})
+}
+
+func (c nlbAPI) ModifyLoadBalancerAttributes(
+	ctx context.Context, in *elbv2.ModifyLoadBalancerAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.ModifyLoadBalancerAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyLoadBalancerAttributesOutput, error) {
 		out := &elbv2.ModifyLoadBalancerAttributesOutput{}
 		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
@@ -125,8 +139,10 @@ func (c nlbAPI) ModifyLoadBalancerAttributes(ctx context.Context, in *elbv2.Modi
 			err := setAttributes(nlbAttributes, lb.Attributes, in.Attributes)
 			out.Attributes = describeAttributes[v2types.LoadBalancerAttribute](lb.Attributes)
 			return cmp.Or(err,
-				conflictIf(lb.Attributes[secondaryAddressesKey] < secondary, "The number of secondary addresses cannot decrease"),
-				invalidIf(lb.Attributes[accessLogKey] == on && lb.Attributes[accessLogBucketKey] == "", "An access log needs a bucket"))
+				conflictIf(lb.Attributes[secondaryAddressesKey] < secondary,
+					"The number of secondary addresses cannot decrease"),
+				invalidIf(lb.Attributes[accessLogKey] == on && lb.Attributes[accessLogBucketKey] == "",
+					"An access log needs a bucket"))
 		})
 	})
 }
@@ -134,35 +150,48 @@ func (c nlbAPI) ModifyLoadBalancerAttributes(ctx context.Context, in *elbv2.Modi
 // hasIdleTimeout is false where AWS fixes the timeout.
 func (l Listener) hasIdleTimeout() bool { return oneOf(l.Protocol, tcp, tcpUDP) }
 
-func (c nlbAPI) DescribeListenerAttributes(ctx context.Context, in *elbv2.DescribeListenerAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeListenerAttributesOutput, error) {
+func (c nlbAPI) DescribeListenerAttributes(
+	ctx context.Context, in *elbv2.DescribeListenerAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeListenerAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeListenerAttributesOutput, error) {
 		_, l, err := s.listener(aws.ToString(in.ListenerArn))
 		if !l.hasIdleTimeout() {
 			l.Attributes = nil
 		}
-		return &elbv2.DescribeListenerAttributesOutput{Attributes: describeAttributes[v2types.ListenerAttribute](l.Attributes)}, err
+		return &elbv2.DescribeListenerAttributesOutput{
+			Attributes: describeAttributes[v2types.ListenerAttribute](l.Attributes),
+		}, err
 	})
 }
 
-func (c nlbAPI) ModifyListenerAttributes(ctx context.Context, in *elbv2.ModifyListenerAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.ModifyListenerAttributesOutput, error) {
+func (c nlbAPI) ModifyListenerAttributes(
+	ctx context.Context, in *elbv2.ModifyListenerAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.ModifyListenerAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyListenerAttributesOutput, error) {
 		out := &elbv2.ModifyListenerAttributesOutput{}
 		return out, s.editListener(in.ListenerArn, func(_ *NLB, l *Listener) error {
 			err := setAttributes(listenerAttributes, l.Attributes, in.Attributes)
 			out.Attributes = describeAttributes[v2types.ListenerAttribute](l.Attributes)
-			return cmp.Or(err, conflictIf(!l.hasIdleTimeout(), "The idle timeout of a %s listener is fixed", l.Protocol))
+			return cmp.Or(err,
+				conflictIf(!l.hasIdleTimeout(), "The idle timeout of a %s listener is fixed", l.Protocol))
 		})
 	})
 }
 
-func (c nlbAPI) DescribeTargetGroupAttributes(ctx context.Context, in *elbv2.DescribeTargetGroupAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeTargetGroupAttributesOutput, error) {
+func (c nlbAPI) DescribeTargetGroupAttributes(
+	ctx context.Context, in *elbv2.DescribeTargetGroupAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeTargetGroupAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeTargetGroupAttributesOutput, error) {
 		group, err := s.targetGroup(aws.ToString(in.TargetGroupArn))
-		return &elbv2.DescribeTargetGroupAttributesOutput{Attributes: describeAttributes[v2types.TargetGroupAttribute](group.Attributes)}, err
+		return &elbv2.DescribeTargetGroupAttributesOutput{
+			Attributes: describeAttributes[v2types.TargetGroupAttribute](group.Attributes),
+		}, err
 	})
 }
 
-func (c nlbAPI) ModifyTargetGroupAttributes(ctx context.Context, in *elbv2.ModifyTargetGroupAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.ModifyTargetGroupAttributesOutput, error) {
+func (c nlbAPI) ModifyTargetGroupAttributes(
+	ctx context.Context, in *elbv2.ModifyTargetGroupAttributesInput, _ ...func(*elbv2.Options),
+) (*elbv2.ModifyTargetGroupAttributesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyTargetGroupAttributesOutput, error) {
 		out := &elbv2.ModifyTargetGroupAttributesOutput{}
 		return out, s.editTargetGroup(in.TargetGroupArn, func(group *TargetGroup) error {
@@ -170,9 +199,12 @@ func (c nlbAPI) ModifyTargetGroupAttributes(ctx context.Context, in *elbv2.Modif
 			err := setAttributes(groupAttributes, values, in.Attributes)
 			out.Attributes = describeAttributes[v2types.TargetGroupAttribute](values)
 			return cmp.Or(err,
-				conflictIf(carriesUDP(group.Protocol) && values[clientIPKey] == off, "A %s target group always preserves client addresses", group.Protocol),
-				conflictIf(carriesUDP(group.Protocol) && values[closeUnhealthyKey] == on, "A %s target group cannot close unhealthy connections", group.Protocol),
-				conflictIf(values[closeUnhealthyKey] == on && values[unhealthyDrainKey] != "0", "An unhealthy draining interval needs connection termination off"))
+				conflictIf(carriesUDP(group.Protocol) && values[clientIPKey] == off,
+					"A %s target group always preserves client addresses", group.Protocol),
+				conflictIf(carriesUDP(group.Protocol) && values[closeUnhealthyKey] == on,
+					"A %s target group cannot close unhealthy connections", group.Protocol),
+				conflictIf(values[closeUnhealthyKey] == on && values[unhealthyDrainKey] != "0",
+					"An unhealthy draining interval needs connection termination off"))
 		})
 	})
 }

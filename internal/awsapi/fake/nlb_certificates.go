@@ -20,7 +20,9 @@ func (l Listener) certificates() []v2types.Certificate {
 	return slices.Concat(describe(nonEmpty(l.CertificateARN), true), describe(l.ExtraCertificateARNs, false))
 }
 
-func (c nlbAPI) DescribeListenerCertificates(ctx context.Context, in *elbv2.DescribeListenerCertificatesInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeListenerCertificatesOutput, error) {
+func (c nlbAPI) DescribeListenerCertificates(
+	ctx context.Context, in *elbv2.DescribeListenerCertificatesInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeListenerCertificatesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeListenerCertificatesOutput, error) {
 		_, l, err := s.listener(aws.ToString(in.ListenerArn))
 		found, next, pageErr := elbPage(s, l.certificates(), func(certificate v2types.Certificate) string {
@@ -33,30 +35,40 @@ func (c nlbAPI) DescribeListenerCertificates(ctx context.Context, in *elbv2.Desc
 	})
 }
 
-func (s *state) editCertificates(listenerARN *string, given []v2types.Certificate, change func(*NLB, *Listener, string) error) error {
+func (s *state) editCertificates(
+	listenerARN *string, given []v2types.Certificate, change func(*NLB, *Listener, string) error,
+) error {
 	if err := checkCertificateList(given, 1); err != nil {
 		return err
 	}
 	return s.editListener(listenerARN, func(lb *NLB, l *Listener) error {
-		return cmp.Or(invalidIf(l.Protocol != tls, "A %s listener has no certificates", l.Protocol), change(lb, l, aws.ToString(given[0].CertificateArn)))
+		return cmp.Or(invalidIf(l.Protocol != tls, "A %s listener has no certificates", l.Protocol),
+			change(lb, l, aws.ToString(given[0].CertificateArn)))
 	})
 }
 
-func (c nlbAPI) AddListenerCertificates(ctx context.Context, in *elbv2.AddListenerCertificatesInput, _ ...func(*elbv2.Options)) (*elbv2.AddListenerCertificatesOutput, error) {
+func (c nlbAPI) AddListenerCertificates(
+	ctx context.Context, in *elbv2.AddListenerCertificatesInput, _ ...func(*elbv2.Options),
+) (*elbv2.AddListenerCertificatesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.AddListenerCertificatesOutput, error) {
 		out := &elbv2.AddListenerCertificatesOutput{}
 		return out, s.editCertificates(in.ListenerArn, in.Certificates, func(lb *NLB, l *Listener, arn string) error {
 			l.ExtraCertificateARNs = distinct(l.ExtraCertificateARNs, []string{arn})
 			out.Certificates = l.certificates()
 			all := distinct(mapped(lb.Listeners, func(l Listener) []string { return l.ExtraCertificateARNs })...)
-			return cmp.Or(s.checkCertificate(arn), refuseIf(len(all) > s.Quotas.CertificatesPerNLB, "TooManyCertificates", "The quota of certificates has been reached"))
+			return cmp.Or(s.checkCertificate(arn),
+				refuseIf(len(all) > s.Quotas.CertificatesPerNLB, "TooManyCertificates",
+					"The quota of certificates has been reached"))
 		})
 	})
 }
 
-func (c nlbAPI) RemoveListenerCertificates(ctx context.Context, in *elbv2.RemoveListenerCertificatesInput, _ ...func(*elbv2.Options)) (*elbv2.RemoveListenerCertificatesOutput, error) {
+func (c nlbAPI) RemoveListenerCertificates(
+	ctx context.Context, in *elbv2.RemoveListenerCertificatesInput, _ ...func(*elbv2.Options),
+) (*elbv2.RemoveListenerCertificatesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.RemoveListenerCertificatesOutput, error) {
-		return &elbv2.RemoveListenerCertificatesOutput{}, s.editCertificates(in.ListenerArn, in.Certificates, func(_ *NLB, l *Listener, arn string) error {
+		out := &elbv2.RemoveListenerCertificatesOutput{}
+		return out, s.editCertificates(in.ListenerArn, in.Certificates, func(_ *NLB, l *Listener, arn string) error {
 			onlyDefault := arn == l.CertificateARN && !slices.Contains(l.ExtraCertificateARNs, arn)
 			l.ExtraCertificateARNs = where(l.ExtraCertificateARNs, func(extra string) bool { return extra != arn })
 			return refuseIf(onlyDefault, "OperationNotPermitted", "The default certificate cannot be removed")

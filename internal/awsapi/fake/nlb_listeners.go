@@ -21,7 +21,9 @@ const (
 )
 
 // groupProtocols lists the target group protocols that suit each listener protocol.
-var groupProtocols = map[v2types.ProtocolEnum][]v2types.ProtocolEnum{tcp: {tcp, tcpUDP}, udp: {udp, tcpUDP}, tls: {tcp, tls}, tcpUDP: {tcpUDP}}
+var groupProtocols = map[v2types.ProtocolEnum][]v2types.ProtocolEnum{
+	tcp: {tcp, tcpUDP}, udp: {udp, tcpUDP}, tls: {tcp, tls}, tcpUDP: {tcpUDP},
+}
 
 func carriesUDP(protocol v2types.ProtocolEnum) bool { return oneOf(protocol, udp, tcpUDP) }
 
@@ -71,10 +73,13 @@ func (l *Listener) modify(in *elbv2.ModifyListenerInput) error {
 func (l *Listener) forward(action v2types.Action) error {
 	arns := nonEmpty(aws.ToString(action.TargetGroupArn))
 	if action.ForwardConfig != nil {
-		arns = distinct(arns, mapped(action.ForwardConfig.TargetGroups, func(t v2types.TargetGroupTuple) string { return aws.ToString(t.TargetGroupArn) }))
+		arns = distinct(arns, mapped(action.ForwardConfig.TargetGroups, func(t v2types.TargetGroupTuple) string {
+			return aws.ToString(t.TargetGroupArn)
+		}))
 	}
 	l.TargetGroupARN = cmp.Or(arns...)
-	return refuseIf(action.Type != v2types.ActionTypeEnumForward || len(arns) != 1, "InvalidLoadBalancerAction", "An action must forward to one target group")
+	return refuseIf(action.Type != v2types.ActionTypeEnumForward || len(arns) != 1, "InvalidLoadBalancerAction",
+		"An action must forward to one target group")
 }
 
 func checkCertificateList(certificates []v2types.Certificate, least int) error {
@@ -86,24 +91,31 @@ func checkCertificateList(certificates []v2types.Certificate, least int) error {
 func (s *state) checkListener(lb NLB, l Listener) error {
 	group, groupErr := s.targetGroup(l.TargetGroupARN)
 	return cmp.Or(checkPort(l.Port),
-		refuseIf(!has(groupProtocols, l.Protocol), "UnsupportedProtocol", "The protocol '%s' is not supported", l.Protocol),
-		refuseIf(len(where(lb.Listeners, func(other Listener) bool { return other.Port == l.Port })) > 1, "DuplicateListener", "Another listener is on port %d", l.Port),
+		refuseIf(!has(groupProtocols, l.Protocol), "UnsupportedProtocol",
+			"The protocol '%s' is not supported", l.Protocol),
+		refuseIf(len(where(lb.Listeners, func(other Listener) bool { return other.Port == l.Port })) > 1,
+			"DuplicateListener", "Another listener is on port %d", l.Port),
 		s.checkTLS(l), groupErr,
-		refuseIf(!oneOf(group.Protocol, groupProtocols[l.Protocol]...), "IncompatibleProtocols", "A %s listener cannot use a %s target group", l.Protocol, group.Protocol),
+		refuseIf(!oneOf(group.Protocol, groupProtocols[l.Protocol]...), "IncompatibleProtocols",
+			"A %s listener cannot use a %s target group", l.Protocol, group.Protocol),
 		conflictIf(group.VPCID != lb.VPCID, "The target group is in another VPC"),
-		refuseIf(!oneOf(s.balancerOf(group.ARN).ARN, "", lb.ARN), "TargetGroupAssociationLimit", "'%s' serves another load balancer", group.Name),
+		refuseIf(!oneOf(s.balancerOf(group.ARN).ARN, "", lb.ARN), "TargetGroupAssociationLimit",
+			"'%s' serves another load balancer", group.Name),
 		s.checkAddressing(lb), s.checkTargetQuota(lb, group))
 }
 
 func (s *state) checkTLS(l Listener) error {
 	if l.Protocol != tls {
-		return invalidIf(cmp.Or(l.CertificateARN, l.SSLPolicy, l.ALPN) != "", "A %s listener takes no certificate, TLS policy or ALPN policy", l.Protocol)
+		return invalidIf(cmp.Or(l.CertificateARN, l.SSLPolicy, l.ALPN) != "",
+			"A %s listener takes no certificate, TLS policy or ALPN policy", l.Protocol)
 	}
 	return cmp.Or(
-		invalidIf(l.CertificateARN == "" || l.SSLPolicy == "", "A TLS listener needs a certificate and a security policy"),
+		invalidIf(l.CertificateARN == "" || l.SSLPolicy == "",
+			"A TLS listener needs a certificate and a security policy"),
 		s.checkCertificate(l.CertificateARN),
 		refuseIf(!isTLSPolicy(l.SSLPolicy), "SSLPolicyNotFound", "SSL policy '%s' not found", l.SSLPolicy),
-		refuseIf(!oneOf(l.ALPN, "", "None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"), "ALPNPolicyNotFound", "ALPN policy '%s' not found", l.ALPN))
+		refuseIf(!oneOf(l.ALPN, "", "None", "HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred"),
+			"ALPNPolicyNotFound", "ALPN policy '%s' not found", l.ALPN))
 }
 
 func (s *state) newListener(in *elbv2.CreateListenerInput) (Listener, error) {
@@ -123,7 +135,9 @@ func (l Listener) same(other Listener) bool {
 		l.CertificateARN == other.CertificateARN && l.SSLPolicy == other.SSLPolicy && l.ALPN == other.ALPN
 }
 
-func (c nlbAPI) CreateListener(ctx context.Context, in *elbv2.CreateListenerInput, _ ...func(*elbv2.Options)) (*elbv2.CreateListenerOutput, error) {
+func (c nlbAPI) CreateListener(
+	ctx context.Context, in *elbv2.CreateListenerInput, _ ...func(*elbv2.Options),
+) (*elbv2.CreateListenerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.CreateListenerOutput, error) {
 		l, err := s.newListener(in)
 		if err != nil {
@@ -135,7 +149,10 @@ func (c nlbAPI) CreateListener(ctx context.Context, in *elbv2.CreateListenerInpu
 				return nil
 			}
 			lb.Listeners = append(lb.Listeners, l)
-			if err := cmp.Or(s.checkListener(*lb, l), refuseIf(len(lb.Listeners) > s.Quotas.ListenersPerNLB, "TooManyListeners", "The quota of listeners has been reached")); err != nil {
+			err := cmp.Or(s.checkListener(*lb, l),
+				refuseIf(len(lb.Listeners) > s.Quotas.ListenersPerNLB, "TooManyListeners",
+					"The quota of listeners has been reached"))
+			if err != nil {
 				return err
 			}
 			l.ARN = s.newARN("listener/net/" + lb.Name + "/" + path.Base(lb.ARN))
@@ -147,7 +164,9 @@ func (c nlbAPI) CreateListener(ctx context.Context, in *elbv2.CreateListenerInpu
 	})
 }
 
-func (c nlbAPI) ModifyListener(ctx context.Context, in *elbv2.ModifyListenerInput, _ ...func(*elbv2.Options)) (*elbv2.ModifyListenerOutput, error) {
+func (c nlbAPI) ModifyListener(
+	ctx context.Context, in *elbv2.ModifyListenerInput, _ ...func(*elbv2.Options),
+) (*elbv2.ModifyListenerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.ModifyListenerOutput, error) {
 		out := &elbv2.ModifyListenerOutput{}
 		return out, s.editListener(in.ListenerArn, func(lb *NLB, l *Listener) error {
@@ -155,12 +174,15 @@ func (c nlbAPI) ModifyListener(ctx context.Context, in *elbv2.ModifyListenerInpu
 			err := l.modify(in)
 			out.Listeners = []v2types.Listener{s.describeListener(*l)}
 			return cmp.Or(err, s.checkListener(*lb, *l),
-				conflictIf(carriesUDP(in.Protocol) && lb.IPAddressType == dualStack, "A dual-stack listener cannot be changed to %s", in.Protocol))
+				conflictIf(carriesUDP(in.Protocol) && lb.IPAddressType == dualStack,
+					"A dual-stack listener cannot be changed to %s", in.Protocol))
 		})
 	})
 }
 
-func (c nlbAPI) DeleteListener(ctx context.Context, in *elbv2.DeleteListenerInput, _ ...func(*elbv2.Options)) (*elbv2.DeleteListenerOutput, error) {
+func (c nlbAPI) DeleteListener(
+	ctx context.Context, in *elbv2.DeleteListenerInput, _ ...func(*elbv2.Options),
+) (*elbv2.DeleteListenerOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DeleteListenerOutput, error) {
 		return &elbv2.DeleteListenerOutput{}, s.editListener(in.ListenerArn, func(lb *NLB, l *Listener) error {
 			lb.Listeners = where(lb.Listeners, func(other Listener) bool { return other.ARN != l.ARN })
@@ -169,7 +191,9 @@ func (c nlbAPI) DeleteListener(ctx context.Context, in *elbv2.DeleteListenerInpu
 	})
 }
 
-func (c nlbAPI) DescribeListeners(ctx context.Context, in *elbv2.DescribeListenersInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeListenersOutput, error) {
+func (c nlbAPI) DescribeListeners(
+	ctx context.Context, in *elbv2.DescribeListenersInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeListenersOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeListenersOutput, error) {
 		var found []Listener
 		err := firstError(in.ListenerArns, func(arn string) error {
@@ -185,7 +209,8 @@ func (c nlbAPI) DescribeListeners(ctx context.Context, in *elbv2.DescribeListene
 		slices.SortFunc(found, func(a, b Listener) int { return cmp.Compare(a.ARN, b.ARN) })
 		found, next, pageErr := elbPage(s, found, func(l Listener) string { return l.ARN }, in.Marker, in.PageSize)
 		return &elbv2.DescribeListenersOutput{NextMarker: next, Listeners: mapped(found, s.describeListener)},
-			cmp.Or(invalidIf((in.LoadBalancerArn == nil) == (len(in.ListenerArns) == 0), "Specify either listener ARNs or a load balancer ARN"), err, pageErr)
+			cmp.Or(invalidIf((in.LoadBalancerArn == nil) == (len(in.ListenerArns) == 0),
+				"Specify either listener ARNs or a load balancer ARN"), err, pageErr)
 	})
 }
 
@@ -193,10 +218,14 @@ func (s *state) describeListener(l Listener) v2types.Listener {
 	return v2types.Listener{
 		ListenerArn: &l.ARN, LoadBalancerArn: new(s.NLBs[nameIn(l.ARN)].ARN), Port: &l.Port, Protocol: l.Protocol,
 		SslPolicy: optional(l.SSLPolicy), AlpnPolicy: nonEmpty(l.ALPN),
-		Certificates: mapped(nonEmpty(l.CertificateARN), func(arn string) v2types.Certificate { return v2types.Certificate{CertificateArn: &arn} }),
+		Certificates: mapped(nonEmpty(l.CertificateARN), func(arn string) v2types.Certificate {
+			return v2types.Certificate{CertificateArn: &arn}
+		}),
 		DefaultActions: []v2types.Action{{
 			Type: v2types.ActionTypeEnumForward, TargetGroupArn: &l.TargetGroupARN,
-			ForwardConfig: &v2types.ForwardActionConfig{TargetGroups: []v2types.TargetGroupTuple{{TargetGroupArn: new(l.TargetGroupARN)}}},
+			ForwardConfig: &v2types.ForwardActionConfig{
+				TargetGroups: []v2types.TargetGroupTuple{{TargetGroupArn: new(l.TargetGroupARN)}},
+			},
 		}},
 	}
 }

@@ -19,7 +19,9 @@ func (lb NLB) subnetIDs() []string {
 func (m SubnetMapping) describe() v2types.AvailabilityZone {
 	out := v2types.AvailabilityZone{SubnetId: &m.SubnetID, ZoneName: &m.Zone}
 	if cmp.Or(m.AllocationID, m.PrivateIPv4) != "" {
-		out.LoadBalancerAddresses = []v2types.LoadBalancerAddress{{AllocationId: optional(m.AllocationID), PrivateIPv4Address: optional(m.PrivateIPv4)}}
+		out.LoadBalancerAddresses = []v2types.LoadBalancerAddress{{
+			AllocationId: optional(m.AllocationID), PrivateIPv4Address: optional(m.PrivateIPv4),
+		}}
 	}
 	if m.IPv6 != "" {
 		out.LoadBalancerAddresses = append(out.LoadBalancerAddresses, v2types.LoadBalancerAddress{IPv6Address: &m.IPv6})
@@ -59,7 +61,8 @@ func (m *SubnetMapping) keep(current []SubnetMapping) error {
 		if old.SubnetID == m.SubnetID && !m.hasAddress() {
 			*m = old
 		}
-		return conflictIf(old.Zone == m.Zone && old != *m, "Remove the zone %s before changing its subnet or addresses", m.Zone)
+		return conflictIf(old.Zone == m.Zone && old != *m,
+			"Remove the zone %s before changing its subnet or addresses", m.Zone)
 	})
 }
 
@@ -72,9 +75,12 @@ func (s *state) checkAddresses(lb NLB, m SubnetMapping) error {
 	subnet := s.Subnets[m.SubnetID]
 	return cmp.Or(
 		conflictIf(m.AllocationID != "" && lb.Scheme == internal, "An internal load balancer takes no Elastic IP"),
-		conflictIf(m.PrivateIPv4 != "" && lb.Scheme != internal, "Only an internal load balancer takes a private address"),
-		conflictIf(m.IPv6 != "" && lb.IPAddressType != dualStack, "Only a dual-stack load balancer takes an IPv6 address"),
-		conflictIf(outside(m.PrivateIPv4, subnet.CIDR) || outside(m.IPv6, subnet.IPv6CIDR), "An address is outside the subnet '%s'", m.SubnetID),
+		conflictIf(m.PrivateIPv4 != "" && lb.Scheme != internal,
+			"Only an internal load balancer takes a private address"),
+		conflictIf(m.IPv6 != "" && lb.IPAddressType != dualStack,
+			"Only a dual-stack load balancer takes an IPv6 address"),
+		conflictIf(outside(m.PrivateIPv4, subnet.CIDR) || outside(m.IPv6, subnet.IPv6CIDR),
+			"An address is outside the subnet '%s'", m.SubnetID),
 		firstError(nonEmpty(m.AllocationID), func(id string) error { return s.checkAllocation(lb, id) }))
 }
 
@@ -97,20 +103,25 @@ func (s *state) checkAllocation(lb NLB, id string) error {
 func (s *state) checkAddressing(lb NLB) error {
 	dual := lb.IPAddressType == dualStack
 	return cmp.Or(
-		invalidIf(!dual && lb.IPAddressType != v2types.IpAddressTypeIpv4, "Invalid IP address type '%s'", lb.IPAddressType),
+		invalidIf(!dual && lb.IPAddressType != v2types.IpAddressTypeIpv4,
+			"Invalid IP address type '%s'", lb.IPAddressType),
 		conflictIf(lb.PrefixSourceNAT && !dual, "A source NAT prefix needs a dual-stack load balancer"),
 		firstError(lb.Subnets, func(m SubnetMapping) error {
-			return refuseIf(dual && s.Subnets[m.SubnetID].IPv6CIDR == "", "InvalidSubnet", "The subnet '%s' has no IPv6 CIDR block", m.SubnetID)
+			return refuseIf(dual && s.Subnets[m.SubnetID].IPv6CIDR == "", "InvalidSubnet",
+				"The subnet '%s' has no IPv6 CIDR block", m.SubnetID)
 		}),
 		firstError(lb.Listeners, func(l Listener) error {
 			ipv6 := s.TargetGroups[nameIn(l.TargetGroupARN)].IPAddressType == v2types.TargetGroupIpAddressTypeEnumIpv6
 			return cmp.Or(
 				conflictIf(ipv6 && !dual, "An IPv6 target group needs a dual-stack load balancer"),
-				conflictIf(dual && carriesUDP(l.Protocol) && (!lb.PrefixSourceNAT || !ipv6), "UDP on a dual-stack load balancer needs a source NAT prefix and an IPv6 target group"))
+				conflictIf(dual && carriesUDP(l.Protocol) && (!lb.PrefixSourceNAT || !ipv6),
+					"UDP on a dual-stack load balancer needs a source NAT prefix and an IPv6 target group"))
 		}))
 }
 
-func (c nlbAPI) SetSubnets(ctx context.Context, in *elbv2.SetSubnetsInput, _ ...func(*elbv2.Options)) (*elbv2.SetSubnetsOutput, error) {
+func (c nlbAPI) SetSubnets(
+	ctx context.Context, in *elbv2.SetSubnetsInput, _ ...func(*elbv2.Options),
+) (*elbv2.SetSubnetsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.SetSubnetsOutput, error) {
 		out := &elbv2.SetSubnetsOutput{}
 		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
@@ -118,16 +129,21 @@ func (c nlbAPI) SetSubnets(ctx context.Context, in *elbv2.SetSubnetsInput, _ ...
 			lb.PrefixSourceNAT = in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn
 			err := s.setSubnets(lb, in.Subnets, in.SubnetMappings)
 			now := s.describeNLB(*lb)
-			out.AvailabilityZones, out.IpAddressType, out.EnablePrefixForIpv6SourceNat = now.AvailabilityZones, now.IpAddressType, now.EnablePrefixForIpv6SourceNat
+			out.AvailabilityZones = now.AvailabilityZones
+			out.IpAddressType = now.IpAddressType
+			out.EnablePrefixForIpv6SourceNat = now.EnablePrefixForIpv6SourceNat
 			return cmp.Or(err, s.checkAddressing(*lb))
 		})
 	})
 }
 
 //nolint:revive // The SDK spells it so.
-func (c nlbAPI) SetIpAddressType(ctx context.Context, in *elbv2.SetIpAddressTypeInput, _ ...func(*elbv2.Options)) (*elbv2.SetIpAddressTypeOutput, error) {
+func (c nlbAPI) SetIpAddressType(
+	ctx context.Context, in *elbv2.SetIpAddressTypeInput, _ ...func(*elbv2.Options),
+) (*elbv2.SetIpAddressTypeOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.SetIpAddressTypeOutput, error) {
-		return &elbv2.SetIpAddressTypeOutput{IpAddressType: in.IpAddressType}, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
+		out := &elbv2.SetIpAddressTypeOutput{IpAddressType: in.IpAddressType}
+		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
 			lb.IPAddressType = in.IpAddressType
 			return s.checkAddressing(*lb)
 		})

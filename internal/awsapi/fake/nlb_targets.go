@@ -33,13 +33,17 @@ func (s *state) fits(g TargetGroup, id string) bool {
 	return s.registrable(id, g.VPCID) && (!ipv6 || s.Instances[id].PrimaryIPv6)
 }
 
-func (c nlbAPI) RegisterTargets(ctx context.Context, in *elbv2.RegisterTargetsInput, _ ...func(*elbv2.Options)) (*elbv2.RegisterTargetsOutput, error) {
+func (c nlbAPI) RegisterTargets(
+	ctx context.Context, in *elbv2.RegisterTargetsInput, _ ...func(*elbv2.Options),
+) (*elbv2.RegisterTargetsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.RegisterTargetsOutput, error) {
 		return &elbv2.RegisterTargetsOutput{}, s.editTargetGroup(in.TargetGroupArn, func(g *TargetGroup) error {
 			wanted, grew := g.parseTargets(in.Targets), false
 			refused := where(wanted.IDs(), func(id string) bool { return !s.fits(*g, id) })
-			err := cmp.Or(required("Targets", len(wanted)), firstError(wanted, func(t Target) error { return checkPort(t.Port) }),
-				refuseIf(len(refused) > 0, "InvalidTarget", "The following targets cannot be registered: '%s'", strings.Join(refused, "', '")))
+			err := cmp.Or(required("Targets", len(wanted)),
+				firstError(wanted, func(t Target) error { return checkPort(t.Port) }),
+				refuseIf(len(refused) > 0, "InvalidTarget",
+					"The following targets cannot be registered: '%s'", strings.Join(refused, "', '")))
 			if g.Targets, grew = s.register(g.Targets, wanted); err != nil || !grew {
 				return err
 			}
@@ -55,7 +59,8 @@ func (s *state) checkTargetQuota(lb NLB, changed TargetGroup) error {
 		if group.ARN == changed.ARN {
 			group = changed
 		}
-		if own := group.Attributes[crossZoneKey]; own == on || own == inheritCrossZone && lb.Attributes[crossZoneKey] == on {
+		own := group.Attributes[crossZoneKey]
+		if own == on || own == inheritCrossZone && lb.Attributes[crossZoneKey] == on {
 			limit = min(limit, s.Quotas.TargetsCrossZone)
 		}
 		for _, target := range s.counted(group.Targets) {
@@ -64,12 +69,16 @@ func (s *state) checkTargetQuota(lb NLB, changed TargetGroup) error {
 		}
 	}
 	return cmp.Or(
-		refuseIf(len(s.counted(changed.Targets)) > s.Quotas.TargetsPerGroup, tooManyTargets, "A target group takes at most %d targets", s.Quotas.TargetsPerGroup),
+		refuseIf(len(s.counted(changed.Targets)) > s.Quotas.TargetsPerGroup, tooManyTargets,
+			"A target group takes at most %d targets", s.Quotas.TargetsPerGroup),
 		refuseIf(total > limit, tooManyTargets, "The load balancer takes at most %d targets", limit),
-		refuseIf(busiest > s.Quotas.TargetsPerZone, tooManyTargets, "A zone takes at most %d targets", s.Quotas.TargetsPerZone))
+		refuseIf(busiest > s.Quotas.TargetsPerZone, tooManyTargets,
+			"A zone takes at most %d targets", s.Quotas.TargetsPerZone))
 }
 
-func (c nlbAPI) DeregisterTargets(ctx context.Context, in *elbv2.DeregisterTargetsInput, _ ...func(*elbv2.Options)) (*elbv2.DeregisterTargetsOutput, error) {
+func (c nlbAPI) DeregisterTargets(
+	ctx context.Context, in *elbv2.DeregisterTargetsInput, _ ...func(*elbv2.Options),
+) (*elbv2.DeregisterTargetsOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DeregisterTargetsOutput, error) {
 		return &elbv2.DeregisterTargetsOutput{}, s.editTargetGroup(in.TargetGroupArn, func(g *TargetGroup) error {
 			seconds, _ := strconv.Atoi(g.Attributes[delayKey])
@@ -79,7 +88,9 @@ func (c nlbAPI) DeregisterTargets(ctx context.Context, in *elbv2.DeregisterTarge
 	})
 }
 
-func (c nlbAPI) DescribeTargetHealth(ctx context.Context, in *elbv2.DescribeTargetHealthInput, _ ...func(*elbv2.Options)) (*elbv2.DescribeTargetHealthOutput, error) {
+func (c nlbAPI) DescribeTargetHealth(
+	ctx context.Context, in *elbv2.DescribeTargetHealthInput, _ ...func(*elbv2.Options),
+) (*elbv2.DescribeTargetHealthOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*elbv2.DescribeTargetHealthOutput, error) {
 		g, err := s.targetGroup(aws.ToString(in.TargetGroupArn))
 		zones := s.zonesOf(s.balancerOf(g.ARN).subnetIDs())
@@ -87,16 +98,24 @@ func (c nlbAPI) DescribeTargetHealth(ctx context.Context, in *elbv2.DescribeTarg
 		if len(asked) == 0 {
 			asked = listed
 		}
-		return &elbv2.DescribeTargetHealthOutput{TargetHealthDescriptions: mapped(asked, func(target Target) v2types.TargetHealthDescription {
-			health := v2types.TargetHealth{State: v2types.TargetHealthStateEnumUnused, Reason: v2types.TargetHealthReasonEnumNotRegistered}
-			if at, found := slices.BinarySearchFunc(listed, target, compareTargets); found {
-				health.State, health.Reason = s.health(listed[at], zones)
-			}
-			port := g.HealthCheck.Port
-			if port == trafficPort {
-				port = strconv.Itoa(int(target.Port))
-			}
-			return v2types.TargetHealthDescription{Target: &v2types.TargetDescription{Id: &target.ID, Port: &target.Port}, TargetHealth: &health, HealthCheckPort: &port}
-		})}, err
+		return &elbv2.DescribeTargetHealthOutput{
+			TargetHealthDescriptions: mapped(asked, func(target Target) v2types.TargetHealthDescription {
+				health := v2types.TargetHealth{
+					State: v2types.TargetHealthStateEnumUnused, Reason: v2types.TargetHealthReasonEnumNotRegistered,
+				}
+				if at, found := slices.BinarySearchFunc(listed, target, compareTargets); found {
+					health.State, health.Reason = s.health(listed[at], zones)
+				}
+				port := g.HealthCheck.Port
+				if port == trafficPort {
+					port = strconv.Itoa(int(target.Port))
+				}
+				return v2types.TargetHealthDescription{
+					Target:          &v2types.TargetDescription{Id: &target.ID, Port: &target.Port},
+					TargetHealth:    &health,
+					HealthCheckPort: &port,
+				}
+			}),
+		}, err
 	})
 }

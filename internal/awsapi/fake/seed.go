@@ -27,7 +27,8 @@ func (a *Account) AddVPC(vpc VPC) string {
 // AddZone adds a zone, by default an Availability Zone.
 func (a *Account) AddZone(zone Zone) {
 	a.change(func(s *state) {
-		zone.ID, zone.Type = cmp.Or(zone.ID, fmt.Sprintf("use1-az%d", len(s.Zones)+1)), cmp.Or(zone.Type, AvailabilityZone)
+		zone.ID = cmp.Or(zone.ID, fmt.Sprintf("use1-az%d", len(s.Zones)+1))
+		zone.Type = cmp.Or(zone.Type, AvailabilityZone)
 		s.Zones[zone.Name] = zone
 	})
 }

@@ -134,7 +134,9 @@ func firstError[T any](items []T, check func(T) error) error {
 // to resume at, so writes between pages do not shift the rest.
 func page[T any](s *state, items []T, key func(T) string, token *string, size int) ([]T, *string) {
 	if token != nil {
-		start, _ := slices.BinarySearchFunc(items, *token, func(item T, at string) int { return cmp.Compare(key(item), at) })
+		start, _ := slices.BinarySearchFunc(items, *token, func(item T, at string) int {
+			return cmp.Compare(key(item), at)
+		})
 		items = items[start:]
 	}
 	if s.PageSize > 0 && (size == 0 || s.PageSize < size) {

@@ -71,7 +71,8 @@ func (p *parser) readFamilies() {
 func (p *parser) targetsIPv6(listener Listener) bool {
 	needs := p.AddressType == DualStack && (p.ipv6Only || listener.Protocol.CarriesUDP())
 	if needs && !slices.Contains(p.service.Spec.IPFamilies, v1.IPv6Protocol) {
-		p.problem("port %d: a dual-stack NLB sends UDP to nodes over IPv6, so spec.ipFamilies must include IPv6", listener.Port)
+		p.problem("port %d: a dual-stack NLB sends UDP to nodes over IPv6, so spec.ipFamilies must include IPv6",
+			listener.Port)
 	}
 	return needs
 }
@@ -142,7 +143,9 @@ func (p *parser) buildGroups() {
 	}
 	groups.Backend = modern && !groups.Disabled && groups.NodeRules == WithNodeRules
 	if len(groups.Given) > 0 && (modern || p.Kind == Classic) && p.IsRestricted() {
-		p.warn(IgnoredSetting, "source ranges and prefix lists have no effect beside your own security groups, whose rules decide who may connect")
+		p.warn(IgnoredSetting,
+			"source ranges and prefix lists have no effect beside your own security groups, "+
+				"whose rules decide who may connect")
 	}
 	p.checkGroupCount()
 }

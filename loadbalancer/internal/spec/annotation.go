@@ -102,7 +102,10 @@ func (p *parser) readAnnotation(row annotation, key string) {
 
 // NeedsFull words the warning for a setting that only the full profile honours.
 func NeedsFull(what string) Warning {
-	return Warning{IgnoredSetting, what + " has no effect under the compatible profile; to turn it on, set " + Prefix + "profile: full"}
+	return Warning{
+		IgnoredSetting,
+		what + " has no effect under the compatible profile; to turn it on, set " + Prefix + "profile: full",
+	}
 }
 
 func (p *parser) needsFull(what string) { p.warn(IgnoredSetting, "%s", NeedsFull(what).Message) }
@@ -116,7 +119,8 @@ func (p *parser) unknownAnnotation(key string) {
 	if !hasDomain {
 		name = key
 	}
-	if !strings.HasPrefix(key, Prefix) && !strings.Contains(strings.ToLower(name), "aws") && !strings.HasPrefix(key, "service.beta.kubernetes.io/load") {
+	if !strings.HasPrefix(key, Prefix) && !strings.Contains(strings.ToLower(name), "aws") &&
+		!strings.HasPrefix(key, "service.beta.kubernetes.io/load") {
 		return
 	}
 	names := make([]string, len(annotations))
@@ -132,8 +136,11 @@ func (p *parser) unknownAnnotation(key string) {
 	p.warn(UnknownAnnotation, "%s", message)
 
 	meantPrivate := (nearest.name == nameInternal || nearest.name == nameScheme) && !p.Internal
-	meantRestricted := nearest.name == v1.AnnotationLoadBalancerSourceRangesKey && len(p.Sources) == 0 && len(p.service.Spec.LoadBalancerSourceRanges) == 0
-	if (meantPrivate && edits <= typoEdits) || (meantRestricted && edits <= typoEdits+len("aws-")) || (strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
+	meantRestricted := nearest.name == v1.AnnotationLoadBalancerSourceRangesKey && len(p.Sources) == 0 &&
+		len(p.service.Spec.LoadBalancerSourceRanges) == 0
+	if (meantPrivate && edits <= typoEdits) ||
+		(meantRestricted && edits <= typoEdits+len("aws-")) ||
+		(strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
 		p.Doubts = append(p.Doubts, message+", and without that the load balancer would be open to the internet")
 	}
 }

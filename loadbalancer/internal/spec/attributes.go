@@ -85,7 +85,8 @@ func (p *parser) buildPortAttributes() {
 		delete(p.listenerAttributes, name)
 		delete(p.portAttributes, strconv.Itoa(int(listener.Port)))
 	}
-	unmatched := slices.Concat(slices.Sorted(maps.Keys(p.listenerAttributes)), slices.Sorted(maps.Keys(p.portAttributes)))
+	unmatched := slices.Concat(slices.Sorted(maps.Keys(p.listenerAttributes)),
+		slices.Sorted(maps.Keys(p.portAttributes)))
 	var have []string
 	for _, listener := range p.Listeners {
 		have = append(have, fmt.Sprintf("%s-%d", listener.Protocol, listener.Port))
@@ -96,7 +97,8 @@ func (p *parser) buildPortAttributes() {
 		}
 	}
 	if len(unmatched) > 0 {
-		p.warn(DoubtfulSetting, "a per-port annotation names %s, and the listeners are %s", quote(strings.Join(unmatched, ",")), strings.Join(have, ", "))
+		p.warn(DoubtfulSetting, "a per-port annotation names %s, and the listeners are %s",
+			quote(strings.Join(unmatched, ",")), strings.Join(have, ", "))
 	}
 }
 
@@ -108,7 +110,8 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	maps.Copy(attributes, p.targetGroupAttributes)
 	maps.Copy(attributes, p.portAttributes[strconv.Itoa(int(listener.Port))])
 	if p.proxyProtocol != "" || len(p.proxyProtocolPorts) > 0 {
-		attributes[ProxyProtocolKey] = strconv.FormatBool(p.proxyProtocol != "" || slices.Contains(p.proxyProtocolPorts, listener.Port))
+		attributes[ProxyProtocolKey] = strconv.FormatBool(p.proxyProtocol != "" ||
+			slices.Contains(p.proxyProtocolPorts, listener.Port))
 	}
 	p.tidySwitches(nameTargetGroupAttributes, attributes)
 	if attributes[PreserveClientIPKey] == "false" && listener.Backend.CarriesUDP() {

@@ -27,9 +27,10 @@ var borrowed = []annotation{
 		value:   into(listOf(prefixed("pl-")), func(p *parser) *[]string { return &p.Groups.PrefixLists }),
 		meaning: "Sources for the NLB's own group. With no source ranges beside them, nobody else may connect.",
 	}, {
-		name: "manage-backend-security-group-rules", byDefault: "`true`; `false` for an NLB created with `security-groups`",
-		value:   into(optional(boolean), func(p *parser) **bool { return &p.manageNodeRules }),
-		meaning: "Whether the nodes' groups get rules for this NLB.",
+		name:      "manage-backend-security-group-rules",
+		byDefault: "`true`; `false` for an NLB created with `security-groups`",
+		value:     into(optional(boolean), func(p *parser) **bool { return &p.manageNodeRules }),
+		meaning:   "Whether the nodes' groups get rules for this NLB.",
 	}, {
 		name: "disable-nlb-sg", byDefault: "`false`",
 		value:   into(boolean, func(p *parser) *bool { return &p.Groups.Disabled }),
@@ -40,14 +41,17 @@ var borrowed = []annotation{
 		meaning: "Whether the NLB's groups apply to PrivateLink traffic.",
 	}, {
 		name: "alpn-policy", byDefault: "`" + NoALPN + "`",
-		value:   into(oneOf("HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred", NoALPN), func(p *parser) *string { return &p.ALPN }),
+		value: into(oneOf("HTTP1Only", "HTTP2Only", "HTTP2Optional", "HTTP2Preferred", NoALPN),
+			func(p *parser) *string { return &p.ALPN }),
 		meaning: "ALPN on TLS listeners.",
 	}, {
-		name:    nameAttributes,
-		value:   into(pairs[Attributes](), func(p *parser) *Attributes { return &p.Attributes }),
-		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` also holds the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
+		name:  nameAttributes,
+		value: into(pairs[Attributes](), func(p *parser) *Attributes { return &p.Attributes }),
+		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` " +
+			"also holds the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
 	}, {
-		name: nameListenerAttributes, value: perPort(func(p *parser) map[string]Attributes { return p.listenerAttributes }),
+		name:    nameListenerAttributes,
+		value:   perPort(func(p *parser) map[string]Attributes { return p.listenerAttributes }),
 		meaning: "Any attribute of one listener, as in `listener-attributes.TCP-443: tcp.idle_timeout.seconds=600`.",
 	}, {
 		name: namePortAttributes, value: perPort(func(p *parser) map[string]Attributes { return p.portAttributes }),
@@ -136,8 +140,10 @@ func (p *parser) readForeign(key string) bool {
 		if key != foreign.Key && (!strings.HasSuffix(foreign.Key, ".") || !strings.HasPrefix(key, foreign.Key)) {
 			continue
 		}
-		if value := tidy(p.service.Annotations[key]); foreign.Feature != "" && value != "" && value != foreign.Harmless {
-			message := fmt.Sprintf("annotation %s asks for %s, which this controller does not support", strconv.Quote(key), foreign.Feature)
+		value := tidy(p.service.Annotations[key])
+		if foreign.Feature != "" && value != "" && value != foreign.Harmless {
+			message := fmt.Sprintf("annotation %s asks for %s, which this controller does not support",
+				strconv.Quote(key), foreign.Feature)
 			p.warn(Unsupported, "%s", message)
 			// The incumbent makes a load balancer regardless, and so must its profile.
 			if p.Full {

@@ -24,7 +24,8 @@ func FuzzParse(f *testing.F) {
 		"ssl-cert: arn:a; ssl-ports: 1,web; backend-protocol: HTTPS ; internl: true",
 		"healthcheck-protocol: http; healthcheck-path: /up; healthcheck-interval: 6; healthcheck-timeout: 7",
 		"target-node-selector: a in (b,c),!d; target-group-attributes: proxy_protocol_v2.enabled=true",
-		"additional-resource-tags: kubernetes.io/cluster/prod=shared,kubernetes.io/service-name=a/b,KubernetesCluster=c",
+		"additional-resource-tags: " +
+			"kubernetes.io/cluster/prod=shared,kubernetes.io/service-name=a/b,KubernetesCluster=c",
 		"additional-resource-tags: " + numbered("k%d=v", 49),
 		"extra-security-groups: " + numbered("sg-%d", 5),
 	} {

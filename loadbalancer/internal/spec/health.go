@@ -22,7 +22,8 @@ const (
 )
 
 var urlPath = syntax[string]{"path", func(value string) (string, error) {
-	if len(value) > maxPathLength || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
+	if len(value) > maxPathLength ||
+		strings.ContainsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
 		return "", errors.New("want a URL path of at most 1000 characters, without spaces")
 	}
 	return "/" + strings.TrimPrefix(value, "/"), nil
@@ -61,15 +62,21 @@ func (p *parser) healthCheck() HealthCheck {
 		check.Port = 0
 	}
 	check = HealthCheck{
-		Protocol: cmp.Or(asked.Protocol, check.Protocol), Port: cmp.Or(asked.Port, check.Port), Path: cmp.Or(asked.Path, check.Path, "/"),
-		Interval: cmp.Or(asked.Interval, check.Interval), Healthy: cmp.Or(asked.Healthy, check.Healthy), Unhealthy: cmp.Or(asked.Unhealthy, check.Unhealthy),
+		Protocol:     cmp.Or(asked.Protocol, check.Protocol),
+		Port:         cmp.Or(asked.Port, check.Port),
+		Path:         cmp.Or(asked.Path, check.Path, "/"),
+		Interval:     cmp.Or(asked.Interval, check.Interval),
+		Healthy:      cmp.Or(asked.Healthy, check.Healthy),
+		Unhealthy:    cmp.Or(asked.Unhealthy, check.Unhealthy),
 		SuccessCodes: asked.SuccessCodes,
 		Timeout:      cmp.Or(asked.Timeout, min(check.Timeout, cmp.Or(asked.Interval, check.Interval)-1)),
 	}
 	if !check.Protocol.IsHTTP() {
 		check.Path, check.SuccessCodes = "", ""
 		if asked.Path != "" || asked.SuccessCodes != "" {
-			p.warn(IgnoredSetting, "annotation healthcheck-path or -success-codes has no effect on a %s health check; set healthcheck-protocol", check.Protocol)
+			p.warn(IgnoredSetting,
+				"annotation healthcheck-path or -success-codes has no effect on a %s health check; "+
+					"set healthcheck-protocol", check.Protocol)
 		}
 	}
 	p.checkHealthCheck(check)
@@ -104,6 +111,7 @@ func (p *parser) checkHealthCheck(check HealthCheck) {
 		p.problem("annotation healthcheck-protocol: an NLB takes TCP, HTTP or HTTPS")
 	}
 	if check.Timeout > longest {
-		p.problem("annotation healthcheck-timeout: with an interval of %d seconds the limit is %d", check.Interval, longest)
+		p.problem("annotation healthcheck-timeout: with an interval of %d seconds the limit is %d",
+			check.Interval, longest)
 	}
 }

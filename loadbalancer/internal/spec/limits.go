@@ -46,13 +46,15 @@ func (p *parser) checkListeners() {
 		limit, certificates = MaxClassicListeners, 1
 	}
 	if len(p.Listeners) > limit {
-		p.problem("%d ports are over the limit of %d listeners for a load balancer of kind %s", len(p.Listeners), limit, p.Kind)
+		p.problem("%d ports are over the limit of %d listeners for a load balancer of kind %s",
+			len(p.Listeners), limit, p.Kind)
 	}
 	if len(p.Listeners) == 0 && len(p.Problems) == 0 {
 		p.problem("no port has a node port; instance targets need spec.allocateLoadBalancerNodePorts")
 	}
 	if len(p.certificates) > certificates {
-		p.problem("annotation ssl-cert: %d certificates are over the limit of %d for a load balancer of kind %s", len(p.certificates), certificates, p.Kind)
+		p.problem("annotation ssl-cert: %d certificates are over the limit of %d for a load balancer of kind %s",
+			len(p.certificates), certificates, p.Kind)
 	}
 }
 
@@ -64,7 +66,8 @@ func (p *parser) checkGroupCount() {
 		}
 	}
 	if count > maxSecurityGroups {
-		p.problem("%d security groups, with those of this controller, are over the limit of %d per load balancer", count, maxSecurityGroups)
+		p.problem("%d security groups, with those of this controller, are over the limit of %d per load balancer",
+			count, maxSecurityGroups)
 	}
 }
 
@@ -73,13 +76,15 @@ func (p *parser) checkAddresses() {
 		p.problem("annotation subnets is empty; remove it to have subnets discovered")
 	}
 	if len(p.Subnets) > maxSubnets {
-		p.problem("annotation subnets: %d are over the limit of %d; a load balancer takes one per zone", len(p.Subnets), maxSubnets)
+		p.problem("annotation subnets: %d are over the limit of %d; a load balancer takes one per zone",
+			len(p.Subnets), maxSubnets)
 	}
 	if len(p.ElasticIPs) > 0 && p.Internal {
 		p.Doubts = append(p.Doubts, "annotation eip-allocations is for public load balancers, and this one is internal")
 	}
 	if len(p.PrivateAddresses) > 0 && !p.Internal {
-		p.Doubts = append(p.Doubts, "annotation private-ipv4-addresses is for internal load balancers, and this one is public")
+		p.Doubts = append(p.Doubts,
+			"annotation private-ipv4-addresses is for internal load balancers, and this one is public")
 	}
 }
 
@@ -90,11 +95,14 @@ func (p *parser) checkTags() {
 		switch {
 		case p.IsReservedTag(key):
 			if value != owner[key] {
-				p.warn(IgnoredSetting, "annotation additional-resource-tags: %s marks ownership and cannot be set", quote(key))
+				p.warn(IgnoredSetting,
+					"annotation additional-resource-tags: %s marks ownership and cannot be set", quote(key))
 			}
 			delete(p.Tags, key)
-		case utf8.RuneCountInString(key) > awsapi.MaxTagKeyLength || utf8.RuneCountInString(value) > awsapi.MaxTagValueLength:
-			p.problem("tag %s is over the limit of %d characters for a key and %d for a value", quote(key), awsapi.MaxTagKeyLength, awsapi.MaxTagValueLength)
+		case utf8.RuneCountInString(key) > awsapi.MaxTagKeyLength ||
+			utf8.RuneCountInString(value) > awsapi.MaxTagValueLength:
+			p.problem("tag %s is over the limit of %d characters for a key and %d for a value",
+				quote(key), awsapi.MaxTagKeyLength, awsapi.MaxTagValueLength)
 		case awsapi.IsAWSTag(key):
 			p.problem("tag %s: AWS reserves keys that start with aws:", quote(key))
 		case !tagCharacters.MatchString(key + value):
@@ -105,6 +113,7 @@ func (p *parser) checkTags() {
 		}
 	}
 	if len(p.Tags)+len(owner) > awsapi.MaxTags {
-		p.problem("%d tags and %d ownership tags are over the limit of %d per resource", len(p.Tags), len(owner), awsapi.MaxTags)
+		p.problem("%d tags and %d ownership tags are over the limit of %d per resource",
+			len(p.Tags), len(owner), awsapi.MaxTags)
 	}
 }

@@ -61,7 +61,8 @@ func (p *parser) addListener(listener Listener) {
 	case other.Protocol.CarriesUDP() == listener.Protocol.CarriesUDP() || other.Protocol == TCPUDP:
 		p.problem("port %d is listed twice", listener.Port)
 	case other.NodePort != listener.NodePort:
-		p.problem("port %d has the node ports %d and %d for TCP and UDP, which share one listener; give both the same nodePort", listener.Port, other.NodePort, listener.NodePort)
+		p.problem("port %d has the node ports %d and %d for TCP and UDP, which share one listener; "+
+			"give both the same nodePort", listener.Port, other.NodePort, listener.NodePort)
 	default:
 		other.Protocol, other.Backend = TCPUDP, TCPUDP
 	}
@@ -74,7 +75,9 @@ func (p *parser) securePorts() func(v1.ServicePort) bool {
 		return func(v1.ServicePort) bool { return true }
 	}
 	names := func(port v1.ServicePort) []string {
-		return slices.DeleteFunc([]string{strconv.Itoa(int(port.Port)), port.Name}, func(name string) bool { return name == "" })
+		return slices.DeleteFunc([]string{strconv.Itoa(int(port.Port)), port.Name}, func(name string) bool {
+			return name == ""
+		})
 	}
 	var available []string
 	for _, port := range p.service.Spec.Ports {
@@ -86,8 +89,12 @@ func (p *parser) securePorts() func(v1.ServicePort) bool {
 			listed[i] = strconv.Itoa(number)
 		}
 	}
-	if unmatched := slices.DeleteFunc(slices.Clone(listed), func(item string) bool { return slices.Contains(available, item) }); len(unmatched) > 0 && !p.literal {
-		p.warn(DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s", quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
+	unmatched := slices.DeleteFunc(slices.Clone(listed), func(item string) bool {
+		return slices.Contains(available, item)
+	})
+	if len(unmatched) > 0 && !p.literal {
+		p.warn(DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s",
+			quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
 	}
 	if len(p.certificates) == 0 {
 		p.warn(IgnoredSetting, "annotation ssl-ports has no effect without ssl-cert")
@@ -115,7 +122,8 @@ func (p *parser) setClassicProtocols(listener *Listener) {
 	case len(listener.Certificates) == 0:
 		listener.Backend = TCP
 	case !known:
-		p.problem("annotation backend-protocol: %s: want one of tcp, ssl, http, https", quote(p.written(nameBackendProtocol)))
+		p.problem("annotation backend-protocol: %s: want one of tcp, ssl, http, https",
+			quote(p.written(nameBackendProtocol)))
 	case backend.IsHTTP():
 		listener.Protocol, listener.Backend = HTTPS, backend
 	default:

@@ -50,7 +50,8 @@ func Parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.
 	if len(loose) > 0 {
 		literal := parse(service, config, cluster, true)
 		literal.Warnings = append(literal.Warnings, Warning{DoubtfulSetting, fmt.Sprintf(
-			"the load balancer stays as it was made from %s, read to the letter; to change it, write that in lower case without spaces", strings.Join(loose, ", "))})
+			"the load balancer stays as it was made from %s, read to the letter; to change it, "+
+				"write that in lower case without spaces", strings.Join(loose, ", "))})
 		clean.AsWritten = literal
 	}
 	return clean
@@ -113,7 +114,9 @@ func (p *parser) readKind() {
 	case "", "classic", "clb", "elb":
 	default:
 		if !p.literal {
-			p.warn(DoubtfulSetting, "annotation type: %s is none of nlb, external and nlb-ip, so the load balancer is Classic", quote(value))
+			p.warn(DoubtfulSetting,
+				"annotation type: %s is none of nlb, external and nlb-ip, so the load balancer is Classic",
+				quote(value))
 		}
 	}
 }
@@ -133,7 +136,8 @@ func (p *parser) readInternal() {
 	value := p.written(nameInternal)
 	p.Internal = value != "" && value != "false"
 	if p.Internal && slices.Contains([]string{"false", "f", "0", "no", "off", ""}, tidy(value)) {
-		p.warn(DoubtfulSetting, `annotation internal: %s means internal; only "false", in lower case, means public`, quote(value))
+		p.warn(DoubtfulSetting,
+			`annotation internal: %s means internal; only "false", in lower case, means public`, quote(value))
 	}
 }
 
@@ -152,7 +156,8 @@ func (p *parser) readServiceFields() {
 	service := p.service.Spec
 	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal
 	if service.LoadBalancerIP != "" {
-		p.problem("spec.loadBalancerIP is not supported; on an NLB use the annotation eip-allocations or private-ipv4-addresses")
+		p.problem("spec.loadBalancerIP is not supported; " +
+			"on an NLB use the annotation eip-allocations or private-ipv4-addresses")
 	}
 	if service.SessionAffinity == v1.ServiceAffinityClientIP && p.Kind == Classic {
 		p.problem("spec.sessionAffinity: ClientIP needs type: nlb")

@@ -16,7 +16,8 @@ type edit func(*v1.ServiceSpec, *cloudconfig.LoadBalancer)
 // parsed reads a one-port Service with annotations written "name: value; name: value".
 func parsed(written string, edits ...edit) *Spec {
 	service, config := &v1.Service{}, cloudconfig.Default().LoadBalancer
-	service.Annotations, service.Spec.Ports = map[string]string{}, []v1.ServicePort{{Name: "web", Port: 80, NodePort: 30080}}
+	service.Annotations = map[string]string{}
+	service.Spec.Ports = []v1.ServicePort{{Name: "web", Port: 80, NodePort: 30080}}
 	for item := range strings.SplitSeq(written, "; ") {
 		if name, value, ok := strings.Cut(item, ": "); ok {
 			service.Annotations[annotation{name: name}.key()] = value
@@ -104,7 +105,9 @@ func TestReadings(t *testing.T) {
 		"": func(s *Spec) bool {
 			return s.Kind == Classic && !s.Internal && s.Groups.Own && fmt.Sprint(s.Sources) == "[0.0.0.0/0]"
 		},
-		"type: nlb":           func(s *Spec) bool { return s.Kind == Network && !s.Groups.Own && s.Attributes[CrossZoneKey] == "false" },
+		"type: nlb": func(s *Spec) bool {
+			return s.Kind == Network && !s.Groups.Own && s.Attributes[CrossZoneKey] == "false"
+		},
 		"type: NLB":           func(s *Spec) bool { return s.Kind == Network && s.AsWritten.Kind == Classic },
 		"type: nlb-ip":        func(s *Spec) bool { return s.Kind == External },
 		"scheme: internal":    func(s *Spec) bool { return s.Internal },
@@ -114,13 +117,27 @@ func TestReadings(t *testing.T) {
 		"internl: true": func(s *Spec) bool {
 			return s.Refusal(false) == nil && strings.Contains(fmt.Sprint(s.Refusal(true)), Prefix+"internal")
 		},
-		"additional-resource-tags: a=b=c, d":                      func(s *Spec) bool { return fmt.Sprint(s.Tags) == "map[a:b=c d:]" },
-		"additional-resource-tags: kubernetes.io/cluster/prod=x":  func(s *Spec) bool { return len(s.Tags) == 0 && len(s.Warnings) == 1 },
-		"target-node-labels: a=1, b; target-node-selector: c!=2":  func(s *Spec) bool { return s.Nodes.Selector.String() == "a=1,b,c!=2" },
-		"target-node-selector: a in (":                            func(s *Spec) bool { return s.Nodes.Unreadable && len(s.Problems) == 1 },
-		"type: nlb; proxy-protocol: *":                            func(s *Spec) bool { return len(s.Listeners[0].TargetGroupAttributes) == 0 && len(s.Warnings) == 1 },
-		"type: nlb; proxy-protocol: *; profile: full":             func(s *Spec) bool { return s.Listeners[0].TargetGroupAttributes[ProxyProtocolKey] == "true" },
-		v1.AnnotationLoadBalancerSourceRangesKey + ": 10.1.2.3/8": func(s *Spec) bool { return fmt.Sprint(s.Sources) == "[10.0.0.0/8]" },
+		"additional-resource-tags: a=b=c, d": func(s *Spec) bool {
+			return fmt.Sprint(s.Tags) == "map[a:b=c d:]"
+		},
+		"additional-resource-tags: kubernetes.io/cluster/prod=x": func(s *Spec) bool {
+			return len(s.Tags) == 0 && len(s.Warnings) == 1
+		},
+		"target-node-labels: a=1, b; target-node-selector: c!=2": func(s *Spec) bool {
+			return s.Nodes.Selector.String() == "a=1,b,c!=2"
+		},
+		"target-node-selector: a in (": func(s *Spec) bool {
+			return s.Nodes.Unreadable && len(s.Problems) == 1
+		},
+		"type: nlb; proxy-protocol: *": func(s *Spec) bool {
+			return len(s.Listeners[0].TargetGroupAttributes) == 0 && len(s.Warnings) == 1
+		},
+		"type: nlb; proxy-protocol: *; profile: full": func(s *Spec) bool {
+			return s.Listeners[0].TargetGroupAttributes[ProxyProtocolKey] == "true"
+		},
+		v1.AnnotationLoadBalancerSourceRangesKey + ": 10.1.2.3/8": func(s *Spec) bool {
+			return fmt.Sprint(s.Sources) == "[10.0.0.0/8]"
+		},
 	} {
 		if s := parsed(written); !holds(s) {
 			t.Errorf("%q: got %+v", written, s)
@@ -129,10 +146,15 @@ func TestReadings(t *testing.T) {
 }
 
 func TestEveryProblemIsListedAtOnce(t *testing.T) {
-	err := parsed("cross-zone-load-balancing-enabled: yes; healthcheck-interval: banana; subnets: ", udp, func(s *v1.ServiceSpec, _ *cloudconfig.LoadBalancer) {
-		s.LoadBalancerIP, s.SessionAffinity, s.LoadBalancerSourceRanges = "192.0.2.1", v1.ServiceAffinityClientIP, []string{"office"}
-	}).Refusal(false)
-	for _, want := range []string{"yes", "banana", "subnets is empty", "UDP", "loadBalancerIP", "sessionAffinity", "office"} {
+	err := parsed("cross-zone-load-balancing-enabled: yes; healthcheck-interval: banana; subnets: ", udp,
+		func(s *v1.ServiceSpec, _ *cloudconfig.LoadBalancer) {
+			s.LoadBalancerIP = "192.0.2.1"
+			s.SessionAffinity = v1.ServiceAffinityClientIP
+			s.LoadBalancerSourceRanges = []string{"office"}
+		}).Refusal(false)
+	for _, want := range []string{
+		"yes", "banana", "subnets is empty", "UDP", "loadBalancerIP", "sessionAffinity", "office",
+	} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q is missing from: %v", want, err)
 		}

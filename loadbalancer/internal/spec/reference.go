@@ -26,7 +26,9 @@ func Reference() []Row {
 		} else if len(a.fullOnly) > 0 {
 			profile = "NLB: `full`"
 		}
-		rows[i] = Row{a.name, strings.Join(names, ", "), profile, a.value.describe, cmp.Or(a.byDefault, "none"), a.meaning}
+		rows[i] = Row{
+			a.name, strings.Join(names, ", "), profile, a.value.describe, cmp.Or(a.byDefault, "none"), a.meaning,
+		}
 	}
 	return rows
 }

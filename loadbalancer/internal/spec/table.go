@@ -27,7 +27,8 @@ const (
 var annotations = []annotation{
 	{
 		name: nameType, kinds: both, value: early("`nlb`, `external`, `nlb-ip`"), byDefault: "Classic",
-		meaning: "The kind of load balancer; fixed at creation. `external` and `nlb-ip` hand the Service to another controller.",
+		meaning: "The kind of load balancer; fixed at creation. " +
+			"`external` and `nlb-ip` hand the Service to another controller.",
 	}, {
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
 		meaning: "Whether settings that kubernetes/cloud-provider-aws ignores take effect.",
@@ -36,31 +37,37 @@ var annotations = []annotation{
 		meaning: "Anything but an empty value or exactly `false` makes it internal. Fixed at creation.",
 	}, {
 		name: nameScheme, kinds: both, byDefault: "from `internal`",
-		value:   into(oneOf("internal", "internet-facing"), func(p *parser) *string { return &p.scheme }),
-		meaning: "Another way to say `internal`. If the two disagree, `scheme` wins under `full` and the private one under `compatible`.",
+		value: into(oneOf("internal", "internet-facing"), func(p *parser) *string { return &p.scheme }),
+		meaning: "Another way to say `internal`. If the two disagree, " +
+			"`scheme` wins under `full` and the private one under `compatible`.",
 	}, {
 		name: nameSubnets, kinds: both, byDefault: "discovered",
 		value:   into(listOf(named("subnet IDs or `Name` tags")), func(p *parser) *[]string { return &p.Subnets }),
 		meaning: "One subnet per zone. An NLB follows edits only under `full`.",
 	}, {
 		name: "eip-allocations", kinds: networkOnly,
-		value:   into(listOf(prefixed("eipalloc-")), func(p *parser) *[]string { return &p.ElasticIPs }),
-		meaning: "One Elastic IP per subnet, in the order of `subnets`, else of zone names. A zone's address is fixed once set.",
+		value: into(listOf(prefixed("eipalloc-")), func(p *parser) *[]string { return &p.ElasticIPs }),
+		meaning: "One Elastic IP per subnet, in the order of `subnets`, else of zone names. " +
+			"A zone's address is fixed once set.",
 	}, {
 		name: "private-ipv4-addresses", kinds: networkOnly,
 		value:   into(listOf(ipv4Address), func(p *parser) *[]string { return &p.PrivateAddresses }),
 		meaning: "One address per subnet of an internal NLB, paired as above.",
 	}, {
 		name: "security-groups", kinds: both, byDefault: "a group made for the Service, if it takes groups",
-		value:   reader{"list of `sg-…`; on an NLB, `Name` tags too", (*parser).readGivenGroups},
-		meaning: "Your own groups, whose rules are never edited. An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
+		value: reader{"list of `sg-…`; on an NLB, `Name` tags too", (*parser).readGivenGroups},
+		meaning: "Your own groups, whose rules are never edited. " +
+			"An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
 	}, {
 		name: "extra-security-groups", kinds: both,
 		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Extra }),
 		meaning: "Groups attached as well, and never edited or deleted. An NLB takes them as above.",
 	}, {
-		name: v1.AnnotationLoadBalancerSourceRangesKey, kinds: both, byDefault: "`0.0.0.0/0`", value: reader{listOf(cidr).describe, (*parser).readSourceRanges},
-		meaning: "Who may connect. `spec.loadBalancerSourceRanges` wins.",
+		name:      v1.AnnotationLoadBalancerSourceRangesKey,
+		kinds:     both,
+		byDefault: "`0.0.0.0/0`",
+		value:     reader{listOf(cidr).describe, (*parser).readSourceRanges},
+		meaning:   "Who may connect. `spec.loadBalancerSourceRanges` wins.",
 	}, {
 		name: "target-node-labels", kinds: both, byDefault: "all nodes", selectsNodes: true,
 		value:   reader{"list of `key=value` or `key`", (*parser).readNodeLabels},
@@ -76,30 +83,38 @@ var annotations = []annotation{
 		meaning: "When control-plane nodes may be targets. It cannot loosen a cluster's `never`.",
 	}, {
 		name: "additional-resource-tags", kinds: both,
-		value:   into(pairs[awsapi.Tags](), func(p *parser) *awsapi.Tags { return &p.Tags }),
-		meaning: "Tags for all of the Service's resources. Tags that others set are kept, and ownership tags cannot be overwritten.",
+		value: into(pairs[awsapi.Tags](), func(p *parser) *awsapi.Tags { return &p.Tags }),
+		meaning: "Tags for all of the Service's resources. Tags that others set are kept, " +
+			"and ownership tags cannot be overwritten.",
 	}, {
 		name: "ssl-cert", kinds: both,
-		value:   into(listOf(prefixed("arn:")), func(p *parser) *[]string { return &p.certificates }),
-		meaning: "The ACM or IAM certificate with which the load balancer ends TLS. An NLB takes several: the first is the default, and clients choose the others by SNI.",
+		value: into(listOf(prefixed("arn:")), func(p *parser) *[]string { return &p.certificates }),
+		meaning: "The ACM or IAM certificate with which the load balancer ends TLS. An NLB takes several: " +
+			"the first is the default, and clients choose the others by SNI.",
 	}, {
-		name: nameSSLPorts, kinds: both, value: early("list of port numbers or names, or `*`"), byDefault: "all TCP ports",
-		meaning: "The Service ports that get the certificate.",
+		name:      nameSSLPorts,
+		kinds:     both,
+		value:     early("list of port numbers or names, or `*`"),
+		byDefault: "all TCP ports",
+		meaning:   "The Service ports that get the certificate.",
 	}, {
 		name: "ssl-negotiation-policy", kinds: both, byDefault: "`" + DefaultTLSPolicy + "`",
 		value:   into(policyName, func(p *parser) *string { return &p.TLSPolicy }),
 		meaning: "A predefined ELB security policy.",
 	}, {
 		name: nameBackendProtocol, kinds: both, value: early("`tcp`, `ssl`, `http`, `https`"), byDefault: "`tcp`",
-		meaning: "What the pods speak. A Classic port with a certificate is HTTPS for `http` and `https`; one without is HTTP for `http`, else TCP. An NLB heeds only `ssl`, on TLS ports.",
+		meaning: "What the pods speak. A Classic port with a certificate is HTTPS for `http` and `https`; " +
+			"one without is HTTP for `http`, else TCP. An NLB heeds only `ssl`, on TLS ports.",
 	}, {
 		name: "proxy-protocol", kinds: both, fullOnly: networkOnly, byDefault: "off",
-		value:   into(oneOf("*"), func(p *parser) *string { return &p.proxyProtocol }),
-		meaning: "Proxy protocol on all ports: version 1 on Classic, 2 on an NLB. The pods must switch at the same moment.",
+		value: into(oneOf("*"), func(p *parser) *string { return &p.proxyProtocol }),
+		meaning: "Proxy protocol on all ports: version 1 on Classic, 2 on an NLB. " +
+			"The pods must switch at the same moment.",
 	}, {
 		name: nameTargetGroupAttributes, kinds: networkOnly,
-		value:   into(pairs[Attributes](), func(p *parser) *Attributes { return &p.targetGroupAttributes }),
-		meaning: "Any target group attribute, such as `preserve_client_ip.enabled` or `deregistration_delay.timeout_seconds`.",
+		value: into(pairs[Attributes](), func(p *parser) *Attributes { return &p.targetGroupAttributes }),
+		meaning: "Any target group attribute, " +
+			"such as `preserve_client_ip.enabled` or `deregistration_delay.timeout_seconds`.",
 	}, {
 		name: nameCrossZone, kinds: both, byDefault: "`false`",
 		value:   into(boolean, func(p *parser) *bool { return &p.Classic.CrossZone }),
@@ -146,12 +161,15 @@ var annotations = []annotation{
 		meaning: "The path of an HTTP or HTTPS check.",
 	}, {
 		name: "healthcheck-interval", kinds: both, byDefault: "see below",
-		value:   into(number(minHealthInterval, maxHealthInterval), func(p *parser) *int32 { return &p.health.Interval }),
+		value: into(number(minHealthInterval, maxHealthInterval), func(p *parser) *int32 {
+			return &p.health.Interval
+		}),
 		meaning: "Seconds between checks.",
 	}, {
 		name: "healthcheck-timeout", kinds: both, fullOnly: networkOnly, byDefault: "see below",
-		value:   into(number(2, 120), func(p *parser) *int32 { return &p.health.Timeout }),
-		meaning: "Seconds to wait for an answer: below the interval and at most 60 on Classic, at most the interval on an NLB.",
+		value: into(number(2, 120), func(p *parser) *int32 { return &p.health.Timeout }),
+		meaning: "Seconds to wait for an answer: below the interval and at most 60 on Classic, " +
+			"at most the interval on an NLB.",
 	}, {
 		name: "healthcheck-healthy-threshold", kinds: both, byDefault: "see below",
 		value:   into(number(2, 10), func(p *parser) *int32 { return &p.health.Healthy }),

@@ -70,10 +70,14 @@ func managedRoutes(routes []ec2types.Route, nodes []*v1.Node, clusterName string
 	var managed []*cloudprovider.Route
 	for _, route := range routes {
 		cidr, candidates := destinationOf(route), nodesOn[aws.ToString(route.InstanceId)]
-		listed := &cloudprovider.Route{Name: clusterName + "-" + cidr, DestinationCIDR: cidr, Blackhole: isBlackhole(route)}
+		listed := &cloudprovider.Route{
+			Name: clusterName + "-" + cidr, DestinationCIDR: cidr, Blackhole: isBlackhole(route),
+		}
 		if !listed.Blackhole && len(candidates) > 0 {
 			// An instance that rejoined under a new name has two Nodes for a while.
-			owner := slices.IndexFunc(candidates, func(node *v1.Node) bool { return slices.Contains(node.Spec.PodCIDRs, cidr) })
+			owner := slices.IndexFunc(candidates, func(node *v1.Node) bool {
+				return slices.Contains(node.Spec.PodCIDRs, cidr)
+			})
 			listed.TargetNode = types.NodeName(candidates[max(owner, 0)].Name)
 		}
 		if cidr != "" && (listed.Blackhole || listed.TargetNode != "") {
@@ -95,7 +99,8 @@ func (r *Routes) CreateRoute(ctx context.Context, _, _ string, route *cloudprovi
 			case id:
 				return nil
 			case "":
-				return fmt.Errorf("%s already routes %s to something that is not an instance; delete that route", to.tableID, to.cidr)
+				return fmt.Errorf("%s already routes %s to something that is not an instance; delete that route",
+					to.tableID, to.cidr)
 			}
 		}
 		if err := r.allowForwarding(ctx, id); err != nil {

@@ -31,7 +31,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, ClusterFixture: fake.NewCluster(clock.RealClock{}), store: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
+	r := &rig{
+		T:              t,
+		ClusterFixture: fake.NewCluster(clock.RealClock{}),
+		store:          cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+	}
 	r.AllowOnly(fake.IncumbentPolicy()...)
 	r.routes = New(Options{
 		AWS: r.Clients(), Cluster: r.Cluster, Nodes: corelisters.NewNodeLister(r.store),
@@ -52,7 +56,9 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) node(name, providerID string, podCIDRs ...string) {
-	r.must(r.store.Add(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.NodeSpec{ProviderID: providerID, PodCIDRs: podCIDRs}}))
+	r.must(r.store.Add(&v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.NodeSpec{ProviderID: providerID, PodCIDRs: podCIDRs},
+	}))
 }
 
 func (r *rig) worker(name string) string {
@@ -93,7 +99,8 @@ func TestRoutesOfBothFamilies(t *testing.T) {
 		t.Error("the instance would drop its pods' traffic")
 	}
 	want := []*cloudprovider.Route{
-		{Name: "k-" + podsV4, TargetNode: "w1", DestinationCIDR: podsV4}, {Name: "k-" + podsV6, TargetNode: "w1", DestinationCIDR: podsV6},
+		{Name: "k-" + podsV4, TargetNode: "w1", DestinationCIDR: podsV4},
+		{Name: "k-" + podsV6, TargetNode: "w1", DestinationCIDR: podsV6},
 	}
 	if diff := cmp.Diff(want, r.list()); diff != "" {
 		t.Error(diff)
@@ -113,7 +120,8 @@ func TestARouteToANATInstanceIsLeftOutOfTheListing(t *testing.T) {
 	r := newRig(t)
 	id := r.worker("old-name")
 	r.node("w1", id, podsV4)
-	r.setRoutes(fake.Route{Destination: "0.0.0.0/0", InstanceID: r.AddInstance(r.Zones[0]).ID}, fake.Route{Destination: podsV4, InstanceID: id})
+	r.setRoutes(fake.Route{Destination: "0.0.0.0/0", InstanceID: r.AddInstance(r.Zones[0]).ID},
+		fake.Route{Destination: podsV4, InstanceID: id})
 	if listed := r.list(); len(listed) != 1 || listed[0].TargetNode != "w1" {
 		t.Errorf("listed %+v", listed)
 	}
@@ -171,7 +179,8 @@ func TestWhichTableIsUsed(t *testing.T) {
 	tagPublic(awsapi.Tags{awsapi.LegacyClusterTag: "another"})
 	r.list()
 	tagPublic(awsapi.Tags{awsapi.LegacyClusterTag: r.Cluster.ID})
-	if _, err := r.routes.ListRoutes(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "found 2 route tables") {
+	_, err := r.routes.ListRoutes(t.Context(), "k")
+	if err == nil || !strings.Contains(err.Error(), "found 2 route tables") {
 		t.Errorf("two tagged tables give %v", err)
 	}
 	r.routes.options.TableID = r.PublicRouteTable

@@ -32,7 +32,8 @@ func (r *Routes) findTable(ctx context.Context) (ec2types.RouteTable, error) {
 		return id == "" && !cluster.Includes(awsapi.TagsFromEC2(table.Tags))
 	})
 	if len(tables) != 1 {
-		return ec2types.RouteTable{}, fmt.Errorf("found %d route tables for the cluster in %s; tag exactly one with %s, or set RouteTableID under [Global]",
+		return ec2types.RouteTable{}, fmt.Errorf("found %d route tables for the cluster in %s; "+
+			"tag exactly one with %s, or set RouteTableID under [Global]",
 			len(tables), cluster.VPCID, cluster.TagKey())
 	}
 	return tables[0], nil
@@ -88,7 +89,9 @@ func (d *destination) clear(ctx context.Context, writer awsapi.EC2Writer) error 
 		return nil
 	}
 	ipv4, ipv6 := d.byFamily()
-	_, err := writer.DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: &d.tableID, DestinationCidrBlock: ipv4, DestinationIpv6CidrBlock: ipv6})
+	_, err := writer.DeleteRoute(ctx, &ec2.DeleteRouteInput{
+		RouteTableId: &d.tableID, DestinationCidrBlock: ipv4, DestinationIpv6CidrBlock: ipv6,
+	})
 	if err = awsapi.Ignore(awsapi.IsNotFound, err); err == nil {
 		d.route = nil
 	}

@@ -37,12 +37,18 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 // New returns the subcommands, under a root of their own: the controller
 // manager's would give them its help, its flags and its logging.
 func New(program string) *cobra.Command {
-	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}}
+	root := &cobra.Command{
+		Use:               program,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
 	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans(), newIAMPolicy())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
 	}
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", fmt.Sprint("FlagUsagesWrapped ", pageWidth)))
+	wrapped := fmt.Sprint("FlagUsagesWrapped ", pageWidth)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", wrapped))
 	return root
 }
 
@@ -81,7 +87,8 @@ func (f *outputFormat) Set(value string) error {
 
 func addOptions(command *cobra.Command) *options {
 	o, flags := &options{}, command.Flags()
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "The kubeconfig; by default $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
+		"The kubeconfig; by default $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount")
 	flags.StringVar(&o.kubeContext, "context", "", "The kubeconfig's context")
 	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file")
 	flags.StringVar(&o.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
@@ -93,7 +100,9 @@ func addOptions(command *cobra.Command) *options {
 func (o *options) kubernetes() (client kubernetes.Interface, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.kubeContext})
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
+		CurrentContext: o.kubeContext,
+	})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no kubeconfig was found; pass --kubeconfig or set KUBECONFIG")
@@ -137,10 +146,14 @@ func (o *options) connect(command *cobra.Command) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{environment: environment, namespace: cmp.Or(o.namespace, namespace), view: o.view(command, client, environment)}, nil
+	return &connection{
+		environment: environment, namespace: cmp.Or(o.namespace, namespace), view: o.view(command, client, environment),
+	}, nil
 }
 
-func (o *options) view(command *cobra.Command, client kubernetes.Interface, environment *aws.Environment) loadbalancer.View {
+func (o *options) view(
+	command *cobra.Command, client kubernetes.Interface, environment *aws.Environment,
+) loadbalancer.View {
 	return loadbalancer.View{
 		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
 		ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),

@@ -36,7 +36,8 @@ ELB has no dry run, so its writes are listed and not checked.`,
   PROGRAM doctor --as system:cloud-controller-manager`,
 	}
 	options := addOptions(command)
-	as := command.Flags().String("as", "", "The user whose RBAC to check, such as system:serviceaccount:NS:NAME; by default the kubeconfig's")
+	as := command.Flags().String("as", "",
+		"The user whose RBAC to check, such as system:serviceaccount:NS:NAME; by default the kubeconfig's")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		found := diagnose(command, options, *as)
 		if options.output.json {
@@ -63,12 +64,15 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	case environment == nil:
 		credentials.Add(loadbalancer.Skipped, "Nothing in AWS is checked", "Fix the config first.")
 	case !checkCredentials(ctx, &credentials, environment):
-		permissions.Add(loadbalancer.Skipped, "IAM, nodes, subnets and quotas are not checked", "Fix the credentials first.")
+		permissions.Add(loadbalancer.Skipped, "IAM, nodes, subnets and quotas are not checked",
+			"Fix the credentials first.")
 	default:
 		checkIAM(ctx, &permissions, environment)
 		surroundings = loadbalancer.Checkup(ctx, o.view(command, client, environment))
 	}
-	return diagnosis{slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings)}
+	return diagnosis{
+		slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings),
+	}
 }
 
 // checkConfig returns nil if the controller would not start.
@@ -88,7 +92,8 @@ func checkConfig(ctx context.Context, check *loadbalancer.Check, path string) *a
 	}
 	environment, err := aws.Load(ctx, &text)
 	if err != nil {
-		check.Add(loadbalancer.Fail, "Cannot tell which cluster this is", "Run this on a node of the cluster, or "+err.Error())
+		check.Add(loadbalancer.Fail, "Cannot tell which cluster this is",
+			"Run this on a node of the cluster, or "+err.Error())
 		return nil
 	}
 	cluster := environment.Cluster
@@ -110,12 +115,16 @@ func checkKeys(check *loadbalancer.Check, file io.Reader) (valid bool) {
 }
 
 func (d diagnosis) count(status loadbalancer.Status) int {
-	return len(slices.DeleteFunc(slices.Clone(d.Findings), func(f loadbalancer.Finding) bool { return f.Status != status }))
+	return len(slices.DeleteFunc(slices.Clone(d.Findings), func(f loadbalancer.Finding) bool {
+		return f.Status != status
+	}))
 }
 
 func (d diagnosis) print(out io.Writer) {
 	paint := painter(out)
-	colors := map[loadbalancer.Status]color{loadbalancer.OK: green, loadbalancer.Warn: yellow, loadbalancer.Fail: red, loadbalancer.Skipped: bold}
+	colors := map[loadbalancer.Status]color{
+		loadbalancer.OK: green, loadbalancer.Warn: yellow, loadbalancer.Fail: red, loadbalancer.Skipped: bold,
+	}
 	for i, finding := range d.Findings {
 		if i == 0 || finding.Check != d.Findings[i-1].Check {
 			fmt.Fprintln(out, paint(bold, finding.Check))
@@ -129,5 +138,6 @@ func (d diagnosis) print(out io.Writer) {
 			paragraph(out, "        Fix: ", finding.Fix)
 		}
 	}
-	fmt.Fprintf(out, "\n%s, %s.\n", count(d.count(loadbalancer.Fail), "failure"), count(d.count(loadbalancer.Warn), "warning"))
+	fmt.Fprintf(out, "\n%s, %s.\n",
+		count(d.count(loadbalancer.Fail), "failure"), count(d.count(loadbalancer.Warn), "warning"))
 }

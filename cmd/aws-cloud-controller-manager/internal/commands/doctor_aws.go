@@ -20,7 +20,8 @@ func checkCredentials(ctx context.Context, check *loadbalancer.Check, environmen
 		check.Add(loadbalancer.OK, "AWS accepts the credentials", "")
 		return true
 	}
-	fix := "Give this process the controller's credentials (an instance profile, AWS_PROFILE or AWS_ACCESS_KEY_ID) and a way to reach EC2."
+	fix := "Give this process the controller's credentials (an instance profile, " +
+		"AWS_PROFILE or AWS_ACCESS_KEY_ID) and a way to reach EC2."
 	if role := environment.Config.Access.RoleARN; role != "" {
 		fix += " They need sts:AssumeRole on " + role + ", which must trust them."
 	}
@@ -38,7 +39,8 @@ func checkIAM(ctx context.Context, check *loadbalancer.Check, environment *aws.E
 		case iam.Denied:
 			addDenial(check, result.Action)
 		case iam.Unclear:
-			check.Add(loadbalancer.Skipped, fmt.Sprintf("No clear answer for %s (%v)", result.Name, result.Err), "Look for it in the policy.")
+			check.Add(loadbalancer.Skipped, fmt.Sprintf("No clear answer for %s (%v)", result.Name, result.Err),
+				"Look for it in the policy.")
 		case iam.Untestable:
 			_, operation, _ := strings.Cut(result.Name, ":")
 			if result.Features()[0].Need == iam.Optional {
@@ -50,7 +52,8 @@ func checkIAM(ctx context.Context, check *loadbalancer.Check, environment *aws.E
 	if allowed > 0 {
 		check.Add(loadbalancer.OK, "Allowed: "+count(allowed, "action")+", tried as reads and EC2 dry runs", "")
 	}
-	check.Add(loadbalancer.Skipped, "ELB has no dry run, so these writes cannot be checked without making them: "+strings.Join(untestable, ", "),
+	check.Add(loadbalancer.Skipped,
+		"ELB has no dry run, so these writes cannot be checked without making them: "+strings.Join(untestable, ", "),
 		"Look for them in the policy, under elasticloadbalancing.")
 }
 

@@ -36,10 +36,20 @@ var grants = []grant{
 	{verbs: "create patch", resource: "events"},
 	{verbs: "create", resource: leases, namespace: metav1.NamespaceSystem},
 	{verbs: "get update", resource: leases, namespace: metav1.NamespaceSystem, name: "cloud-controller-manager"},
-	{verbs: "list watch", resource: "endpointslices.discovery.k8s.io", optionalFor: "following the endpoints of Local Services"},
+	{
+		verbs:       "list watch",
+		resource:    "endpointslices.discovery.k8s.io",
+		optionalFor: "following the endpoints of Local Services",
+	},
 	{verbs: "create", resource: "tokenreviews.authentication.k8s.io", optionalFor: metricsLogin},
 	{verbs: "create", resource: "subjectaccessreviews.authorization.k8s.io", optionalFor: metricsLogin},
-	{verbs: "get list watch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: "extension-apiserver-authentication", optionalFor: metricsLogin},
+	{
+		verbs:       "get list watch",
+		resource:    "configmaps",
+		namespace:   metav1.NamespaceSystem,
+		name:        "extension-apiserver-authentication",
+		optionalFor: metricsLogin,
+	},
 }
 
 // checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.
@@ -54,7 +64,8 @@ func checkRBAC(ctx context.Context, check *loadbalancer.Check, o *options, as st
 	for _, g := range grants {
 		switch missing, err := g.missingVerbs(ctx, client, as); {
 		case apierrors.IsForbidden(err) && as != "":
-			check.Add(loadbalancer.Fail, err.Error(), "Use a kubeconfig that may impersonate, or the controller's own without --as.")
+			check.Add(loadbalancer.Fail, err.Error(),
+				"Use a kubeconfig that may impersonate, or the controller's own without --as.")
 			return client
 		case err != nil:
 			check.Add(loadbalancer.Fail, err.Error(), connectionFix)
@@ -70,9 +81,17 @@ func checkRBAC(ctx context.Context, check *loadbalancer.Check, o *options, as st
 func (g grant) missingVerbs(ctx context.Context, client kubernetes.Interface, as string) (missing []string, err error) {
 	resource := schema.ParseGroupResource(g.resource)
 	for verb := range strings.FieldsSeq(g.verbs) {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: verb, Group: resource.Group, Resource: resource.Resource, Subresource: g.subresource, Namespace: g.namespace, Name: g.name,
-		}}}
+		attributes := &authorizationv1.ResourceAttributes{
+			Verb:        verb,
+			Group:       resource.Group,
+			Resource:    resource.Resource,
+			Subresource: g.subresource,
+			Namespace:   g.namespace,
+			Name:        g.name,
+		}
+		review := &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
+		}
 		// Only the reviews impersonate, so the other checks can still read the cluster.
 		request := client.AuthorizationV1().RESTClient().Post().Resource("selfsubjectaccessreviews").Body(review)
 		if as != "" {

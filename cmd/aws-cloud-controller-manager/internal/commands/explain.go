@@ -15,8 +15,11 @@ import (
 
 func newExplain() *cobra.Command {
 	command := &cobra.Command{
-		Use: "explain [NS/SERVICE]", Short: "Show why each node does or does not get a Service's traffic", Args: cobra.MaximumNArgs(1),
-		Long: "Show the node filter's verdict on each node, beside what AWS has registered.\nWithout a Service, show all. Nothing is changed.",
+		Use:   "explain [NS/SERVICE]",
+		Short: "Show why each node does or does not get a Service's traffic",
+		Args:  cobra.MaximumNArgs(1),
+		Long: "Show the node filter's verdict on each node, beside what AWS has registered.\n" +
+			"Without a Service, show all. Nothing is changed.",
 		Example: `  # Why does a node get none of this Service's traffic?
   PROGRAM explain shop/web
 
@@ -71,7 +74,9 @@ type serviceList[T any] struct {
 }
 
 // inspect reads the cluster, and returns the Service that args name, or all.
-func inspect(command *cobra.Command, options *options, args []string) (*connection, *loadbalancer.Inspector, []*v1.Service, error) {
+func inspect(
+	command *cobra.Command, options *options, args []string,
+) (*connection, *loadbalancer.Inspector, []*v1.Service, error) {
 	connection, err := options.connect(command)
 	if err != nil {
 		return nil, nil, nil, err
@@ -121,25 +126,31 @@ func (f footnotes) print(out io.Writer) {
 }
 
 func printService(out io.Writer, explanation loadbalancer.Explanation) {
-	fmt.Fprintf(out, "%s: %s %s\n", explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
+	fmt.Fprintf(out, "%s: %s %s\n",
+		explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
 	// In a long table, the nodes that need explaining end up on the last screen.
 	rank := func(n loadbalancer.NodeVerdict) int {
 		return slices.Index([]bool{n.Reason == "" && n.Health == "healthy", n.Target, true}, true)
 	}
-	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b loadbalancer.NodeVerdict) int { return rank(a) - rank(b) })
+	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b loadbalancer.NodeVerdict) int {
+		return rank(a) - rank(b)
+	})
 	var notes footnotes
 	rows := [][]string{{"NODE", "TARGET", "IN AWS", "REASON"}}
 	var targets, registered, healthy int
 	for _, node := range nodes {
 		rows = append(rows, notes.row(cmp.Or(node.Name, node.InstanceID), node))
-		targets, registered, healthy = targets+one(node.Target), registered+one(node.Registered), healthy+one(node.Health == "healthy")
+		targets += one(node.Target)
+		registered += one(node.Registered)
+		healthy += one(node.Health == "healthy")
 	}
 	domain := fitNames(rows)
 	table(out, padded(rows))
 	if domain != "" {
 		fmt.Fprintf(out, "Names that end in a dot go on with %s.\n", domain)
 	}
-	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n", count(targets, "target"), count(len(nodes), "node"), registered, healthy)
+	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n",
+		count(targets, "target"), count(len(nodes), "node"), registered, healthy)
 	notes.print(out)
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)

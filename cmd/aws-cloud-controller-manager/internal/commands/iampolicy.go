@@ -49,14 +49,16 @@ Features, for --with and --without (* is in the policy by default):
 	for _, unused := range []string{"kubeconfig", "context", "cluster-name"} {
 		flags.Lookup(unused).Hidden = true
 	}
-	flags.StringVar(&p.clusterID, "cluster-id", "", "The ID in the tag kubernetes.io/cluster/ID, if the cloud config has none")
+	flags.StringVar(&p.clusterID, "cluster-id", "",
+		"The ID in the tag kubernetes.io/cluster/ID, if the cloud config has none")
 	flags.StringSliceVar(&p.controllers, "controllers", []string{"*"}, "The controller's --controllers")
 	flags.BoolVar(&p.routes, "configure-cloud-routes", true, "The controller's --configure-cloud-routes")
 	flags.StringVar(&p.clusterCIDR, "cluster-cidr", "", "The controller's --cluster-cidr; routes are off without it")
 	flags.StringSliceVar(&p.with, "with", nil, "Features to add")
 	flags.StringSliceVar(&p.without, "without", nil, "Features to leave out")
 	flags.BoolVar(&p.tagConditions, "tag-conditions", true, "Limit destructive actions to tagged resources")
-	flags.BoolVar(&p.assumeRole, "assume-role", false, "Print the policy of the credentials that assume RoleARN, instead of the role's")
+	flags.BoolVar(&p.assumeRole, "assume-role", false,
+		"Print the policy of the credentials that assume RoleARN, instead of the role's")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		policy, notes, err := p.policy()
 		if err != nil {
@@ -101,12 +103,18 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 	case p.assumeRole:
 		return iam.AssumeRolePolicy(role), notes, nil
 	case role != "":
-		notes = append(notes, "This policy is for "+role+". Add --assume-role for that of the credentials that assume it.")
+		notes = append(notes,
+			"This policy is for "+role+". Add --assume-role for that of the credentials that assume it.")
 	}
 	if config.Cluster.ID == "" && p.tagConditions {
 		notes = append(notes, "Deletes are not limited to one cluster; pass --cluster-id for that.")
 	}
-	scope := iam.Scope{ClusterID: config.Cluster.ID, VPCID: config.Cluster.VPCID, RouteTableID: config.RouteTableID, Untagged: !p.tagConditions}
+	scope := iam.Scope{
+		ClusterID:    config.Cluster.ID,
+		VPCID:        config.Cluster.VPCID,
+		RouteTableID: config.RouteTableID,
+		Untagged:     !p.tagConditions,
+	}
 	return iam.NewPolicy(features, scope), notes, nil
 }
 
@@ -125,7 +133,8 @@ func (p *policyFlags) config() (config cloudconfig.Config, notes []string, err e
 		return config, nil, fmt.Errorf("--cloud-config: %w", err)
 	}
 	// The flag is held to the file's rules.
-	flagged, _, err := cloudconfig.Read(strings.NewReader(fmt.Sprintf("[Global]\nKubernetesClusterID = %q\n", p.clusterID)))
+	text := fmt.Sprintf("[Global]\nKubernetesClusterID = %q\n", p.clusterID)
+	flagged, _, err := cloudconfig.Read(strings.NewReader(text))
 	switch id := flagged.Cluster.ID; {
 	case err != nil:
 		return config, nil, fmt.Errorf("--cluster-id: %w", err)
@@ -138,7 +147,8 @@ func (p *policyFlags) config() (config cloudconfig.Config, notes []string, err e
 }
 
 func (p *policyFlags) setup() (iam.Setup, error) {
-	known := slices.Concat([]string{"*"}, app.ControllerNames(app.DefaultInitFuncConstructors), app.ControllersDisabledByDefault.List())
+	known := slices.Concat([]string{"*"}, app.ControllerNames(app.DefaultInitFuncConstructors),
+		app.ControllersDisabledByDefault.List())
 	var listed []string
 	for _, item := range tidied(p.controllers) {
 		name := strings.TrimPrefix(item, "-")

@@ -138,10 +138,14 @@ func decodeService(document json.RawMessage) (*v1.Service, error) {
 		return nil, fmt.Errorf("metadata.name %q %s", service.Name, nameRule)
 	case service.Namespace != "" && len(validation.IsDNS1123Label(service.Namespace)) > 0:
 		return nil, fmt.Errorf("metadata.namespace %q %s", service.Namespace, nameRule)
-	case !sets.New("", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer, v1.ServiceTypeExternalName).Has(service.Spec.Type):
-		return nil, fmt.Errorf("spec.type %q is none of ClusterIP, NodePort, LoadBalancer and ExternalName", service.Spec.Type)
-	case !sets.New("", v1.ServiceExternalTrafficPolicyCluster, v1.ServiceExternalTrafficPolicyLocal).Has(service.Spec.ExternalTrafficPolicy):
-		return nil, fmt.Errorf("spec.externalTrafficPolicy %q is neither Cluster nor Local", service.Spec.ExternalTrafficPolicy)
+	case !sets.New("", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer,
+		v1.ServiceTypeExternalName).Has(service.Spec.Type):
+		return nil, fmt.Errorf("spec.type %q is none of ClusterIP, NodePort, LoadBalancer and ExternalName",
+			service.Spec.Type)
+	case !sets.New("", v1.ServiceExternalTrafficPolicyCluster, v1.ServiceExternalTrafficPolicyLocal).
+		Has(service.Spec.ExternalTrafficPolicy):
+		return nil, fmt.Errorf("spec.externalTrafficPolicy %q is neither Cluster nor Local",
+			service.Spec.ExternalTrafficPolicy)
 	}
 	return service, nil
 }

@@ -56,7 +56,8 @@ func repeatedKeyOf(mapping *yaml.Node, isObject bool) error {
 			continue
 		}
 		first := mapping.Content[at+1]
-		if key.Tag == "!!merge" || (len(first.Content)+len(value.Content) == 0 && first.Kind == value.Kind && first.Value == value.Value) {
+		if key.Tag == "!!merge" ||
+			(len(first.Content)+len(value.Content) == 0 && first.Kind == value.Kind && first.Value == value.Value) {
 			continue
 		}
 		advice := "keep one"

@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	webYAML = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  type: LoadBalancer\n  ports:\n  - port: 80\n"
-	webJSON = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}`
+	webYAML = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  type: LoadBalancer\n" +
+		"  ports:\n  - port: 80\n"
+	webJSON = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, ` +
+		`"spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}`
 )
 
 func read(source io.Reader) ([]*v1.Service, error) {
@@ -26,14 +28,16 @@ func read(source io.Reader) ([]*v1.Service, error) {
 func TestManifestsAsPeopleKeepThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(webYAML)
 	for name, text := range map[string]string{
-		"YAML":                       webYAML,
-		"JSON":                       webJSON,
-		"from Windows":               "\ufeff" + strings.ReplaceAll("---\n"+webYAML+"---\n", "\n", "\r\n"),
-		"from PowerShell":            utf16,
-		"empty documents":            "# chart\n---\n---\n# nothing\n--- # web\n" + webYAML + "...\n---\n",
-		"other kinds":                "kind: ConfigMap\nitems: 3\n---\n" + webYAML + "---\napiVersion: serving.knative.dev/v1\nkind: Service\nspec: {template: {}}\n",
-		"List":                       `{"kind": "List", "items": [{"kind": "Secret"}, ` + webJSON + `]}`,
-		"ServiceList":                `{"kind": "ServiceList", "items": [` + strings.Replace(webJSON, `"kind": "Service", `, "", 1) + `]}`,
+		"YAML":            webYAML,
+		"JSON":            webJSON,
+		"from Windows":    "\ufeff" + strings.ReplaceAll("---\n"+webYAML+"---\n", "\n", "\r\n"),
+		"from PowerShell": utf16,
+		"empty documents": "# chart\n---\n---\n# nothing\n--- # web\n" + webYAML + "...\n---\n",
+		"other kinds": "kind: ConfigMap\nitems: 3\n---\n" + webYAML +
+			"---\napiVersion: serving.knative.dev/v1\nkind: Service\nspec: {template: {}}\n",
+		"List": `{"kind": "List", "items": [{"kind": "Secret"}, ` + webJSON + `]}`,
+		"ServiceList": `{"kind": "ServiceList", "items": [` +
+			strings.Replace(webJSON, `"kind": "Service", `, "", 1) + `]}`,
 		"one JSON after another":     `{"kind": "Secret"}` + "\n" + webJSON,
 		"JSON among YAML":            webJSON + "\n---\nkind: Secret\n",
 		"a key repeated alike":       webYAML + "  type: LoadBalancer\n",
@@ -49,7 +53,8 @@ func TestManifestsAsPeopleKeepThem(t *testing.T) {
 			if got := services[0].Namespace + "/" + services[0].Name; got != "shop/web" {
 				t.Errorf("got %s", got)
 			}
-			if diff := cmp.Diff(v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Port: 80}}}, services[0].Spec); diff != "" {
+			want := v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Port: 80}}}
+			if diff := cmp.Diff(want, services[0].Spec); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -59,16 +64,17 @@ func TestManifestsAsPeopleKeepThem(t *testing.T) {
 func TestBadManifestsNameTheCause(t *testing.T) {
 	edit := func(old, changed string) string { return strings.Replace(webYAML, old, changed, 1) }
 	for want, text := range map[string]string{
-		"there is no Service":                                  "kind: Secret\n",
-		"document 2: not a Kubernetes":                         webYAML + "---\nreplicas: 3\n",
-		"item 1: not a Kubernetes":                             `{"kind": "List", "items": [3]}`,
-		"items is not a list":                                  `{"kind": "List", "items": 3}`,
-		"must be spelt Service":                                edit("Service", "SERVICE"),
-		`kind "Service " is not spelt`:                         edit("Service", `"Service "`),
-		`kind "list" is not spelt`:                             `{"kind": "list", "items": []}`,
-		"without quotes":                                       edit("80", `"80"`),
-		`unknown field "spec.prots"`:                           edit("ports", "prots"),
-		"put quotes around":                                    edit("name: web", "name: web\n  annotations: {a: true}"),
+		"there is no Service":          "kind: Secret\n",
+		"document 2: not a Kubernetes": webYAML + "---\nreplicas: 3\n",
+		"item 1: not a Kubernetes":     `{"kind": "List", "items": [3]}`,
+		"items is not a list":          `{"kind": "List", "items": 3}`,
+		"must be spelt Service":        edit("Service", "SERVICE"),
+		`kind "Service " is not spelt`: edit("Service", `"Service "`),
+		`kind "list" is not spelt`:     `{"kind": "list", "items": []}`,
+		"without quotes":               edit("80", `"80"`),
+		`unknown field "spec.prots"`:   edit("ports", "prots"),
+		"put quotes around": edit("name: web",
+			"name: web\n  annotations: {a: true}"),
 		"no metadata.name":                                     edit("name: web", "namespace: web"),
 		`metadata.name "Wéb" must be`:                          edit("web", "Wéb"),
 		`metadata.namespace "my shop" must be`:                 edit("name: web", "name: web\n  namespace: my shop"),
@@ -78,14 +84,17 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 		`lines 2 and 10 both set "kind"; is a --- missing`:     webYAML + "apiVersion: v1\nkind: Secret\n",
 		`lines 3 and 11 both set "metadata"; is a --- missing`: webYAML + edit("web", "api"),
 		`lines 8 and 11 both set "type"`:                       "kind: Secret\n---\n" + webYAML + "  type: NodePort\n",
-		`lines 6 and 7 both set "internal"`:                    edit("name: web", "name: web\n  annotations:\n    internal: 'true'\n    \"internal\": 'false'"),
-		`lines 2 and 4 both set "items"`:                       "kind: List\nitems: [" + webJSON + "]\nkind: List\nitems: []\n",
-		`lines 4 and 5 both set "spec"`:                        "kind: List\nitems:\n- kind: Service\n  spec: {type: LoadBalancer}\n  spec: {}\n",
-		`lines 3 and 4 both set "kind"`:                        "kind: List\nitems:\n- kind: Service\n  kind: Secret\n",
-		`lines 3 and 4 both set "port"`:                        "kind: ServiceList\nitems:\n- spec: {ports: [{port: 80,\n    port: 81}]}\n",
-		`duplicate field "spec.type"`:                          `{"kind": "Secret"}` + strings.Replace(webJSON, `"type"`, `"type": "NodePort", "type"`, 1),
-		"line 4":                                               edit("  name", "\tname"),
-		"larger than the limit of 32":                          strings.Repeat("#"+strings.Repeat(" ", 1022)+"\n", maxManifestBytes>>10+1),
+		`lines 6 and 7 both set "internal"`: edit("name: web",
+			"name: web\n  annotations:\n    internal: 'true'\n    \"internal\": 'false'"),
+		`lines 2 and 4 both set "items"`: "kind: List\nitems: [" + webJSON + "]\nkind: List\nitems: []\n",
+		`lines 4 and 5 both set "spec"`: "kind: List\nitems:\n- kind: Service\n" +
+			"  spec: {type: LoadBalancer}\n  spec: {}\n",
+		`lines 3 and 4 both set "kind"`: "kind: List\nitems:\n- kind: Service\n  kind: Secret\n",
+		`lines 3 and 4 both set "port"`: "kind: ServiceList\nitems:\n- spec: {ports: [{port: 80,\n    port: 81}]}\n",
+		`duplicate field "spec.type"`: `{"kind": "Secret"}` +
+			strings.Replace(webJSON, `"type"`, `"type": "NodePort", "type"`, 1),
+		"line 4":                      edit("  name", "\tname"),
+		"larger than the limit of 32": strings.Repeat("#"+strings.Repeat(" ", 1022)+"\n", maxManifestBytes>>10+1),
 	} {
 		if _, err := read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)

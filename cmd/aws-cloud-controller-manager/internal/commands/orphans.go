@@ -27,7 +27,8 @@ type orphanOutcome struct {
 func newOrphans() *cobra.Command {
 	command := &cobra.Command{
 		Use: "orphans", Short: "List this cluster's AWS resources that no Service owns", Args: cobra.NoArgs,
-		Long: "List the load balancers, target groups, security groups and node rules that\nwere made for this cluster and that no Service owns. With --delete, each is\nchecked again just before it is deleted.",
+		Long: "List the load balancers, target groups, security groups and node rules that\nwere made for this " +
+			"cluster and that no Service owns. With --delete, each is\nchecked again just before it is deleted.",
 		Example: `  # What has been left behind?
   PROGRAM orphans
 
@@ -54,7 +55,8 @@ func newOrphans() *cobra.Command {
 			text = io.Discard
 		}
 		printOrphans(text, orphans)
-		deleting := *remove && len(orphans) > 0 && (*yes || confirm(command, fmt.Sprintf("Delete %s of cluster %q?", count(len(orphans), "orphan"), connection.view.Cluster.ID)))
+		question := fmt.Sprintf("Delete %s of cluster %q?", count(len(orphans), "orphan"), connection.view.Cluster.ID)
+		deleting := *remove && len(orphans) > 0 && (*yes || confirm(command, question))
 		outcomes := make([]orphanOutcome, len(orphans))
 		for i, orphan := range orphans {
 			if outcomes[i].Orphan = orphan; deleting {
@@ -74,7 +76,9 @@ func newOrphans() *cobra.Command {
 
 func (o *orphanOutcome) delete(command *cobra.Command, connection *connection, out io.Writer) {
 	var err error
-	switch o.Deleted, err = loadbalancer.DeleteOrphan(command.Context(), connection.view, connection.environment.AWS.Write, o.Orphan); {
+	o.Deleted, err = loadbalancer.DeleteOrphan(
+		command.Context(), connection.view, connection.environment.AWS.Write, o.Orphan)
+	switch {
 	case err != nil:
 		o.Error = err.Error()
 		paragraph(out, "failed  ", o.Error)
@@ -91,7 +95,9 @@ func printOrphans(out io.Writer, orphans []loadbalancer.Orphan) {
 		return
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR"}}
-	shortKinds := map[loadbalancer.OrphanKind]string{loadbalancer.OrphanClassic: "Classic", loadbalancer.OrphanNLB: "NLB"}
+	shortKinds := map[loadbalancer.OrphanKind]string{
+		loadbalancer.OrphanClassic: "Classic", loadbalancer.OrphanNLB: "NLB",
+	}
 	serviceOf := map[string]string{}
 	for _, orphan := range orphans {
 		serviceOf[orphan.Name] = orphan.MadeFor

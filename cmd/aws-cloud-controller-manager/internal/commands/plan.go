@@ -14,7 +14,8 @@ import (
 func newPlan() *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan [NS/SERVICE]", Short: "Show what a sync would change in AWS", Args: cobra.MaximumNArgs(1),
-		Long: "Show the steps that a sync would take, with old and new values. Nothing is\nchanged. The exit code is 0 for no steps, 1 for some and 2 for an error.",
+		Long: "Show the steps that a sync would take, with old and new values. Nothing is\n" +
+			"changed. The exit code is 0 for no steps, 1 for some and 2 for an error.",
 		Example: `  # What would swapping the image do?
   PROGRAM plan --cloud-config cloud.conf
 
@@ -23,8 +24,10 @@ func newPlan() *cobra.Command {
   helm template shop ./chart | PROGRAM plan -f -`,
 	}
 	options := addOptions(command)
-	files := command.Flags().StringArrayP("filename", "f", nil, "Preview the Services in this YAML or JSON file, or - for standard input; repeatable")
-	namespace := command.Flags().StringP("namespace", "n", "", "The namespace of Services that name none; by default the kubeconfig's")
+	files := command.Flags().StringArrayP("filename", "f", nil,
+		"Preview the Services in this YAML or JSON file, or - for standard input; repeatable")
+	namespace := command.Flags().StringP("namespace", "n", "",
+		"The namespace of Services that name none; by default the kubeconfig's")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(*files) > 0 && len(args) > 0 {
 			return errors.New("give a Service or -f, not both")
@@ -66,7 +69,9 @@ type totals struct{ steps, interrupting, changed, failed int }
 
 func tally(previews []loadbalancer.Preview) (t totals) {
 	for _, preview := range previews {
-		t.steps, t.changed, t.failed = t.steps+len(preview.Steps), t.changed+one(len(preview.Steps) > 0), t.failed+one(preview.Error != "")
+		t.steps += len(preview.Steps)
+		t.changed += one(len(preview.Steps) > 0)
+		t.failed += one(preview.Error != "")
 		for _, step := range preview.Steps {
 			t.interrupting += one(step.Interrupts)
 		}
@@ -131,7 +136,10 @@ func printStep(out io.Writer, paint func(color, string) string, step loadbalance
 		mark = paint(red, "!")
 	}
 	preposition := map[loadbalancer.Action]string{
-		loadbalancer.Register: "with ", loadbalancer.Deregister: "from ", loadbalancer.Authorize: "on ", loadbalancer.Revoke: "on ",
+		loadbalancer.Register:   "with ",
+		loadbalancer.Deregister: "from ",
+		loadbalancer.Authorize:  "on ",
+		loadbalancer.Revoke:     "on ",
 	}[step.Action]
 	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, string(step.Action)), preposition, printable(step.Resource))
 	for i, change := range step.Changes {

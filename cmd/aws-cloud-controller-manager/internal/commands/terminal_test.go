@@ -12,7 +12,10 @@ func TestLongNodeNamesFitThePage(t *testing.T) {
 	explanation := loadbalancer.Explanation{Service: "shop/web", Kind: "NLB"}
 	for i := range 200 {
 		explanation.Nodes = append(explanation.Nodes, loadbalancer.NodeVerdict{
-			Name: fmt.Sprintf("ip-172-31-100-%d.ap-southeast-2.compute.internal", i), Reason: "InstanceNotRunning", Detail: "stopped", Health: "unhealthy",
+			Name:   fmt.Sprintf("ip-172-31-100-%d.ap-southeast-2.compute.internal", i),
+			Reason: "InstanceNotRunning",
+			Detail: "stopped",
+			Health: "unhealthy",
 		})
 	}
 	var out strings.Builder
