@@ -7,11 +7,16 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev
 STAMP    = -X main.version=$(VERSION)
 RELEASE  = -trimpath -ldflags='-s -w $(STAMP)'
 
+# The last release, which e2e-upgrade upgrades from and rolls back to.
+RELEASE_COMMIT ?= ae1cee8
+RELEASE_BINARY  = $(CURDIR)/.lab/released/$(RELEASE_COMMIT)/$(NAME)
+RELEASED       ?= $(RELEASE_BINARY)
+
 # The controller that the demo and the e2e tests run.
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo lab test test-unit e2e e2e-localstack bench bench-scale lint generate verify-generated image clean
+.PHONY: help build tools demo lab test test-unit e2e e2e-upgrade e2e-localstack bench bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -64,6 +69,17 @@ test-unit: ## Run the tests that need no other program
 # Go's test cache does not see the binary change, hence -count=1. The tests mostly wait, hence -parallel.
 e2e: build tools ## Test the built binary; RUN=regexp picks tests
 	$(TEST) -count=1 -parallel=4 -timeout=30m -run '$(RUN)' ./e2e
+
+e2e-upgrade: build tools $(RELEASED) ## Test upgrading from RELEASE_COMMIT, and rolling back to it
+	RELEASED='$(RELEASED)' $(TEST) -count=1 -parallel=4 -timeout=30m -run '^TestUpgrade' ./e2e
+
+$(RELEASE_BINARY):
+	rm -rf $(@D)
+	mkdir -p $(@D)/source
+	git archive --output=$(@D)/source.tar $(RELEASE_COMMIT)
+	tar -C $(@D)/source -xf $(@D)/source.tar
+	go build -C $(@D)/source -buildvcs=false -ldflags='-X main.version=$(RELEASE_COMMIT)' -o $@ ./cmd/$(NAME)
+	rm -r $(@D)/source $(@D)/source.tar
 
 e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
 	@COMPOSE='$(or $(COMPOSE),$(DOCKER) compose)' e2e/localstack/with.sh $(MAKE) e2e

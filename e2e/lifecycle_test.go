@@ -101,14 +101,18 @@ func waitForSyncs(t *testing.T, l *lab.Lab, services []*v1.Service, processes in
 	t.Helper()
 	for _, service := range services {
 		l.WaitUntil(service.Name+" to be synced", func() error {
-			events := slices.DeleteFunc(l.Events(service, v1.EventTypeNormal),
-				func(event v1.Event) bool { return event.Reason != "EnsuredLoadBalancer" })
-			if len(events) < processes {
-				return fmt.Errorf("%d of %d EnsuredLoadBalancer events", len(events), processes)
+			if got := syncers(l, service); got < processes {
+				return fmt.Errorf("%d of %d EnsuredLoadBalancer events", got, processes)
 			}
 			return nil
 		})
 	}
+}
+
+// syncers counts the controller processes that have synced a Service. One process's repeats share an event.
+func syncers(l *lab.Lab, service *v1.Service) int {
+	return len(slices.DeleteFunc(l.Events(service, v1.EventTypeNormal),
+		func(event v1.Event) bool { return event.Reason != "EnsuredLoadBalancer" }))
 }
 
 func nlbNodeRules(service *v1.Service, protocol, source string, subnets []lab.Subnet) []string {

@@ -110,6 +110,12 @@ func (s *site) provide(t *testing.T, binary string) {
 	controller := s.start(binary)
 	waitForSyncs(t, s.Lab, s.services, 1)
 	s.WaitForQuiet()
+	s.end(t, controller)
+}
+
+// end kills a controller, so that another can start.
+func (s *site) end(t *testing.T, controller *lab.Process) {
+	t.Helper()
 	controller.Kill()
 	// This spares the next controller the wait for the lease to run out.
 	leases := s.Kube.CoordinationV1().Leases("kube-system")
@@ -145,9 +151,7 @@ func (s *site) takeOver(t *testing.T, nth int) {
 	equal(t, "writes after the swap", s.Gateway.Calls()[before:].Writes().String(), "")
 
 	t.Log("it follows the nodes")
-	s.AddWorker("c", lab.Label("pool", "edge"))
-	s.EditNode("a", lab.Label(v1.LabelNodeExcludeBalancers, "true"))
-	s.waitForNewNodes()
+	s.changeNodes()
 
 	t.Log("it applies edits")
 	// A new target group with the proxy protocol takes this action in the incumbent too,
@@ -171,6 +175,13 @@ func (s *site) takeOver(t *testing.T, nth int) {
 	s.DeleteServices(s.services...)
 	s.NothingLeft()
 	checkSaidOnce(t, controller.Log(), s.Gateway.Calls()[before:])
+}
+
+// changeNodes replaces the node a with c, and waits until every load balancer has followed.
+func (s *site) changeNodes() {
+	s.AddWorker("c", lab.Label("pool", "edge"))
+	s.EditNode("a", lab.Label(v1.LabelNodeExcludeBalancers, "true"))
+	s.waitForNewNodes()
 }
 
 func (s *site) waitForNewNodes() {
