@@ -19,7 +19,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 // operator runs the binary's commands against a lab.
@@ -149,7 +149,7 @@ func TestPlanShowsWhatTheSwapDoes(t *testing.T) {
 	// The incumbent keeps such a node as a target.
 	s.EditNode("b", lab.Taint(lab.ControlPlaneRole))
 	golden(t, "plan-swap", o.look(1, "plan"))
-	var plan struct{ Services []loadbalancer.Preview }
+	var plan struct{ Services []inspect.Preview }
 	must(0, json.Unmarshal([]byte(o.look(1, "plan", "-o", "json")), &plan))(t)
 	var planned, done []string
 	for _, service := range plan.Services {

@@ -10,7 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 // A report for people fits the page, whatever it quotes.
@@ -53,7 +53,7 @@ func TestDoctorWithoutCredentialsOrKubeconfig(t *testing.T) {
 	process := l.Start([]string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}, l.Binary(), "doctor", "-o", "json",
 		"--cloud-config", l.WriteFile([]byte(l.CloudConfig())))
 	equal(t, "the exit code", process.Wait(), 1)
-	var report struct{ Findings []loadbalancer.Finding }
+	var report struct{ Findings []inspect.Finding }
 	must(0, json.Unmarshal([]byte(process.Log()), &report))(t)
 	var got []string
 	for _, finding := range report.Findings {

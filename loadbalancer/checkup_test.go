@@ -15,6 +15,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 // patient is a sound cluster of three nodes and one Service, for a case to spoil.
@@ -24,7 +25,7 @@ type patient struct {
 	firstID string
 }
 
-func (p *patient) checkup(t *testing.T, spoil func(*patient)) []Finding {
+func (p *patient) checkup(t *testing.T, spoil func(*patient)) []inspect.Finding {
 	objects := []runtime.Object{&v1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "0123"},
 		Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Protocol: v1.ProtocolTCP, Port: 80, NodePort: 30080}}},
@@ -38,7 +39,7 @@ func (p *patient) checkup(t *testing.T, spoil func(*patient)) []Finding {
 		})
 	}
 	spoil(p)
-	return Checkup(t.Context(), View{AWS: p.Clients().Read, Kubernetes: kubefake.NewClientset(objects...), Cluster: p.Cluster, Config: p.config})
+	return inspect.Checkup(t.Context(), inspect.View{AWS: p.Clients().Read, Kubernetes: kubefake.NewClientset(objects...), Cluster: p.Cluster, Config: p.config})
 }
 
 func (p *patient) fillNodeGroup(rules int32) {
@@ -87,10 +88,10 @@ func TestCheckupFindsEachFault(t *testing.T) {
 			p := &patient{ClusterFixture: fake.NewCluster(clock.RealClock{}), config: cloudconfig.Default()}
 			var got []string
 			for _, finding := range p.checkup(t, c.spoil) {
-				if finding.Status != OK {
+				if finding.Status != inspect.OK {
 					got = append(got, fmt.Sprint(finding.Check, " ", finding.Status, " ", finding.Message))
 				}
-				if (finding.Status == OK) != (finding.Fix == "") {
+				if (finding.Status == inspect.OK) != (finding.Fix == "") {
 					t.Errorf("faults, and only they, have a fix: %+v", finding)
 				}
 			}

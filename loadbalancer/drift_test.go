@@ -2,21 +2,18 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
-	"k8s.io/component-base/metrics/testutil"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/resync"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 func (h *harness) checkDrift(name string) error {
 	h.clock.Step(time.Minute)
-	service := h.service(name)
-	return h.manager.checkDrift(h.ctx, h.manager.entryOf(service), service)
+	return h.sync(name, scope.DriftCheck)
 }
 
 var handEdits = map[string]struct {
@@ -84,9 +81,7 @@ func TestDriftIsOnlyReportedOnce(t *testing.T) {
 			h.aws.Edit(func(s *fake.Snapshot) { c.edit(s, balancerName) })
 			equal(h, "writes", h.writesOf(func() { h.must(h.checkDrift("reported")); h.must(h.checkDrift("reported")) }), nil)
 			h.wantOneEvent("Warning DriftDetected", c.found)
-			value, err := testutil.GetGaugeMetricValue(drifted.WithLabelValues("default", "reported"))
-			h.must(err)
-			equal(h, "the gauge", value, 1)
+			equal(h, "the gauge", h.metric("drifted", "default", "reported"), 1)
 		})
 	}
 }
@@ -103,21 +98,25 @@ func TestPendingChangesAreNoDrift(t *testing.T) {
 	equal(h, "events", h.eventsWith("Drift"), nil)
 }
 
-func TestDriftCheckYieldsToANodeChange(t *testing.T) {
+func TestANodeChangeWaitsForNoDriftCheck(t *testing.T) {
 	h := newHarness(t)
 	h.addWorkers("w1", "w2")
 	h.create("web", asNLB)
-	reading, checked := make(chan struct{}), make(chan error)
-	h.aws.Intercept(fake.On("DescribeListeners", func(ctx context.Context, call fake.Call, proceed func() error) error {
+	reading, answer, checked := make(chan struct{}), make(chan struct{}), make(chan error)
+	h.aws.Intercept(fake.On("DescribeListeners", func(_ context.Context, _ fake.Call, proceed func() error) error {
 		close(reading)
-		return fake.Hang(ctx, call, proceed)
+		<-answer
+		return proceed()
 	}))
 	go func() { checked <- h.checkDrift("web") }()
 	<-reading
 	h.editNode("w1", excluded)
 	h.followNodes()
 	h.wantTargets("web", "w2")
-	equal(h, "the check is put off", errors.Is(<-checked, resync.ErrLater), true)
+	close(answer)
+	h.must(<-checked)
+	h.wantTargets("web", "w2")
+	equal(h, "events", h.eventsWith("Drift"), nil)
 }
 
 func TestOneEventAndCountsPerMembershipChange(t *testing.T) {
@@ -134,11 +133,10 @@ func TestOneEventAndCountsPerMembershipChange(t *testing.T) {
 		"Normal TargetsChanged: registered w1, w2; targets: 2 of 3 nodes; excluded: ControlPlane 1",
 		"Normal TargetsChanged: registered w3; deregistered w1 (Departing); targets: 2 of 4 nodes; excluded: ControlPlane 1, Departing 1",
 	})
-	targets, _ := testutil.GetGaugeMetricValue(targetCount.WithLabelValues("default", "counted"))
-	departed, _ := testutil.GetGaugeMetricValue(excludedCount.WithLabelValues("default", "counted", "Departing"))
-	equal(h, "gauges", []float64{targets, departed}, []float64{2, 1})
+	equal(h, "targets", h.metric("targets", "default", "counted"), 2)
+	equal(h, "departed", h.metric("excluded_nodes", "default", "Departing", "counted"), 1)
 	h.delete("counted")
-	equal(h, "a series is left", targetCount.DeleteLabelValues("default", "counted"), false)
+	equal(h, "targets after the deletion", h.metric("targets", "default", "counted"), -1)
 }
 
 func TestDeniedCallsAreNamed(t *testing.T) {
@@ -154,13 +152,15 @@ func TestDeniedCallsAreNamed(t *testing.T) {
 	h.wantError(h.ensure("new"), "ec2:CreateSecurityGroup")
 }
 
-func TestACheckRightAfterAnEditWaits(t *testing.T) {
-	h := newHarness(t)
-	h.addService("web")
-	h.must(h.ensure("web"))
-	h.aws.EditClassic(h.balancerName("web"), func(lb *fake.Classic) { lb.Listeners = nil })
-	service := h.service("web")
-	equal(h, "writes", h.writesOf(func() {
-		equal(h, "put off", errors.Is(h.manager.checkDrift(h.ctx, h.manager.entryOf(service), service), resync.ErrLater), true)
-	}), nil)
+func TestAStaleReadAfterAnEditIsNoDrift(t *testing.T) {
+	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
+		h := newHarness(t)
+		h.addWorkers("w1")
+		h.create("web", kind)
+		h.aws.Lag(observe.ReadLag, nil)
+		h.editService("web", ports(tcp(81, 30081)))
+		h.must(h.ensure("web"))
+		equal(h, "writes", h.writesOf(func() { h.must(h.sync("web", scope.DriftCheck)) }), nil)
+		equal(h, "events", h.eventsWith("Drift"), nil)
+	})
 }

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,12 +23,16 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 	events "k8s.io/client-go/tools/record"
+	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 var showLog = flag.Bool("log", false, "print the controller's log")
@@ -55,6 +60,8 @@ type harness struct {
 	aws     *fake.ClusterFixture
 	config  cloudconfig.Config
 	manager *Manager
+	// writers, where set, take the place of the fake's at the next restart.
+	writers awsapi.Writers
 
 	nodes, services cache.Indexer
 	client          *kubefake.Clientset
@@ -63,6 +70,7 @@ type harness struct {
 	// instances holds each node's instance ID, and outlives the Node.
 	instances map[string]string
 	serial    int
+	watching  bool
 
 	events.EventRecorder
 	eventsMu sync.Mutex
@@ -95,23 +103,56 @@ func newHarness(t tester, configure ...func(*cloudconfig.Config)) *harness {
 // restart replaces the Manager with one that remembers nothing, and has been up for a moment.
 func (h *harness) restart() {
 	h.restartNow()
-	h.clock.Step(readLag)
+	h.clock.Step(observe.ReadLag)
 }
 
 func (h *harness) restartNow() {
 	clients := h.aws.Clients()
-	m := New(Options{
+	clients.Write.ELB = cmp.Or(h.writers.ELB, clients.Write.ELB)
+	clients.Write.ELBV2 = cmp.Or(h.writers.ELBV2, clients.Write.ELBV2)
+	instances := inventory.New(clients.Read.EC2, h.aws.Cluster, h.clock)
+	h.manager = New(Options{
 		AWS: clients, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes", Clock: h.clock,
-		Inventory: inventory.New(clients.Read.EC2, h.aws.Cluster, h.clock),
+		Inventory: instances,
 	})
-	m.nodes.lister, m.nodes.synced = corelisters.NewNodeLister(h.nodes), func() bool { return true }
-	m.kube = kube{client: h.client, services: corelisters.NewServiceLister(h.services), recorder: h, endpoints: func(key types.NamespacedName) sets.Set[string] {
-		if h.endpoints == nil {
-			return nil
+	cluster := h.manager.cluster(corelisters.NewNodeLister(h.nodes), func() bool { return true })
+	cluster.Client, cluster.Recorder, cluster.Services = h.client, h, corelisters.NewServiceLister(h.services)
+	cluster.EndpointNodes = h.endpointNodes
+	instances.Subscribe(cluster.Nodes.Changed)
+	h.manager.lead(cluster, noQueues{})
+}
+
+func (h *harness) endpointNodes(service types.NamespacedName) sets.Set[string] {
+	if h.endpoints == nil {
+		return nil
+	}
+	return sets.New[string]().Union(h.endpoints[service.Name])
+}
+
+// noQueues starts no sync.
+type noQueues struct{}
+
+func (noQueues) AddAfter(types.NamespacedName, scope.Scope, time.Duration) {}
+func (noQueues) NodesChanged()                                             {}
+func (noQueues) NextNodeChange() context.Context                           { return context.Background() }
+func (noQueues) Debounce(context.Context, time.Time) error                 { return nil }
+
+// metric returns the value of the series with these label values, in the order of the labels' names, or -1.
+func (h *harness) metric(name string, labels ...string) float64 {
+	families, err := legacyregistry.DefaultGatherer.Gather()
+	h.must(err)
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			var values []string
+			for _, label := range series.GetLabel() {
+				values = append(values, label.GetValue())
+			}
+			if family.GetName() == "cloudprovider_aws_elb_"+name && slices.Equal(values, labels) {
+				return series.GetGauge().GetValue() + series.GetCounter().GetValue()
+			}
 		}
-		return sets.New[string]().Union(h.endpoints[key.Name])
-	}}
-	h.manager = m
+	}
+	return -1
 }
 
 func (h *harness) must(err error) {
@@ -123,7 +164,7 @@ func (h *harness) must(err error) {
 
 func equal[T any](h *harness, what string, got, want T) {
 	h.t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := gocmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		h.t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -54,8 +54,17 @@ func (h *harness) editNode(name string, edits ...nodeEdit) {
 		edit(node)
 	}
 	h.must(h.nodes.Update(node))
+	h.nodesChanged()
 }
 
 func (h *harness) removeNode(name string) {
 	h.must(h.nodes.Delete(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	h.nodesChanged()
+}
+
+// nodesChanged plays the watch, unless there is a real one.
+func (h *harness) nodesChanged() {
+	if !h.watching {
+		h.manager.nodes.Changed()
+	}
 }

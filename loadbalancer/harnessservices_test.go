@@ -13,6 +13,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -145,12 +147,19 @@ func (h *harness) edit(name string, edits ...serviceEdit) {
 func (h *harness) converge(name string) {
 	h.t.Helper()
 	h.must(h.ensure(name))
-	h.clock.Step(readLag)
+	h.clock.Step(observe.ReadLag)
 	equal(h, "writes of a second sync", h.writesOf(func() { h.must(h.ensure(name)) }), nil)
 }
 
 func (h *harness) update(name string) error {
 	return h.manager.UpdateLoadBalancer(h.ctx, "kubernetes", h.service(name), nil)
+}
+
+// sync runs a sync that the watch would start.
+func (h *harness) sync(name string, within scope.Scope) error {
+	h.manager.nodes.LearnInstances(h.ctx)
+	_, err := h.manager.reconciler.Sync(h.ctx, h.service(name), within)
+	return err
 }
 
 // followNodes tells every Service of a node change.
@@ -172,13 +181,13 @@ func (h *harness) tryDelete(name string) error {
 	if err == nil {
 		h.must(h.client.Tracker().Delete(servicesResource, service.Namespace, name))
 		h.must(h.services.Delete(service))
-		h.manager.dropEntry(service)
+		h.manager.reconciler.Forget(service)
 	}
 	return err
 }
 
 func (h *harness) delete(name string) {
 	h.t.Helper()
-	h.clock.Step(readLag)
+	h.clock.Step(observe.ReadLag)
 	h.must(h.tryDelete(name))
 }

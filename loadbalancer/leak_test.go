@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 )
 
 // dieAfter lets n writes through, loses the answer of the last, and fails every call from then on.
@@ -132,9 +134,9 @@ func TestBlockedCleanupHoldsNothingUpAndIsReportedInTheEnd(t *testing.T) {
 	h.create("web", asNLB, ports(tcp(80, 30080)))
 	h.aws.Intercept(fake.On("DeleteTargetGroup", fake.Fail("ResourceInUse")))
 	h.editService("web", ports(tcp(80, 31080)))
-	for range patientTries + 2 {
+	for range report.QuietCleanupTries + 2 {
 		h.must(h.ensure("web"))
-		h.clock.Step(readLag)
+		h.clock.Step(observe.ReadLag)
 	}
 	h.wantOneEvent("Warning CleanupBlocked", "delete target group", "ResourceInUse")
 	h.aws.Intercept(nil)

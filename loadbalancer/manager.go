@@ -1,22 +1,28 @@
-// Package loadbalancer gives Services their AWS load balancers. One pipeline
-// serves every entry point: parse, observe, filter, diff, apply.
+// Package loadbalancer gives Services their AWS load balancers. It adapts the framework's calls to the one
+// pipeline in package reconcile.
 package loadbalancer
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	events "k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/trigger"
 )
 
 // Options is what a Manager is made from. Its types are internal: this package
@@ -28,99 +34,98 @@ type Options struct {
 	// ClusterName is --cluster-name, which goes into the names of NLB security groups.
 	ClusterName string
 	Inventory   *inventory.Inventory
-	Clock       clock.WithTicker
+	Clock       clock.Clock
+}
+
+// Kubernetes is the cluster that Watch follows.
+type Kubernetes struct {
+	Client    kubernetes.Interface
+	Informers informers.SharedInformerFactory
+	Recorder  events.EventRecorder
 }
 
 // Manager implements cloudprovider.LoadBalancer.
 type Manager struct {
-	cluster     awsapi.Cluster
-	config      cloudconfig.Config
-	clusterName string
-	clock       clock.PassiveClock
-	started     time.Time
-
-	observer *observer
-	writers  awsapi.Writers
-	pacer    *awsapi.Pacer
-	nodes    *nodeSource
-	kube     kube
-
-	mu      sync.Mutex
-	entries map[types.UID]*entry
+	options    Options
+	nodes      *kube.Nodes
+	reconciler *reconcile.Reconciler
+	background background
 }
 
 var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 
-// New returns a Manager that acts only when called, until Watch is.
-func New(options Options) *Manager {
-	return &Manager{
-		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock, started: options.Clock.Now(),
-		observer: newObserver(options.AWS.Read, options.Cluster, options.Clock),
-		writers:  options.AWS.Write,
-		pacer:    options.AWS.Pacer,
-		nodes:    &nodeSource{config: options.Config.NodeFilter, cluster: options.Cluster, inventory: options.Inventory},
-		entries:  map[types.UID]*entry{},
-	}
+// New returns a Manager that must be told to Watch.
+func New(options Options) *Manager { return &Manager{options: options} }
+
+// Watch makes the Manager follow the changes that the framework tells nobody of. It must be called once this
+// process leads, before the informers start and before any other method, and returns at once.
+func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
+	nodes := k.Informers.Core().V1().Nodes()
+	cluster := m.cluster(nodes.Lister(), nodes.Informer().HasSynced)
+	cluster.Client, cluster.Recorder, cluster.Services = k.Client, k.Recorder, k.Informers.Core().V1().Services().Lister()
+	watcher := trigger.New(cluster, m.options.Config)
+	cluster.EndpointNodes = watcher.EndpointNodes
+	m.lead(cluster, watcher)
+	return watcher.Start(ctx, k.Informers, m.reconciler)
 }
 
-func (m *Manager) parse(service *v1.Service) *spec.Spec {
-	return spec.Parse(service, m.config.LoadBalancer, m.cluster)
+func (m *Manager) cluster(nodes corelisters.NodeLister, hasSynced func() bool) kube.Cluster {
+	o := m.options
+	return kube.Cluster{Nodes: &kube.Nodes{
+		Config: o.Config.NodeFilter, Cluster: o.Cluster, Inventory: o.Inventory, Lister: nodes, HasSynced: hasSynced,
+	}}
+}
+
+func (m *Manager) lead(cluster kube.Cluster, queues reconcile.Trigger) {
+	o := m.options
+	observer := observe.New(o.AWS.Read, o.Cluster, o.Clock)
+	observer.TakeOver()
+	m.nodes = cluster.Nodes
+	m.reconciler = reconcile.New(reconcile.Options{
+		AWS: o.AWS, Observer: observer, Cluster: o.Cluster, Config: o.Config, ClusterName: o.ClusterName,
+		Kubernetes: cluster, Trigger: queues, Clock: o.Clock,
+	})
 }
 
 // GetLoadBalancerName returns the name of the Service's load balancer, of either kind.
 func (m *Manager) GetLoadBalancerName(_ context.Context, _ string, service *v1.Service) string {
-	return spec.IdentityOf(service, m.cluster).Name
+	return ownership.Active(service, m.options.Cluster).Name
 }
 
 // EnsureLoadBalancer creates or updates the Service's load balancer.
-func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) (*v1.LoadBalancerStatus, error) {
-	if s := m.parse(service); s.HandedOver() {
-		return nil, cloudprovider.ImplementedElsewhere
-	}
-	e := m.offer(ctx, service, nodes)
-	checking := ctx
-	if !e.ensured.Swap(true) && hasHostname(service) {
-		// After a restart, membership is put right first; the slower check of the rest can wait, and reports any failure.
-		_ = m.followNodes(ctx, e, service)
-		checking = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
-	}
-	status, err := m.ensure(checking, e, service)
-	if err == nil || errors.Is(err, cloudprovider.ImplementedElsewhere) {
-		return status, err
-	}
-	// Whatever is wrong with the Service, a load balancer that it has must follow the nodes.
-	if m.followNodes(ctx, e, service) != nil {
-		m.kube.watcher.FollowNodesAfter(keyOf(service), retryDelay)
-	}
-	return nil, awsapi.Brief(err)
+// The framework's nodes are not used: they can be old, and lack those that the filter must explain.
+func (m *Manager) EnsureLoadBalancer(
+	ctx context.Context, _ string, service *v1.Service, _ []*v1.Node,
+) (*v1.LoadBalancerStatus, error) {
+	result, err := m.sync(ctx, service, scope.Ensure)
+	return result.Status, err
 }
 
 // UpdateLoadBalancer brings the targets of the Service's load balancer up to date. It creates nothing.
-func (m *Manager) UpdateLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) error {
-	return awsapi.Brief(m.followNodes(ctx, m.offer(ctx, service, nodes), service))
-}
-
-// offer takes the framework's nodes, which count only where no lister is wired.
-func (m *Manager) offer(ctx context.Context, service *v1.Service, nodes []*v1.Node) *entry {
-	e := m.entryOf(service)
-	if m.nodes.lister == nil {
-		e.offered.Store(&nodes)
-	}
-	m.nodes.learn(ctx, nodes)
-	return e
-}
-
-// GetLoadBalancer says "exists" while anything of the Service's is left in AWS,
-// because the framework otherwise drops the finalizer without deleting.
-func (m *Manager) GetLoadBalancer(ctx context.Context, _ string, service *v1.Service) (status *v1.LoadBalancerStatus, exists bool, err error) {
-	err = m.locked(ctx, m.entryOf(service), func(ctx context.Context, e *entry) error {
-		status, exists, err = m.anythingLeft(ctx, e, service)
-		return err
-	})
-	return status, exists, awsapi.Brief(err)
+func (m *Manager) UpdateLoadBalancer(ctx context.Context, _ string, service *v1.Service, _ []*v1.Node) error {
+	_, err := m.sync(ctx, service, scope.Targets)
+	return err
 }
 
 // EnsureLoadBalancerDeleted removes everything of the Service's from AWS, or fails.
 func (m *Manager) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
-	return awsapi.Brief(m.locked(ctx, m.entryOf(service), func(ctx context.Context, e *entry) error { return m.remove(ctx, e, service) }))
+	_, err := m.sync(ctx, service, scope.Deletion)
+	return err
+}
+
+// lookupTimeout bounds GetLoadBalancer, which the framework calls on its one worker for node changes.
+const lookupTimeout = 10 * time.Second
+
+// GetLoadBalancer returns the status of the Service's load balancer. For a Service that awaits its cleanup it always
+// says "exists": the framework otherwise drops the finalizer without deleting, and only a deletion can tell.
+func (m *Manager) GetLoadBalancer(
+	ctx context.Context, _ string, service *v1.Service,
+) (status *v1.LoadBalancerStatus, exists bool, err error) {
+	if service.DeletionTimestamp != nil || !kube.WantsLoadBalancer(service) {
+		return &service.Status.LoadBalancer, true, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	status, err = m.reconciler.Status(ctx, service)
+	return status, status != nil, awsapi.Brief(err)
 }

@@ -3,7 +3,6 @@ package loadbalancer
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,12 +12,11 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/golang/mock/gomock"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"pgregory.net/rapid"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/mocks"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 )
 
 // The seed makes a run repeatable; -rapid.seed overrides it.
@@ -47,24 +45,6 @@ func TestEnsureAndUpdateRegisterTheSameNodes(t *testing.T) {
 	})
 }
 
-func TestTheFrameworksNodesCountWithoutALister(t *testing.T) {
-	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
-		h := newHarness(t)
-		h.addWorkers("w1", "w2")
-		h.addNode("cp1", label(controlPlaneRole, ""))
-		h.addService("web", kind)
-		nodes, err := h.manager.nodes.lister.List(labels.Everything())
-		h.must(err)
-		h.manager.nodes.lister, h.manager.kube = nil, kube{}
-
-		_, err = h.manager.EnsureLoadBalancer(h.ctx, "", h.service("web"), nodes)
-		h.must(err)
-		h.wantTargets("web", "w1", "w2")
-		h.must(h.manager.UpdateLoadBalancer(h.ctx, "", h.service("web"), slices.DeleteFunc(nodes, func(n *v1.Node) bool { return n.Name == "w1" })))
-		h.wantTargets("web", "w2")
-	})
-}
-
 // swapWorker brings w2 and a control-plane node, and takes w1 away.
 func (h *harness) swapWorker() {
 	h.addWorkers("w2")
@@ -79,7 +59,8 @@ func TestExactClassicCallsOfANodeChange(t *testing.T) {
 	h.swapWorker()
 
 	writer, name := mocks.NewMockELBWriter(gomock.NewController(t)), h.balancerName("web")
-	h.manager.writers.ELB = writer
+	h.writers.ELB = writer
+	h.restart()
 	only := func(node string) []elbtypes.Instance {
 		return []elbtypes.Instance{{InstanceId: aws.String(h.instances[node])}}
 	}
@@ -97,7 +78,8 @@ func TestExactNLBCallsOfANodeChange(t *testing.T) {
 	h.swapWorker()
 
 	writer, arn := mocks.NewMockELBV2Writer(gomock.NewController(t)), h.nlb("web").TargetGroups[0].ARN
-	h.manager.writers.ELBV2 = writer
+	h.writers.ELBV2 = writer
+	h.restart()
 	only := func(node string) []elbv2types.TargetDescription {
 		return []elbv2types.TargetDescription{{Id: aws.String(h.instances[node]), Port: aws.Int32(30080)}}
 	}
@@ -110,7 +92,7 @@ func TestExactNLBCallsOfANodeChange(t *testing.T) {
 
 func TestRegistrationIsChunked(t *testing.T) {
 	h := newHarness(t)
-	for i := range members.BatchSize + 1 {
+	for i := range apply.BatchSize + 1 {
 		h.addNode(fmt.Sprint("w", i))
 	}
 	h.create("web", asNLB)
@@ -118,5 +100,5 @@ func TestRegistrationIsChunked(t *testing.T) {
 	for _, input := range fake.Inputs[*elbv2.RegisterTargetsInput](h.aws.Calls()) {
 		sizes = append(sizes, len(input.Targets))
 	}
-	equal(h, "batch sizes", sizes, []int{members.BatchSize, 1})
+	equal(h, "batch sizes", sizes, []int{apply.BatchSize, 1})
 }

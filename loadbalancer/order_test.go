@@ -7,6 +7,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 )
 
 func TestNewPortIsReadyBeforeTheOldGoes(t *testing.T) {
@@ -82,7 +83,7 @@ func TestMissingPermissionIsSaidOnceAndHoldsUpNothing(t *testing.T) {
 	equal(h, "cross-zone", h.nlb("web").Attributes["load_balancing.cross_zone.enabled"], "true")
 
 	h.aws.AllowOnly()
-	h.clock.Step(readLag)
+	h.clock.Step(observe.ReadLag)
 	h.must(h.ensure("web"))
 	equal(h, "tags once allowed", len(h.nlb("web").Tags), 2)
 }

@@ -10,14 +10,16 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 )
 
 // view is what a command has: the API server, and no listers.
-func (h *harness) view() View {
+func (h *harness) view() inspect.View {
 	for _, node := range h.nodes.List() {
 		_ = h.client.Tracker().Add(node.(*v1.Node)) // It may be there from an earlier view.
 	}
-	return View{AWS: h.aws.Clients().Read, Kubernetes: h.client, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes"}
+	return inspect.View{AWS: h.aws.Clients().Read, Kubernetes: h.client, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes"}
 }
 
 // abandon removes a Service without any cleanup.
@@ -28,9 +30,9 @@ func (h *harness) abandon(name string) *v1.Service {
 	return service
 }
 
-func (h *harness) orphans() (orphans []Orphan, kinds []string) {
+func (h *harness) orphans() (orphans []inspect.Orphan, kinds []string) {
 	h.t.Helper()
-	orphans, err := Orphans(h.ctx, h.view())
+	orphans, err := inspect.Orphans(h.ctx, h.view())
 	h.must(err)
 	for _, orphan := range orphans {
 		kinds = append(kinds, string(orphan.Kind))
@@ -38,11 +40,11 @@ func (h *harness) orphans() (orphans []Orphan, kinds []string) {
 	return orphans, slices.Compact(kinds)
 }
 
-func (h *harness) deleteOrphans(orphans []Orphan) (deleted int) {
+func (h *harness) deleteOrphans(orphans []inspect.Orphan) (deleted int) {
 	h.t.Helper()
 	for _, orphan := range orphans {
-		h.clock.Step(readLag)
-		done, err := DeleteOrphan(h.ctx, h.view(), h.aws.Clients().Write, orphan)
+		h.clock.Step(observe.ReadLag)
+		done, err := inspect.DeleteOrphan(h.ctx, h.view(), h.aws.Clients().Write, orphan)
 		h.must(err)
 		if done {
 			deleted++
@@ -136,10 +138,10 @@ func TestOrphansRefuseADoubtfulView(t *testing.T) {
 	h.create("web")
 	view := h.view()
 	view.Cluster.ID = "another"
-	_, err := Orphans(h.ctx, view)
+	_, err := inspect.Orphans(h.ctx, view)
 	h.wantError(err, "different clusters")
 
 	h.client.PrependReactor("list", "services", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("forbidden") })
-	_, err = Orphans(h.ctx, h.view())
+	_, err = inspect.Orphans(h.ctx, h.view())
 	h.wantError(err, "listing Services in every namespace")
 }

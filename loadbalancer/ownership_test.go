@@ -10,6 +10,8 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 func TestNamesakeOfAnotherClusterIsLeftAlone(t *testing.T) {
@@ -120,7 +122,7 @@ func TestColdStartRemovesNobody(t *testing.T) {
 			equal(h, "writes when EC2 "+name, h.writesOf(func() { h.followNodes(); h.converge("web") }), nil)
 
 			h.removeNode("w1")
-			h.manager.nodes.synced = func() bool { return false }
+			h.manager.nodes.HasSynced = func() bool { return false }
 			equal(h, "writes on a cold cache", h.writesOf(func() { h.wantError(h.update("web"), "not full yet") }), nil)
 		}
 	})
@@ -172,15 +174,15 @@ func TestUpdateRacingADeleteMakesNothing(t *testing.T) {
 		h.addWorkers("w1")
 		before := h.aws.Snapshot()
 		h.create("web", kind)
-		h.aws.Lag(readLag, nil)
-		h.clock.Step(readLag)
+		h.aws.Lag(observe.ReadLag, nil)
+		h.clock.Step(observe.ReadLag)
 		service := h.service("web")
 		h.must(h.manager.EnsureLoadBalancerDeleted(h.ctx, "", service))
 
 		// The lister and AWS's reads both still show the load balancer.
 		h.addWorkers("w2")
 		h.must(h.update("web"))
-		h.must(h.manager.syncAgain(h.ctx, h.manager.entryOf(service), service))
+		h.must(h.sync("web", scope.Resync))
 		h.wantAccountAs(before)
 	})
 }

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 // planned returns a line for each change in the Service's preview.
 func (h *harness) planned(name string) string {
 	h.t.Helper()
-	inspector, err := Inspect(h.ctx, h.view())
+	inspector, err := inspect.New(h.ctx, h.view())
 	h.must(err)
 	previews, err := inspector.Preview(h.ctx, []*v1.Service{h.service(name)})
 	h.must(err)
@@ -26,9 +28,9 @@ func (h *harness) planned(name string) string {
 	return text.String()
 }
 
-func (h *harness) explained(name string) Explanation {
+func (h *harness) explained(name string) inspect.Explanation {
 	h.t.Helper()
-	inspector, err := Inspect(h.ctx, h.view())
+	inspector, err := inspect.New(h.ctx, h.view())
 	h.must(err)
 	explanations, err := inspector.Explain(h.ctx, []*v1.Service{h.service(name)})
 	h.must(err)
@@ -40,7 +42,7 @@ func TestPreviewOfAManifestShowsAFirstTag(t *testing.T) {
 	h.create(svcName, asNLB)
 	manifest := h.service(svcName).DeepCopy()
 	annotate("additional-resource-tags", "team=a")(manifest)
-	inspector, err := Inspect(h.ctx, h.view())
+	inspector, err := inspect.New(h.ctx, h.view())
 	h.must(err)
 	services, _ := inspector.Applied([]*v1.Service{manifest})
 	previews, err := inspector.Preview(h.ctx, services)

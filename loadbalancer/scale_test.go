@@ -31,7 +31,7 @@ func benchmarkScale(b *testing.B, nodes, services int) {
 	h.config.Access.Rates.ELBAccount, h.config.Access.Rates.ELBRegistration = unhindered, unhindered
 	h.addFleet(nodes)
 	h.provideNLBs(services)
-	h.manager = nil
+	h.restartNow()
 	h.aws.ResetCalls()
 	// The fakes hold all that they ever will by now, so any growth is the controller's.
 	fakes := collectedHeapMB()

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -151,4 +152,38 @@ func TestNodeRulesCanBeTurnedOff(t *testing.T) {
 		h.wantTargets("web", "w1", "w2")
 		equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), nil)
 	})
+}
+
+func TestRuleHandedToAServiceThatIsBeingDeletedIsNotLeft(t *testing.T) {
+	for handover, policy := range map[string][]string{
+		"UpdateSecurityGroupRuleDescriptionsIngress": nil,
+		"AuthorizeSecurityGroupIngress":              fake.IncumbentPolicy(),
+	} {
+		t.Run(handover, func(t *testing.T) {
+			h := newHarness(t, sharedProbes)
+			h.aws.AllowOnly(policy...)
+			h.addWorkers("w1")
+			before := h.aws.Snapshot()
+			h.create("first", asNLB)
+			h.create("second", asNLB)
+
+			h.aws.Intercept(fake.On(handover, func(_ context.Context, _ fake.Call, proceed func() error) error {
+				h.aws.Intercept(nil)
+				h.delete("second")
+				return proceed()
+			}))
+			h.delete("first")
+			h.wantAccountAs(before)
+		})
+	}
+}
+
+// The sync that creates a group knows it only by name, and a node change works from what that sync remembered.
+func TestNodeChangeAfterACreateRewritesNoRule(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	h.addService("web")
+	h.must(h.ensure("web"))
+	h.addWorkers("w2")
+	equal(h, "writes", h.writesOf(h.followNodes), []string{"RegisterInstancesWithLoadBalancer"})
 }

@@ -9,6 +9,9 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 const controlPlaneRole = "node-role.kubernetes.io/control-plane"
@@ -106,7 +109,7 @@ func TestRefusedInstanceHoldsUpNoOtherAndIsTriedAgain(t *testing.T) {
 		h.wantOneEvent("Warning TargetRejected", "m3")
 
 		h.aws.RefuseInstance(h.instances["m3"], false)
-		h.clock.Step(firstRejectionDelay)
+		h.clock.Step(targets.FirstRejectionDelay)
 		h.followNodes()
 		h.wantTargets("web", "m3", "w1", "w2")
 	})
@@ -139,9 +142,8 @@ func TestNewZoneIsEnabled(t *testing.T) {
 		h.followNodes()
 		h.wantOneEvent("Warning ZoneNotEnabled", "w3", "annotation subnets")
 
-		h.clock.Step(readLag)
-		found := h.service("found")
-		h.must(h.manager.syncAgain(h.ctx, h.manager.entryOf(found), found))
+		h.clock.Step(observe.ReadLag)
+		h.must(h.sync("found", scope.Resync))
 		equal(h, "subnets", h.subnets("found"), h.aws.PublicSubnets)
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/component-base/metrics/testutil"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -38,6 +37,7 @@ type watched struct {
 }
 
 func (h *harness) watch(onWire func(*v1.Node) *v1.Node) *watched {
+	h.watching = true
 	w := &watched{harness: h, feed: watch.NewFake(), onWire: onWire}
 	h.client.PrependWatchReactor("nodes", clienttesting.DefaultWatchReactor(w.feed, nil))
 	h.client.PrependReactor("list", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
@@ -78,11 +78,7 @@ func (w *watched) change(name string, edits ...nodeEdit) {
 	w.feed.Modify(w.onWire(node))
 }
 
-func (h *harness) filterRuns() int {
-	runs, err := testutil.GetCounterMetricValue(filterRuns)
-	h.must(err)
-	return int(runs)
-}
+func (h *harness) filterRuns() int { return int(h.metric("filter_runs_total")) }
 
 func heartbeat(node *v1.Node) { node.Status.Conditions[0].LastHeartbeatTime = metav1.Now() }
 
@@ -197,7 +193,7 @@ func TestARemovalOvertakesWaitingRegistrations(t *testing.T) {
 		w.callsUntilQuiet(func() { synctest.Wait(); w.updateAll() })
 		w.join("new")
 		time.Sleep(time.Second)
-		calls := withoutEC2Reads(w.callsUntilQuiet(func() { w.change("w0001", departing) }))
+		calls := w.writesOf(func() { w.callsUntilQuiet(func() { w.change("w0001", departing) }) })
 		if at := slices.Index(calls, "DeregisterTargets"); at < 0 || at > 1 || len(calls) < 10 {
 			t.Errorf("want the removal ahead of a queue, but for its own Service's registration; got %s", strings.Join(calls, " "))
 		}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/time/rate"
 )
@@ -74,21 +76,30 @@ type waiter struct {
 // NewPacer returns a Pacer with full buckets.
 func NewPacer(rates Rates) *Pacer { return &Pacer{rates: rates, buckets: map[bucketName]*bucket{}} }
 
-// Turn is a registration call that has been paid for.
-type Turn struct {
+// The ELB APIs, as AwaitRegistration knows them.
+const (
+	ELB   = elb.ServiceID
+	ELBV2 = elbv2.ServiceID
+)
+
+// Token is a registration call that has been paid for.
+type Token struct {
 	service string
 	used    atomic.Bool
 }
 
-// AwaitRegistration waits for the turn of a register or deregister call to an ELB
+// AwaitRegistration waits for the rate token of a register or deregister call to an ELB
 // API, so that the caller can work out what to send when it can be sent.
-func (p *Pacer) AwaitRegistration(ctx context.Context, service string) (*Turn, error) {
-	return &Turn{service: service}, p.await(ctx, service, "Register")
+func (p *Pacer) AwaitRegistration(ctx context.Context, service string) (*Token, error) {
+	if err := p.await(ctx, service, "Register"); err != nil {
+		return nil, err
+	}
+	return &Token{service: service}, nil
 }
 
-// WithTurn lets ctx's first registration call go without waiting.
-func WithTurn(ctx context.Context, turn *Turn) context.Context {
-	return context.WithValue(ctx, prepaidKey{}, turn)
+// WithToken lets ctx's first registration call go without waiting.
+func WithToken(ctx context.Context, token *Token) context.Context {
+	return context.WithValue(ctx, prepaidKey{}, token)
 }
 
 // pace sits inside the retry loop, since a retry costs a token too, and before signing.
@@ -107,12 +118,13 @@ func (p *Pacer) paceAttempt(ctx context.Context, in middleware.FinalizeInput, ne
 
 // Do makes one attempt at a call, on ctx's prepaid turn or once it has a token, and slows down if it is throttled.
 func (p *Pacer) Do(ctx context.Context, service, operation string, attempt func(context.Context) error) error {
-	turn, _ := ctx.Value(prepaidKey{}).(*Turn)
-	if turn == nil || turn.service != service || !isRegistration(operation) || turn.used.Swap(true) {
+	token, _ := ctx.Value(prepaidKey{}).(*Token)
+	if token == nil || token.service != service || !isRegistration(operation) || token.used.Swap(true) {
 		if err := p.await(ctx, service, operation); err != nil {
 			return err
 		}
 	}
+	defer follow(ctx)()
 	err := attempt(ctx)
 	if IsThrottled(err) {
 		p.slowDown(service, operation)

@@ -99,7 +99,7 @@ func TestATurnPaysForOneCallOfItsAPI(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			p := NewPacer(PublishedRates())
 			turn, err := p.AwaitRegistration(t.Context(), service)
-			if got := callsWithin(WithTurn(t.Context(), turn), p, 0, "DeregisterTargets"); err != nil || got != want {
+			if got := callsWithin(WithToken(t.Context(), turn), p, 0, "DeregisterTargets"); err != nil || got != want {
 				t.Errorf("with a turn of %s: %d calls at once, %v; want %d", service, got, err, want)
 			}
 		})

@@ -168,7 +168,8 @@ func (m *model) addForeignResources() {
 		group, _ := m.aws.SecurityGroup(id)
 		m.foreign = append(m.foreign, group)
 	}
-	if m.chance(0.05) {
+	// Rare, because proving that a name is not ours is slow.
+	if m.chance(0.01) {
 		_, err := m.aws.Clients().Write.ELBV2.CreateTargetGroup(context.Background(), &elbv2.CreateTargetGroupInput{
 			Name: new("k8s-default-a-0123456789"), VpcId: &m.aws.Cluster.VPCID,
 			Port: new(int32(30101)), Protocol: "TCP",

@@ -3,18 +3,18 @@ package simulation
 import (
 	"context"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 type (
-	preview = loadbalancer.Preview
-	step    = loadbalancer.Step
+	preview = inspect.Preview
+	step    = inspect.Step
 )
 
 // previews returns what a sync of each Service would do. Its calls meet IAM, but no pacer and no fault.
 func (r *rig) previews() []preview {
 	ctx := context.Background()
-	inspector, err := loadbalancer.Inspect(ctx, loadbalancer.View{
+	inspector, err := inspect.New(ctx, inspect.View{
 		AWS: r.aws.Clients().Read, Kubernetes: r.api.connect(ctx),
 		Cluster: r.aws.Cluster, Config: r.config, ClusterName: clusterName,
 	})

@@ -1,109 +1,67 @@
-// Package balancer is what the pipeline asks of a kind of load balancer.
+// Package balancer holds what both kinds of load balancer have: what was observed of one, and what is wanted of it.
+// It is pure.
 package balancer
 
 import (
-	"context"
 	"fmt"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/members"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	cloudprovider "k8s.io/cloud-provider"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// State is one Service's load balancer as observed, which may be "absent".
-// The Read methods reach AWS; the others are pure.
-type State interface {
-	Facts() *Facts
-	// Registries returns what instances are registered with.
-	Registries() []members.Registry
-
-	// ReadMembers reads who is registered, with their health if that is asked for or comes free.
-	ReadMembers(ctx context.Context, reader Reader, health bool) error
-	// ReadTags reads the load balancer's own tags.
-	ReadTags(context.Context, awsapi.Readers) (awsapi.Tags, error)
-	// ReadSettings reads the rest of what Diff compares.
-	ReadSettings(ctx context.Context, reader Reader, s *spec.Spec, old record.Record) error
-
-	// Backends returns the node side of each listener, as far as ReadMembers needs to know it.
-	Backends() []spec.Listener
-	// Serves reports whether the load balancer has a listener of these protocols.
-	Serves(spec.Listener) bool
-	// Diff returns the steps towards the goal. When they have run, Facts and Registries describe it.
-	Diff(*Goal) Steps
-	// Removal returns the steps that delete everything of this kind.
-	Removal(*spec.Spec, *record.Ledger) plan.Plan
-}
-
-// Facts is what both kinds have.
-type Facts struct {
+// LoadBalancer is what a node change needs to know of one. It is shared: never modify one.
+type LoadBalancer struct {
 	Kind     spec.Kind
+	Name     string
 	Exists   bool
 	Hostname string
 	Internal bool
+	// ARN is an NLB's.
+	ARN string
 	// Failure is why AWS could not set the load balancer up, if it could not.
 	Failure string
+	// Provisional says that it was read too soon to show the last leader's writes.
+	Provisional bool
 
 	SubnetIDs, GroupIDs []string
-	// Tags is nil if IAM does not allow reading them.
-	Tags awsapi.Tags
+	// TargetGroups can outlive the load balancer.
+	TargetGroups targets.Groups
 }
 
-// Goal is a Spec with everything looked up that it only names.
-type Goal struct {
-	*spec.Spec
-	// Subnets are the wanted ones, and Moves the way there for a load balancer that exists.
-	Subnets subnets.Subnets
-	Moves   []subnets.Stage
-	// GroupRefs are the security groups to attach. Resolve turns them into IDs when a step runs.
-	GroupRefs []string
-	Resolve   func(refs []string) []string
-
-	TagEdit tags.Edit
-	Members *members.Sync
-	Ledger  *record.Ledger
-	// Noted gathers warnings from the diff.
-	Noted []spec.Warning
-	// Incomplete says that the diff had to leave some setting out.
-	Incomplete bool
-	// Refusal is set by a diff that finds an edit which AWS cannot make.
-	Refusal error
-}
-
-// Warn notes something that the Service's owner should hear of.
-func (g *Goal) Warn(reason spec.Reason, format string, args ...any) {
-	g.Noted = append(g.Noted, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
-}
-
-// ResolveTLSPolicy returns the policy to enforce on secure listeners, or "" to leave it.
-func (g *Goal) ResolveTLSPolicy() string {
-	return record.Resolve(g.Ledger, "tls-policy", g.TLSPolicy, spec.DefaultTLSPolicy)
-}
-
-// Steps is a kind's part of a plan. Node rules are opened before Build, and closed after Retire.
-type Steps struct {
-	// Build makes and changes things, and registers.
-	Build plan.Plan
-	// Retire deregisters, and removes what Build has replaced.
-	Retire plan.Plan
-	// Done, if set, brings the State up to date once the steps have run.
-	Done func()
-}
-
-// MoveStep describes one stage of a change of subnets.
-func MoveStep(resource string, stage subnets.Stage) plan.Step {
-	return plan.Step{
-		Action: plan.Update, Resource: resource, Interrupts: len(stage.Removed) > 0,
-		Changes: append(plan.Added("subnet", stage.Added.IDs()...), plan.Removed("subnet", stage.Removed.IDs()...)...),
+// Backends returns the node side of each target group.
+func (lb LoadBalancer) Backends() []spec.Listener {
+	backends := make([]spec.Listener, len(lb.TargetGroups))
+	for i, group := range lb.TargetGroups {
+		backends[i] = spec.Listener{NodePort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6}
 	}
+	return backends
 }
 
-// ForeignError says that a load balancer has the Service's name, but is someone else's.
-type ForeignError struct{ Name, Why string }
+// Refusal returns why the Service cannot be applied to this load balancer, or nil.
+func (lb LoadBalancer) Refusal(wanted *spec.Spec) error {
+	switch {
+	case wanted.Kind == spec.External:
+		return cloudprovider.ImplementedElsewhere
+	case lb.Exists && lb.Kind != wanted.Kind:
+		return fmt.Errorf("the load balancer is of kind %s and AWS cannot turn it into %s; "+
+			"it keeps following the nodes, but takes no other edit. "+
+			"Undo the edit of %stype, or create a new Service and move clients to it", lb.Kind, wanted.Kind, spec.Prefix)
+	case lb.Failure != "":
+		return fmt.Errorf("AWS could not set load balancer %s up (%s); delete it, and it will be made again",
+			lb.Name, lb.Failure)
+	}
+	return wanted.Refusal(!lb.Exists)
+}
 
-func (e ForeignError) Error() string {
-	return fmt.Sprintf("load balancer %s has this Service's name but %s, so it is left alone; recreate the Service to get a new name", e.Name, e.Why)
+// KeepsSubnets reports whether the load balancer stays in the subnets that it has, whatever the Service lists.
+func (lb LoadBalancer) KeepsSubnets(wanted *spec.Spec) bool {
+	hasAddresses := len(wanted.ElasticIPs)+len(wanted.PrivateAddresses) > 0
+	return lb.Exists && wanted.Kind == spec.Network && (!wanted.Full || (hasAddresses && len(wanted.Subnets) == 0))
+}
+
+// DiscoversSubnets reports whether the load balancer's subnets are chosen from the VPC's.
+func (lb LoadBalancer) DiscoversSubnets(wanted *spec.Spec) bool {
+	return len(wanted.Subnets) == 0 && !lb.KeepsSubnets(wanted)
 }

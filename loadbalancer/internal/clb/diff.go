@@ -1,132 +1,141 @@
 package clb
 
 import (
-	"context"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 )
 
-// Diff implements balancer.State.
-func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
-	var build plan.Plan
-	clashing := b.removeClashingListeners(goal)
-	stale := b.removeStaleListeners(goal)
-	if b.facts.Exists {
-		build = slices.Concat(b.moveSubnets(goal), b.attachGroups(goal), clashing)
-		if len(goal.Listeners)+len(stale) > spec.MaxClassicListeners {
-			build, stale = append(build, stale...), nil
-		}
-		build = slices.Concat(build, b.diffListeners(goal))
-	} else {
-		build = plan.Plan{b.create(goal)}
-	}
-	build = slices.Concat(build, b.diffProxyProtocol(goal), b.diffTLSPolicy(goal), b.diffHealthCheck(goal), b.diffAttributes(goal), goal.Members.Register(b))
-	return balancer.Steps{Build: build, Retire: slices.Concat(goal.Members.Deregister(b), stale, b.diffTags(goal))}
+// differ works out the steps for one load balancer.
+type differ struct {
+	*balancer.Goal
+	have      Settings
+	listeners map[int32]Listener
+	name      *string
+	admission plan.Plan
 }
 
-func (b *Balancer) create(goal *balancer.Goal) plan.Step {
-	input := &elb.CreateLoadBalancerInput{LoadBalancerName: &b.id.Name, Subnets: goal.Subnets.IDs(), Tags: tagList(goal.TagsWith(b.id.OwnerTags()))}
-	if goal.Internal {
-		input.Scheme = new(goal.Scheme())
+// Diff implements balancer.Settings.
+func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
+	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: &goal.ID.Name, admission: admission.Steps()}
+	healthCheck := d.diffHealthCheck()
+	group, _ := goal.Current.TargetGroups.Named(goal.ID.Name)
+	group.Kind, group.Name = spec.Classic, goal.ID.Name
+	register, deregister := goal.Targets.Steps(group, admission.NodeRules)
+	if !goal.Current.Exists {
+		create := d.create().Requiring(d.admission)
+		enableProxy, _ := d.diffProxyProtocol()
+		settings := slices.Concat(enableProxy, d.diffTLSPolicy(nil), healthCheck, d.diffAttributes(), register)
+		return balancer.Steps{Plan: append(create, settings.Requiring(create)...)}, nil
 	}
-	changes := slices.Concat(plan.Added("scheme", goal.Scheme()), plan.Added("subnet", input.Subnets...), plan.Added("security group", goal.GroupRefs...))
-	for _, want := range goal.Listeners {
-		input.Listeners = append(input.Listeners, listenerOf(want).input(want.Port))
-		changes = append(changes, plan.Added(listenerName(want.Port), listenerOf(want))...)
+
+	attach := d.attachGroups().Requiring(d.admission)
+	makeWay, stale := d.removeListeners()
+	byPort, listeners := d.diffListeners(makeWay)
+	enableProxy, disableProxy := d.diffProxyProtocol()
+	tlsPolicy := d.diffTLSPolicy(byPort)
+	stale.Requiring(attach, listeners, enableProxy, tlsPolicy)
+	enableProxy.Requiring(listeners)
+	disableProxy.Requiring(listeners)
+	return balancer.Steps{
+		Plan: slices.Concat(d.moveSubnets(), attach, makeWay, listeners, enableProxy, disableProxy, tlsPolicy,
+			healthCheck, d.diffAttributes(), register, deregister, stale, d.diffTags()),
+		Path: securitygroup.Path{Groups: attach, Listeners: slices.Concat(makeWay, listeners, stale)},
+	}, nil
+}
+
+// Create is the operation that makes a load balancer.
+type Create struct {
+	Input elb.CreateLoadBalancerInput
+	// Result lacks what only AWS can tell: the hostname, and the IDs of new security groups.
+	Result balancer.LoadBalancer
+}
+
+func (d differ) create() plan.Plan {
+	input := elb.CreateLoadBalancerInput{
+		LoadBalancerName: d.name, Subnets: d.Subnets.IDs(), SecurityGroups: d.GroupRefs,
+		Tags: TagList(d.TagsWith(d.OwnerTags())),
 	}
-	return plan.Step{Action: plan.Create, Resource: "Classic " + b.String(), Changes: changes, Run: func(ctx context.Context, w awsapi.Writers) error {
-		input.SecurityGroups = goal.Resolve(goal.GroupRefs)
-		created, err := w.ELB.CreateLoadBalancer(ctx, input)
-		if err == nil {
-			b.facts.Exists, b.facts.Hostname, b.facts.Internal = true, aws.ToString(created.DNSName), goal.Internal
-			b.facts.SubnetIDs, b.facts.GroupIDs = input.Subnets, input.SecurityGroups
-		}
-		return err
+	if d.Internal {
+		input.Scheme = new(d.Scheme())
+	}
+	changes := slices.Concat(
+		plan.Added("scheme", d.Scheme()),
+		plan.Added("subnet", input.Subnets...),
+		plan.Added("security group", d.GroupRefs...),
+	)
+	for _, wanted := range d.Listeners {
+		input.Listeners = append(input.Listeners, listenerOf(wanted).Input())
+		changes = append(changes, plan.Added(balancer.ListenerName(wanted.Port), listenerOf(wanted))...)
+	}
+	result := Describe(Description{
+		LoadBalancerName: d.name, Scheme: input.Scheme, Subnets: input.Subnets, HealthCheck: d.wantedHealthCheck(),
+	})
+	return plan.Plan{{
+		Action: plan.Create, Resource: "Classic " + d.ID.String(), Changes: changes,
+		Operation: plan.Send(Create{input, result}),
 	}}
 }
 
-func (b *Balancer) moveSubnets(goal *balancer.Goal) plan.Plan {
+func (d differ) moveSubnets() plan.Plan {
 	var steps plan.Plan
-	for _, stage := range goal.Moves {
-		step := balancer.MoveStep(b.String(), stage)
-		step.Run = func(ctx context.Context, w awsapi.Writers) (err error) {
-			b.facts.SubnetIDs = stage.Result.IDs()
-			if len(stage.Added) > 0 {
-				_, err = w.ELB.AttachLoadBalancerToSubnets(ctx, &elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: &b.id.Name, Subnets: stage.Added.IDs()})
-			} else {
-				_, err = w.ELB.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{LoadBalancerName: &b.id.Name, Subnets: stage.Removed.IDs()})
-			}
-			return err
+	for _, stage := range d.Moves {
+		operation := plan.Send(elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: d.name, Subnets: stage.Added.IDs()})
+		if len(stage.Removed) > 0 {
+			operation = plan.Send(elb.DetachLoadBalancerFromSubnetsInput{
+				LoadBalancerName: d.name, Subnets: stage.Removed.IDs(),
+			})
 		}
-		steps = append(steps, step)
+		steps = append(steps, d.MoveStep(stage, operation))
 	}
-	return steps
+	return steps.Chained()
 }
 
-func (b *Balancer) attachGroups(goal *balancer.Goal) plan.Plan {
+func (d differ) attachGroups() plan.Plan {
 	var changes plan.Changes
-	plan.CompareSets(&changes, "security groups", b.facts.GroupIDs, goal.GroupRefs)
-	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
-		b.facts.GroupIDs = goal.Resolve(goal.GroupRefs)
-		_, err := w.ELB.ApplySecurityGroupsToLoadBalancer(ctx, &elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: &b.id.Name, SecurityGroups: b.facts.GroupIDs})
-		return err
-	})
+	plan.CompareSets(&changes, "security groups", d.Current.GroupIDs, d.GroupRefs)
+	input := elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: d.name, SecurityGroups: d.GroupRefs}
+	return plan.IfChanged(d.ID.String(), changes, input)
 }
 
-func (b *Balancer) diffTags(goal *balancer.Goal) plan.Plan {
-	if !b.facts.Exists {
-		return nil
-	}
-	names, edit := []string{b.id.Name}, goal.TagEdit
+func (d differ) diffTags() plan.Plan {
+	edit := d.TagEdit
 	// The incumbent puts these back on every sync, so both profiles do.
 	edit.Enforce = true
-	return edit.Steps(tags.Resource{
-		Name: b.String(), Have: b.facts.Tags,
-		Add: func(ctx context.Context, w awsapi.Writers, tags awsapi.Tags) error {
-			_, err := w.ELB.AddTags(ctx, &elb.AddTagsInput{LoadBalancerNames: names, Tags: tagList(tags)})
-			return err
-		},
-		Remove: func(ctx context.Context, w awsapi.Writers, keys []string) error {
-			input := &elb.RemoveTagsInput{LoadBalancerNames: names}
-			for _, key := range keys {
-				input.Tags = append(input.Tags, types.TagKeyOnly{Key: &key})
-			}
-			_, err := w.ELB.RemoveTags(ctx, input)
-			return err
-		},
-	})
+	return edit.Steps(tags.Resource{Kind: spec.Classic, ID: d.ID.Name, Name: d.ID.String(), Have: d.have.Tags})
 }
 
-func tagList(tags awsapi.Tags) []types.Tag {
-	var list []types.Tag
-	for _, tag := range tags.EC2() {
-		list = append(list, types.Tag{Key: tag.Key, Value: tag.Value})
+// TagList returns tags in this API's form.
+func TagList(all awsapi.Tags) []elbtypes.Tag {
+	var list []elbtypes.Tag
+	for _, tag := range all.EC2() {
+		list = append(list, elbtypes.Tag{Key: tag.Key, Value: tag.Value})
 	}
 	return list
 }
 
-// Removal implements balancer.State.
-func (b *Balancer) Removal(*spec.Spec, *record.Ledger) plan.Plan {
-	if !b.facts.Exists {
-		return nil
-	}
-	return plan.Plan{Delete(b.id.Name)}
+// Delete returns the step that deletes a load balancer.
+func Delete(name string) plan.Plan {
+	return plan.Plan{{
+		Action: plan.Delete, Resource: "Classic load balancer " + name, Interrupts: true,
+		Operation: plan.Send(elb.DeleteLoadBalancerInput{LoadBalancerName: &name}),
+	}}
 }
 
-// Delete returns the step that deletes a load balancer.
-func Delete(name string) plan.Step {
-	return plan.Step{Action: plan.Delete, Resource: "Classic load balancer " + name, Interrupts: true, Run: func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name})
-		return err
-	}}
+// TagsFrom is the reverse of TagList.
+func TagsFrom(list []elbtypes.Tag) awsapi.Tags {
+	all := awsapi.Tags{}
+	for _, tag := range list {
+		all[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return all
 }

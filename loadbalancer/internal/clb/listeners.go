@@ -1,131 +1,120 @@
 package clb
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-func listenerName(port int32) string { return fmt.Sprintf("listener %d", port) }
-
-func listenerOf(want spec.Listener) listener {
-	l := listener{protocol: want.Protocol, backend: want.Backend, nodePort: want.NodePort}
-	if len(want.Certificates) > 0 {
-		l.certificate = want.Certificates[0]
-	}
-	return l
+// Listener is one port of a Classic load balancer.
+type Listener struct {
+	Port, NodePort    int32
+	Protocol, Backend spec.Protocol
+	Certificate       string
+	Policies          []string
 }
 
-func (l listener) input(port int32) types.Listener {
-	input := types.Listener{LoadBalancerPort: port, Protocol: new(string(l.protocol)), InstancePort: &l.nodePort, InstanceProtocol: new(string(l.backend))}
-	if l.certificate != "" {
-		input.SSLCertificateId = &l.certificate
+func listenerOf(want spec.Listener) Listener {
+	return Listener{
+		Port: want.Port, NodePort: want.NodePort, Protocol: want.Protocol, Backend: want.Backend,
+		Certificate: cmp.Or(want.Certificates...),
+	}
+}
+
+func (l Listener) String() string {
+	return fmt.Sprintf("%s to %s:%d", l.Protocol, l.Backend, l.NodePort)
+}
+
+// Input returns the listener in the SDK's form, which has no policies.
+func (l Listener) Input() elbtypes.Listener {
+	input := elbtypes.Listener{
+		LoadBalancerPort: l.Port, Protocol: new(string(l.Protocol)),
+		InstancePort: &l.NodePort, InstanceProtocol: new(string(l.Backend)),
+	}
+	if l.Certificate != "" {
+		input.SSLCertificateId = &l.Certificate
 	}
 	return input
 }
 
 // needsReplacing reports a difference that no call can edit.
-func (l listener) needsReplacing(want listener) bool {
-	return l.protocol != want.protocol || l.backend != want.backend || l.nodePort != want.nodePort
+func (l Listener) needsReplacing(want Listener) bool {
+	return l.Protocol != want.Protocol || l.Backend != want.Backend || l.NodePort != want.NodePort
 }
 
-func (b *Balancer) diffListeners(goal *balancer.Goal) plan.Plan {
-	var steps plan.Plan
-	for _, wanted := range goal.Listeners {
-		port, want := wanted.Port, listenerOf(wanted)
-		step := plan.Step{Action: plan.Update, Resource: listenerName(port)}
-		switch have, exists := b.listeners[port]; {
-		case !exists:
-			step.Action, step.Changes = plan.Create, plan.Added("forwards", want)
-			step.Run = func(ctx context.Context, w awsapi.Writers) error { return b.createListener(ctx, w, port, want) }
-		case have.needsReplacing(want):
-			step.Interrupts, step.Changes = true, plan.Changes{{Field: "forwards", Old: have.String(), New: want.String()}}
-			step.Run = func(ctx context.Context, w awsapi.Writers) error { return b.replaceListener(ctx, w, port, want) }
-		case !strings.EqualFold(have.certificate, want.certificate):
-			want.policies = have.policies
-			step.Changes = plan.Changes{{Field: "certificate", Old: have.certificate, New: want.certificate}}
-			step.Run = func(ctx context.Context, w awsapi.Writers) error { return b.rotateCertificate(ctx, w, port, want) }
-		default:
-			continue
+// ReplaceListener is the operation that deletes a listener and creates another on its port.
+type ReplaceListener struct {
+	LoadBalancer string
+	Old, New     Listener
+}
+
+// RotateCertificate is the operation that gives a listener another certificate.
+type RotateCertificate ReplaceListener
+
+// diffListeners returns each port's step, if it needs one, and all of those in order.
+func (d differ) diffListeners(makeWay plan.Plan) (byPort map[int32]plan.Plan, steps plan.Plan) {
+	byPort = map[int32]plan.Plan{}
+	for _, wanted := range d.Listeners {
+		byPort[wanted.Port] = d.diffListener(listenerOf(wanted), makeWay)
+		steps = append(steps, byPort[wanted.Port]...)
+	}
+	return byPort, steps
+}
+
+func (d differ) diffListener(want Listener, makeWay plan.Plan) plan.Plan {
+	resource := balancer.ListenerName(want.Port)
+	switch have, exists := d.listeners[want.Port]; {
+	case !exists:
+		input := elb.CreateLoadBalancerListenersInput{LoadBalancerName: d.name, Listeners: []elbtypes.Listener{want.Input()}}
+		return plan.Plan{{
+			Action: plan.Create, Resource: resource, Changes: plan.Added("forwards", want), Operation: plan.Send(input),
+		}}.Requiring(d.admission, makeWay)
+	case have.needsReplacing(want):
+		changes := plan.Changes{{Field: "forwards", Old: have.String(), New: want.String()}}
+		replace := plan.IfChanged(resource, changes, ReplaceListener{d.ID.Name, have, want})
+		return replace.Interrupting(true).Requiring(d.admission, makeWay)
+	case !strings.EqualFold(have.Certificate, want.Certificate):
+		want.Policies = have.Policies
+		changes := plan.Changes{{Field: "certificate", Old: have.Certificate, New: want.Certificate}}
+		return plan.IfChanged(resource, changes, RotateCertificate{d.ID.Name, have, want})
+	}
+	return nil
+}
+
+// removeListeners returns the deletions that must come before the new listeners, and those that can come after.
+func (d differ) removeListeners() (makeWay, stale plan.Plan) {
+	for _, port := range slices.Sorted(maps.Keys(d.listeners)) {
+		have := d.listeners[port]
+		// ELB cannot reach one node port both with and without TLS.
+		clashes := func(want spec.Listener) bool {
+			return want.Port != port && want.NodePort == have.NodePort && want.Backend.IsSecure() != have.Backend.IsSecure()
 		}
-		steps = append(steps, step)
-	}
-	return steps
-}
-
-func (b *Balancer) removeStaleListeners(goal *balancer.Goal) plan.Plan {
-	return b.removeListeners(func(port int32, _ listener) bool {
-		return !slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return want.Port == port })
-	})
-}
-
-// removeClashingListeners makes way first, as ELB cannot reach one node port both with and without TLS.
-func (b *Balancer) removeClashingListeners(goal *balancer.Goal) plan.Plan {
-	clashes := func(port int32, have listener) bool {
-		return slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool {
-			return want.Port != port && want.NodePort == have.nodePort && want.Backend.IsSecure() != have.backend.IsSecure()
-		})
-	}
-	steps := b.removeListeners(clashes)
-	maps.DeleteFunc(b.listeners, clashes)
-	return steps
-}
-
-func (b *Balancer) removeListeners(goes func(port int32, have listener) bool) plan.Plan {
-	var steps plan.Plan
-	for _, port := range slices.Sorted(maps.Keys(b.listeners)) {
-		if goes(port, b.listeners[port]) {
-			steps = append(steps, plan.Step{
-				Action: plan.Delete, Resource: listenerName(port), Changes: plan.Removed("forwards", b.listeners[port]), Interrupts: true,
-				Run: func(ctx context.Context, w awsapi.Writers) error { return b.deleteListener(ctx, w, port) },
-			})
+		if slices.ContainsFunc(d.Listeners, clashes) {
+			makeWay = append(makeWay, d.removeListener(have))
+			delete(d.listeners, port)
+		} else if !slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool { return want.Port == port }) {
+			stale = append(stale, d.removeListener(have))
 		}
 	}
-	return steps
+	if len(d.Listeners)+len(stale) > spec.MaxClassicListeners {
+		makeWay, stale = append(makeWay, stale...), nil
+	}
+	return makeWay.Requiring(d.admission), stale.Requiring(d.admission)
 }
 
-func (b *Balancer) rotateCertificate(ctx context.Context, w awsapi.Writers, port int32, want listener) error {
-	_, err := w.ELB.SetLoadBalancerListenerSSLCertificate(ctx,
-		&elb.SetLoadBalancerListenerSSLCertificateInput{LoadBalancerName: &b.id.Name, LoadBalancerPort: port, SSLCertificateId: &want.certificate})
-	if awsapi.IsDenied(err) {
-		// The incumbent's IAM policy allows only its way, which closes the port for a moment.
-		plan.SayDenied(err, "changing a Classic listener's certificate without closing its port")
-		return b.replaceListener(ctx, w, port, want)
+func (d differ) removeListener(have Listener) *plan.Step {
+	input := elb.DeleteLoadBalancerListenersInput{LoadBalancerName: d.name, LoadBalancerPorts: []int32{have.Port}}
+	return &plan.Step{
+		Action: plan.Delete, Resource: balancer.ListenerName(have.Port), Changes: plan.Removed("forwards", have),
+		Operation: plan.Send(input), Interrupts: true,
 	}
-	return err
-}
-
-func (b *Balancer) replaceListener(ctx context.Context, w awsapi.Writers, port int32, want listener) error {
-	if err := b.deleteListener(ctx, w, port); err != nil {
-		return err
-	}
-	err := b.createListener(ctx, w, port, want)
-	if err != nil {
-		// A certificate that does not exist must not leave the port closed. If this fails too, the retry sees to it.
-		_ = b.createListener(ctx, w, port, b.listeners[port])
-	}
-	return err
-}
-
-func (b *Balancer) createListener(ctx context.Context, w awsapi.Writers, port int32, want listener) error {
-	_, err := w.ELB.CreateLoadBalancerListeners(ctx, &elb.CreateLoadBalancerListenersInput{LoadBalancerName: &b.id.Name, Listeners: []types.Listener{want.input(port)}})
-	if err != nil || len(want.policies) == 0 {
-		return err
-	}
-	return b.setListenerPolicies(ctx, w, port, want.policies)
-}
-
-func (b *Balancer) deleteListener(ctx context.Context, w awsapi.Writers, port int32) error {
-	_, err := w.ELB.DeleteLoadBalancerListeners(ctx, &elb.DeleteLoadBalancerListenersInput{LoadBalancerName: &b.id.Name, LoadBalancerPorts: []int32{port}})
-	return err
 }

@@ -1,15 +1,16 @@
 package clb
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 )
@@ -20,79 +21,98 @@ const (
 	tlsPolicyPrefix     = "k8s-SSLNegotiationPolicy-"
 )
 
-func (b *Balancer) diffProxyProtocol(goal *balancer.Goal) plan.Plan {
-	wanted := map[int32]bool{}
-	for port := range b.backendPolicies {
-		wanted[port] = false
+func (d differ) diffProxyProtocol() (enable, disable plan.Plan) {
+	have, wanted := map[int32][]string{}, map[int32]bool{}
+	for _, backend := range d.have.Description.BackendServerDescriptions {
+		port := aws.ToInt32(backend.InstancePort)
+		have[port], wanted[port] = backend.PolicyNames, false
 	}
-	for _, listener := range goal.Listeners {
-		wanted[listener.NodePort] = goal.Classic.ProxyProtocol
+	for _, listener := range d.Listeners {
+		wanted[listener.NodePort] = d.Classic.ProxyProtocol
 	}
-	var steps plan.Plan
-	if goal.Classic.ProxyProtocol {
-		steps = b.ensurePolicy(proxyProtocolPolicy, "ProxyProtocolPolicyType", "ProxyProtocol", "true")
+	var policy plan.Plan
+	if d.Classic.ProxyProtocol {
+		policy = d.ensurePolicy(proxyProtocolPolicy, "ProxyProtocolPolicyType", "ProxyProtocol", "true")
 	}
 	for _, port := range slices.Sorted(maps.Keys(wanted)) {
-		var changes plan.Changes
-		plan.Compare(&changes, "proxy protocol", slices.Contains(b.backendPolicies[port], proxyProtocolPolicy), wanted[port])
-		// The call replaces the whole list, and must carry one even if it is empty.
-		policies := slices.DeleteFunc(append([]string{}, b.backendPolicies[port]...), func(name string) bool { return name == proxyProtocolPolicy })
-		if wanted[port] {
-			policies = append(policies, proxyProtocolPolicy)
+		if steps := d.switchProxyProtocol(port, have[port], wanted[port]); wanted[port] {
+			enable = append(enable, steps...)
+		} else {
+			disable = append(disable, steps...)
 		}
-		steps = append(steps, plan.IfChanged(fmt.Sprintf("node port %d", port), changes, func(ctx context.Context, w awsapi.Writers) error {
-			_, err := w.ELB.SetLoadBalancerPoliciesForBackendServer(ctx,
-				&elb.SetLoadBalancerPoliciesForBackendServerInput{LoadBalancerName: &b.id.Name, InstancePort: &port, PolicyNames: policies})
-			return err
-		}).Interrupting(b.facts.Exists)...)
 	}
-	return steps
+	return append(policy, enable.Requiring(policy)...), disable
 }
 
-func (b *Balancer) diffTLSPolicy(goal *balancer.Goal) plan.Plan {
-	reference := goal.ResolveTLSPolicy()
+func (d differ) switchProxyProtocol(nodePort int32, have []string, on bool) plan.Plan {
+	var changes plan.Changes
+	plan.Compare(&changes, "proxy protocol", slices.Contains(have, proxyProtocolPolicy), on)
+	// The call replaces the whole list, and must carry one even if it is empty.
+	policies := slices.DeleteFunc(append([]string{}, have...), func(name string) bool { return name == proxyProtocolPolicy })
+	if on {
+		policies = append(policies, proxyProtocolPolicy)
+	}
+	input := elb.SetLoadBalancerPoliciesForBackendServerInput{
+		LoadBalancerName: d.name, InstancePort: &nodePort, PolicyNames: policies,
+	}
+	return plan.IfChanged(fmt.Sprintf("node port %d", nodePort), changes, input).Interrupting(d.Current.Exists)
+}
+
+// diffTLSPolicy takes the steps that make or change each port's listener.
+func (d differ) diffTLSPolicy(listenerSteps map[int32]plan.Plan) plan.Plan {
+	reference := d.ResolveTLSPolicy()
 	if reference == "" {
 		return nil
 	}
 	policy := tlsPolicyPrefix + reference
 	var steps plan.Plan
-	for _, want := range goal.Listeners {
-		have := b.listeners[want.Port]
+	for _, want := range d.Listeners {
+		have := d.listeners[want.Port]
 		if have.needsReplacing(listenerOf(want)) {
-			have.policies = nil
+			have.Policies = nil
 		}
-		if !want.Protocol.IsSecure() || slices.Contains(have.policies, policy) {
+		if !want.Protocol.IsSecure() || slices.Contains(have.Policies, policy) {
 			continue
 		}
 		// The call replaces the whole list, which may hold someone's stickiness policy.
-		policies := append(slices.DeleteFunc(slices.Clone(have.policies), func(name string) bool { return !slices.Contains(b.stickinessPolicies, name) }), policy)
+		policies := append(d.stickinessPolicies(have), policy)
 		var changes plan.Changes
-		plan.CompareSets(&changes, "policies", have.policies, policies)
-		steps = append(steps, plan.IfChanged(listenerName(want.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
-			return b.setListenerPolicies(ctx, w, want.Port, policies)
-		})...)
+		plan.CompareSets(&changes, "policies", have.Policies, policies)
+		input := elb.SetLoadBalancerPoliciesOfListenerInput{
+			LoadBalancerName: d.name, LoadBalancerPort: want.Port, PolicyNames: policies,
+		}
+		set := plan.IfChanged(balancer.ListenerName(want.Port), changes, input)
+		steps = append(steps, set.Requiring(listenerSteps[want.Port])...)
 	}
 	if len(steps) == 0 {
 		return nil
 	}
-	return append(b.ensurePolicy(policy, "SSLNegotiationPolicyType", "Reference-Security-Policy", reference), steps...)
+	create := d.ensurePolicy(policy, "SSLNegotiationPolicyType", "Reference-Security-Policy", reference)
+	return append(create, steps.Requiring(create)...)
 }
 
-func (b *Balancer) setListenerPolicies(ctx context.Context, w awsapi.Writers, port int32, policies []string) error {
-	_, err := w.ELB.SetLoadBalancerPoliciesOfListener(ctx, &elb.SetLoadBalancerPoliciesOfListenerInput{LoadBalancerName: &b.id.Name, LoadBalancerPort: port, PolicyNames: policies})
-	return err
+func (d differ) policies() elbtypes.Policies {
+	return ptr.Deref(d.have.Description.Policies, elbtypes.Policies{})
+}
+
+func (d differ) stickinessPolicies(listener Listener) []string {
+	sticky := sets.New[string]()
+	for _, policy := range d.policies().LBCookieStickinessPolicies {
+		sticky.Insert(aws.ToString(policy.PolicyName))
+	}
+	for _, policy := range d.policies().AppCookieStickinessPolicies {
+		sticky.Insert(aws.ToString(policy.PolicyName))
+	}
+	return sets.List(sticky.Intersection(sets.New(listener.Policies...)))
 }
 
 // ensurePolicy needs to know only the name, since a policy cannot be edited.
-func (b *Balancer) ensurePolicy(name, policyType, attribute, value string) plan.Plan {
-	if slices.Contains(b.policies, name) {
+func (d differ) ensurePolicy(name, policyType, attribute, value string) plan.Plan {
+	if slices.Contains(d.policies().OtherPolicies, name) {
 		return nil
 	}
-	return plan.Plan{{Action: plan.Create, Resource: "policy " + name, Run: func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELB.CreateLoadBalancerPolicy(ctx, &elb.CreateLoadBalancerPolicyInput{
-			LoadBalancerName: &b.id.Name, PolicyName: &name, PolicyTypeName: &policyType,
-			PolicyAttributes: []types.PolicyAttribute{{AttributeName: &attribute, AttributeValue: &value}},
-		})
-		return awsapi.Ignore(awsapi.IsDuplicate, err)
-	}}}
+	return plan.Plan{{Action: plan.Create, Resource: "policy " + name, Operation: plan.Send(elb.CreateLoadBalancerPolicyInput{
+		LoadBalancerName: d.name, PolicyName: &name, PolicyTypeName: &policyType,
+		PolicyAttributes: []elbtypes.PolicyAttribute{{AttributeName: &attribute, AttributeValue: &value}},
+	})}}
 }

@@ -2,75 +2,87 @@ package nlb
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 const (
-	natOn  = types.EnablePrefixForIpv6SourceNatEnumOn
-	natOff = types.EnablePrefixForIpv6SourceNatEnumOff
+	natOn  = elbv2types.EnablePrefixForIpv6SourceNatEnumOn
+	natOff = elbv2types.EnablePrefixForIpv6SourceNatEnumOff
 )
+
+// network is the settings that SetSubnets and SetIpAddressType must repeat or respect.
+type network struct {
+	subnetIDs   []string
+	addressType spec.AddressType
+	sourceNAT   bool
+}
 
 // needsSourceNAT reports UDP on a dual-stack NLB, which AWS carries only with IPv6 source NAT.
 func needsSourceNAT(s *spec.Spec) bool {
 	return slices.ContainsFunc(s.Listeners, func(l spec.Listener) bool { return l.IPv6 && l.Protocol.CarriesUDP() })
 }
 
-func (b *Balancer) addressType() spec.AddressType {
-	return cmp.Or(spec.AddressType(b.description.IpAddressType), spec.IPv4)
+// diffNetwork returns the steps that change the subnets and the address type. Each builds on the one before.
+func (d *differ) diffNetwork() (plan.Plan, error) {
+	d.network = network{
+		subnetIDs:   d.Current.SubnetIDs,
+		addressType: cmp.Or(spec.AddressType(d.have.Description.IpAddressType), spec.IPv4),
+		sourceNAT:   d.have.Description.EnablePrefixForIpv6SourceNat == natOn,
+	}
+	want := cmp.Or(record.Resolve(d.Ledger, "address-type", d.AddressType, spec.IPv4), d.network.addressType)
+	if !d.Current.Exists {
+		return nil, nil
+	}
+	fixesType := func(group targets.Group) bool { return group.IPv6 || group.Protocol.CarriesUDP() }
+	if want != d.network.addressType && slices.ContainsFunc(d.Current.TargetGroups.InUse(), fixesType) {
+		return nil, errors.New("the address type cannot change while the NLB has UDP listeners or IPv6 targets; " +
+			"remove those ports first, or create a new Service and move clients to it")
+	}
+	d.checkAddresses()
+	// A dual-stack NLB takes only subnets with IPv6, so it becomes one last and stops being one first.
+	var steps plan.Plan
+	if want == spec.IPv4 {
+		d.path.AddressType = d.diffAddressType(want)
+		d.path.Subnets = d.diffSubnets()
+		steps = slices.Concat(d.path.AddressType, d.path.Subnets)
+	} else {
+		d.path.Subnets = d.diffSubnets()
+		d.path.AddressType = d.diffAddressType(want)
+		steps = slices.Concat(d.path.Subnets, d.path.AddressType)
+	}
+	return steps.Chained().Requiring(d.admission.Steps()).As(plan.Optional), nil
 }
 
-func (b *Balancer) diffAddressType(goal *balancer.Goal) plan.Plan {
-	have := b.addressType()
-	want := cmp.Or(record.Resolve(goal.Ledger, "address-type", goal.AddressType, spec.IPv4), have)
-	if !b.facts.Exists {
-		return nil
-	}
-	if have != want && slices.ContainsFunc(b.serving, func(g *targetGroup) bool { return g.ipv6 || g.protocol.CarriesUDP() }) {
-		goal.Refusal = errors.New("the address type cannot change while the NLB has UDP listeners or IPv6 targets; " +
-			"remove those ports first, or create a new Service and move clients to it")
-		return nil
+func (d *differ) diffAddressType(want spec.AddressType) plan.Plan {
+	var steps plan.Plan
+	if want == spec.IPv4 && d.network.sourceNAT {
+		steps = d.setSourceNAT(natOn, natOff)
 	}
 	var changes plan.Changes
-	plan.Compare(&changes, "address type", have, want)
-	steps := plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.SetIpAddressType(ctx, &elbv2.SetIpAddressTypeInput{LoadBalancerArn: b.ARN(), IpAddressType: types.IpAddressType(want)})
-		if err == nil {
-			b.description.IpAddressType = types.IpAddressType(want)
-		}
-		return err
-	}).Interrupting(want == spec.IPv4)
-	switch natIsOn := b.description.EnablePrefixForIpv6SourceNat == natOn; {
-	case needsSourceNAT(goal.Spec) && !natIsOn:
-		return append(steps, b.setSourceNAT(goal, natOff, natOn)...)
-	case want == spec.IPv4 && natIsOn:
-		steps = append(b.setSourceNAT(goal, natOn, natOff), steps...)
+	plan.Compare(&changes, "address type", d.network.addressType, want)
+	d.network.addressType = want
+	input := elbv2.SetIpAddressTypeInput{LoadBalancerArn: d.arn, IpAddressType: elbv2types.IpAddressType(want)}
+	steps = append(steps, plan.IfChanged(d.ID.String(), changes, input).Interrupting(want == spec.IPv4)...)
+	if needsSourceNAT(d.Spec) && !d.network.sourceNAT {
+		steps = append(steps, d.setSourceNAT(natOff, natOn)...)
 	}
-	// These listeners cannot be made on the other address type.
-	if slices.ContainsFunc(goal.Listeners, func(l spec.Listener) bool { return l.IPv6 || l.Protocol.CarriesUDP() }) {
-		return steps
-	}
-	return steps.Optionally()
+	return steps
 }
 
-func (b *Balancer) setSourceNAT(goal *balancer.Goal, from, to types.EnablePrefixForIpv6SourceNatEnum) plan.Plan {
+func (d *differ) setSourceNAT(from, to elbv2types.EnablePrefixForIpv6SourceNatEnum) plan.Plan {
 	var changes plan.Changes
 	plan.Compare(&changes, "IPv6 source NAT", from, to)
-	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.SetSubnets(ctx, &elbv2.SetSubnetsInput{LoadBalancerArn: b.ARN(), SubnetMappings: b.mappings(goal, b.facts.SubnetIDs), EnablePrefixForIpv6SourceNat: to})
-		if err == nil {
-			b.description.EnablePrefixForIpv6SourceNat = to
-		}
-		return err
+	d.network.sourceNAT = to == natOn
+	return plan.IfChanged(d.ID.String(), changes, elbv2.SetSubnetsInput{
+		LoadBalancerArn: d.arn, SubnetMappings: d.mappings(d.network.subnetIDs), EnablePrefixForIpv6SourceNat: to,
 	})
 }

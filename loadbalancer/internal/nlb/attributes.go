@@ -1,40 +1,42 @@
 package nlb
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // pair is the shape of every ELBv2 attribute and tag.
 type pair interface {
-	types.LoadBalancerAttribute | types.TargetGroupAttribute | types.ListenerAttribute | types.Tag
+	elbv2types.LoadBalancerAttribute | elbv2types.TargetGroupAttribute |
+		elbv2types.ListenerAttribute | elbv2types.Tag
 }
 
-func attributesFrom[P pair](pairs []P) spec.Attributes {
+// AttributesFrom is the reverse of PairsOf.
+func AttributesFrom[P pair](pairs []P) spec.Attributes {
 	attributes := spec.Attributes{}
 	for _, p := range pairs {
-		tag := types.Tag(p)
+		tag := elbv2types.Tag(p)
 		attributes[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
 	return attributes
 }
 
-func pairsOf[P pair, M ~map[string]string](values M) []P {
+// PairsOf returns attributes or tags in the SDK's form, in order of key.
+func PairsOf[P pair, M ~map[string]string](values M) []P {
 	var pairs []P
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		pairs = append(pairs, P(types.Tag{Key: &key, Value: new(values[key])}))
+		pairs = append(pairs, P(elbv2types.Tag{Key: &key, Value: new(values[key])}))
 	}
 	return pairs
 }
@@ -44,9 +46,11 @@ const secondaryAddressesKey = "secondary_ips.auto_assigned.per_subnet"
 // loadBalancerDefaults are AWS's, to which a dropped key returns.
 func loadBalancerDefaults(internal bool) spec.Attributes {
 	return spec.Attributes{
-		spec.CrossZoneKey: "false", spec.AccessLogKey: "false", spec.AccessLogBucketKey: "", spec.AccessLogPrefixKey: "", spec.DeletionProtectionKey: "false",
-		"ipv6.deny_all_igw_traffic": strconv.FormatBool(internal), "dns_record.client_routing_policy": "any_availability_zone",
-		"zonal_shift.config.enabled": "false", secondaryAddressesKey: "0",
+		spec.CrossZoneKey: "false", spec.AccessLogKey: "false", spec.DeletionProtectionKey: "false",
+		spec.AccessLogBucketKey: "", spec.AccessLogPrefixKey: "",
+		"ipv6.deny_all_igw_traffic":        strconv.FormatBool(internal),
+		"dns_record.client_routing_policy": "any_availability_zone",
+		"zonal_shift.config.enabled":       "false", secondaryAddressesKey: "0",
 	}
 }
 
@@ -61,7 +65,8 @@ func listenerDefaults(protocol spec.Protocol) spec.Attributes {
 // targetGroupDefaults are AWS's, for instance targets.
 func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 	defaults := spec.Attributes{
-		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false", spec.CrossZoneKey: "use_load_balancer_configuration",
+		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false",
+		spec.CrossZoneKey:  "use_load_balancer_configuration",
 		spec.StickinessKey: "false", spec.StickinessTypeKey: "source_ip",
 		"deregistration_delay.timeout_seconds":                                           "300",
 		"deregistration_delay.connection_termination.enabled":                            "false",
@@ -73,32 +78,32 @@ func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": "off",
 	}
 	if protocol.CarriesUDP() {
-		defaults["deregistration_delay.connection_termination.enabled"], defaults[spec.CloseUnhealthyKey] = "true", "false"
+		defaults["deregistration_delay.connection_termination.enabled"] = "true"
+		defaults[spec.CloseUnhealthyKey] = "false"
 	}
 	return defaults
 }
 
-func (b *Balancer) diffAttributes(goal *balancer.Goal) plan.Plan {
-	have, defaults := b.attributes, loadBalancerDefaults(b.facts.Internal)
-	if !b.facts.Exists {
-		have = loadBalancerDefaults(goal.Internal)
+func (d *differ) diffAttributes() plan.Plan {
+	have := d.have.Attributes
+	if !d.Current.Exists {
+		have = loadBalancerDefaults(d.Internal)
 	}
 	// Those with annotations of their own are always enforced, and need no record.
-	recorded := maps.Clone(goal.Attributes)
+	recorded := maps.Clone(d.Attributes)
 	for _, key := range []string{spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey} {
 		delete(recorded, key)
 	}
-	want := record.ResolveMap(goal.Ledger, record.Attribute, recorded, defaults)
-	maps.Copy(want, goal.Attributes)
+	want := record.ResolveMap(d.Ledger, record.Attribute, recorded, loadBalancerDefaults(d.Current.Internal))
+	maps.Copy(want, d.Attributes)
 	if isLess(want[secondaryAddressesKey], have[secondaryAddressesKey]) {
-		goal.Warn(spec.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, create a new Service and move clients to it",
-			secondaryAddressesKey, have[secondaryAddressesKey])
+		d.Warn(spec.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, "+
+			"create a new Service and move clients to it", secondaryAddressesKey, have[secondaryAddressesKey])
 		delete(want, secondaryAddressesKey)
 	}
 	differing, changes := plan.CompareMaps(have, want)
-	return plan.IfChanged("attributes", changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: b.ARN(), Attributes: pairsOf[types.LoadBalancerAttribute](differing)})
-		return err
+	return plan.IfChanged("attributes", changes, elbv2.ModifyLoadBalancerAttributesInput{
+		LoadBalancerArn: d.arn, Attributes: PairsOf[elbv2types.LoadBalancerAttribute](differing),
 	})
 }
 
@@ -109,37 +114,42 @@ func isLess(a, b string) bool {
 	return errA == nil && errB == nil && first < second
 }
 
-func (g *targetGroup) diffAttributes(goal *balancer.Goal, want spec.Listener, serving bool) plan.Plan {
-	resolved := record.ResolveMap(goal.Ledger, record.TargetGroupAttribute(want.Port), want.TargetGroupAttributes, targetGroupDefaults(g.protocol))
-	if g.attributes == nil {
-		if serving {
-			return nil
-		}
-		g.attributes = targetGroupDefaults(g.protocol)
+// diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
+func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
+	defaults := targetGroupDefaults(group.Protocol)
+	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port), want.TargetGroupAttributes, defaults)
+	rulesFollowClientIP := d.ByAddress && d.Full && resolved[spec.PreserveClientIPKey] != ""
+	have, read := d.have.GroupAttributes[group.Name]
+	switch {
+	case !read && !group.InUse:
+		have = defaults
+	case !read && rulesFollowClientIP:
+		d.path.ClientIP = append(d.path.ClientIP, plan.Unknown()...)
+		return nil, false
+	case !read:
+		return nil, false
 	}
-	differing, changes := plan.CompareMaps(g.attributes, resolved)
-	_, switchesProxy := differing[spec.ProxyProtocolKey]
-	steps := plan.IfChanged("attributes of "+g.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &g.arn, Attributes: pairsOf[types.TargetGroupAttribute](differing)})
-		return err
+	differing, changes := plan.CompareMaps(have, resolved)
+	steps = plan.IfChanged("attributes of "+group.String(), changes, elbv2.ModifyTargetGroupAttributesInput{
+		TargetGroupArn: arnOrName(group), Attributes: PairsOf[elbv2types.TargetGroupAttribute](differing),
 	})
-	if switchesProxy && !serving {
-		// Pods that expect the proxy header could read nothing that came through the group without it.
-		return steps
+	switchesProxy := differing[spec.ProxyProtocolKey] != ""
+	switchesClientIP := rulesFollowClientIP && differing[spec.PreserveClientIPKey] != ""
+	if switchesClientIP {
+		d.path.ClientIP = append(d.path.ClientIP, steps.Requiring(d.admission.NodeRules)...)
 	}
-	return steps.Optionally().Interrupting(switchesProxy)
+	return steps.As(plan.Optional).Interrupting(switchesProxy && group.InUse), !group.InUse && (switchesProxy || switchesClientIP)
 }
 
-func (l *listener) diffAttributes(goal *balancer.Goal, want spec.Listener) plan.Plan {
-	defaults := listenerDefaults(want.Protocol)
-	resolved := record.ResolveMap(goal.Ledger, record.ListenerAttribute(want.Port), want.Attributes, defaults)
-	if l.unreadable {
+func (d *differ) diffListenerAttributes(have Listener, want spec.Listener) plan.Plan {
+	current := listenerDefaults(want.Protocol)
+	resolved := record.ResolveMap(d.Ledger, record.ListenerAttribute(want.Port), want.Attributes, current)
+	if have.Unreadable {
 		return nil
 	}
-	maps.Copy(defaults, l.attributes)
-	differing, changes := plan.CompareMaps(defaults, resolved)
-	return plan.IfChanged("attributes of "+listenerName(want.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.ModifyListenerAttributes(ctx, &elbv2.ModifyListenerAttributesInput{ListenerArn: &l.arn, Attributes: pairsOf[types.ListenerAttribute](differing)})
-		return err
-	}).Optionally()
+	maps.Copy(current, have.Attributes)
+	differing, changes := plan.CompareMaps(current, resolved)
+	return plan.IfChanged("attributes of "+balancer.ListenerName(want.Port), changes, elbv2.ModifyListenerAttributesInput{
+		ListenerArn: &have.ARN, Attributes: PairsOf[elbv2types.ListenerAttribute](differing),
+	}).As(plan.Optional)
 }

@@ -1,61 +1,58 @@
 package nlb
 
 import (
-	"context"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-func (l *listener) readCertificates(ctx context.Context, reader awsapi.ELBV2Reader) error {
-	found, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeListenerCertificatesPaginator(reader, &elbv2.DescribeListenerCertificatesInput{ListenerArn: &l.arn}),
-		func(page *elbv2.DescribeListenerCertificatesOutput) []types.Certificate { return page.Certificates })
-	for _, certificate := range found {
-		if !aws.ToBool(certificate.IsDefault) {
-			l.extraCertificates = append(l.extraCertificates, aws.ToString(certificate.CertificateArn))
-		}
-	}
-	return err
-}
-
 // diffCertificates follows the certificates after the first, which clients choose by SNI.
 // It removes only those that it added. AWS takes one a call.
-func (l *listener) diffCertificates(goal *balancer.Goal, wanted spec.Listener) (add, remove plan.Plan) {
+// keepDefault is the addition of the certificate that is about to stop being the default.
+func (d *differ) diffCertificates(have Listener, wanted spec.Listener) (keepDefault, add, remove plan.Plan) {
 	if wanted.Protocol != spec.TLS {
-		return nil, nil
+		return nil, nil, nil
 	}
 	scope, extra := record.Certificate(wanted.Port), wanted.Certificates[1:]
-	goal.Ledger.Next.Add(scope, extra...)
-	if l.unreadable {
-		return nil, nil
+	d.Ledger.Next.Add(scope, extra...)
+	if have.Unreadable {
+		if slices.Contains(extra, have.Certificate) {
+			keepDefault = plan.Unknown()
+		}
+		return keepDefault, nil, nil
 	}
+	resource := balancer.ListenerName(wanted.Port)
 	for _, arn := range extra {
-		if !slices.Contains(l.extraCertificates, arn) {
-			add = append(add, plan.IfChanged(listenerName(wanted.Port), plan.Added("SNI certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
-				_, err := w.ELBV2.AddListenerCertificates(ctx, &elbv2.AddListenerCertificatesInput{ListenerArn: &l.arn, Certificates: []types.Certificate{{CertificateArn: &arn}}})
-				return err
-			})...)
+		if slices.Contains(have.ExtraCertificates, arn) {
+			continue
+		}
+		input := elbv2.AddListenerCertificatesInput{ListenerArn: &have.ARN, Certificates: certificateList(arn)}
+		step := plan.IfChanged(resource, plan.Added("SNI certificate", arn), input).As(plan.Optional)
+		if arn == have.Certificate {
+			keepDefault = step
+		}
+		add = append(add, step...)
+	}
+	for _, arn := range have.ExtraCertificates {
+		switch {
+		case !d.Ledger.Old.Has(scope, arn) || slices.Contains(extra, arn):
+		case arn == wanted.Certificates[0]:
+			// AWS does not let the default certificate be removed, even from the list.
+			d.Ledger.Next.Add(scope, arn)
+		default:
+			input := elbv2.RemoveListenerCertificatesInput{ListenerArn: &have.ARN, Certificates: certificateList(arn)}
+			remove = append(remove, plan.IfChanged(resource, plan.Removed("SNI certificate", arn), input)...)
 		}
 	}
-	for _, arn := range l.extraCertificates {
-		// AWS does not let the default certificate be removed, even from the list.
-		if arn == wanted.Certificates[0] && goal.Ledger.Old.Has(scope, arn) {
-			goal.Ledger.Next.Add(scope, arn)
-		} else if goal.Ledger.Old.Has(scope, arn) && !slices.Contains(extra, arn) {
-			remove = append(remove, plan.IfChanged(listenerName(wanted.Port), plan.Removed("SNI certificate", arn), func(ctx context.Context, w awsapi.Writers) error {
-				_, err := w.ELBV2.RemoveListenerCertificates(ctx, &elbv2.RemoveListenerCertificatesInput{ListenerArn: &l.arn, Certificates: []types.Certificate{{CertificateArn: &arn}}})
-				return err
-			})...)
-		}
-	}
-	return add.Optionally(), remove.Optionally()
+	return keepDefault, add, remove.As(plan.Optional).Requiring(add)
+}
+
+func certificateList(arn string) []elbv2types.Certificate {
+	return []elbv2types.Certificate{{CertificateArn: &arn}}
 }

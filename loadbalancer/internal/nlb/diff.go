@@ -2,129 +2,153 @@ package nlb
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// Diff implements balancer.State.
-func (b *Balancer) Diff(goal *balancer.Goal) balancer.Steps {
-	for _, operation := range b.unreadable {
-		goal.Incomplete = true
-		goal.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow elasticloadbalancing:%s", operation)
-	}
-	build := plan.Plan{b.create(goal)}
-	if b.facts.Exists {
-		build = b.diffSubnets(goal)
-	}
-	// A dual-stack NLB takes only subnets with IPv6, so it becomes one last and stops being one first.
-	if retype := b.diffAddressType(goal); b.addressType() == spec.DualStack && !needsSourceNAT(goal.Spec) {
-		build = append(retype, build...)
-	} else {
-		build = append(build, retype...)
-	}
-	build = slices.Concat(build, b.attachGroups(goal), b.diffAttributes(goal))
-	stale := b.removeStaleListeners(goal)
-	// At a quota there is no room to make before breaking.
-	crowded := goal.Members.Crowded && slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return b.listeners[want.Port] == nil })
-	if crowded || len(goal.Listeners)+len(stale) > spec.MaxNetworkListeners {
-		build, stale = append(build, stale...), nil
-	}
-	var makeRoom plan.Plan
-
-	var retire plan.Plan
-	var wanted []*targetGroup
-	for _, want := range goal.Listeners {
-		group := b.groupFor(want)
-		if group == nil {
-			group = newGroup(b.id, want)
-			build = append(build, group.create(goal))
-		}
-		if group.name != newGroup(b.id, want).name {
-			goal.Ledger.Next.Add(record.TargetGroup, group.name)
-		}
-		// A target group is filled before a listener points at it.
-		build = slices.Concat(build, group.diffHealthCheck(goal, want.Health), group.diffAttributes(goal, want, slices.Contains(b.serving, group)),
-			goal.Members.Register(group), b.diffListener(goal, want, group))
-		if leave := append(goal.Members.Deregister(group), group.removeStrays()...); crowded {
-			makeRoom = append(makeRoom, leave...)
-		} else {
-			retire = append(retire, leave...)
-		}
-		wanted = append(wanted, group)
-	}
-	retire = slices.Concat(retire, b.diffTags(goal, wanted), stale)
-	for _, group := range slices.Concat(b.serving, b.loose) {
-		if !slices.Contains(wanted, group) {
-			retire = append(retire, group.retire(b.id, goal.Ledger))
-		}
-	}
-	return balancer.Steps{Build: append(makeRoom, build...), Retire: retire, Done: func() { b.serving, b.loose = wanted, nil }}
+// differ works out the steps for one load balancer.
+type differ struct {
+	*balancer.Goal
+	have      Settings
+	admission balancer.Admission
+	// arn is the name while the load balancer is yet to be created, by the step in created.
+	arn     *string
+	created plan.Plan
+	path    securitygroup.Path
+	// network is as the steps so far will leave it.
+	network network
 }
 
-func (b *Balancer) create(goal *balancer.Goal) plan.Step {
-	input := &elbv2.CreateLoadBalancerInput{
-		Name: &b.id.Name, Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnum(goal.Scheme()),
-		SubnetMappings: b.mappings(goal, goal.Subnets.IDs()), IpAddressType: types.IpAddressType(goal.AddressType), Tags: pairsOf[types.Tag](goal.TagsWith(b.id.OwnerTags())),
+// Diff implements balancer.Settings.
+func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
+	for _, action := range s.Denied {
+		goal.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow %s", action)
 	}
-	if needsSourceNAT(goal.Spec) {
+	d := &differ{Goal: goal, have: s, admission: admission, arn: new(cmp.Or(goal.Current.ARN, goal.ID.Name))}
+	if !goal.Current.Exists {
+		d.created = d.create().Requiring(admission.Steps())
+	}
+	network, err := d.diffNetwork()
+	if err != nil {
+		return balancer.Steps{}, err
+	}
+	d.path.Groups = d.attachGroups().Requiring(d.created, admission.Steps())
+	attributes := d.diffAttributes().Requiring(d.created)
+	ports := d.diffPorts()
+	return balancer.Steps{
+		Plan:       slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Path:       d.path,
+		Incomplete: len(s.Denied) > 0,
+	}, nil
+}
+
+// diffPorts builds each wanted port, and then removes what that has replaced.
+func (d *differ) diffPorts() plan.Plan {
+	stale := d.removeStaleListeners().Requiring(d.admission.Steps())
+	addsPort := slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool { return d.have.Listeners[want.Port].ARN == "" })
+	// At a quota there is no room to make before breaking.
+	crowded := addsPort && d.Targets.Crowded()
+	var makeWay plan.Plan
+	if crowded || len(d.Listeners)+len(stale) > spec.MaxNetworkListeners {
+		makeWay, stale = stale, nil
+	}
+	var build, leave plan.Plan
+	var kept targets.Groups
+	for _, want := range d.Listeners {
+		group := d.have.GroupFor(d.ID, want, d.Current.TargetGroups, d.Ledger.Old)
+		steps, deregister := d.diffPort(want, group, makeWay)
+		build, leave, kept = append(build, steps...), append(leave, deregister...), append(kept, group)
+	}
+	stale.Requiring(d.path.Groups, d.path.Listeners)
+	d.path.Listeners = slices.Concat(makeWay, d.path.Listeners, stale)
+	retire := slices.Concat(d.diffTags(kept), stale, d.removeGroupsBut(kept))
+	if crowded {
+		return slices.Concat(leave, makeWay, build, retire)
+	}
+	return slices.Concat(makeWay, build, leave, retire)
+}
+
+// diffPort fills a target group, and then points the port's listener at it.
+func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.Plan) (steps, deregister plan.Plan) {
+	if group.Name != newGroup(d.ID, want).Name {
+		d.Ledger.Next.Add(record.TargetGroup, group.Name)
+	}
+	var create plan.Plan
+	if group.ARN == "" {
+		create = d.createGroup(group).Requiring(d.created, d.admission.NodeRules)
+	}
+	healthCheck := d.diffHealthCheck(group, want.Health)
+	attributes, shapeTraffic := d.diffGroupAttributes(group, want)
+	register, deregister := d.Targets.Steps(group, d.admission.NodeRules)
+	ready := slices.Concat(d.created, d.admission.Steps(), d.path.Groups, makeWay, create, register)
+	if shapeTraffic {
+		ready = append(ready, attributes...)
+	}
+	if want.IPv6 || want.Protocol.CarriesUDP() {
+		// These listeners cannot be made on the other address type.
+		ready = append(ready, d.path.AddressType...)
+	}
+	group.Health = want.Health
+	fill := slices.Concat(attributes, register).Requiring(d.created, create)
+	return slices.Concat(create, healthCheck, fill, d.diffListener(want, group, ready)), deregister
+}
+
+func (d *differ) create() plan.Plan {
+	input := elbv2.CreateLoadBalancerInput{
+		Name: &d.ID.Name, Type: elbv2types.LoadBalancerTypeEnumNetwork, Scheme: elbv2types.LoadBalancerSchemeEnum(d.Scheme()),
+		SubnetMappings: d.mappings(d.Subnets.IDs()), IpAddressType: elbv2types.IpAddressType(d.AddressType),
+		SecurityGroups: d.GroupRefs, Tags: d.ownerTags(),
+	}
+	if needsSourceNAT(d.Spec) {
 		input.EnablePrefixForIpv6SourceNat = natOn
 	}
-	return plan.Step{
-		Action: plan.Create, Resource: "network " + b.String(),
-		Changes: slices.Concat(plan.Added("scheme", goal.Scheme()), plan.Added("address type", cmp.Or(goal.AddressType, spec.IPv4)), plan.Added("subnet", goal.Subnets.IDs()...),
-			plan.Added("address", slices.Concat(goal.ElasticIPs, goal.PrivateAddresses)...), plan.Added("security group", goal.GroupRefs...)),
-		Run: func(ctx context.Context, w awsapi.Writers) error {
-			if len(goal.GroupRefs) > 0 {
-				input.SecurityGroups = goal.Resolve(goal.GroupRefs)
-			}
-			created, err := w.ELBV2.CreateLoadBalancer(ctx, input)
-			if err != nil {
-				return err
-			}
-			made, err := only(created.LoadBalancers)
-			b.describe(made)
-			return err
-		},
-	}
+	changes := slices.Concat(
+		plan.Added("scheme", d.Scheme()),
+		plan.Added("address type", cmp.Or(d.AddressType, spec.IPv4)),
+		plan.Added("subnet", d.Subnets.IDs()...),
+		plan.Added("address", slices.Concat(d.ElasticIPs, d.PrivateAddresses)...),
+		plan.Added("security group", d.GroupRefs...),
+	)
+	return plan.Plan{{Action: plan.Create, Resource: "network " + d.ID.String(), Changes: changes, Operation: plan.Send(input)}}
 }
 
-func (b *Balancer) String() string { return "load balancer " + b.id.Name }
-
-func only[T any](created []T) (made T, err error) {
-	if len(created) != 1 {
-		return made, fmt.Errorf("ELB answered with %d resources, not one", len(created))
-	}
-	return created[0], nil
+func (d *differ) ownerTags() []elbv2types.Tag {
+	return PairsOf[elbv2types.Tag](d.TagsWith(d.OwnerTags()))
 }
 
-func (b *Balancer) attachGroups(goal *balancer.Goal) plan.Plan {
+func (d *differ) attachGroups() plan.Plan {
 	var changes plan.Changes
-	if b.facts.Exists {
-		plan.CompareSets(&changes, "security groups", b.facts.GroupIDs, goal.GroupRefs)
+	if d.Current.Exists {
+		plan.CompareSets(&changes, "security groups", d.Current.GroupIDs, d.GroupRefs)
 	}
 	// The call takes an omitted PrivateLink setting for "on", so it always gets one.
-	have := cmp.Or(aws.ToString(b.description.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
-	want := cmp.Or(record.Resolve(goal.Ledger, "private-link", goal.Groups.PrivateLink, "on"), have)
-	if len(goal.GroupRefs) > 0 {
+	have := cmp.Or(aws.ToString(d.have.Description.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
+	want := cmp.Or(record.Resolve(d.Ledger, "private-link", d.Groups.PrivateLink, "on"), have)
+	if len(d.GroupRefs) > 0 {
 		plan.Compare(&changes, "rules on PrivateLink traffic", have, want)
 	}
-	return plan.IfChanged(b.String(), changes, func(ctx context.Context, w awsapi.Writers) error {
-		b.facts.GroupIDs = goal.Resolve(goal.GroupRefs)
-		_, err := w.ELBV2.SetSecurityGroups(ctx, &elbv2.SetSecurityGroupsInput{
-			LoadBalancerArn: b.ARN(), SecurityGroups: b.facts.GroupIDs,
-			EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic: types.EnforceSecurityGroupInboundRulesOnPrivateLinkTrafficEnum(want),
-		})
-		return err
-	}).Interrupting(slices.ContainsFunc(b.facts.GroupIDs, func(id string) bool { return !slices.Contains(goal.GroupRefs, id) }))
+	input := elbv2.SetSecurityGroupsInput{LoadBalancerArn: d.arn, SecurityGroups: d.GroupRefs}
+	input.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic =
+		elbv2types.EnforceSecurityGroupInboundRulesOnPrivateLinkTrafficEnum(want)
+	detaches := !sets.New(d.GroupRefs...).HasAll(d.Current.GroupIDs...)
+	return plan.IfChanged(d.ID.String(), changes, input).Interrupting(detaches)
+}
+
+func (d *differ) diffTags(kept targets.Groups) plan.Plan {
+	var steps plan.Plan
+	for _, resource := range d.have.Taggable(d.ID, kept) {
+		steps = append(steps, d.TagEdit.Steps(resource)...)
+	}
+	return steps
 }

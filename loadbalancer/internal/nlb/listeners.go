@@ -2,154 +2,119 @@ package nlb
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-type listener struct {
-	// arn is empty until the plan has created the listener.
-	arn      string
-	protocol spec.Protocol
-	// group is nil when the listener forwards to a target group that is not ours.
-	group                        *targetGroup
-	certificate, tlsPolicy, alpn string
-
-	// These are read only if the Service sets them or has, and unreadable says that IAM then denied it.
-	extraCertificates []string
-	attributes        spec.Attributes
-	unreadable        bool
-}
-
-func listenerName(port int32) string { return fmt.Sprintf("listener %d", port) }
-
-func (l *listener) groupName() string {
-	if l.group == nil {
-		return ""
-	}
-	return l.group.name
-}
-
-func (b *Balancer) diffListener(goal *balancer.Goal, wanted spec.Listener, group *targetGroup) plan.Plan {
-	have := cmp.Or(b.listeners[wanted.Port], &listener{})
+// diffListener returns the steps for one port. It sends traffic a new way only after the steps in ready.
+func (d *differ) diffListener(wanted spec.Listener, group targets.Group, ready plan.Plan) plan.Plan {
+	have := d.have.Listeners[wanted.Port]
 	var replace plan.Plan
-	if have.arn != "" && have.protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && wanted.IPv6 {
-		// The SDK says that a dual-stack NLB's listener cannot be changed to UDP. This plan may be what makes it dual-stack.
-		replace, have = plan.Plan{have.remove(wanted.Port)}, &listener{}
+	if have.ARN != "" && have.Protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && wanted.IPv6 {
+		// The SDK says that a dual-stack NLB's listener cannot be changed to UDP. This plan may make it dual-stack.
+		replace, have = removeListener(wanted.Port, have).Requiring(ready), Listener{}
 	}
-	add, remove := have.diffCertificates(goal, wanted)
-	forwarding := b.diffForwarding(goal, wanted, have, group)
-	// A default certificate that becomes an extra one is added before it stops being the default.
-	if have.protocol == spec.TLS {
-		forwarding, add = slices.Concat(add, have.dropALPN(wanted), forwarding), nil
+	exists := have.ARN != ""
+	// The name stands in for the ARN of a listener that is yet to be created.
+	have.ARN = cmp.Or(have.ARN, balancer.ListenerName(wanted.Port))
+
+	keepDefault, add, remove := d.diffCertificates(have, wanted)
+	forwarding := d.diffForwarding(wanted, have, group, exists)
+	dropALPN := dropALPN(have, wanted)
+	if have.Protocol != wanted.Protocol || have.Group.Name != group.Name {
+		dropALPN.Requiring(ready)
+		forwarding.Interrupting(exists).Requiring(ready, replace, dropALPN)
+		d.path.Listeners = slices.Concat(d.path.Listeners, replace, forwarding)
 	}
-	return slices.Concat(replace, forwarding, add, remove, have.diffAttributes(goal, wanted))
+	forwarding.Requiring(keepDefault)
+	after := slices.Concat(remove, d.diffListenerAttributes(have, wanted)).Requiring(forwarding)
+	if have.Protocol == spec.TLS {
+		return slices.Concat(add, dropALPN, forwarding, after)
+	}
+	return slices.Concat(replace, forwarding, add.Requiring(forwarding), after)
 }
 
 // dropALPN comes before a change from TLS, which removes only the certificate and the TLS policy.
-func (l *listener) dropALPN(wanted spec.Listener) plan.Plan {
+func dropALPN(have Listener, wanted spec.Listener) plan.Plan {
 	var changes plan.Changes
-	if wanted.Protocol != spec.TLS {
-		plan.Compare(&changes, "ALPN", cmp.Or(l.alpn, spec.NoALPN), spec.NoALPN)
+	if have.Protocol == spec.TLS && wanted.Protocol != spec.TLS {
+		plan.Compare(&changes, "ALPN", cmp.Or(have.ALPN, spec.NoALPN), spec.NoALPN)
 	}
-	return plan.IfChanged(listenerName(wanted.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.ModifyListener(ctx, &elbv2.ModifyListenerInput{ListenerArn: &l.arn, AlpnPolicy: []string{spec.NoALPN}})
-		return err
-	})
+	input := elbv2.ModifyListenerInput{ListenerArn: &have.ARN, AlpnPolicy: []string{spec.NoALPN}}
+	return plan.IfChanged(balancer.ListenerName(wanted.Port), changes, input)
 }
 
 // diffForwarding changes a listener in place, between TCP and TLS too: a port can have only one.
-func (b *Balancer) diffForwarding(goal *balancer.Goal, wanted spec.Listener, have *listener, group *targetGroup) plan.Plan {
-	want := &listener{protocol: wanted.Protocol, group: group}
+func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targets.Group, exists bool) plan.Plan {
 	var changes plan.Changes
-	plan.Compare(&changes, "protocol", have.protocol, want.protocol)
-	plan.Compare(&changes, "target group", have.groupName(), want.groupName())
-	interrupts := len(changes) > 0
-	alpn := record.Resolve(goal.Ledger, "alpn", goal.ALPN, spec.NoALPN)
-	if policy := goal.ResolveTLSPolicy(); want.protocol == spec.TLS {
-		want.certificate, want.tlsPolicy = wanted.Certificates[0], cmp.Or(policy, spec.DefaultTLSPolicy)
-		if have.protocol == spec.TLS {
-			want.tlsPolicy = cmp.Or(policy, have.tlsPolicy)
-		}
-		plan.Compare(&changes, "certificate", have.certificate, want.certificate)
-		plan.Compare(&changes, "TLS policy", have.tlsPolicy, want.tlsPolicy)
-		if want.alpn = alpn; alpn != "" {
-			plan.Compare(&changes, "ALPN", cmp.Or(have.alpn, spec.NoALPN), alpn)
-		}
+	plan.Compare(&changes, "protocol", have.Protocol, wanted.Protocol)
+	plan.Compare(&changes, "target group", have.Group.Name, group.Name)
+	forward := elbv2types.Action{Type: elbv2types.ActionTypeEnumForward, TargetGroupArn: arnOrName(group)}
+	input := elbv2.ModifyListenerInput{
+		ListenerArn: &have.ARN, Protocol: elbv2types.ProtocolEnum(wanted.Protocol), DefaultActions: []elbv2types.Action{forward},
 	}
-	if have.arn != "" {
-		return plan.IfChanged(listenerName(wanted.Port), changes, func(ctx context.Context, w awsapi.Writers) error {
-			input := want.input()
-			input.ListenerArn = &have.arn
-			if have.protocol == want.protocol && want.protocol.CarriesUDP() {
-				input.Protocol = "" // A dual-stack NLB may take it for a change to UDP.
-			}
-			_, err := w.ELBV2.ModifyListener(ctx, input)
-			return err
-		}).Interrupting(interrupts)
-	}
-	return plan.Plan{{Action: plan.Create, Resource: listenerName(wanted.Port), Changes: changes, Run: func(ctx context.Context, w awsapi.Writers) error {
-		input := want.input()
-		created, err := w.ELBV2.CreateListener(ctx, &elbv2.CreateListenerInput{
-			LoadBalancerArn: b.ARN(), Port: &wanted.Port, Protocol: input.Protocol, DefaultActions: input.DefaultActions,
-			Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy, Tags: pairsOf[types.Tag](goal.TagsWith(goal.OwnerTags())),
-		})
-		if err != nil {
-			return err
+	changes = append(changes, d.diffTLS(wanted, have, &input)...)
+	resource := balancer.ListenerName(wanted.Port)
+	group.InUse = true
+	if exists {
+		if have.Protocol == wanted.Protocol && wanted.Protocol.CarriesUDP() {
+			input.Protocol = "" // A dual-stack NLB may take it for a change to UDP.
 		}
-		made, err := only(created.Listeners)
-		have.arn = aws.ToString(made.ListenerArn)
-		return err
-	}}}
+		return plan.IfChanged(resource, changes, onGroup(group, input))
+	}
+	create := elbv2.CreateListenerInput{
+		LoadBalancerArn: d.arn, Port: &wanted.Port, Protocol: input.Protocol, DefaultActions: input.DefaultActions,
+		Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy, Tags: d.ownerTags(),
+	}
+	return plan.Plan{{Action: plan.Create, Resource: resource, Changes: changes, Operation: plan.Send(onGroup(group, create))}}
 }
 
-func (l *listener) input() *elbv2.ModifyListenerInput {
-	input := &elbv2.ModifyListenerInput{
-		Protocol:       types.ProtocolEnum(l.protocol),
-		DefaultActions: []types.Action{{Type: types.ActionTypeEnumForward, TargetGroupArn: &l.group.arn}},
+// diffTLS fills in a TLS listener's settings, and returns how they differ.
+func (d *differ) diffTLS(wanted spec.Listener, have Listener, input *elbv2.ModifyListenerInput) (changes plan.Changes) {
+	alpn := record.Resolve(d.Ledger, "alpn", d.ALPN, spec.NoALPN)
+	policy := d.ResolveTLSPolicy()
+	if wanted.Protocol != spec.TLS {
+		return nil
 	}
-	if l.protocol == spec.TLS {
-		input.Certificates = []types.Certificate{{CertificateArn: &l.certificate}}
+	if have.Protocol == spec.TLS {
+		policy = cmp.Or(policy, have.TLSPolicy)
 	}
-	if l.alpn != "" {
-		input.AlpnPolicy = []string{l.alpn}
+	policy = cmp.Or(policy, spec.DefaultTLSPolicy)
+	input.Certificates, input.SslPolicy = certificateList(wanted.Certificates[0]), &policy
+	plan.Compare(&changes, "certificate", have.Certificate, wanted.Certificates[0])
+	plan.Compare(&changes, "TLS policy", have.TLSPolicy, policy)
+	if alpn != "" {
+		input.AlpnPolicy = []string{alpn}
+		plan.Compare(&changes, "ALPN", cmp.Or(have.ALPN, spec.NoALPN), alpn)
 	}
-	if l.tlsPolicy != "" {
-		input.SslPolicy = &l.tlsPolicy
-	}
-	return input
+	return changes
 }
 
 // removeStaleListeners spares a listener that someone added for a target group of their own.
-func (b *Balancer) removeStaleListeners(goal *balancer.Goal) plan.Plan {
+func (d *differ) removeStaleListeners() plan.Plan {
 	var steps plan.Plan
-	for _, port := range slices.Sorted(maps.Keys(b.listeners)) {
-		have := b.listeners[port]
-		if have.group == nil || slices.ContainsFunc(goal.Listeners, func(want spec.Listener) bool { return want.Port == port }) {
-			continue
+	for _, port := range slices.Sorted(maps.Keys(d.have.Listeners)) {
+		have := d.have.Listeners[port]
+		wanted := slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool { return want.Port == port })
+		if have.Group.Name != "" && !wanted {
+			steps = append(steps, removeListener(port, have)...)
 		}
-		steps = append(steps, have.remove(port))
 	}
 	return steps
 }
 
-func (l *listener) remove(port int32) plan.Step {
-	return plan.Step{
-		Action: plan.Delete, Resource: listenerName(port), Changes: plan.Removed("target group", l.groupName()), Interrupts: true,
-		Run: func(ctx context.Context, w awsapi.Writers) error {
-			_, err := w.ELBV2.DeleteListener(ctx, &elbv2.DeleteListenerInput{ListenerArn: &l.arn})
-			return awsapi.Ignore(awsapi.IsNotFound, err)
-		},
-	}
+func removeListener(port int32, have Listener) plan.Plan {
+	return plan.Plan{{
+		Action: plan.Delete, Resource: balancer.ListenerName(port), Changes: plan.Removed("target group", have.Group.Name),
+		Operation: plan.Send(elbv2.DeleteListenerInput{ListenerArn: &have.ARN}), Interrupts: true,
+	}}
 }

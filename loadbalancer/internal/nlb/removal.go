@@ -1,55 +1,73 @@
 package nlb
 
 import (
-	"context"
-	"fmt"
-	"slices"
-
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// Removal implements balancer.State.
-func (b *Balancer) Removal(s *spec.Spec, ledger *record.Ledger) plan.Plan {
-	var steps plan.Plan
-	if b.facts.Exists {
-		steps = plan.Plan{Delete(b.id.Name, *b.ARN())}
+// DeleteLoadBalancer is the operation that deletes an NLB, and with it its listeners.
+type DeleteLoadBalancer struct {
+	ARN            string
+	LiftProtection bool
+}
+
+// Delete returns the step that deletes a load balancer.
+func Delete(name string, operation DeleteLoadBalancer) plan.Plan {
+	return plan.Plan{{
+		Action: plan.Delete, Resource: "network load balancer " + name, Operation: plan.Send(operation), Interrupts: true,
+	}}
+}
+
+// Removal returns the steps that delete the load balancer, and those that then delete its target groups.
+func Removal(
+	id ownership.LoadBalancer, lb balancer.LoadBalancer, wanted *spec.Spec, ledger *record.Ledger,
+) (remove, removeGroups plan.Plan) {
+	if lb.Exists {
 		// The framework syncs no Service that is being deleted, so an edit that lifts the protection is applied here.
-		if (s.Protection == spec.ProtectionOff && s.Full) || (s.Protection != spec.ProtectionOn && ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)) {
-			steps[0].Run = b.liftingProtection(steps[0].Run)
-		}
+		turnedOff := wanted.Protection == spec.ProtectionOff && wanted.Full
+		dropped := wanted.Protection != spec.ProtectionOn && ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
+		remove = Delete(id.Name, DeleteLoadBalancer{lb.ARN, turnedOff || dropped})
 	}
-	for _, group := range slices.Concat(b.serving, b.loose) {
-		steps = append(steps, group.retire(b.id, ledger))
+	for _, group := range lb.TargetGroups {
+		removeGroups = append(removeGroups, retire(id, group, ledger)...)
+	}
+	return remove, removeGroups.Requiring(remove)
+}
+
+func (d *differ) removeGroupsBut(kept targets.Groups) plan.Plan {
+	var steps plan.Plan
+	for _, group := range d.Current.TargetGroups {
+		if _, stays := kept.Named(group.Name); stays {
+			continue
+		}
+		remove := retire(d.ID, group, d.Ledger)
+		if group.InUse {
+			remove.Requiring(d.path.Listeners)
+		}
+		steps = append(steps, remove...)
 	}
 	return steps
 }
 
-// Delete returns the step that deletes a load balancer, and with it its listeners.
-func Delete(name, arn string) plan.Step {
-	return plan.Step{Action: plan.Delete, Resource: "network load balancer " + name, Interrupts: true, Run: func(ctx context.Context, w awsapi.Writers) error {
-		_, err := w.ELBV2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn})
-		if awsapi.IsDeletionProtected(err) {
-			return fmt.Errorf("deletion protection is on, so the load balancer and the Service stay; to go on, turn deletion_protection.enabled off where it was set, in the annotation attributes or in AWS: %w", err)
-		}
-		return awsapi.Ignore(awsapi.IsNotFound, err)
-	}}
+// retire returns the step that deletes the group. Once it has no listener only
+// its name says whose it is, so a name that cannot say goes on record first.
+func retire(id ownership.LoadBalancer, group targets.Group, ledger *record.Ledger) plan.Plan {
+	if !ledger.Old.Has(record.TargetGroup, group.Name) && !id.HasNamed(group) {
+		ledger.Meanwhile.Add(record.TargetGroup, group.Name)
+	}
+	return DeleteGroup(group.Name, group.ARN)
 }
 
-func (b *Balancer) liftingProtection(remove func(context.Context, awsapi.Writers) error) func(context.Context, awsapi.Writers) error {
-	return func(ctx context.Context, w awsapi.Writers) error {
-		if err := remove(ctx, w); !awsapi.IsDeletionProtected(err) {
-			return err
-		}
-		off := pairsOf[types.LoadBalancerAttribute](spec.Attributes{spec.DeletionProtectionKey: "false"})
-		if _, err := w.ELBV2.ModifyLoadBalancerAttributes(ctx, &elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: b.ARN(), Attributes: off}); err != nil {
-			return err
-		}
-		return remove(ctx, w)
-	}
+// DeleteGroup returns the step that deletes a target group.
+func DeleteGroup(name, arn string) plan.Plan {
+	return plan.Plan{{
+		Action: plan.Delete, Resource: "target group " + name, Importance: plan.Cleanup,
+		Operation: plan.Send(elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}),
+	}}
 }

@@ -2,130 +2,112 @@ package nlb
 
 import (
 	"cmp"
-	"context"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// ReadSettings implements balancer.State. It reads only what the Service sets or has set.
-func (b *Balancer) ReadSettings(ctx context.Context, reader balancer.Reader, s *spec.Spec, old record.Record) error {
-	if b.facts.Exists {
-		if err := b.readListeners(ctx, reader.ELBV2); err != nil {
-			return err
-		}
-		out, err := reader.ELBV2.DescribeLoadBalancerAttributes(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: b.ARN()})
-		if err != nil {
-			return err
-		}
-		b.attributes = attributesFrom(out.Attributes)
-	}
-	for _, want := range s.Listeners {
-		if err := b.readPortSettings(ctx, reader, want, old); err != nil {
-			return err
-		}
-	}
-	if len(s.Tags)+len(old.Keys(record.Tag)) == 0 {
-		return nil
-	}
-	return reader.IfTagsAllowed(func() (err error) {
-		var arns []string
-		for _, resource := range b.taggable() {
-			arns = append(arns, resource.arn)
-		}
-		b.tags, err = ReadTags(ctx, reader.ELBV2, arns)
-		return err
-	})
+// Settings implements balancer.Settings. The zero value is a load balancer that does not exist.
+type Settings struct {
+	Description Description
+	Attributes  spec.Attributes
+	Listeners   map[int32]Listener
+	// GroupAttributes are by target group name, and Tags by ARN. Both are absent where they were not read.
+	GroupAttributes map[string]spec.Attributes
+	Tags            map[string]awsapi.Tags
+	// Denied are the IAM actions that reading some wanted setting would take.
+	Denied []string
 }
 
-// readPortSettings notes each denial, since the Service asks for what cannot then be checked.
-func (b *Balancer) readPortSettings(ctx context.Context, reader balancer.Reader, want spec.Listener, old record.Record) (err error) {
-	read := func(wanted int, scope record.Scope, operation string, call func() error) (denied bool) {
-		if err != nil || wanted+len(old.Keys(scope)) == 0 {
-			return false
-		}
-		var allowed bool
-		if allowed, err = reader.IfAllowed(operation, "settings of some Services", call); !allowed && !slices.Contains(b.unreadable, operation) {
-			b.unreadable = append(b.unreadable, operation)
-		}
-		return !allowed
-	}
-	if group := b.groupFor(want); group != nil {
-		read(len(want.TargetGroupAttributes), record.TargetGroupAttribute(want.Port), "DescribeTargetGroupAttributes", func() error {
-			out, err := reader.ELBV2.DescribeTargetGroupAttributes(ctx, &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.arn})
-			if err == nil {
-				group.attributes = attributesFrom(out.Attributes)
-			}
-			return err
-		})
-	}
-	l := b.listeners[want.Port]
-	if l == nil {
-		return err
-	}
-	l.unreadable = read(len(want.Attributes), record.ListenerAttribute(want.Port), "DescribeListenerAttributes", func() error {
-		out, err := reader.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.arn})
-		if err == nil {
-			l.attributes = attributesFrom(out.Attributes)
-		}
-		return err
-	})
-	if l.protocol == spec.TLS && want.Protocol == spec.TLS {
-		denied := read(len(want.Certificates)-1, record.Certificate(want.Port), "DescribeListenerCertificates", func() error { return l.readCertificates(ctx, reader.ELBV2) })
-		l.unreadable = l.unreadable || denied
-	}
-	return err
+// Listener is one port of an NLB.
+type Listener struct {
+	ARN      string
+	Protocol spec.Protocol
+	// Group has no name when the listener forwards to a target group that is not ours.
+	Group                        targets.Group
+	Certificate, TLSPolicy, ALPN string
+
+	// These are read only if the Service sets them or has. Unreadable says that IAM then denied it.
+	ExtraCertificates []string
+	Attributes        spec.Attributes
+	Unreadable        bool
 }
 
-func (b *Balancer) readListeners(ctx context.Context, reader awsapi.ELBV2Reader) error {
-	found, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeListenersPaginator(reader, &elbv2.DescribeListenersInput{LoadBalancerArn: b.ARN()}),
-		func(page *elbv2.DescribeListenersOutput) []types.Listener { return page.Listeners })
+// DescribeListeners returns the listeners in an answer to DescribeListeners, by port.
+func DescribeListeners(found []elbv2types.Listener, groups targets.Groups) map[int32]Listener {
+	listeners := map[int32]Listener{}
 	for _, described := range found {
-		l := &listener{arn: aws.ToString(described.ListenerArn), protocol: spec.Protocol(described.Protocol), tlsPolicy: aws.ToString(described.SslPolicy)}
-		l.alpn = cmp.Or(described.AlpnPolicy...)
+		l := Listener{
+			ARN: aws.ToString(described.ListenerArn), Protocol: spec.Protocol(described.Protocol),
+			TLSPolicy: aws.ToString(described.SslPolicy), ALPN: cmp.Or(described.AlpnPolicy...),
+		}
 		if len(described.Certificates) > 0 {
-			l.certificate = aws.ToString(described.Certificates[0].CertificateArn)
+			l.Certificate = aws.ToString(described.Certificates[0].CertificateArn)
 		}
-		if i := slices.IndexFunc(b.serving, func(group *targetGroup) bool { return forwardsTo(described, group.arn) }); i >= 0 {
-			l.group = b.serving[i]
+		if i := slices.IndexFunc(groups, func(g targets.Group) bool { return forwardsTo(described, g.ARN) }); i >= 0 {
+			l.Group = groups[i]
 		}
-		b.listeners[aws.ToInt32(described.Port)] = l
+		listeners[aws.ToInt32(described.Port)] = l
 	}
-	return err
+	return listeners
 }
 
-func forwardsTo(listener types.Listener, groupARN string) bool {
-	return slices.ContainsFunc(listener.DefaultActions, func(action types.Action) bool {
-		return aws.ToString(action.TargetGroupArn) == groupARN || (action.ForwardConfig != nil &&
-			slices.ContainsFunc(action.ForwardConfig.TargetGroups, func(group types.TargetGroupTuple) bool { return aws.ToString(group.TargetGroupArn) == groupARN }))
+func forwardsTo(listener elbv2types.Listener, groupARN string) bool {
+	isGroup := func(group elbv2types.TargetGroupTuple) bool { return aws.ToString(group.TargetGroupArn) == groupARN }
+	return slices.ContainsFunc(listener.DefaultActions, func(action elbv2types.Action) bool {
+		return aws.ToString(action.TargetGroupArn) == groupARN ||
+			(action.ForwardConfig != nil && slices.ContainsFunc(action.ForwardConfig.TargetGroups, isGroup))
 	})
 }
 
-// ReadTags implements balancer.State.
-func (b *Balancer) ReadTags(ctx context.Context, readers awsapi.Readers) (awsapi.Tags, error) {
-	byARN, err := ReadTags(ctx, readers.ELBV2, []string{*b.ARN()})
-	return byARN[*b.ARN()], err
+// Serves implements balancer.Settings.
+func (s Settings) Serves(want spec.Listener) bool {
+	have := s.Listeners[want.Port]
+	return have.Protocol == want.Protocol && have.Group.Protocol == want.Backend
 }
 
-// ReadTags returns the tags of ELBv2 resources by ARN.
-func ReadTags(ctx context.Context, reader awsapi.ELBV2Reader, arns []string) (map[string]awsapi.Tags, error) {
-	byARN := map[string]awsapi.Tags{}
-	for batch := range slices.Chunk(arns, balancer.TagReadBatch) {
-		out, err := reader.DescribeTags(ctx, &elbv2.DescribeTagsInput{ResourceArns: batch})
-		if err != nil {
-			return nil, err
-		}
-		for _, described := range out.TagDescriptions {
-			byARN[aws.ToString(described.ResourceArn)] = awsapi.Tags(attributesFrom(described.Tags))
+// GroupFor returns the target group that a listener can keep, or that an interrupted sync made for it,
+// or else a new one, which has no ARN.
+func (s Settings) GroupFor(
+	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, old record.Record,
+) targets.Group {
+	group := newGroup(id, want)
+	have := s.Listeners[want.Port].Group
+	if have.Name != "" && !needsReplacing(have, want, old) {
+		group.Name = have.Name
+	}
+	if found, exists := existing.Named(group.Name); exists {
+		return found
+	}
+	return group
+}
+
+// Taggable returns the load balancer, our listeners and the given target groups.
+func (s Settings) Taggable(id ownership.LoadBalancer, groups targets.Groups) []tags.Resource {
+	var all []tags.Resource
+	add := func(name, arn string) {
+		if arn != "" {
+			all = append(all, tags.Resource{Kind: spec.Network, ID: arn, Name: name, Have: s.Tags[arn]})
 		}
 	}
-	return byARN, nil
+	add(id.String(), aws.ToString(s.Description.LoadBalancerArn))
+	for _, port := range slices.Sorted(maps.Keys(s.Listeners)) {
+		if l := s.Listeners[port]; l.Group.Name != "" {
+			add(balancer.ListenerName(port), l.ARN)
+		}
+	}
+	for _, group := range groups {
+		add(group.String(), group.ARN)
+	}
+	return all
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
@@ -57,9 +58,9 @@ func filterRound(count int, quota Quota) func() {
 	read := func() *Roster {
 		return NewRoster(cloudconfig.NodeFilter{}, testCluster, nodes, func(id string) (*inventory.Instance, bool) { return instances[id], true })
 	}
-	in := Input{Quota: quota, Registered: map[string]Health{}}
+	in := Input{Quota: quota, Registered: sets.New[string]()}
 	for node := range Evaluate(read(), in).Targets.Nodes() {
-		in.Registered[node.InstanceID] = Healthy
+		in.Registered.Insert(node.InstanceID)
 	}
 	return func() {
 		roster := read()

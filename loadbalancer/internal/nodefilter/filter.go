@@ -20,22 +20,30 @@ type Selection struct {
 	Local bool
 }
 
-// Health is what AWS says of a registered instance.
-type Health string
+// Health is what AWS says of a registered instance. It is zero for any other.
+type Health uint8
 
 // The states of health.
 const (
-	HealthUnknown Health = "unknown"
-	Starting      Health = "initial"
-	Healthy       Health = "healthy"
-	Unhealthy     Health = "unhealthy"
+	HealthUnknown Health = iota + 1
+	Starting
+	Healthy
+	Unhealthy
+	// MaybeStarting is a guess at a new target whose health IAM hides.
+	MaybeStarting
 )
+
+func (h Health) String() string {
+	return [...]string{"", "unknown", "initial", "healthy", "unhealthy", "initial"}[h]
+}
 
 // Input is one Service and its load balancer.
 type Input struct {
 	Selection
-	// Registered holds the instances that are targets now.
-	Registered map[string]Health
+	// Registered holds the instances that any target group has now.
+	Registered sets.Set[string]
+	// Health holds, for each target group in use, its instances' health. It is nil unless freshly read.
+	Health []map[string]Health
 	// Rejected holds ELB's message for each instance that it lately refused.
 	Rejected map[string]string
 	// EndpointNodes names the nodes with a serving endpoint. It is nil when they cannot be read.
@@ -45,19 +53,27 @@ type Input struct {
 
 // Evaluate is the node filter.
 func Evaluate(roster *Roster, in Input) Result {
-	rules := serviceRules{Input: in, selector: newSelection(in.Selector), controlPlane: roster.controlPlane}
+	service := serviceRules{Input: in, selector: newSelection(in.Selector), controlPlane: roster.controlPlane}
 	if in.ControlPlane != "" && roster.controlPlane != cloudconfig.ControlPlaneNever {
-		rules.controlPlane = in.ControlPlane
+		service.controlPlane = in.ControlPlane
 	}
 	verdicts := make([]Verdict, len(roster.nodes))
 	for i := range roster.nodes {
-		verdicts[i] = rules.judge(&roster.nodes[i])
+		verdicts[i] = service.judge(&roster.nodes[i])
 	}
 	admitLastResort(verdicts)
 	applyQuota(verdicts, in)
-	needsHealth := keepLastHealthy(verdicts, in.Registered)
-	return Result{Verdicts: verdicts, Targets: newTargets(verdicts, in.Rejected), NeedsHealth: needsHealth}
+	keepLastHealthy(verdicts, in.Health)
+	return Result{Verdicts: verdicts, Targets: newTargets(verdicts, in.Rejected)}
 }
+
+// The rules in which a Service has a say.
+var (
+	selectorRule     = position(SelectorMismatch)
+	rejectedRule     = position(RejectedByELB)
+	controlPlaneRule = position(ControlPlane)
+	noRule           = len(rules)
+)
 
 type serviceRules struct {
 	Input
@@ -66,57 +82,51 @@ type serviceRules struct {
 }
 
 func (r *serviceRules) judge(node *Node) Verdict {
-	_, registered := r.Registered[node.InstanceID]
-	failed := r.firmFailure(node, registered)
-	if failed.reason != "" {
-		return Verdict{Node: node, Reason: failed.reason, cause: failed.cause, labelKey: failed.labelKey, registered: registered}
+	registered := r.Registered.Has(node.InstanceID)
+	failed := r.firstFailure(node, registered)
+	if failed.rule == noRule {
+		return Verdict{Node: node, Target: true, registered: registered}
 	}
-	failed = r.softFailure(node, registered)
-	verdict := Verdict{Node: node, Reason: failed.reason, cause: failed.cause, registered: registered, soft: failed.reason != ""}
+	forbidden := failed.rule == controlPlaneRule && r.controlPlane == cloudconfig.ControlPlaneNever
+	verdict := Verdict{
+		Node: node, Reason: rules[failed.rule].reason, cause: failed.cause, labelKey: failed.labelKey,
+		registered: registered, soft: rules[failed.rule].soft && !forbidden,
+	}
 	switch {
-	case !verdict.soft:
-		verdict.Target = true
-	case r.Local && r.EndpointNodes.Has(node.Name):
+	case !verdict.soft || !r.Local:
+	case r.EndpointNodes.Has(node.Name):
 		verdict.admit(HoldsEndpoint)
-	case r.Local && r.EndpointNodes == nil && registered:
+	case r.EndpointNodes == nil && registered:
 		verdict.admit(EndpointsUnknown)
 	}
 	return verdict
 }
 
-// firmFailure tries the rules that know no exception.
-func (r *serviceRules) firmFailure(node *Node, registered bool) failure {
-	if node.beforeSelector.reason != "" {
-		return node.beforeSelector
+func (r *serviceRules) firstFailure(node *Node, registered bool) failure {
+	own := r.ownFailure(node, registered)
+	for _, failed := range node.failures {
+		switch {
+		case failed.rule > own.rule:
+			return own
+		case registered && rules[failed.rule].joiningOnly:
+		case failed.rule == controlPlaneRule && r.controlPlane == cloudconfig.ControlPlaneAlways:
+		default:
+			return failed
+		}
 	}
-	if failed := r.selector.check(node.labels); failed.reason != "" {
-		return failed
-	}
-	switch {
-	case r.Unreadable && !registered:
-		return failure{reason: SelectorMismatch, cause: "the Service's node selection cannot be read"}
-	case node.afterSelector.reason != "":
-		return node.afterSelector
-	case !registered && node.notSeenRunning != "":
-		return failure{reason: InstanceUnknown, cause: node.notSeenRunning}
-	case !registered && r.Rejected[node.InstanceID] != "":
-		return failure{reason: RejectedByELB, cause: r.Rejected[node.InstanceID]}
-	case node.controlPlane != "" && r.controlPlane == cloudconfig.ControlPlaneNever:
-		return failure{reason: ControlPlane, cause: node.controlPlane}
-	}
-	return failure{}
+	return own
 }
 
-func (r *serviceRules) softFailure(node *Node, registered bool) failure {
-	switch {
-	case node.controlPlane != "" && r.controlPlane != cloudconfig.ControlPlaneAlways:
-		return failure{reason: ControlPlane, cause: node.controlPlane}
-	case node.departing != "":
-		return failure{reason: Departing, cause: node.departing}
-	case node.cordoned != "":
-		return failure{reason: Cordoned, cause: node.cordoned}
-	case node.notReady != "" && !registered:
-		return failure{reason: NotReady, cause: node.notReady}
+// ownFailure tries the rules that only the Service can tell.
+func (r *serviceRules) ownFailure(node *Node, registered bool) failure {
+	switch found := r.selector.check(node.labels); {
+	case found.cause != "":
+		return failure{selectorRule, found.cause, found.labelKey}
+	case registered:
+	case r.Unreadable:
+		return failure{rule: selectorRule, cause: "the Service's node selection cannot be read"}
+	case r.Rejected[node.InstanceID] != "":
+		return failure{rule: rejectedRule, cause: r.Rejected[node.InstanceID]}
 	}
-	return failure{}
+	return failure{rule: noRule}
 }

@@ -90,7 +90,7 @@ func TestAHardRuleAlwaysHolds(t *testing.T) {
 		w := drawWorld(t)
 		targets := w.decide().Targets
 		for _, m := range w.machines {
-			mayNotJoin := m.health == "" && (m.unseen || m.rejected)
+			mayNotJoin := m.health == 0 && (m.unseen || m.rejected)
 			if (w.barred.Has(m.node.Name) || mayNotJoin) && targets.Has(m.instance.ID) {
 				t.Fatalf("%s is a target", m.node.Name)
 			}
@@ -102,7 +102,7 @@ func TestSoftRulesNeverEmptyAServingLoadBalancer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		couldStay := func(m *machine) bool {
-			return m.health != "" && !w.barred.Has(m.node.Name) && !w.dedicated.Has(m.node.Name)
+			return m.health != 0 && !w.barred.Has(m.node.Name) && !w.dedicated.Has(m.node.Name)
 		}
 		if slices.ContainsFunc(w.machines, couldStay) && w.decide().Targets.Len() == 0 {
 			t.Fatal("no target is left")
@@ -113,19 +113,21 @@ func TestSoftRulesNeverEmptyAServingLoadBalancer(t *testing.T) {
 func TestDecidingAgainChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
-		first, registered := w.decide(), map[string]Health{}
+		first := w.decide()
 		for _, m := range w.machines {
 			if !first.Targets.Has(m.instance.ID) {
-				m.health = ""
+				m.health = 0
 				continue
 			}
-			if m.health == "" {
+			if m.health == 0 {
 				m.health = Starting
 			}
-			registered[m.instance.ID] = m.health
 		}
-		if second := w.decide(); len(second.Targets.Missing(registered))+len(second.Targets.Surplus(registered)) > 0 {
-			t.Fatalf("%q, then %q", targetNames(first), targetNames(second))
+		second := w.decide()
+		for _, m := range w.machines {
+			if first.Targets.Has(m.instance.ID) != second.Targets.Has(m.instance.ID) {
+				t.Fatalf("%q, then %q", targetNames(first), targetNames(second))
+			}
 		}
 	})
 }

@@ -42,7 +42,7 @@ type zoneQueue struct {
 
 type candidate struct {
 	verdict int
-	lot     uint64
+	draw    uint64
 }
 
 func (z *zoneQueue) take() {
@@ -93,12 +93,14 @@ func applyQuota(verdicts []Verdict, in Input) {
 			leaveOut(&verdicts[i])
 		default:
 			// Multiplying by a large odd number spreads the seed's effect over all bits.
-			zone.tied = append(zone.tied, candidate{i, (verdicts[i].Node.lot ^ seed) * 0x9e3779b97f4a7c15})
+			zone.tied = append(zone.tied, candidate{i, (verdicts[i].Node.hash ^ seed) * 0x9e3779b97f4a7c15})
 		}
 	}
 	for _, zone := range zones {
 		if len(zone.tied) > 0 {
-			slices.SortFunc(zone.tied, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.lot, b.lot), cmp.Compare(a.verdict, b.verdict)) })
+			slices.SortFunc(zone.tied, func(a, b candidate) int {
+				return cmp.Or(cmp.Compare(a.draw, b.draw), cmp.Compare(a.verdict, b.verdict))
+			})
 			for _, loser := range zone.tied[len(zone.tied)-zone.left[zone.next]:] {
 				leaveOut(&verdicts[loser.verdict])
 			}

@@ -84,7 +84,7 @@ func drawCrowd(t *rapid.T) world {
 	w.in.Quota = Quota{Total: rapid.IntRange(0, 8).Draw(t, "total"), PerZone: rapid.IntRange(0, 4).Draw(t, "per zone"), Seed: rapid.StringN(0, 2, -1).Draw(t, "seed")}
 	for _, m := range w.machines {
 		m.instance.Zone = rapid.SampledFrom(zoneNames).Draw(t, "zone")
-		m.health = rapid.SampledFrom([]Health{"", Healthy}).Draw(t, "health")
+		m.health = rapid.SampledFrom([]Health{0, Healthy}).Draw(t, "health")
 	}
 	return w
 }
@@ -93,7 +93,7 @@ func drawCrowd(t *rapid.T) world {
 func (w world) register() sets.Set[string] {
 	targets, names := w.decide().Targets, sets.New[string]()
 	for _, m := range w.machines {
-		if m.health = ""; targets.Has(m.instance.ID) {
+		if m.health = 0; targets.Has(m.instance.ID) {
 			m.health = Healthy
 			names.Insert(m.node.Name)
 		}

@@ -7,6 +7,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
@@ -20,7 +21,7 @@ type machine struct {
 	node             v1.Node
 	instance         inventory.Instance
 	unseen, rejected bool
-	// health is empty unless it is registered.
+	// health is zero unless it is registered.
 	health Health
 }
 
@@ -81,7 +82,7 @@ var (
 )
 
 func decide(config cloudconfig.NodeFilter, in Input, machines ...*machine) Result {
-	in.Registered, in.Rejected = map[string]Health{}, map[string]string{}
+	in.Registered, in.Health, in.Rejected = sets.New[string](), []map[string]Health{{}}, map[string]string{}
 	instances := map[string]*inventory.Instance{}
 	var nodes []*v1.Node
 	for _, m := range machines {
@@ -89,8 +90,9 @@ func decide(config cloudconfig.NodeFilter, in Input, machines ...*machine) Resul
 		if !m.unseen {
 			instances[m.instance.ID] = &m.instance
 		}
-		if m.health != "" {
-			in.Registered[m.instance.ID] = m.health
+		if m.health != 0 {
+			in.Registered.Insert(m.instance.ID)
+			in.Health[0][m.instance.ID] = m.health
 		}
 		if m.rejected {
 			in.Rejected[m.instance.ID] = "unsupported instance type"

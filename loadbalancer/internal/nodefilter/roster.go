@@ -1,12 +1,10 @@
 package nodefilter
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"unique"
 
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -16,8 +14,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 )
 
-// Node is all that the filter reads of a Node and its instance. The strings
-// below hold the cause when their rule matches, and are empty otherwise.
+// Node is all that the filter keeps of a Node and its instance.
 type Node struct {
 	Name       string
 	InstanceID string
@@ -27,18 +24,17 @@ type Node struct {
 	labels labels.Set
 	// zone is interned, so that telling thousands of nodes apart by it reads no instance.
 	zone string
-	// lot is the node's fixed draw for a place under a quota.
-	lot uint64
-	// beforeSelector and afterSelector are the hard rules on either side of the Service's own.
-	beforeSelector, afterSelector failure
-
-	notSeenRunning, controlPlane, departing, cordoned, notReady string
-	dedicated                                                   bool
+	// hash is the node's fixed draw for a place under a quota.
+	hash uint64
+	// failures are those that do not depend on a Service, in the order of the rules.
+	failures  []failure
+	dedicated bool
 }
 
 type failure struct {
-	reason Reason
-	cause  string
+	// rule is a position in the table.
+	rule  int
+	cause string
 	// labelKey is the label that a selector found wanting.
 	labelKey string
 }
@@ -46,9 +42,14 @@ type failure struct {
 // Zone is the instance's zone, or "" if that is not known.
 func (n *Node) Zone() string { return n.zone }
 
+func (n *Node) fails(reason Reason) bool {
+	return slices.ContainsFunc(n.failures, func(f failure) bool { return rules[f.rule].reason == reason })
+}
+
 // Roster is the cluster's nodes, read once for all Services.
 type Roster struct {
 	nodes        []Node
+	instances    map[string]*inventory.Instance
 	controlPlane cloudconfig.ControlPlaneMode
 }
 
@@ -57,14 +58,49 @@ type Lookup func(instanceID string) (*inventory.Instance, bool)
 
 // NewRoster applies the rules that do not depend on a Service.
 func NewRoster(config cloudconfig.NodeFilter, cluster awsapi.Cluster, nodes []*v1.Node, lookup Lookup) *Roster {
-	reader := nodeReader{config: config, cluster: cluster, marks: newMarks(config), lookup: lookup, selector: newSelection(config.Selector)}
-	sorted := slices.SortedFunc(slices.Values(nodes), func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
-	roster := &Roster{nodes: make([]Node, len(sorted)), controlPlane: config.ControlPlaneNodes}
-	for i, node := range sorted {
-		roster.nodes[i] = reader.read(node)
+	byName := func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) }
+	roster := &Roster{
+		nodes:        make([]Node, len(nodes)),
+		instances:    make(map[string]*inventory.Instance, len(nodes)),
+		controlPlane: config.ControlPlaneNodes,
+	}
+	s := &subject{config: config, cluster: cluster, marks: newMarks(config)}
+	selector := newSelection(config.Selector)
+	for i, node := range slices.SortedFunc(slices.Values(nodes), byName) {
+		s.Node, s.mismatch = node, selector.check(node.Labels)
+		roster.nodes[i] = s.read(lookup)
+		if s.instance != nil {
+			roster.instances[roster.nodes[i].InstanceID] = s.instance
+		}
 	}
 	return roster
 }
+
+func (s *subject) read(lookup Lookup) Node {
+	node := Node{Name: s.Name, labels: s.Labels}
+	provider, id := providerid.Parse(s.Spec.ProviderID)
+	var instanceTags awsapi.Tags
+	if provider == providerid.EC2 {
+		node.InstanceID, node.hash = id, hash(id)
+		if instance, known := lookup(id); known {
+			node.Instance, node.zone, instanceTags = instance, unique.Make(instance.Zone).Value(), instance.Tags
+		}
+	}
+	s.provider, s.instance = provider, node.Instance
+	s.controlPlaneMark, node.dedicated = s.marks.controlPlane(s.Node, instanceTags)
+	for i := range rules {
+		if rules[i].cause == nil {
+			continue
+		}
+		if cause := rules[i].cause(s); cause != "" {
+			node.failures = append(node.failures, failure{i, cause, when(i == selectorRule, s.mismatch.labelKey)})
+		}
+	}
+	return node
+}
+
+// Instance returns a node's instance, or nil if no node has it or EC2 has not shown it.
+func (r *Roster) Instance(id string) *inventory.Instance { return r.instances[id] }
 
 // HasGroup reports whether any node's instance has the security group.
 func (r *Roster) HasGroup(id string) bool {
@@ -75,7 +111,9 @@ func (r *Roster) HasGroup(id string) bool {
 
 // HasInstanceOf reports whether any node's instance is tagged for the cluster.
 func (r *Roster) HasInstanceOf(cluster awsapi.Cluster) bool {
-	return slices.ContainsFunc(r.nodes, func(node Node) bool { return node.Instance != nil && cluster.Includes(node.Instance.Tags) })
+	return slices.ContainsFunc(r.nodes, func(node Node) bool {
+		return node.Instance != nil && cluster.Includes(node.Instance.Tags)
+	})
 }
 
 // InstanceIDs returns the EC2 instances that the nodes claim to be.
@@ -87,118 +125,4 @@ func InstanceIDs(nodes []*v1.Node) []string {
 		}
 	}
 	return ids
-}
-
-// ReadsDiffer reports whether an update changed anything that the filter reads.
-// A heartbeat does not.
-func ReadsDiffer(before, after *v1.Node) bool {
-	sameTaint := func(a, b v1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
-	return before.Spec.ProviderID != after.Spec.ProviderID ||
-		before.Spec.Unschedulable != after.Spec.Unschedulable ||
-		(before.DeletionTimestamp == nil) != (after.DeletionTimestamp == nil) ||
-		readiness(before) != readiness(after) ||
-		!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, sameTaint) ||
-		!maps.Equal(before.Labels, after.Labels)
-}
-
-type nodeReader struct {
-	config   cloudconfig.NodeFilter
-	cluster  awsapi.Cluster
-	marks    marks
-	selector selection
-	lookup   Lookup
-}
-
-func (r nodeReader) read(node *v1.Node) Node {
-	read := Node{Name: node.Name, labels: node.Labels, departing: r.marks.departure(node), beforeSelector: r.unwanted(node)}
-	switch kind, id := providerid.Parse(node.Spec.ProviderID); kind {
-	case providerid.Empty:
-		read.afterSelector = failure{reason: NoProviderID, cause: "spec.providerID is not set yet"}
-	case providerid.EC2:
-		read.InstanceID, read.lot = id, hash(id)
-		r.readInstance(&read)
-	default:
-		read.afterSelector = failure{reason: NotEC2, cause: "providerID " + node.Spec.ProviderID}
-	}
-	var tags awsapi.Tags
-	if read.Instance != nil {
-		tags = read.Instance.Tags
-	}
-	read.controlPlane, read.dedicated = r.marks.controlPlane(node, tags)
-	if r.config.ExcludeCordoned && node.Spec.Unschedulable {
-		read.cordoned = "spec.unschedulable, with ExcludeCordoned"
-	}
-	if status := readiness(node); status != v1.ConditionTrue {
-		read.notReady = "condition Ready=" + string(status)
-	}
-	return read
-}
-
-func (r nodeReader) unwanted(node *v1.Node) failure {
-	if node.DeletionTimestamp != nil {
-		return failure{reason: NodeDeleting, cause: "the Node has a deletion timestamp"}
-	}
-	if label := exclusion(node); label != "" {
-		return failure{reason: ExcludeLabel, cause: label}
-	}
-	return r.selector.check(node.Labels)
-}
-
-func (r nodeReader) readInstance(node *Node) {
-	instance, known := r.lookup(node.InstanceID)
-	if !known {
-		node.notSeenRunning = "EC2 has not shown the instance"
-		return
-	}
-	node.Instance, node.zone = instance, unique.Make(instance.Zone).Value()
-	switch {
-	// A terminated instance has no VPC and may have no tags, and its state says more.
-	case instance.VPCID != r.cluster.VPCID && instance.VPCID != "":
-		node.afterSelector = failure{reason: NotInCluster, cause: "the instance is in " + instance.VPCID + ", not " + r.cluster.VPCID}
-	case instance.State == ec2types.InstanceStateNamePending || instance.State == "":
-		// Tags of a starting instance may lag, so they prove nothing yet.
-		node.notSeenRunning = "EC2 has not shown the instance running"
-	case !r.cluster.Includes(instance.Tags) && instance.State != ec2types.InstanceStateNameTerminated:
-		node.afterSelector = failure{reason: NotInCluster, cause: "the instance lacks the EC2 tag " + r.cluster.TagKey()}
-	case instance.State != ec2types.InstanceStateNameRunning:
-		node.afterSelector = failure{reason: InstanceNotRunning, cause: "the instance is " + string(instance.State)}
-	}
-}
-
-func readiness(node *v1.Node) v1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			return condition.Status
-		}
-	}
-	return v1.ConditionUnknown
-}
-
-// selection is a selector whose failures are worded once, not once per node.
-type selection []requirement
-
-type requirement struct {
-	labels.Requirement
-	cause string
-}
-
-func newSelection(selector labels.Selector) selection {
-	if selector == nil {
-		return nil
-	}
-	var all selection
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		all = append(all, requirement{r, "fails selector " + r.String()})
-	}
-	return all
-}
-
-func (s selection) check(set labels.Set) failure {
-	for i := range s {
-		if !s[i].Matches(set) {
-			return failure{reason: SelectorMismatch, cause: s[i].cause, labelKey: s[i].Key()}
-		}
-	}
-	return failure{}
 }

@@ -116,10 +116,10 @@ func TestTheFirstRuleGivesTheReason(t *testing.T) {
 		ControlPlane: master, Departing: departing, Cordoned: cordoned, NotReady: notReady,
 	}
 	later := all()
-	for i := len(Reasons) - 1; i >= 0; i-- {
-		if is, ofTheNodeAlone := fails[Reasons[i]]; ofTheNodeAlone {
+	for i := len(Reasons()) - 1; i >= 0; i-- {
+		if is, ofTheNodeAlone := fails[Reasons()[i]]; ofTheNodeAlone {
 			later = all(later, is)
-			checkVerdict(t, config, later, Reasons[i], "")
+			checkVerdict(t, config, later, Reasons()[i], "")
 		}
 	}
 }
@@ -152,7 +152,7 @@ func TestOnlyEC2NodesAreLookedUp(t *testing.T) {
 }
 
 func TestUndecidedTargetsRemoveNobody(t *testing.T) {
-	if surplus := (Targets{}).Surplus(map[string]Health{"i-1": Healthy}); len(surplus) > 0 {
-		t.Errorf("got %q", surplus)
+	if (Targets{}).Excludes("i-1") {
+		t.Error("an instance is excluded")
 	}
 }

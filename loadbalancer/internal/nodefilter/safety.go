@@ -4,17 +4,19 @@ import "slices"
 
 // admitLastResort fills a load balancer that soft rules alone would leave empty.
 func admitLastResort(verdicts []Verdict) {
-	if slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Target }) {
+	if slices.ContainsFunc(verdicts, isTarget) {
 		return
 	}
 	candidate := func(v Verdict) bool { return v.soft && (v.Reason != ControlPlane || !v.Node.dedicated) }
 	registered := func(v Verdict) bool { return v.registered }
-	tiers := []func(Verdict) bool{registered, fitControlPlane, stayingControlPlane, isControlPlane, func(v Verdict) bool { return v.Reason == NotReady }}
+	notReady := func(v Verdict) bool { return v.Reason == NotReady }
+	tiers := []func(Verdict) bool{registered, readyControlPlane, stayingControlPlane, isControlPlane, notReady}
 
 	// In a cluster of control-plane nodes only, keeping just the registered ones
 	// would shut every later node out, and keep a departing one in, for good.
-	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return candidate(v) && v.registered && !isControlPlane(v) }) {
-		tiers[0], tiers[1] = fitControlPlane, registered
+	registeredWorker := func(v Verdict) bool { return candidate(v) && v.registered && !isControlPlane(v) }
+	if !slices.ContainsFunc(verdicts, registeredWorker) {
+		tiers[0], tiers[1] = readyControlPlane, registered
 	}
 	for _, inTier := range tiers {
 		admitted := false
@@ -30,40 +32,47 @@ func admitLastResort(verdicts []Verdict) {
 	}
 }
 
+func isTarget(v Verdict) bool       { return v.Target }
 func isControlPlane(v Verdict) bool { return v.Reason == ControlPlane }
 
-// stayingControlPlane nodes are fit once registered, and would at once displace any that joined with them.
+// stayingControlPlane nodes count as Ready once registered, and would at once displace any that joined with them.
 func stayingControlPlane(v Verdict) bool {
-	return isControlPlane(v) && v.Node.departing == "" && v.Node.cordoned == ""
+	return isControlPlane(v) && !v.Node.fails(Departing) && !v.Node.fails(Cordoned)
 }
 
-func fitControlPlane(v Verdict) bool {
-	return stayingControlPlane(v) && (v.registered || v.Node.notReady == "")
+func readyControlPlane(v Verdict) bool {
+	return stayingControlPlane(v) && (v.registered || !v.Node.fails(NotReady))
 }
 
-// keepLastHealthy holds back soft removals while the nodes that would be left
-// are still starting. It reports whether health decided anything.
-func keepLastHealthy(verdicts []Verdict, health map[string]Health) bool {
-	leaving := func(v Verdict) bool { return v.soft && v.registered && !v.Target }
-	if !slices.ContainsFunc(verdicts, leaving) {
-		return false
+// keepLastHealthy holds back the soft removal of a healthy node while some target group has no other healthy target.
+func keepLastHealthy(verdicts []Verdict, targetGroups []map[string]Health) {
+	var leaving []*Verdict
+	for i := range verdicts {
+		if v := &verdicts[i]; v.soft && v.registered && !v.Target {
+			leaving = append(leaving, v)
+		}
 	}
-	// Where AWS may not be asked, a target that has had time to start is taken for healthy.
-	anyTarget, anyStarting, anyUnknown := false, false, false
-	for _, v := range verdicts {
-		if !v.Target {
+	if len(leaving) == 0 || !slices.ContainsFunc(verdicts, isTarget) {
+		return
+	}
+	if targetGroups == nil {
+		for _, v := range leaving {
+			v.admit(HealthUnread)
+		}
+	}
+	for _, health := range targetGroups {
+		// Where AWS may not be asked, a target that has had time to start is taken for healthy.
+		serves := func(node *Node) bool {
+			return health[node.InstanceID] == Healthy || health[node.InstanceID] == HealthUnknown
+		}
+		staysAndServes := func(v Verdict) bool { return v.Target && v.Exception != LastHealthy && serves(v.Node) }
+		if slices.ContainsFunc(verdicts, staysAndServes) {
 			continue
 		}
-		state := health[v.Node.InstanceID]
-		if state == Healthy {
-			return false
-		}
-		anyTarget, anyStarting, anyUnknown = true, anyStarting || state == Starting || !v.registered, anyUnknown || state == HealthUnknown
-	}
-	for i, v := range verdicts {
-		if state := health[v.Node.InstanceID]; anyStarting && !anyUnknown && leaving(v) && (state == Healthy || state == HealthUnknown) {
-			verdicts[i].admit(LastHealthy)
+		for _, v := range leaving {
+			if serves(v.Node) || health[v.Node.InstanceID] == MaybeStarting {
+				v.admit(LastHealthy)
+			}
 		}
 	}
-	return anyTarget
 }

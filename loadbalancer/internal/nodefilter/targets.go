@@ -1,9 +1,6 @@
 package nodefilter
 
-import (
-	"iter"
-	"slices"
-)
+import "iter"
 
 // Targets is the set of instances that passed the filter. Only Evaluate can
 // fill one, and the zero value neither adds nor removes anything.
@@ -50,26 +47,8 @@ func (t Targets) Nodes() iter.Seq[*Node] {
 	}
 }
 
-// Missing returns the targets that should be added to the registered instances, in order.
-func (t Targets) Missing(registered map[string]Health) []string {
-	var ids []string
-	for id := range t.nodes {
-		if _, ok := registered[id]; !ok && !t.barred[id] {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
-}
+// MayJoin reports whether the instance is a target that may be registered where it is not yet.
+func (t Targets) MayJoin(instanceID string) bool { return t.Has(instanceID) && !t.barred[instanceID] }
 
-// Surplus returns the registered instances that are no targets, in order.
-func (t Targets) Surplus(registered map[string]Health) []string {
-	var ids []string
-	for id := range registered {
-		if t.decided && !t.Has(id) {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
-}
+// Excludes reports whether the instance must be deregistered.
+func (t Targets) Excludes(instanceID string) bool { return t.decided && !t.Has(instanceID) }

@@ -2,33 +2,6 @@
 // pure, and it is the only source of the Targets that registration accepts.
 package nodefilter
 
-// Reason names the first rule that a node fails.
-type Reason string
-
-// The reasons, in the order in which their rules are tried.
-const (
-	NodeDeleting       Reason = "NodeDeleting"
-	ExcludeLabel       Reason = "ExcludeLabel"
-	SelectorMismatch   Reason = "SelectorMismatch"
-	NoProviderID       Reason = "NoProviderID"
-	NotEC2             Reason = "NotEC2"
-	NotInCluster       Reason = "NotInCluster"
-	InstanceNotRunning Reason = "InstanceNotRunning"
-	InstanceUnknown    Reason = "InstanceUnknown"
-	RejectedByELB      Reason = "RejectedByELB"
-	ControlPlane       Reason = "ControlPlane"
-	Departing          Reason = "Departing"
-	Cordoned           Reason = "Cordoned"
-	NotReady           Reason = "NotReady"
-	OverQuota          Reason = "OverQuota"
-)
-
-// Reasons lists every reason in rule order.
-var Reasons = []Reason{
-	NodeDeleting, ExcludeLabel, SelectorMismatch, NoProviderID, NotEC2, NotInCluster, InstanceNotRunning,
-	InstanceUnknown, RejectedByELB, ControlPlane, Departing, Cordoned, NotReady, OverQuota,
-}
-
 // Exception says why a node is a target although it fails a soft rule.
 type Exception string
 
@@ -37,7 +10,9 @@ const (
 	HoldsEndpoint    Exception = "it holds an endpoint of the Service"
 	EndpointsUnknown Exception = "the Service's endpoints cannot be read"
 	LastResort       Exception = "no other node is left"
-	LastHealthy      Exception = "its replacements are not healthy yet"
+	LastHealthy      Exception = "no other target is healthy yet"
+	// HealthUnread asks the caller to read health, and to evaluate again.
+	HealthUnread Exception = "the health of the other targets could not be read"
 )
 
 // Verdict is the decision about one node.
@@ -77,7 +52,4 @@ type Result struct {
 	// Verdicts are in order of node name.
 	Verdicts []Verdict
 	Targets  Targets
-	// NeedsHealth says that the decision rests on target health, so it is only
-	// as good as that is fresh.
-	NeedsHealth bool
 }

@@ -1,13 +1,10 @@
-// Package plan holds the steps that take AWS from what is to what should be.
-// Making a plan is pure: a step reaches AWS only when Apply hands it the writers.
+// Package plan holds the steps that take AWS from what is to what should be. Steps are data: package apply runs them.
 package plan
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"slices"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Action is what a step does to its resource.
@@ -24,100 +21,108 @@ const (
 	Revoke     Action = "revoke"
 )
 
+// Importance says how a step's failure is reported. It has no say in which steps run.
+type Importance int
+
+const (
+	// Essential steps fail the sync.
+	Essential Importance = iota
+	// Optional steps need a permission that the incumbent's IAM policy lacks. A denial is only a warning.
+	Optional
+	// Cleanup steps remove what is unused. The Service works meanwhile, so they are tried again quietly.
+	Cleanup
+)
+
+// Operation is a Call of some type.
+type Operation interface{ isOperation() }
+
+// Call is what to send to AWS. Input is the SDK's own where one call does the job. A resource that an
+// earlier step will create is given by name in place of its ID or ARN.
+type Call[Input any] struct{ Input Input }
+
+func (Call[Input]) isOperation() {}
+
+// Send returns the operation for an input.
+func Send[Input any](input Input) Operation { return Call[Input]{input} }
+
 // Step is one change to one resource.
 type Step struct {
 	Action   Action
 	Resource string
-	Changes  []Change
+	Changes  Changes
 	// Interrupts says that traffic is cut or may be.
 	Interrupts bool
+	Importance Importance
+	Operation  Operation
 
-	// Optional steps need a permission that the incumbent's IAM policy lacks.
-	// When it is denied, the rest of the plan goes on.
-	Optional bool
-	// Cleanup steps remove what is unused. Their failure holds nothing up.
-	Cleanup bool
-	// Always steps run even after a failure.
-	Always bool
-
-	// Run makes the change, and writes it into the observed state that the step
-	// was made from: later steps and the next node change read it there.
-	Run func(context.Context, awsapi.Writers) error
+	// Requires are the steps that make this one safe. It runs only if they all succeeded.
+	Requires Plan
+	// Awaits is like Requires, but a refusal that retries will not lift (IAM or a quota) lets this step run too.
+	Awaits Plan
 }
 
-func (s Step) String() string { return string(s.Action) + " " + s.Resource }
+func (s *Step) String() string { return string(s.Action) + " " + s.Resource }
 
-// Plan is steps in the order in which they must run.
-type Plan []Step
+// Plan is steps in order. A step comes after those that it requires.
+type Plan []*Step
 
-// Outcome is what came of a plan.
-type Outcome struct {
-	// Ran holds the steps that succeeded.
-	Ran Plan
-	// Denied holds the failures of optional steps for want of a permission.
-	Denied []error
-	// Leftover is why some cleanup step failed.
-	Leftover error
-	// Err is why the plan was not carried out.
-	Err error
-}
-
-type minorError struct{ error }
-
-func (e minorError) Unwrap() error { return e.error }
-
-// Minor marks a step's error as one that fails the sync, but lets the rules and registrations right after it go on.
-func Minor(err error) error { return minorError{err} }
-
-// Apply runs the steps.
-func (p Plan) Apply(ctx context.Context, writers awsapi.Writers) Outcome {
-	var outcome Outcome
-	halted := false
-	for _, step := range p {
-		// Anything but letting nodes in may rest on the step that failed.
-		if halted = halted || (outcome.Err != nil && step.Action != Authorize && step.Action != Register); halted && !step.Always {
-			continue
-		}
-		err := step.Run(ctx, writers)
-		if err == nil {
-			outcome.Ran = append(outcome.Ran, step)
-			continue
-		}
-		err = fmt.Errorf("%s: %w", step, awsapi.Brief(err))
-		switch {
-		case step.Optional && awsapi.IsDenied(err):
-			outcome.Denied = append(outcome.Denied, err)
-		case step.Cleanup:
-			outcome.Leftover = errors.Join(outcome.Leftover, err)
-		default:
-			_, minor := errors.AsType[minorError](err)
-			halted = halted || !minor
-			outcome.Err = errors.Join(outcome.Err, err)
-		}
-	}
-	return outcome
-}
+// Unknown is a requirement that no plan meets, for when it cannot be read whether a step is safe.
+func Unknown() Plan { return Plan{{}} }
 
 // IfChanged returns the step that updates a resource, if there is anything to change.
-func IfChanged(resource string, changes Changes, run func(context.Context, awsapi.Writers) error) Plan {
+func IfChanged[Input any](resource string, changes Changes, input Input) Plan {
 	if len(changes) == 0 {
 		return nil
 	}
-	return Plan{{Action: Update, Resource: resource, Changes: changes, Run: run}}
+	return Plan{{Action: Update, Resource: resource, Changes: changes, Operation: Send(input)}}
+}
+
+// Requiring makes each step require the others.
+func (p Plan) Requiring(others ...Plan) Plan {
+	for _, step := range p {
+		step.Requires = append(step.Requires, slices.Concat(others...)...)
+	}
+	return p
+}
+
+// Chained makes each step require the one before it.
+func (p Plan) Chained() Plan {
+	for i := 1; i < len(p); i++ {
+		p[i].Requires = append(p[i].Requires, p[i-1])
+	}
+	return p
 }
 
 // Interrupting marks the steps as cutting traffic, if they do.
 func (p Plan) Interrupting(interrupts bool) Plan {
-	for i := range p {
-		p[i].Interrupts = interrupts
+	for _, step := range p {
+		step.Interrupts = interrupts
 	}
 	return p
 }
 
-// Optionally marks the steps as Optional.
-func (p Plan) Optionally() Plan {
-	for i := range p {
-		p[i].Optional = true
+// As gives the steps an importance.
+func (p Plan) As(importance Importance) Plan {
+	for _, step := range p {
+		step.Importance = importance
 	}
 	return p
+}
+
+// Has reports whether any step has the action.
+func (p Plan) Has(action Action) bool {
+	return slices.ContainsFunc(p, func(step *Step) bool { return step.Action == action })
+}
+
+// Feasible leaves out the steps that require one which the plan does not have before them.
+func (p Plan) Feasible() Plan {
+	var feasible Plan
+	earlier := sets.New[*Step]()
+	for _, step := range p {
+		if earlier.HasAll(step.Requires...) && earlier.HasAll(step.Awaits...) {
+			feasible = append(feasible, step)
+			earlier.Insert(step)
+		}
+	}
+	return feasible
 }

@@ -55,13 +55,3 @@ func ResolveMap[M ~map[string]string](l *Ledger, scope Scope, want, defaults M) 
 	l.Next.Add(scope, slices.Collect(maps.Keys(want))...)
 	return resolved
 }
-
-// Lesson is a step's error that should go on record for the next sync.
-type Lesson struct {
-	Scope Scope
-	Key   string
-	Err   error
-}
-
-func (l Lesson) Error() string { return l.Err.Error() }
-func (l Lesson) Unwrap() error { return l.Err }

@@ -5,6 +5,7 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -87,6 +88,12 @@ func (r Record) Add(scope Scope, keys ...string) {
 	for _, key := range keys {
 		r[string(scope)+":"+key] = sets.Empty{}
 	}
+}
+
+// Replace makes these the scope's only keys.
+func (r Record) Replace(scope Scope, keys ...string) {
+	maps.DeleteFunc(r, func(entry string, _ sets.Empty) bool { return strings.HasPrefix(entry, string(scope)+":") })
+	r.Add(scope, keys...)
 }
 
 // Has reports whether the key is recorded.

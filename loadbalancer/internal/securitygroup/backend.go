@@ -2,7 +2,6 @@ package securitygroup
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -52,37 +51,18 @@ func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Li
 	return rules
 }
 
-// RemoveBackend returns the step that deletes the backend group, if the load
-// balancer that is leaving it was its last user.
-func (s *Store) RemoveBackend(groups Groups, need Need) (plan.Plan, error) {
-	group := BackendGroup(s.cluster).Find(groups, s.cluster)
-	if group == nil || s.backendUsedByOthers(need.Owner) {
-		return nil, nil
-	}
-	if need.Undecided(allTraffic(group.ID)) {
-		return nil, errUndecided
-	}
-	step := s.Remove(group)
-	remove := step.Run
-	step.Run = func(ctx context.Context, w awsapi.Writers) error {
-		if s.backendUsedByOthers(need.Owner) {
-			return nil
-		}
-		return remove(ctx, w)
-	}
-	return plan.Plan{step}, nil
-}
+// BackendRef returns the Ref of the backend group.
+func (g Groups) BackendRef(cluster awsapi.Cluster) string { return g.Ref(BackendGroup(cluster).Name) }
 
-// backendUse is the claim on the backend group itself.
-var backendUse = placement{group: "backend"}
-
-func (s *Store) backendUsedByOthers(owner string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for other, needs := range s.claims {
-		if _, uses := needs[backendUse]; uses && other != owner {
-			return true
-		}
+// RemoveBackend returns the step that deletes the backend group, if the load balancer that is leaving it was
+// its last user. undecided says that it stays until the other load balancers have been looked at.
+func (n Need) RemoveBackend(groups Groups, claims Claims) (steps plan.Plan, undecided bool) {
+	group := BackendGroup(n.Cluster).Find(groups, n.Cluster)
+	if group == nil || claims.OthersCarryBackend(n.Owner) {
+		return nil, false
 	}
-	return false
+	if claims.mayBeNeeded(n.Owner, allTraffic(group.ID), group.ID) {
+		return nil, true
+	}
+	return group.remove(n.Owner), false
 }

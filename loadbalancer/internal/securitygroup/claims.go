@@ -1,93 +1,77 @@
 package securitygroup
 
-import "maps"
+import (
+	"slices"
 
-// anyGroup stands for every group, while some target's groups are not known.
-const anyGroup = ""
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
 
-type placement struct {
-	group string
-	rule  Rule
+// Claim is the node rules that one load balancer relies on: each of Rules, on each of Groups.
+type Claim struct {
+	// Rules have the description that this load balancer would give them.
+	Rules  Rules
+	Groups NodeGroups
+	// Backend says that the load balancer carries the backend group.
+	Backend bool
+	// Presumed is the Service of a load balancer that has not been looked at since start-up, and else nil.
+	Presumed *spec.Spec
 }
 
-// claim holds the node rules that one load balancer needs, with the description that it would give each.
-type claim map[placement]string
+// Claims is every load balancer's claim by name, at one moment. It is shared: never modify one.
+type Claims map[string]Claim
 
-func (n Need) claim() claim {
-	claimed := claim{}
-	groups := n.Groups.Open.Union(n.Groups.Keep)
-	if n.Groups.Incomplete {
-		groups.Insert(anyGroup)
+// Has reports whether the claim covers a rule on a group, and in which words.
+func (c Claim) Has(groups Groups, groupID string, rule Rule) (description string, has bool) {
+	if !c.Groups.uses(groupID) {
+		return "", false
 	}
-	for group := range groups {
-		for rule, description := range n.Rules {
-			claimed[placement{group, rule}] = description
-		}
+	description, has = c.Rules[rule]
+	if source := groups[rule.Source]; !has && source != nil {
+		// It was claimed before its source group existed.
+		rule.Source = source.Name
+		description, has = c.Rules[rule]
 	}
-	if n.Backend {
-		claimed[backendUse] = ""
-	}
-	return claimed
+	return description, has
 }
 
-// Claim adds to what a load balancer needs. It comes before the diff, so that
-// no one revokes a rule between its being seen and its being relied on.
-func (s *Store) Claim(need Need) {
-	claimed := need.claim()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.Copy(claimed, s.claims[need.Owner])
-	s.claims[need.Owner] = claimed
-}
-
-// Settle says that a load balancer needs just this.
-func (s *Store) Settle(need Need) {
-	claimed := need.claim()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.claims[need.Owner] = claimed
-}
-
-// HasClaimed reports whether a load balancer's needs are known.
-func (s *Store) HasClaimed(owner string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.claims[owner] != nil
-}
-
-func (s *Store) isClaimedBy(owner, groupID string, rule Rule) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, here := s.claims[owner][placement{groupID, rule}]
-	_, anywhere := s.claims[owner][placement{anyGroup, rule}]
-	return here || anywhere
-}
-
-// Drop forgets a load balancer.
-func (s *Store) Drop(owner string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.claims, owner)
-}
-
-// claimedByOthers returns those of the rules that another load balancer needs, in its words.
-func (s *Store) claimedByOthers(owner, groupID string, rules Rules) Rules {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// ByOthers returns those of a group's rules that another load balancer claims, in its words.
+func (c Claims) ByOthers(owner string, groups Groups, groupID string, rules Rules) Rules {
 	claimed := Rules{}
 	for rule := range rules {
-		byName := rule
-		if source := s.groups[rule.Source]; source != nil {
-			byName.Source = source.Name
-		}
-		heir := ""
-		for other, needs := range s.claims {
-			for _, at := range [...]placement{{groupID, rule}, {anyGroup, rule}, {groupID, byName}} {
-				if description, needed := needs[at]; needed && other != owner && other > heir {
-					heir, claimed[rule] = other, description
-				}
+		// The greatest name wins, so that the choice does not depend on the map's order.
+		chosen := ""
+		for other, claim := range c {
+			if description, has := claim.Has(groups, groupID, rule); has && other != owner && other > chosen {
+				chosen, claimed[rule] = other, description
 			}
 		}
 	}
 	return claimed
+}
+
+// OthersCarryBackend reports whether another load balancer carries the backend group.
+func (c Claims) OthersCarryBackend(owner string) bool {
+	for other, claim := range c {
+		if claim.Backend && other != owner {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBeNeeded reports whether a load balancer that has not been looked at may live on the rule, whoever wrote it.
+func (c Claims) mayBeNeeded(owner string, rule Rule, backendRef string) bool {
+	usesPort := func(l spec.Listener) bool {
+		return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
+	}
+	for other, claim := range c {
+		switch s := claim.Presumed; {
+		case s == nil || other == owner:
+		case slices.Contains(s.Groups.Given, rule.Source),
+			s.Kind != spec.Classic && rule.Source == backendRef,
+			s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, usesPort):
+			return true
+		}
+	}
+	return false
 }

@@ -14,7 +14,7 @@ import (
 
 // NetworkRules returns the node rules of an NLB that nodes know by address: its
 // clients' on each node port, and its subnets' on each health check port.
-func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
+func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 	rules := Rules{}
 	nodePorts, healthPorts := sets.New[int32](), sets.New[int32]()
 	for _, listener := range s.Listeners {
@@ -26,7 +26,7 @@ func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
 	clientRulesDo := slices.Equal(s.Sources, []netip.Prefix{spec.AnyIPv4}) && nodePorts.Equal(healthPorts)
 	for _, listener := range s.Listeners {
 		if !clientRulesDo || listener.IPv6 {
-			maps.Copy(rules, healthRules(s.Name, listener, in))
+			maps.Copy(rules, healthRules(owner, listener, in))
 		}
 	}
 	for _, listener := range s.Listeners {
@@ -40,7 +40,7 @@ func NetworkRules(s *spec.Spec, in subnets.Subnets) Rules {
 		for _, source := range sources {
 			rules[pathMTU(source.String())] = mtuDescription
 			for _, protocol := range IPProtocols(listener.Backend) {
-				rules[onePort(protocol, listener.NodePort, source.String())] = clientDescription(s.Name)
+				rules[onePort(protocol, listener.NodePort, source.String())] = clientDescription(owner)
 			}
 		}
 	}

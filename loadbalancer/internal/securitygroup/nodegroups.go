@@ -25,6 +25,9 @@ type NodeGroups struct {
 // GroupOf returns the group that takes an instance's rules: its only
 // cluster-tagged one, or else its only one.
 func (g Groups) GroupOf(cluster awsapi.Cluster, instance *inventory.Instance) (id string, ok bool) {
+	if len(instance.SecurityGroupIDs) == 1 {
+		return instance.SecurityGroupIDs[0], true
+	}
 	tagged := 0
 	for _, candidate := range instance.SecurityGroupIDs {
 		if group := g[candidate]; group != nil && cluster.Includes(group.Tags) {
@@ -32,22 +35,18 @@ func (g Groups) GroupOf(cluster awsapi.Cluster, instance *inventory.Instance) (i
 			tagged++
 		}
 	}
-	if len(instance.SecurityGroupIDs) == 1 {
-		return instance.SecurityGroupIDs[0], true
-	}
 	return id, tagged == 1
 }
 
 // Behind returns the groups of the targets.
 func (g Groups) Behind(cluster awsapi.Cluster, targets nodefilter.Targets) NodeGroups {
 	behind := NodeGroups{Open: sets.New[string](), Keep: sets.New[string]()}
+	unlisted := func(id string) bool { return g[id] == nil }
 	for node := range targets.Nodes() {
 		instance := node.Instance
 		if instance == nil {
 			behind.Incomplete = true
-			continue
-		}
-		if slices.ContainsFunc(instance.SecurityGroupIDs, func(id string) bool { return g[id] == nil }) {
+		} else if slices.ContainsFunc(instance.SecurityGroupIDs, unlisted) {
 			behind.Incomplete, behind.Unlisted = true, true
 		} else if id, ok := g.GroupOf(cluster, instance); ok {
 			behind.Open.Insert(id)
@@ -58,6 +57,18 @@ func (g Groups) Behind(cluster awsapi.Cluster, targets nodefilter.Targets) NodeG
 	}
 	slices.Sort(behind.Ambiguous)
 	return behind
+}
+
+// Union returns groups that keep the rules wherever either does.
+func (n NodeGroups) Union(other NodeGroups) NodeGroups {
+	n.Open, n.Keep = n.Open.Union(other.Open), n.Keep.Union(other.Keep)
+	n.Incomplete = n.Incomplete || other.Incomplete
+	return n
+}
+
+// Equal reports whether both keep the rules on the same groups.
+func (n NodeGroups) Equal(other NodeGroups) bool {
+	return n.Incomplete == other.Incomplete && n.Open.Equal(other.Open) && n.Keep.Equal(other.Keep)
 }
 
 func (n NodeGroups) uses(id string) bool { return n.Incomplete || n.Open.Has(id) || n.Keep.Has(id) }

@@ -1,8 +1,6 @@
 package securitygroup
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,140 +11,149 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 )
 
-// Need is the rules that one load balancer needs on the nodes' groups.
+// Need is the rules that one load balancer needs on the nodes' groups, and how to tell which rules are its own.
 type Need struct {
+	Claim
+	Cluster awsapi.Cluster
 	// Owner is the load balancer's name.
-	Owner  string
-	Rules  Rules
-	Groups NodeGroups
-	// Backend says that the load balancer carries the backend group.
-	Backend bool
-
+	Owner string
 	// OwnGroup and Inherited are source groups whose all-traffic rules are ours
 	// although they have no description.
 	OwnGroup  string
 	Inherited []string
 	// Namesake says that another cluster's NLB has the same name, and the rules that bear it.
 	Namesake bool
-	// OnlyUnusedGroups leaves all rules on groups that still back a target.
-	OnlyUnusedGroups bool
-	// Undecided reports that a load balancer whose needs are not known yet may need the rule.
-	Undecided func(Rule) bool
 }
 
-// errUndecided says that a shared rule stays until every load balancer has been looked at.
-var errUndecided = errors.New("a shared rule stays until the other load balancers have been checked")
+func nodeGroupName(id string) string { return "node security group " + id }
 
 // Mentioning returns the groups with a rule that names the load balancer or its own group.
 func (g Groups) Mentioning(need Need) Groups {
-	mentioning := Groups{}
-	for id, group := range g {
-		for rule, description := range group.Rules {
-			if NamedOwner(description) == need.Owner || rule.Source == need.OwnGroup {
-				mentioning[id] = group
-			}
+	return g.Where(func(group *Group) bool {
+		return group.Rules.contains(func(rule Rule, description string) bool {
+			return NamedOwner(description) == need.Owner || rule.Source == need.OwnGroup
+		})
+	})
+}
+
+// Open returns the steps that let the load balancer into its targets' groups.
+func (n Need) Open(groups Groups) plan.Plan {
+	var steps plan.Plan
+	for _, id := range sets.List(n.Groups.Open) {
+		if groups[id] != nil {
+			steps = append(steps, n.openOn(groups[id])...)
 		}
 	}
-	return mentioning
+	return steps
+}
+
+func (n Need) openOn(group *Group) plan.Plan {
+	missing := n.missing(group)
+	if len(missing) == 0 {
+		return nil
+	}
+	return plan.Plan{authorize(nodeGroupName(group.ID), Authorize{Group: group.ID, Rules: missing})}
+}
+
+func authorize(resource string, operation Authorize) *plan.Step {
+	return &plan.Step{
+		Action: plan.Authorize, Resource: resource, Operation: plan.Send(operation),
+		Changes: plan.Added("rule", operation.Rules.Sorted()...),
+	}
 }
 
 // missing returns the rules that a group lacks. An equal rule by anyone will do,
 // and so will any rule from the source of an all-traffic one: operators narrow those.
 func (n Need) missing(group *Group) Rules {
-	missing := n.Rules.where(func(rule Rule, _ string) bool {
+	missing := n.Rules.Where(func(rule Rule, _ string) bool {
 		return !group.Rules.Has(rule) && (rule.Protocol != allProtocols || !group.Rules.admits(rule.Source))
 	})
 	if len(missing) == 0 {
 		return nil
 	}
-	afterwards := maps.Clone(missing)
-	maps.Copy(afterwards, group.Rules)
-	stray := strayMTURules(afterwards)
-	return missing.where(func(rule Rule, _ string) bool { return !stray.Has(rule) })
+	return missing.Without(missing.Union(group.Rules).StrayMTURules())
 }
 
-// Open returns the steps that let the load balancer into its targets' groups.
-func (s *Store) Open(groups Groups, need Need) plan.Plan {
+// Close returns the steps that revoke the node rules that are ours and not needed. Each requires what path and
+// open do to make it safe. undecided says that a rule stays until the other load balancers have been looked at.
+func (n Need) Close(groups Groups, claims Claims, path Path, open plan.Plan) (steps plan.Plan, undecided bool) {
+	for _, id := range slices.Sorted(maps.Keys(groups)) {
+		surplus, waits := n.surplus(groups, groups[id], claims)
+		undecided = undecided || waits
+		if !n.Groups.uses(id) {
+			steps = append(steps, n.release(id, surplus, Path{})...)
+			continue
+		}
+		opensOther := func(step *plan.Step) bool { return step.Resource != nodeGroupName(id) }
+		replacements := slices.DeleteFunc(slices.Clone(open), opensOther)
+		if len(surplus) > 0 && !n.Groups.Open.Has(id) {
+			// Targets may be behind it, draining or unknown to EC2, so it loses no rule without getting the new ones.
+			replacements = n.openOn(groups[id]).Requiring(path.Groups).As(plan.Cleanup)
+			steps = append(steps, replacements...)
+		}
+		steps = append(steps, n.release(id, surplus, path).Requiring(replacements)...)
+	}
+	return steps, undecided
+}
+
+// CloseUnused is Close for only the groups that back no target, registered or draining.
+func (n Need) CloseUnused(groups Groups, claims Claims) plan.Plan {
 	var steps plan.Plan
-	for _, id := range sets.List(need.Groups.Open) {
-		if groups[id] == nil {
-			continue
-		}
-		missing := need.missing(groups[id])
-		if len(missing) == 0 {
-			continue
-		}
-		steps = append(steps, plan.Step{
-			Action: plan.Authorize, Resource: "node security group " + id, Changes: plan.Added("rule", missing.Sorted()...),
-			Run: func(ctx context.Context, w awsapi.Writers) error {
-				// Another Service may have opened a shared rule since the plan was made.
-				now := s.Current()
-				err := s.authorize(ctx, w, id, now.WithIDs(missing).where(func(rule Rule, _ string) bool { return now[id] == nil || !now[id].Rules.Has(rule) }))
-				if awsapi.IsRuleQuota(err) || awsapi.IsDenied(err) {
-					// Trying again will not help soon, and nodes in other groups must not wait for that.
-					return plan.Minor(err)
-				}
-				return err
-			},
-		})
+	for _, id := range slices.Sorted(maps.Keys(n.unused(groups))) {
+		surplus, _ := n.surplus(groups, groups[id], claims)
+		steps = append(steps, n.release(id, surplus, Path{})...)
 	}
 	return steps
 }
 
-// Close returns the steps that revoke the node rules that are ours and no longer
-// needed. With errUndecided, more may follow later.
-func (s *Store) Close(groups Groups, need Need) (steps plan.Plan, err error) {
-	for _, group := range groups {
-		if len(group.Rules) == 0 || (need.OnlyUnusedGroups && need.Groups.uses(group.ID)) {
-			continue
-		}
-		surplus, undecided := s.surplus(group, need)
-		if undecided {
-			err = errUndecided
-		}
-		if len(surplus) == 0 {
-			continue
-		}
-		steps = append(steps, plan.Step{
-			Action: plan.Revoke, Resource: "node security group " + group.ID, Changes: plan.Removed("rule", surplus.Sorted()...), Cleanup: true,
-			Run: func(ctx context.Context, w awsapi.Writers) error { return s.close(ctx, w, group.ID, surplus, need) },
-		})
-	}
-	slices.SortFunc(steps, func(a, b plan.Step) int { return strings.Compare(a.Resource, b.Resource) })
-	return steps, err
-}
-
-func (s *Store) close(ctx context.Context, w awsapi.Writers, id string, surplus Rules, need Need) error {
-	if err := s.release(ctx, w, need.Owner, id, surplus); err != nil {
-		return err
-	}
-	// Two NLBs that leave together each see the other's use of an MTU rule; the later one sees this.
-	if group := s.Current()[id]; group != nil {
-		if stray := strayMTURules(group.Rules); len(stray) > 0 && !need.Groups.uses(id) {
-			return s.release(ctx, w, need.Owner, id, stray)
-		}
-	}
-	return nil
-}
-
-func (s *Store) surplus(group *Group, need Need) (surplus Rules, undecided bool) {
-	unneeded := func(rule Rule) bool { return !need.Rules.Has(rule) || !need.Groups.uses(group.ID) }
-	surplus = group.Rules.where(func(rule Rule, description string) bool {
-		return s.isOurs(group, rule, description, need) && unneeded(rule)
+// unused returns the groups that back no target, and have a rule that may be ours to revoke.
+func (n Need) unused(groups Groups) Groups {
+	return groups.Where(func(group *Group) bool {
+		return !n.Groups.uses(group.ID) && group.Rules.contains(n.oursIn(group))
 	})
+}
+
+// HasRulesOnUnusedGroups reports whether a group that backs no target has a rule that the load balancer once needed.
+func (n Need) HasRulesOnUnusedGroups(groups Groups) bool {
+	shared := sharedDescription(n.Cluster.ID)
+	for _, group := range groups {
+		if n.Groups.uses(group.ID) {
+			continue
+		}
+		isOurs := n.oursIn(group)
+		neededOnce := func(rule Rule, description string) bool {
+			return n.Rules.Has(rule) || (description != shared && isOurs(rule, description))
+		}
+		if group.Rules.contains(neededOnce) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n Need) release(groupID string, surplus Rules, path Path) plan.Plan {
+	var steps plan.Plan
+	for _, r := range path.revocations(surplus, n.Rules) {
+		steps = append(steps, r.step(nodeGroupName(groupID), plan.Send(Release{groupID, r.rules, n})))
+	}
+	return steps
+}
+
+func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules, undecided bool) {
+	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.uses(group.ID) }
+	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
-		if need.Undecided(rule) {
+		if claims.mayBeNeeded(n.Owner, rule, groups.BackendRef(n.Cluster)) {
 			delete(surplus, rule)
 			// A shared rule can be left to the others; any other only we would ever find.
-			undecided = undecided || description != sharedDescription(s.cluster.ID)
+			undecided = undecided || description != sharedDescription(n.Cluster.ID)
 		}
 	}
-	if len(surplus) > 0 || (!need.OnlyUnusedGroups && !s.cluster.IsForeign(group.Tags)) {
-		staying := group.Rules.where(func(rule Rule, _ string) bool { return !surplus.Has(rule) })
-		maps.Copy(surplus, strayMTURules(staying).where(func(rule Rule, _ string) bool { return unneeded(rule) }))
+	if len(surplus) > 0 || !n.Cluster.IsForeign(group.Tags) {
+		surplus = surplus.Union(group.Rules.Without(surplus).StrayMTURules().Where(unneeded))
 	}
 	// A rule in our name goes to whoever else needs it. One in nobody's name just stays.
-	for rule := range s.claimedByOthers(need.Owner, group.ID, surplus) {
+	for rule := range claims.ByOthers(n.Owner, groups, group.ID, surplus) {
 		if NamedOwner(surplus[rule]) == "" {
 			delete(surplus, rule)
 		}
@@ -154,23 +161,29 @@ func (s *Store) surplus(group *Group, need Need) (surplus Rules, undecided bool)
 	return surplus, undecided
 }
 
-func (s *Store) isOurs(group *Group, rule Rule, description string, need Need) bool {
-	switch {
-	case description != "":
-		return (NamedOwner(description) == need.Owner && !need.Namesake) || (rule.fromGroup() && description == sharedDescription(s.cluster.ID))
-	case rule.Protocol != allProtocols || rule.Source == group.ID:
-		return false
-	case rule.Source == need.OwnGroup:
-		// An untagged group may be no node's. It loses the rule only when the source itself is going.
-		return s.cluster.Includes(group.Tags) || !need.Rules.Has(rule)
+// oursIn returns the test for whether a rule of the group is this load balancer's to revoke.
+func (n Need) oursIn(group *Group) func(Rule, string) bool {
+	shared := sharedDescription(n.Cluster.ID)
+	return func(rule Rule, description string) bool {
+		switch {
+		case description == shared:
+			return rule.fromGroup()
+		case description != "":
+			return NamedOwner(description) == n.Owner && !n.Namesake
+		case rule.Protocol != allProtocols || rule.Source == group.ID:
+			return false
+		case rule.Source == n.OwnGroup:
+			// An untagged group may be no node's. It loses the rule only when the source itself is going.
+			return n.Cluster.Includes(group.Tags) || !n.Rules.Has(rule)
+		}
+		return n.Cluster.Includes(group.Tags) && slices.Contains(n.Inherited, rule.Source)
 	}
-	return s.cluster.Includes(group.Tags) && slices.Contains(need.Inherited, rule.Source)
 }
 
-// strayMTURules returns the MTU rules whose source no NLB's client rule has.
-func strayMTURules(rules Rules) Rules {
-	stray := rules.where(func(_ Rule, description string) bool { return description == mtuDescription })
-	for rule, description := range rules {
+// StrayMTURules returns the MTU rules whose source no NLB's client rule has.
+func (r Rules) StrayMTURules() Rules {
+	stray := r.Where(func(_ Rule, description string) bool { return description == mtuDescription })
+	for rule, description := range r {
 		if strings.HasPrefix(description, clientPrefix) {
 			delete(stray, pathMTU(rule.Source))
 		}

@@ -1,18 +1,13 @@
 package securitygroup
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
@@ -26,7 +21,7 @@ type Own struct {
 }
 
 // OwnGroup returns the group of a Service's load balancer. clusterName is --cluster-name.
-func OwnGroup(kind spec.Kind, id spec.Identity, clusterName string) Own {
+func OwnGroup(kind spec.Kind, id ownership.LoadBalancer, clusterName string) Own {
 	if kind == spec.Classic {
 		return Own{classicNamePrefix + id.Name, fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), true}
 	}
@@ -101,117 +96,63 @@ type Content struct {
 	Edit tags.Edit
 }
 
-// Ensure returns the steps that make an own group and give it its content.
-func (s *Store) Ensure(groups Groups, own Own, want Content) (plan.Plan, error) {
-	resource := "security group " + own.Name
-	var steps plan.Plan
-	group := own.Find(groups, s.cluster)
+// Ensure returns the steps that make an own group and give it the content that it lacks.
+func (o Own) Ensure(groups Groups, cluster awsapi.Cluster, want Content) (open, retag plan.Plan, err error) {
+	group := o.Find(groups, cluster)
 	switch {
 	case group != nil:
-		steps = s.retag(group, resource, want.Edit)
-	case groups.Named(own.Name) != nil:
-		return nil, fmt.Errorf("%s exists, but is not tagged %s=owned; rename or delete it, or tag it if it is this cluster's", resource, s.cluster.TagKey())
+		resource := tags.Resource{ID: group.ID, Name: o.String(), Have: group.Tags}
+		retag = want.Edit.Steps(resource)
+		if !cluster.Owns(group.Tags) {
+			retag = append(retag, resource.Ensure(cluster.OwnerTags())...)
+		}
+	case groups.Named(o.Name) != nil:
+		return nil, nil, fmt.Errorf("%s exists, but is not tagged %s=owned; rename or delete it, "+
+			"or tag it if it is this cluster's", o, cluster.TagKey())
 	default:
 		group = &Group{}
-		steps = plan.Plan{{Action: plan.Create, Resource: resource, Run: func(ctx context.Context, w awsapi.Writers) error { return s.create(ctx, w, own, want.Tags) }}}
+		open = plan.Plan{{Action: plan.Create, Resource: o.String(), Operation: plan.Send(Create{o, want.Tags})}}
 	}
-	missing := want.Rules.where(func(rule Rule, _ string) bool { return !group.Rules.Has(rule) })
-	// Our rules here have no description and name no group; any other is someone else's.
-	surplus := group.Rules.where(func(rule Rule, description string) bool {
-		return description == "" && !rule.fromGroup() && !want.Rules.Has(rule)
-	})
-	if len(missing) > 0 {
-		steps = append(steps, plan.Step{
-			Action: plan.Authorize, Resource: resource, Changes: plan.Added("rule", missing.Sorted()...),
-			Run: func(ctx context.Context, w awsapi.Writers) error {
-				err := s.authorize(ctx, w, own.Name, missing)
-				if awsapi.IsRuleQuota(err) && len(surplus) > 0 {
-					// The old and the new rules do not fit together, so the old go first after all.
-					if err = s.revoke(ctx, w, group.ID, surplus); err == nil {
-						clear(surplus)
-						err = s.authorize(ctx, w, own.Name, missing)
-					}
-				}
-				return err
-			},
-		})
+	if missing := want.Rules.Without(group.Rules); len(missing) > 0 {
+		open = append(open, authorize(o.String(), Authorize{o.Name, missing, group.surplus(want.Rules)}))
 	}
-	if len(surplus) > 0 {
-		steps = append(steps, plan.Step{
-			Action: plan.Revoke, Resource: resource, Changes: plan.Removed("rule", surplus.Sorted()...), Interrupts: true,
-			Run: func(ctx context.Context, w awsapi.Writers) error {
-				return s.revoke(ctx, w, group.ID, maps.Clone(surplus))
-			},
-		})
-	}
-	return steps, nil
+	return open.Chained(), retag, nil
 }
 
-// create lets only one of the Services that plan to make a shared group do so.
-func (s *Store) create(ctx context.Context, w awsapi.Writers, own Own, tags awsapi.Tags) error {
-	_, err, _ := s.creating.Do(own.Name, func() (any, error) {
-		if own.Find(s.Current(), s.cluster) != nil {
-			return nil, nil
-		}
-		return nil, s.createNow(ctx, w, own, tags)
-	})
-	return err
-}
+func (o Own) String() string { return "security group " + o.Name }
 
-func (s *Store) createNow(ctx context.Context, w awsapi.Writers, own Own, tags awsapi.Tags) error {
-	created, err := w.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		GroupName: &own.Name, Description: &own.Description, VpcId: &s.cluster.VPCID,
-		TagSpecifications: []ec2types.TagSpecification{{ResourceType: ec2types.ResourceTypeSecurityGroup, Tags: tags.EC2()}},
-	})
-	return s.wrote(err, func(groups Groups) {
-		if id := aws.ToString(created.GroupId); groups[id] == nil {
-			groups[id] = &Group{ID: id, Name: own.Name, Description: own.Description, Tags: tags, Rules: Rules{}}
-		}
-	})
-}
-
-func (s *Store) retag(group *Group, resource string, edit tags.Edit) plan.Plan {
-	add := func(ctx context.Context, w awsapi.Writers, tags awsapi.Tags) error {
-		_, err := w.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{group.ID}, Tags: tags.EC2()})
-		return s.wrote(err, editing(group.ID, func(group *Group) { maps.Copy(group.Tags, tags) }))
+// Close returns the steps that revoke what an own group has beyond the wanted rules.
+func (o Own) Close(groups Groups, cluster awsapi.Cluster, wanted Rules, path Path) plan.Plan {
+	group := o.Find(groups, cluster)
+	if group == nil {
+		return nil
 	}
-	remove := func(ctx context.Context, w awsapi.Writers, keys []string) error {
-		input := &ec2.DeleteTagsInput{Resources: []string{group.ID}}
-		for _, key := range keys {
-			input.Tags = append(input.Tags, ec2types.Tag{Key: &key})
+	var steps plan.Plan
+	toListeners := Path{Listeners: path.Listeners, AddressType: path.AddressType}
+	for _, r := range toListeners.revocations(group.surplus(wanted), wanted) {
+		step := r.step(o.String(), plan.Send(Revoke{group.ID, r.rules}))
+		step.Interrupts = true
+		if len(r.requires) == 0 {
+			// Until it is done, clients whom the Service has shut out can connect.
+			step.Importance = plan.Essential
 		}
-		_, err := w.EC2.DeleteTags(ctx, input)
-		return s.wrote(err, editing(group.ID, func(group *Group) {
-			maps.DeleteFunc(group.Tags, func(key, _ string) bool { return slices.Contains(keys, key) })
-		}))
-	}
-	steps := edit.Steps(tags.Resource{Name: resource, Have: group.Tags, Add: add, Remove: remove})
-	if owner, changes := plan.CompareMaps(group.Tags, s.cluster.OwnerTags()); !s.cluster.Owns(group.Tags) {
-		steps = append(steps, plan.Step{
-			Action: plan.Update, Resource: "tags of " + resource, Changes: changes,
-			Run: func(ctx context.Context, w awsapi.Writers) error { return add(ctx, w, owner) },
-		})
+		steps = append(steps, step)
 	}
 	return steps
 }
 
-// Remove returns the step that deletes a group of ours.
-func (s *Store) Remove(group *Group) plan.Step {
-	return plan.Step{
-		Action: plan.Delete, Resource: "security group " + group.Name, Changes: plan.Removed("id", group.ID), Cleanup: true,
-		Run: func(ctx context.Context, w awsapi.Writers) error {
-			_, err := w.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &group.ID})
-			if awsapi.IsInUse(err) {
-				return fmt.Errorf("%s is held by %s: %w", group.ID, s.holder(group.ID), err)
-			}
-			return s.wrote(awsapi.Ignore(awsapi.IsNotFound, err), func(groups Groups) { delete(groups, group.ID) })
-		},
-	}
+// surplus returns our rules on an own group that are not wanted. They have no
+// description and name no group; any other is someone else's.
+func (g *Group) surplus(wanted Rules) Rules {
+	return g.Rules.ByAddress().Without(wanted).Where(func(_ Rule, description string) bool { return description == "" })
 }
 
-func (s *Store) holder(id string) string {
-	if others := s.Current().admitting(id); len(others) > 0 {
-		return "a rule in " + strings.Join(others, ", ")
-	}
-	return "a network interface, most likely the load balancer's, which AWS releases within minutes"
+// Remove returns the step that deletes a group of ours.
+func (g *Group) Remove() plan.Plan { return g.remove("") }
+
+func (g *Group) remove(leftBy string) plan.Plan {
+	return plan.Plan{{
+		Action: plan.Delete, Resource: "security group " + g.Name, Changes: plan.Removed("id", g.ID),
+		Operation: plan.Send(Delete{g.ID, leftBy}), Importance: plan.Cleanup,
+	}}
 }

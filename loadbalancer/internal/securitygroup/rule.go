@@ -1,15 +1,13 @@
-// Package securitygroup keeps a load balancer's own group, and the rules that
-// let it into the nodes' groups, which all load balancers share.
+// Package securitygroup works out a load balancer's own group, and the rules that
+// let it into the nodes' groups, which all load balancers share. It is pure.
 package securitygroup
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -54,11 +52,13 @@ func isPrefixList(source string) bool { return strings.HasPrefix(source, "pl-") 
 
 func (r Rule) fromGroup() bool { return !isCIDR(r.Source) && !isPrefixList(r.Source) }
 
+func (r Rule) isICMP() bool { return r.Protocol == icmp || r.Protocol == icmpv6 }
+
 func (r Rule) String() string {
 	switch {
 	case r.Protocol == allProtocols:
 		return "all from " + r.Source
-	case r.Protocol == icmp || r.Protocol == icmpv6:
+	case r.isICMP():
 		return fmt.Sprintf("%s %d/%d from %s", r.Protocol, r.From, r.To, r.Source)
 	case r.From == r.To:
 		return fmt.Sprintf("%s %d from %s", r.Protocol, r.From, r.Source)
@@ -94,11 +94,12 @@ func (r Rules) CheckLimit(group *Group, limit int) error {
 
 // QuotaUse counts the larger family, as EC2 has a quota for each.
 func (r Rules) QuotaUse() int {
-	ipv6 := len(r.where(func(rule Rule, _ string) bool { return isIPv6(rule.Source) }))
+	ipv6 := len(r.Where(func(rule Rule, _ string) bool { return isIPv6(rule.Source) }))
 	return max(ipv6, len(r)-ipv6)
 }
 
-func (r Rules) where(keep func(Rule, string) bool) Rules {
+// Where returns the rules that pass the test, which gets each rule and its description.
+func (r Rules) Where(keep func(Rule, string) bool) Rules {
 	kept := Rules{}
 	for rule, description := range r {
 		if keep(rule, description) {
@@ -108,13 +109,40 @@ func (r Rules) where(keep func(Rule, string) bool) Rules {
 	return kept
 }
 
-func (r Rules) admits(source string) bool {
-	for rule := range r {
-		if rule.Source == source {
+// Union returns the rules of both, in the words of other where both have one.
+func (r Rules) Union(other Rules) Rules {
+	union := make(Rules, len(r))
+	maps.Copy(union, r)
+	maps.Copy(union, other)
+	return union
+}
+
+// Without returns the rules that other lacks.
+func (r Rules) Without(other Rules) Rules {
+	return r.Where(func(rule Rule, _ string) bool { return !other.Has(rule) })
+}
+
+// Within returns the rules that other has too.
+func (r Rules) Within(other Rules) Rules {
+	return r.Where(func(rule Rule, _ string) bool { return other.Has(rule) })
+}
+
+// ByAddress returns the rules whose source is no group.
+func (r Rules) ByAddress() Rules {
+	return r.Where(func(rule Rule, _ string) bool { return !rule.fromGroup() })
+}
+
+func (r Rules) contains(matches func(Rule, string) bool) bool {
+	for rule, description := range r {
+		if matches(rule, description) {
 			return true
 		}
 	}
 	return false
+}
+
+func (r Rules) admits(source string) bool {
+	return r.contains(func(rule Rule, _ string) bool { return rule.Source == source })
 }
 
 var protocolNames = map[string]string{"1": icmp, "6": tcp, "17": udp, "58": icmpv6}
@@ -147,8 +175,8 @@ func rulesFrom(permissions []ec2types.IpPermission) Rules {
 	return rules
 }
 
-// permissions names one source each, so that no call touches a neighbour.
-func (r Rules) permissions() []ec2types.IpPermission {
+// Permissions names one source each, so that no call touches a neighbour.
+func (r Rules) Permissions() []ec2types.IpPermission {
 	var permissions []ec2types.IpPermission
 	for _, rule := range r.Sorted() {
 		permission := ec2types.IpPermission{IpProtocol: &rule.Protocol}
@@ -172,37 +200,4 @@ func (r Rules) permissions() []ec2types.IpPermission {
 		permissions = append(permissions, permission)
 	}
 	return permissions
-}
-
-// Descriptions of node rules. These strings are stored in AWS: never change one.
-const (
-	clientPrefix = "kubernetes.io/rule/nlb/client="
-	healthPrefix = "kubernetes.io/rule/nlb/health="
-	// mtuDescription is shared by all NLBs.
-	mtuDescription = "kubernetes.io/rule/nlb/mtu"
-)
-
-// clientDescription marks an NLB's rules for client traffic.
-func clientDescription(loadBalancer string) string { return clientPrefix + loadBalancer }
-
-// healthDescription marks an NLB's rules for health checks.
-func healthDescription(loadBalancer string) string { return healthPrefix + loadBalancer }
-
-// sharedDescription marks rules from a group that several of a cluster's load balancers may carry.
-func sharedDescription(clusterID string) string {
-	// A tag can hold any letter, and a description only ASCII.
-	if utf8.RuneCountInString(clusterID) != len(clusterID) {
-		clusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(clusterID)))
-	}
-	return "kubernetes.io/rule/shared=" + clusterID
-}
-
-// NamedOwner returns the load balancer that a description names, or "".
-func NamedOwner(description string) string {
-	for _, prefix := range []string{clientPrefix, healthPrefix} {
-		if name, ok := strings.CutPrefix(description, prefix); ok {
-			return name
-		}
-	}
-	return ""
 }

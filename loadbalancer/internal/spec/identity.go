@@ -7,18 +7,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 )
 
-// Identity is what no edit of a Service can change. Its AWS resources are found from this alone.
+// Identity is what no edit of a Service can change.
 type Identity struct {
 	Cluster awsapi.Cluster
 	Service types.NamespacedName
 	UID     types.UID
-	// Name is the load balancer's, of either kind.
-	Name string
 }
 
 // IdentityOf returns a Service's identity.
@@ -27,7 +24,6 @@ func IdentityOf(service *v1.Service, cluster awsapi.Cluster) Identity {
 		Cluster: cluster,
 		Service: types.NamespacedName{Namespace: service.Namespace, Name: service.Name},
 		UID:     service.UID,
-		Name:    cloudprovider.DefaultLoadBalancerName(service),
 	}
 }
 

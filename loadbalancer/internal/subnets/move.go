@@ -1,8 +1,6 @@
 package subnets
 
-import (
-	"slices"
-)
+import "slices"
 
 // Stage is one call's worth of a move: subnets are either added or removed.
 type Stage struct {

@@ -2,10 +2,11 @@
 package tags
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
@@ -30,9 +31,13 @@ func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
 		digests = []string{fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Tags)))}
 	}
 	// Someone may have edited the record, so it is not believed about ownership tags.
+	stays := func(key string) bool {
+		_, kept := s.Tags[key]
+		return kept || s.IsReservedTag(key)
+	}
 	edit := Edit{
 		set: s.Tags, Enforce: s.Full,
-		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), func(key string) bool { _, kept := s.Tags[key]; return kept || s.IsReservedTag(key) }),
+		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), stays),
 		changed: !ledger.Inherited && !slices.Equal(ledger.Old.Keys(record.TagDigest), digests),
 	}
 	ledger.Next.Add(record.Tag, s.Tags.Keys()...)
@@ -45,32 +50,57 @@ func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
 
 // Resource is something that can be tagged.
 type Resource struct {
-	Name string
+	// Kind is the kind of load balancer that it belongs to, and is empty for a security group.
+	Kind spec.Kind
+	// ID is what its API knows it by, and Name what a plan calls it.
+	ID, Name string
 	// Have is nil when IAM does not allow reading the tags.
-	Have   awsapi.Tags
-	Add    func(context.Context, awsapi.Writers, awsapi.Tags) error
-	Remove func(context.Context, awsapi.Writers, []string) error
+	Have awsapi.Tags
+}
+
+// Set is the operation that adds or overwrites tags.
+type Set struct {
+	Resource Resource
+	Tags     awsapi.Tags
+}
+
+// Remove is the operation that removes tags.
+type Remove struct {
+	Resource Resource
+	Keys     []string
 }
 
 // Steps returns the steps that edit one resource's tags.
 func (e Edit) Steps(resource Resource) plan.Plan {
-	if !e.changed && (!e.Enforce || resource.Have == nil) {
-		return nil
-	}
-	var steps plan.Plan
+	gone := slices.DeleteFunc(slices.Clone(e.remove), func(key string) bool {
+		_, has := resource.Have[key]
+		return !has && resource.Have != nil
+	})
 	// Removals go first, so that swapping a tag works at the limit.
-	gone := slices.DeleteFunc(slices.Clone(e.remove), func(key string) bool { _, has := resource.Have[key]; return !has && resource.Have != nil })
-	if len(gone) > 0 {
-		steps = append(steps, plan.Step{
-			Action: plan.Update, Resource: "tags of " + resource.Name, Changes: plan.Removed("tag", gone...), Optional: true,
-			Run: func(ctx context.Context, w awsapi.Writers) error { return resource.Remove(ctx, w, gone) },
-		})
+	steps := plan.IfChanged("tags of "+resource.Name, plan.Removed("tag", gone...), Remove{resource, gone})
+	if e.changed || (e.Enforce && resource.Have != nil) {
+		steps = append(steps, resource.Ensure(e.set)...)
 	}
-	if differing, changes := plan.CompareMaps(resource.Have, e.set); len(changes) > 0 {
-		steps = append(steps, plan.Step{
-			Action: plan.Update, Resource: "tags of " + resource.Name, Changes: changes, Optional: true,
-			Run: func(ctx context.Context, w awsapi.Writers) error { return resource.Add(ctx, w, differing) },
-		})
+	return steps.As(plan.Optional)
+}
+
+// Settled returns the scopes of the record whose steps have all been made. Where IAM hides tags, nothing else
+// would stop those from being made again.
+func Settled(steps plan.Plan, outcome plan.Outcome) []record.Scope {
+	scopes := sets.New(record.Tag, record.TagDigest)
+	for step := range sets.New(steps...).Delete(outcome.Done...) {
+		switch step.Operation.(type) {
+		case plan.Call[Remove]:
+			scopes.Delete(record.Tag)
+		case plan.Call[Set]:
+			scopes.Delete(record.TagDigest)
+		}
 	}
-	return steps
+	return sets.List(scopes)
+}
+
+// Ensure returns the step that sets those of the tags that differ.
+func (r Resource) Ensure(wanted awsapi.Tags) plan.Plan {
+	differing, changes := plan.CompareMaps(r.Have, wanted)
+	return plan.IfChanged("tags of "+r.Name, changes, Set{r, differing})
 }

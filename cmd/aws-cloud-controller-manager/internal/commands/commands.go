@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
 
@@ -132,7 +132,7 @@ func (o *options) environment(ctx context.Context) (*aws.Environment, error) {
 
 // connection is a command's way to the cluster and to AWS.
 type connection struct {
-	view        loadbalancer.View
+	view        inspect.View
 	environment *aws.Environment
 	namespace   string
 }
@@ -153,8 +153,8 @@ func (o *options) connect(command *cobra.Command) (*connection, error) {
 
 func (o *options) view(
 	command *cobra.Command, client kubernetes.Interface, environment *aws.Environment,
-) loadbalancer.View {
-	return loadbalancer.View{
+) inspect.View {
+	return inspect.View{
 		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
 		ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
 	}

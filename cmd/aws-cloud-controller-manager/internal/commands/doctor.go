@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
 
 type diagnosis struct {
-	Findings []loadbalancer.Finding `json:"findings"`
+	Findings []inspect.Finding `json:"findings"`
 }
 
 func newDoctor() *cobra.Command {
@@ -45,7 +45,7 @@ ELB has no dry run, so its writes are listed and not checked.`,
 		} else {
 			found.print(command.OutOrStdout())
 		}
-		if err == nil && found.count(loadbalancer.Fail) > 0 {
+		if err == nil && found.count(inspect.Fail) > 0 {
 			return exitCode(exitFound)
 		}
 		return err
@@ -55,20 +55,20 @@ ELB has no dry run, so its writes are listed and not checked.`,
 
 func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	ctx := command.Context()
-	config, rbac := loadbalancer.Check{Name: "config"}, loadbalancer.Check{Name: "rbac"}
-	credentials, permissions := loadbalancer.Check{Name: "credentials"}, loadbalancer.Check{Name: "iam"}
+	config, rbac := inspect.Check{Name: "config"}, inspect.Check{Name: "rbac"}
+	credentials, permissions := inspect.Check{Name: "credentials"}, inspect.Check{Name: "iam"}
 	environment := checkConfig(ctx, &config, o.cloudConfig)
 	client := checkRBAC(ctx, &rbac, o, as)
-	var surroundings []loadbalancer.Finding
+	var surroundings []inspect.Finding
 	switch {
 	case environment == nil:
-		credentials.Add(loadbalancer.Skipped, "Nothing in AWS is checked", "Fix the config first.")
+		credentials.Add(inspect.Skipped, "Nothing in AWS is checked", "Fix the config first.")
 	case !checkCredentials(ctx, &credentials, environment):
-		permissions.Add(loadbalancer.Skipped, "IAM, nodes, subnets and quotas are not checked",
+		permissions.Add(inspect.Skipped, "IAM, nodes, subnets and quotas are not checked",
 			"Fix the credentials first.")
 	default:
 		checkIAM(ctx, &permissions, environment)
-		surroundings = loadbalancer.Checkup(ctx, o.view(command, client, environment))
+		surroundings = inspect.Checkup(ctx, o.view(command, client, environment))
 	}
 	return diagnosis{
 		slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings),
@@ -76,13 +76,13 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 }
 
 // checkConfig returns nil if the controller would not start.
-func checkConfig(ctx context.Context, check *loadbalancer.Check, path string) *aws.Environment {
+func checkConfig(ctx context.Context, check *inspect.Check, path string) *aws.Environment {
 	// The file is kept for its second reading, since it may be a pipe.
 	var text bytes.Buffer
 	if path != "" {
 		file, err := os.Open(path)
 		if err != nil {
-			check.Add(loadbalancer.Fail, err.Error(), "Pass the controller's file to --cloud-config.")
+			check.Add(inspect.Fail, err.Error(), "Pass the controller's file to --cloud-config.")
 			return nil
 		}
 		defer file.Close()
@@ -92,38 +92,38 @@ func checkConfig(ctx context.Context, check *loadbalancer.Check, path string) *a
 	}
 	environment, err := aws.Load(ctx, &text)
 	if err != nil {
-		check.Add(loadbalancer.Fail, "Cannot tell which cluster this is",
+		check.Add(inspect.Fail, "Cannot tell which cluster this is",
 			"Run this on a node of the cluster, or "+err.Error())
 		return nil
 	}
 	cluster := environment.Cluster
-	check.Add(loadbalancer.OK, fmt.Sprintf("Cluster %s is in %s, %s", cluster.ID, cluster.VPCID, cluster.Region), "")
+	check.Add(inspect.OK, fmt.Sprintf("Cluster %s is in %s, %s", cluster.ID, cluster.VPCID, cluster.Region), "")
 	return environment
 }
 
-func checkKeys(check *loadbalancer.Check, file io.Reader) (valid bool) {
+func checkKeys(check *inspect.Check, file io.Reader) (valid bool) {
 	_, notes, err := cloudconfig.Read(file)
 	for _, note := range notes {
-		check.Add(loadbalancer.Warn, note, "Correct it, or remove it.")
+		check.Add(inspect.Warn, note, "Correct it, or remove it.")
 	}
 	if err != nil {
 		for problem := range strings.SplitSeq(err.Error(), "\n") {
-			check.Add(loadbalancer.Fail, problem, "Correct it; the controller does not start with this file.")
+			check.Add(inspect.Fail, problem, "Correct it; the controller does not start with this file.")
 		}
 	}
 	return err == nil
 }
 
-func (d diagnosis) count(status loadbalancer.Status) int {
-	return len(slices.DeleteFunc(slices.Clone(d.Findings), func(f loadbalancer.Finding) bool {
+func (d diagnosis) count(status inspect.Status) int {
+	return len(slices.DeleteFunc(slices.Clone(d.Findings), func(f inspect.Finding) bool {
 		return f.Status != status
 	}))
 }
 
 func (d diagnosis) print(out io.Writer) {
 	paint := painter(out)
-	colors := map[loadbalancer.Status]color{
-		loadbalancer.OK: green, loadbalancer.Warn: yellow, loadbalancer.Fail: red, loadbalancer.Skipped: bold,
+	colors := map[inspect.Status]color{
+		inspect.OK: green, inspect.Warn: yellow, inspect.Fail: red, inspect.Skipped: bold,
 	}
 	for i, finding := range d.Findings {
 		if i == 0 || finding.Check != d.Findings[i-1].Check {
@@ -139,5 +139,5 @@ func (d diagnosis) print(out io.Writer) {
 		}
 	}
 	fmt.Fprintf(out, "\n%s, %s.\n",
-		count(d.count(loadbalancer.Fail), "failure"), count(d.count(loadbalancer.Warn), "warning"))
+		count(d.count(inspect.Fail), "failure"), count(d.count(inspect.Warn), "warning"))
 }

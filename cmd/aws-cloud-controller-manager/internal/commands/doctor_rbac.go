@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 // grant is a rule of deploy/static-pod/rbac.yaml.
@@ -53,22 +53,22 @@ var grants = []grant{
 }
 
 // checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.
-func checkRBAC(ctx context.Context, check *loadbalancer.Check, o *options, as string) kubernetes.Interface {
+func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string) kubernetes.Interface {
 	const connectionFix = "Pass a working kubeconfig to --kubeconfig."
 	client, _, err := o.kubernetes()
 	if err != nil {
-		check.Add(loadbalancer.Fail, err.Error(), connectionFix)
+		check.Add(inspect.Fail, err.Error(), connectionFix)
 		return nil
 	}
 	who := cmp.Or(as, "The kubeconfig's user")
 	for _, g := range grants {
 		switch missing, err := g.missingVerbs(ctx, client, as); {
 		case apierrors.IsForbidden(err) && as != "":
-			check.Add(loadbalancer.Fail, err.Error(),
+			check.Add(inspect.Fail, err.Error(),
 				"Use a kubeconfig that may impersonate, or the controller's own without --as.")
 			return client
 		case err != nil:
-			check.Add(loadbalancer.Fail, err.Error(), connectionFix)
+			check.Add(inspect.Fail, err.Error(), connectionFix)
 			return nil
 		case len(missing) > 0:
 			g.addMissing(check, who, missing)
@@ -107,7 +107,7 @@ func (g grant) missingVerbs(ctx context.Context, client kubernetes.Interface, as
 	return missing, nil
 }
 
-func (g grant) addMissing(check *loadbalancer.Check, who string, verbs []string) {
+func (g grant) addMissing(check *inspect.Check, who string, verbs []string) {
 	what, role := strings.TrimSuffix(g.resource+"/"+g.subresource, "/"), "ClusterRole"
 	if g.name != "" {
 		what += " named " + g.name
@@ -115,9 +115,9 @@ func (g grant) addMissing(check *loadbalancer.Check, who string, verbs []string)
 	if g.namespace != "" {
 		role = "Role in " + g.namespace
 	}
-	status, message := loadbalancer.Fail, fmt.Sprintf("%s may not %s %s", who, strings.Join(verbs, ", "), what)
+	status, message := inspect.Fail, fmt.Sprintf("%s may not %s %s", who, strings.Join(verbs, ", "), what)
 	if g.optionalFor != "" {
-		status, message = loadbalancer.Warn, message+", which is for "+g.optionalFor
+		status, message = inspect.Warn, message+", which is for "+g.optionalFor
 	}
 	check.Add(status, message, "Add that to the controller's "+role+".")
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 func newExplain() *cobra.Command {
@@ -29,7 +29,7 @@ func newExplain() *cobra.Command {
 	options := addOptions(command)
 	node := command.Flags().String("node", "", "Show only this node, given by name or instance ID")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		_, inspector, services, err := inspect(command, options, args)
+		_, inspector, services, err := inspectServices(command, options, args)
 		if err != nil {
 			return err
 		}
@@ -41,7 +41,7 @@ func newExplain() *cobra.Command {
 			return err
 		}
 		for i := range explanations {
-			explanations[i].Nodes = slices.DeleteFunc(explanations[i].Nodes, func(n loadbalancer.NodeVerdict) bool {
+			explanations[i].Nodes = slices.DeleteFunc(explanations[i].Nodes, func(n inspect.NodeVerdict) bool {
 				return *node != "" && n.Name != *node && n.InstanceID != *node
 			})
 		}
@@ -49,7 +49,7 @@ func newExplain() *cobra.Command {
 		case options.output.json && len(args) == 1:
 			return printJSON(out, explanations[0])
 		case options.output.json:
-			return printJSON(out, serviceList[loadbalancer.Explanation]{explanations})
+			return printJSON(out, serviceList[inspect.Explanation]{explanations})
 		case len(explanations) == 0:
 			fmt.Fprintln(out, noServices)
 		case *node != "":
@@ -73,15 +73,15 @@ type serviceList[T any] struct {
 	Services []T `json:"services"`
 }
 
-// inspect reads the cluster, and returns the Service that args name, or all.
-func inspect(
+// inspectServices reads the cluster, and returns the Service that args name, or all.
+func inspectServices(
 	command *cobra.Command, options *options, args []string,
-) (*connection, *loadbalancer.Inspector, []*v1.Service, error) {
+) (*connection, *inspect.Inspector, []*v1.Service, error) {
 	connection, err := options.connect(command)
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	inspector, err := loadbalancer.Inspect(command.Context(), connection.view)
+	inspector, err := inspect.New(command.Context(), connection.view)
 	if err != nil || len(args) == 0 {
 		return connection, inspector, inspector.Services(), err
 	}
@@ -94,7 +94,7 @@ type footnotes []footnote
 
 type footnote struct{ detail, fix string }
 
-func (f *footnotes) row(first string, node loadbalancer.NodeVerdict) []string {
+func (f *footnotes) row(first string, node inspect.NodeVerdict) []string {
 	target, inAWS := "no", cmp.Or(node.Health, "absent")
 	if node.Target {
 		target = "yes"
@@ -125,14 +125,14 @@ func (f footnotes) print(out io.Writer) {
 	}
 }
 
-func printService(out io.Writer, explanation loadbalancer.Explanation) {
+func printService(out io.Writer, explanation inspect.Explanation) {
 	fmt.Fprintf(out, "%s: %s %s\n",
 		explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
 	// In a long table, the nodes that need explaining end up on the last screen.
-	rank := func(n loadbalancer.NodeVerdict) int {
+	rank := func(n inspect.NodeVerdict) int {
 		return slices.Index([]bool{n.Reason == "" && n.Health == "healthy", n.Target, true}, true)
 	}
-	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b loadbalancer.NodeVerdict) int {
+	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b inspect.NodeVerdict) int {
 		return rank(a) - rank(b)
 	})
 	var notes footnotes
@@ -183,7 +183,7 @@ func fitNames(rows [][]string) (domain string) {
 	return domain
 }
 
-func printNode(out io.Writer, explanations []loadbalancer.Explanation) {
+func printNode(out io.Writer, explanations []inspect.Explanation) {
 	var notes footnotes
 	rows := [][]string{{"SERVICE", "TARGET", "IN AWS", "REASON"}}
 	for _, explanation := range explanations {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 type orphanList struct {
@@ -19,7 +19,7 @@ type orphanList struct {
 }
 
 type orphanOutcome struct {
-	loadbalancer.Orphan
+	inspect.Orphan
 	Deleted bool   `json:"deleted"`
 	Error   string `json:"error,omitempty"`
 }
@@ -46,7 +46,7 @@ func newOrphans() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		orphans, err := loadbalancer.Orphans(command.Context(), connection.view)
+		orphans, err := inspect.Orphans(command.Context(), connection.view)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func newOrphans() *cobra.Command {
 
 func (o *orphanOutcome) delete(command *cobra.Command, connection *connection, out io.Writer) {
 	var err error
-	o.Deleted, err = loadbalancer.DeleteOrphan(
+	o.Deleted, err = inspect.DeleteOrphan(
 		command.Context(), connection.view, connection.environment.AWS.Write, o.Orphan)
 	switch {
 	case err != nil:
@@ -89,14 +89,14 @@ func (o *orphanOutcome) delete(command *cobra.Command, connection *connection, o
 	}
 }
 
-func printOrphans(out io.Writer, orphans []loadbalancer.Orphan) {
+func printOrphans(out io.Writer, orphans []inspect.Orphan) {
 	if len(orphans) == 0 {
 		fmt.Fprintln(out, "No orphans.")
 		return
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR"}}
-	shortKinds := map[loadbalancer.OrphanKind]string{
-		loadbalancer.OrphanClassic: "Classic", loadbalancer.OrphanNLB: "NLB",
+	shortKinds := map[inspect.OrphanKind]string{
+		inspect.OrphanClassic: "Classic", inspect.OrphanNLB: "NLB",
 	}
 	serviceOf := map[string]string{}
 	for _, orphan := range orphans {

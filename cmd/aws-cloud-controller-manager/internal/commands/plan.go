@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 func newPlan() *cobra.Command {
@@ -37,7 +37,7 @@ func newPlan() *cobra.Command {
 			return err
 		}
 		options.namespace = *namespace
-		connection, inspector, services, err := inspect(command, options, args)
+		connection, inspector, services, err := inspectServices(command, options, args)
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func newPlan() *cobra.Command {
 		}
 		if !options.output.json {
 			printPreviews(command.OutOrStdout(), previews)
-		} else if err := printJSON(command.OutOrStdout(), serviceList[loadbalancer.Preview]{previews}); err != nil {
+		} else if err := printJSON(command.OutOrStdout(), serviceList[inspect.Preview]{previews}); err != nil {
 			return err
 		}
 		return tally(previews).exitCode()
@@ -67,7 +67,7 @@ func newPlan() *cobra.Command {
 
 type totals struct{ steps, interrupting, changed, failed int }
 
-func tally(previews []loadbalancer.Preview) (t totals) {
+func tally(previews []inspect.Preview) (t totals) {
 	for _, preview := range previews {
 		t.steps += len(preview.Steps)
 		t.changed += one(len(preview.Steps) > 0)
@@ -86,7 +86,7 @@ func (t totals) exitCode() exitCode {
 	return exitCode(one(t.steps > 0) * exitFound)
 }
 
-func printPreviews(out io.Writer, previews []loadbalancer.Preview) {
+func printPreviews(out io.Writer, previews []inspect.Preview) {
 	paint := painter(out)
 	for _, preview := range previews {
 		if len(preview.Steps)+len(preview.Warnings) == 0 && preview.Error == "" {
@@ -124,22 +124,22 @@ func printPreviews(out io.Writer, previews []loadbalancer.Preview) {
 // mostInstances is how many joining or leaving instances a step lists. JSON has them all.
 const mostInstances = 10
 
-func printStep(out io.Writer, paint func(color, string) string, step loadbalancer.Step) {
+func printStep(out io.Writer, paint func(color, string) string, step inspect.Step) {
 	mark, shade := " ", yellow
 	switch step.Action {
-	case loadbalancer.Create, loadbalancer.Register, loadbalancer.Authorize:
+	case inspect.Create, inspect.Register, inspect.Authorize:
 		shade = green
-	case loadbalancer.Delete, loadbalancer.Deregister, loadbalancer.Revoke:
+	case inspect.Delete, inspect.Deregister, inspect.Revoke:
 		shade = red
 	}
 	if step.Interrupts {
 		mark = paint(red, "!")
 	}
-	preposition := map[loadbalancer.Action]string{
-		loadbalancer.Register:   "with ",
-		loadbalancer.Deregister: "from ",
-		loadbalancer.Authorize:  "on ",
-		loadbalancer.Revoke:     "on ",
+	preposition := map[inspect.Action]string{
+		inspect.Register:   "with ",
+		inspect.Deregister: "from ",
+		inspect.Authorize:  "on ",
+		inspect.Revoke:     "on ",
 	}[step.Action]
 	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, string(step.Action)), preposition, printable(step.Resource))
 	for i, change := range step.Changes {

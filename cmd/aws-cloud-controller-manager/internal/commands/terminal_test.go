@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 func TestLongNodeNamesFitThePage(t *testing.T) {
-	explanation := loadbalancer.Explanation{Service: "shop/web", Kind: "NLB"}
+	explanation := inspect.Explanation{Service: "shop/web", Kind: "NLB"}
 	for i := range 200 {
-		explanation.Nodes = append(explanation.Nodes, loadbalancer.NodeVerdict{
+		explanation.Nodes = append(explanation.Nodes, inspect.NodeVerdict{
 			Name:   fmt.Sprintf("ip-172-31-100-%d.ap-southeast-2.compute.internal", i),
 			Reason: "InstanceNotRunning",
 			Detail: "stopped",

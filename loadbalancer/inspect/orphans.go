@@ -1,0 +1,258 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/claims"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Orphan is an AWS resource of this cluster that no Service owns. Its JSON is a stable format.
+type Orphan struct {
+	Kind OrphanKind `json:"kind"`
+	// Name is, for NodeRules, the ID of the group that has them.
+	Name string `json:"name"`
+	// MadeFor is the Service that it was made for, or else that Service's load balancer, if either is known.
+	MadeFor string   `json:"madeFor"`
+	Rules   []string `json:"rules,omitempty"`
+
+	steps plan.Plan
+}
+
+// OrphanKind is a kind of AWS resource.
+type OrphanKind string
+
+// The kinds of orphan.
+const (
+	OrphanClassic       OrphanKind = "ClassicLoadBalancer"
+	OrphanNLB           OrphanKind = "NetworkLoadBalancer"
+	OrphanTargetGroup   OrphanKind = "TargetGroup"
+	OrphanNodeRules     OrphanKind = "NodeRules"
+	OrphanSecurityGroup OrphanKind = "SecurityGroup"
+)
+
+// Orphans returns them in an order in which they can be deleted.
+func Orphans(ctx context.Context, view View) ([]Orphan, error) {
+	scan, err := scanOrphans(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	return scan.found, nil
+}
+
+func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
+	// AWS is read first: what a Service made is then never seen without the Service.
+	scan := &orphanScan{Inspector: newInspector(view), living: sets.New[string](), attached: sets.New[string]()}
+	if err := scan.readAWS(ctx); err != nil {
+		return nil, awsapi.Brief(err)
+	}
+	if err := scan.readCluster(ctx); err != nil {
+		return nil, err
+	}
+	if err := scan.checkSameCluster(); err != nil {
+		return nil, err
+	}
+	scan.services = slices.DeleteFunc(scan.services, func(service *v1.Service) bool {
+		return !kube.WantsLoadBalancer(service) && !servicehelpers.HasLBFinalizer(service)
+	})
+	for _, service := range scan.services {
+		scan.living.Insert(ownership.Active(service, view.Cluster).Name)
+	}
+	scan.claims.Presume(scan.kube.Provided(), scan.parse)
+	scan.findBalancers()
+	scan.findTargetGroups()
+	scan.findGroupsAndRules()
+	return scan, nil
+}
+
+// DeleteOrphan looks again, and deletes the resource only if it still is an orphan.
+func DeleteOrphan(ctx context.Context, view View, writers awsapi.Writers, orphan Orphan) (deleted bool, err error) {
+	scan, err := scanOrphans(ctx, view)
+	if err != nil {
+		return false, err
+	}
+	at := slices.IndexFunc(scan.found, func(o Orphan) bool {
+		return o.Kind == orphan.Kind && o.Name == orphan.Name && o.MadeFor == orphan.MadeFor
+	})
+	if at < 0 {
+		return false, nil
+	}
+	applier := apply.Applier{AWS: writers, Cluster: view.Cluster, Observer: scan.observer, Claims: &scan.claims}
+	nobodys := apply.Options{Memory: scan.observer.NewMemory(ownership.LoadBalancer{})}
+	outcome := applier.Apply(ctx, scan.found[at].steps, nobodys)
+	return len(outcome.Done) > 0, errors.Join(outcome.Err(), outcome.Leftover())
+}
+
+type orphanScan struct {
+	*Inspector
+	classic      observe.Listing[clb.Description]
+	network      observe.Listing[nlb.Description]
+	targetGroups []nlb.GroupDescription
+	groupTags    map[string]awsapi.Tags
+	groups       securitygroup.Groups
+	claims       claims.Registry
+
+	// living holds the names of load balancers that are no orphans, and attached their ARNs and security groups.
+	living, attached sets.Set[string]
+	found            []Orphan
+}
+
+func (o *orphanScan) readAWS(ctx context.Context) (err error) {
+	if o.groups, err = o.observer.ReadSecurityGroups(ctx); err != nil {
+		return err
+	}
+	if o.targetGroups, err = o.observer.ListTargetGroups(ctx); err != nil {
+		return err
+	}
+	o.targetGroups = slices.DeleteFunc(o.targetGroups, func(group nlb.GroupDescription) bool {
+		return aws.ToString(group.VpcId) != o.view.Cluster.VPCID || !strings.HasPrefix(aws.ToString(group.TargetGroupName), "k8s-")
+	})
+	if o.classic, err = o.observer.ListClassic(ctx); err != nil {
+		return err
+	}
+	if o.network, err = o.observer.ListNetwork(ctx); err != nil {
+		return err
+	}
+	var arns []string
+	for _, group := range o.targetGroups {
+		arns = append(arns, aws.ToString(group.TargetGroupArn))
+	}
+	o.groupTags, err = o.observer.NetworkTags(ctx, arns)
+	if err == nil && (o.classic.Tags == nil || o.network.Tags == nil || o.groupTags == nil) {
+		return errors.New("telling whose a load balancer is needs the IAM permission elasticloadbalancing:DescribeTags")
+	}
+	return err
+}
+
+// checkSameCluster guards against another cluster's kubeconfig, with which everything would look orphaned.
+func (o *orphanScan) checkSameCluster() error {
+	roster, err := o.kube.Nodes.Roster()
+	if err == nil && len(o.nodes) > 0 && !roster.HasInstanceOf(o.view.Cluster) {
+		return fmt.Errorf("no Node is an instance with the tag %s: the kubeconfig and the cloud config seem to be of different clusters", o.view.Cluster.TagKey())
+	}
+	return err
+}
+
+func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {
+	return o.view.Cluster.Owns(tags) && tags[awsapi.ServiceNameTag] != ""
+}
+
+func (o *orphanScan) findBalancers() {
+	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
+		if o.madeForAService(tags) && !o.living.Has(name) {
+			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], steps: steps})
+			return
+		}
+		o.living.Insert(name)
+		o.attached.Insert(holds...)
+	}
+	for _, lb := range o.classic.All {
+		name := aws.ToString(lb.LoadBalancerName)
+		judge(OrphanClassic, name, o.classic.Tags[name], clb.Delete(name), lb.SecurityGroups)
+	}
+	for _, lb := range o.network.All {
+		name, arn := aws.ToString(lb.LoadBalancerName), aws.ToString(lb.LoadBalancerArn)
+		judge(OrphanNLB, name, o.network.Tags[name], nlb.Delete(name, nlb.DeleteLoadBalancer{ARN: arn}), append([]string{arn}, lb.SecurityGroups...))
+	}
+	o.sortFrom(0)
+}
+
+func (o *orphanScan) sortFrom(start int) {
+	slices.SortFunc(o.found[start:], func(a, b Orphan) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Rules, b.Rules), cmp.Compare(a.MadeFor, b.MadeFor), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (o *orphanScan) findTargetGroups() {
+	defer o.sortFrom(len(o.found))
+	for _, group := range o.targetGroups {
+		name, arn := aws.ToString(group.TargetGroupName), aws.ToString(group.TargetGroupArn)
+		madeFor := o.groupTags[arn][awsapi.ServiceNameTag]
+		// The controller uses or removes a loose group that it can tell is its Service's.
+		adopted := func(service *v1.Service) bool {
+			if kube.KeyOf(service).String() != madeFor {
+				return false
+			}
+			old, _ := record.Read(service)
+			return len(nlb.UnusedGroups(ownership.Active(service, o.view.Cluster), "", []nlb.GroupDescription{group}, old)) > 0
+		}
+		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) && !slices.ContainsFunc(o.services, adopted) {
+			o.found = append(o.found, Orphan{Kind: OrphanTargetGroup, Name: name, MadeFor: madeFor, steps: nlb.DeleteGroup(name, arn)})
+		}
+	}
+}
+
+func (o *orphanScan) findGroupsAndRules() {
+	// Rules sort before the groups that they may refer to.
+	defer o.sortFrom(len(o.found))
+	// gone holds, by load balancer name, what tells that load balancer's rules.
+	gone := map[string]securitygroup.Need{}
+	// madeFor names the load balancer of an orphaned group, where the group tells.
+	madeFor := map[string]string{}
+	for _, group := range o.groups {
+		for _, description := range group.Rules {
+			if owner := securitygroup.NamedOwner(description); owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
+				gone[owner] = securitygroup.Need{Owner: owner}
+			}
+		}
+		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) && !o.isWanted(group) {
+			o.found = append(o.found, Orphan{Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove()})
+			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
+		}
+	}
+	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	for _, owner := range slices.Sorted(maps.Keys(gone)) {
+		need := gone[owner]
+		need.Cluster = o.view.Cluster
+		// A rule's description names no cluster, so only this cluster's nodes' groups count.
+		mentioning := o.groups.Mentioning(need)
+		maps.DeleteFunc(mentioning, func(id string, group *securitygroup.Group) bool {
+			return need.OwnGroup == "" && !o.view.Cluster.Includes(group.Tags) && !roster.HasGroup(id)
+		})
+		for _, step := range need.CloseUnused(o.groups, o.claims.Current()) {
+			release := step.Operation.(plan.Call[securitygroup.Release]).Input
+			orphan := Orphan{
+				Kind: OrphanNodeRules, Name: release.GroupID, MadeFor: cmp.Or(madeFor[owner], owner), steps: plan.Plan{step},
+			}
+			for _, change := range step.Changes {
+				orphan.Rules = append(orphan.Rules, change.Old)
+			}
+			if mentioning[release.GroupID] != nil {
+				o.found = append(o.found, orphan)
+			}
+		}
+	}
+}
+
+// isWanted reports whether a Service lists the group, or may be about to attach it.
+func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
+	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
+		s := o.parse(service)
+		// With the wrong --cluster-name only the prefix would match.
+		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
+			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
+			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster), o.view.ClusterName).Name ||
+			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
+	})
+}

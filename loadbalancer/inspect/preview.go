@@ -1,0 +1,123 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// Preview is what a sync of one Service would do. Its JSON is a stable format.
+type Preview struct {
+	Service  string   `json:"service"`
+	Steps    []Step   `json:"steps"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Error is why the sync would fail. The steps are then those that follow the nodes regardless.
+	Error string `json:"error,omitempty"`
+}
+
+// Step is one change to one AWS resource.
+type Step struct {
+	Action     Action   `json:"action"`
+	Resource   string   `json:"resource"`
+	Changes    []Change `json:"changes,omitempty"`
+	Interrupts bool     `json:"interruptsTraffic"`
+}
+
+// Action is what a step does to its resource.
+type Action = plan.Action
+
+// The actions.
+const (
+	Create     = plan.Create
+	Update     = plan.Update
+	Delete     = plan.Delete
+	Register   = plan.Register
+	Deregister = plan.Deregister
+	Authorize  = plan.Authorize
+	Revoke     = plan.Revoke
+)
+
+// Change is one value before and after a step. An empty side means "not there".
+type Change struct {
+	Field string `json:"field"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
+	// Note names the node of an instance, and why it leaves.
+	Note string `json:"note,omitempty"`
+}
+
+// Preview returns what a sync of each Service would do.
+func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Preview, error) {
+	passes := min(len(services), 2)
+	if passes == 2 {
+		// As after a restart, targets come first, and with them who needs which shared rule.
+		// Any error comes up again below.
+		_, _ = each(ctx, i, services, pass{0, passes}, func(ctx context.Context, service *v1.Service) (Preview, error) {
+			preview, _ := i.previewWithin(ctx, service, scope.Targets)
+			return preview, nil
+		})
+	}
+	return each(ctx, i, services, pass{passes - 1, passes}, i.preview)
+}
+
+func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, error) {
+	within := scope.Ensure
+	if awaitsCleanup(service) {
+		within = scope.Deletion
+	}
+	preview, err := i.previewWithin(ctx, service, within)
+	if err != nil && within == scope.Ensure {
+		preview, _ = i.previewWithin(ctx, service, scope.Targets)
+	}
+	if err != nil && !errors.Is(err, cloudprovider.ImplementedElsewhere) {
+		preview.Error = awsapi.Brief(err).Error()
+	}
+	return preview, nil
+}
+
+func (i *Inspector) previewWithin(ctx context.Context, service *v1.Service, within scope.Scope) (Preview, error) {
+	preview := Preview{Service: kube.KeyOf(service).String(), Steps: []Step{}}
+	decision, err := i.reconciler.Decide(ctx, service, within)
+	if err != nil {
+		return preview, err
+	}
+	for _, step := range decision.Plan {
+		preview.Steps = append(preview.Steps, publish(step, decision.Targets))
+	}
+	if within == scope.Ensure {
+		for _, warning := range slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal)) {
+			preview.Warnings = append(preview.Warnings, warning.Message)
+		}
+	}
+	return preview, nil
+}
+
+// publish returns a step without the means to run it.
+func publish(step *plan.Step, choice targets.Choice) Step {
+	published := Step{Action: step.Action, Resource: step.Resource, Interrupts: step.Interrupts}
+	var instanceIDs []string
+	for _, change := range step.Changes {
+		published.Changes = append(published.Changes, Change{Field: change.Field, Old: change.Old, New: change.New})
+		instanceIDs = append(instanceIDs, change.Old+change.New)
+	}
+	if _, changesTargets := targets.ChangeOf(step); changesTargets {
+		for n, note := range choice.Describe(instanceIDs) {
+			if published.Changes[n].Field == targets.InstanceField {
+				published.Changes[n].Note = note
+			}
+		}
+		slices.SortStableFunc(published.Changes, func(a, b Change) int { return strings.Compare(a.Note, b.Note) })
+	}
+	return published
+}

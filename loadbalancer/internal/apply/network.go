@@ -1,0 +1,184 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+func (w *writer) writeNetwork(ctx context.Context, operation plan.Operation) error {
+	api := w.AWS.ELBV2
+	switch call := operation.(type) {
+	case plan.Call[elbv2.CreateLoadBalancerInput]:
+		return w.createNetwork(ctx, call.Input)
+	case plan.Call[nlb.DeleteLoadBalancer]:
+		return w.deleted(w.deleteNetwork(ctx, call.Input), spec.Network)
+	case plan.Call[elbv2.SetSubnetsInput]:
+		return w.setSubnets(ctx, call.Input)
+	case plan.Call[elbv2.SetIpAddressTypeInput]:
+		return send(ctx, api.SetIpAddressType, call.Input)
+	case plan.Call[elbv2.SetSecurityGroupsInput]:
+		call.Input.LoadBalancerArn = w.arn(call.Input.LoadBalancerArn)
+		call.Input.SecurityGroups = w.groupIDs(call.Input.SecurityGroups)
+		err := send(ctx, api.SetSecurityGroups, call.Input)
+		return w.changed(err, func(lb *balancer.LoadBalancer) { lb.GroupIDs = call.Input.SecurityGroups })
+	case plan.Call[elbv2.ModifyLoadBalancerAttributesInput]:
+		call.Input.LoadBalancerArn = w.arn(call.Input.LoadBalancerArn)
+		return send(ctx, api.ModifyLoadBalancerAttributes, call.Input)
+
+	case plan.Call[nlb.OnGroup[elbv2.CreateTargetGroupInput]]:
+		return w.createTargetGroup(ctx, call.Input.Group, call.Input.Input)
+	case plan.Call[nlb.OnGroup[elbv2.ModifyTargetGroupInput]]:
+		return w.changedGroup(send(ctx, api.ModifyTargetGroup, call.Input.Input), call.Input.Group)
+	case plan.Call[elbv2.ModifyTargetGroupAttributesInput]:
+		call.Input.TargetGroupArn = w.arn(call.Input.TargetGroupArn)
+		return send(ctx, api.ModifyTargetGroupAttributes, call.Input)
+	case plan.Call[elbv2.DeleteTargetGroupInput]:
+		return w.deleteTargetGroup(ctx, call.Input)
+
+	case plan.Call[nlb.OnGroup[elbv2.CreateListenerInput]]:
+		return w.changedGroup(w.createListener(ctx, call.Input.Input), call.Input.Group)
+	case plan.Call[nlb.OnGroup[elbv2.ModifyListenerInput]]:
+		call.Input.Input.DefaultActions = w.withARNs(call.Input.Input.DefaultActions)
+		return w.changedGroup(send(ctx, api.ModifyListener, call.Input.Input), call.Input.Group)
+	case plan.Call[elbv2.ModifyListenerInput]:
+		return send(ctx, api.ModifyListener, call.Input)
+	case plan.Call[elbv2.ModifyListenerAttributesInput]:
+		call.Input.ListenerArn = w.arn(call.Input.ListenerArn)
+		return send(ctx, api.ModifyListenerAttributes, call.Input)
+	case plan.Call[elbv2.AddListenerCertificatesInput]:
+		call.Input.ListenerArn = w.arn(call.Input.ListenerArn)
+		return send(ctx, api.AddListenerCertificates, call.Input)
+	case plan.Call[elbv2.RemoveListenerCertificatesInput]:
+		return send(ctx, api.RemoveListenerCertificates, call.Input)
+	case plan.Call[elbv2.DeleteListenerInput]:
+		return awsapi.Ignore(awsapi.IsNotFound, send(ctx, api.DeleteListener, call.Input))
+	}
+	return errOtherAPI
+}
+
+// arn returns the ARN of a resource that this plan has created, for its name, and any other ARN as it is.
+func (w *writer) arn(arnOrName *string) *string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return new(cmp.Or(w.created[*arnOrName], *arnOrName))
+}
+
+func (w *writer) withARNs(actions []elbv2types.Action) []elbv2types.Action {
+	actions = slices.Clone(actions)
+	for i := range actions {
+		actions[i].TargetGroupArn = w.arn(actions[i].TargetGroupArn)
+	}
+	return actions
+}
+
+func (w *writer) noteCreated(name string, arn *string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.created[name] = aws.ToString(arn)
+}
+
+func only[Resource any](created []Resource) (made Resource, err error) {
+	if len(created) != 1 {
+		return made, fmt.Errorf("ELB answered with %d resources, not one", len(created))
+	}
+	return created[0], nil
+}
+
+func (w *writer) createNetwork(ctx context.Context, input elbv2.CreateLoadBalancerInput) error {
+	input.SecurityGroups = w.groupIDs(input.SecurityGroups)
+	out, err := w.AWS.ELBV2.CreateLoadBalancer(ctx, &input)
+	if err != nil {
+		return err
+	}
+	made, err := only(out.LoadBalancers)
+	w.noteCreated(*input.Name, made.LoadBalancerArn)
+	return w.changed(err, func(lb *balancer.LoadBalancer) {
+		described := nlb.Describe(made)
+		if lb.Kind == spec.Network {
+			described.TargetGroups = lb.TargetGroups
+		}
+		*lb = described
+	})
+}
+
+func (w *writer) deleteNetwork(ctx context.Context, remove nlb.DeleteLoadBalancer) error {
+	input := elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &remove.ARN}
+	err := send(ctx, w.AWS.ELBV2.DeleteLoadBalancer, input)
+	switch {
+	case !awsapi.IsDeletionProtected(err):
+		return awsapi.Ignore(awsapi.IsNotFound, err)
+	case !remove.LiftProtection:
+		return fmt.Errorf("deletion protection is on, so the load balancer and the Service stay; to go on, turn "+
+			"deletion_protection.enabled off where it was set, in the annotation attributes or in AWS: %w", err)
+	}
+	off := nlb.PairsOf[elbv2types.LoadBalancerAttribute](spec.Attributes{spec.DeletionProtectionKey: "false"})
+	lift := elbv2.ModifyLoadBalancerAttributesInput{LoadBalancerArn: &remove.ARN, Attributes: off}
+	if err := send(ctx, w.AWS.ELBV2.ModifyLoadBalancerAttributes, lift); err != nil {
+		return err
+	}
+	return w.deleteNetwork(ctx, nlb.DeleteLoadBalancer{ARN: remove.ARN})
+}
+
+func (w *writer) setSubnets(ctx context.Context, input elbv2.SetSubnetsInput) error {
+	var ids []string
+	for _, mapping := range input.SubnetMappings {
+		ids = append(ids, *mapping.SubnetId)
+	}
+	return w.changed(send(ctx, w.AWS.ELBV2.SetSubnets, input), func(lb *balancer.LoadBalancer) { lb.SubnetIDs = ids })
+}
+
+func (w *writer) createTargetGroup(ctx context.Context, group targets.Group, input elbv2.CreateTargetGroupInput) error {
+	out, err := w.AWS.ELBV2.CreateTargetGroup(ctx, &input)
+	if err != nil {
+		return err
+	}
+	made, err := only(out.TargetGroups)
+	if err != nil {
+		return err
+	}
+	group.ARN = aws.ToString(made.TargetGroupArn)
+	w.noteCreated(group.Name, &group.ARN)
+	w.Memory.CreatedGroup(group)
+	return nil
+}
+
+// changedGroup remembers a write that concerns a target group, if it has succeeded.
+func (w *writer) changedGroup(err error, group targets.Group) error {
+	if err == nil {
+		group.ARN = *w.arn(new(cmp.Or(group.ARN, group.Name)))
+		w.Memory.ChangedGroup(group)
+	}
+	return err
+}
+
+func (w *writer) deleteTargetGroup(ctx context.Context, input elbv2.DeleteTargetGroupInput) error {
+	err := awsapi.Ignore(awsapi.IsNotFound, send(ctx, w.AWS.ELBV2.DeleteTargetGroup, input))
+	gone := func(group targets.Group) bool { return group.ARN == *input.TargetGroupArn }
+	return w.changed(err, func(lb *balancer.LoadBalancer) {
+		lb.TargetGroups = slices.DeleteFunc(slices.Clone(lb.TargetGroups), gone)
+	})
+}
+
+func (w *writer) createListener(ctx context.Context, input elbv2.CreateListenerInput) error {
+	input.LoadBalancerArn, input.DefaultActions = w.arn(input.LoadBalancerArn), w.withARNs(input.DefaultActions)
+	out, err := w.AWS.ELBV2.CreateListener(ctx, &input)
+	if err != nil {
+		return err
+	}
+	made, err := only(out.Listeners)
+	w.noteCreated(balancer.ListenerName(*input.Port), made.ListenerArn)
+	return err
+}

@@ -1,0 +1,146 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/aws/smithy-go"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// BatchSize is what the AWS Load Balancer Controller sends; ELB documents no limit.
+const BatchSize = 200
+
+var errNoneRegistered = errors.New("ELB refused every instance")
+
+// register adds as many of the targets as ELB will take.
+func (w *writer) register(ctx context.Context, change targets.Change) error {
+	for batch := range slices.Chunk(change.Missing(), BatchSize) {
+		if err := w.registerBatch(ctx, change, batch); err != nil {
+			return err
+		}
+	}
+	members := w.Memory.Members(change.Group())
+	leaving := len(slices.DeleteFunc(slices.Clone(change.Surplus()), func(t targets.Target) bool { return !members.Has(t) }))
+	if leaving > 0 && leaving == len(members.Registered) {
+		// The last targets wait for this step, and must not go yet.
+		return errNoneRegistered
+	}
+	return nil
+}
+
+// registerBatch finds out what ELB will take of a batch that it accepts or refuses whole.
+func (w *writer) registerBatch(ctx context.Context, change targets.Change, batch []targets.Target) error {
+	batch, full := w.withoutRejected(batch)
+	if len(batch) == 0 || full {
+		return nil
+	}
+	group := change.Group()
+	err := w.sendRegister(ctx, group, batch)
+	switch {
+	case err == nil:
+		w.Memory.Registered(group, batch)
+		return nil
+	case awsapi.IsInvalidTarget(err):
+		if w.rejectNamed(batch, err) {
+			return w.registerBatch(ctx, change, batch)
+		}
+	case !awsapi.IsTargetQuota(err):
+		return err
+	case slices.ContainsFunc(change.Surplus(), w.Memory.Members(group).Has):
+		if err := w.deregister(ctx, group, change.Surplus()); err != nil {
+			return err
+		}
+		return w.registerBatch(ctx, change, batch)
+	case len(batch) == 1:
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.full = true
+		return nil
+	}
+	half := len(batch) / 2
+	if err := w.registerBatch(ctx, change, batch[:half]); err != nil {
+		return err
+	}
+	return w.registerBatch(ctx, change, batch[half:])
+}
+
+// withoutRejected also reports whether ELB has said that the load balancer is full.
+func (w *writer) withoutRejected(batch []targets.Target) (_ []targets.Target, full bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(batch), func(t targets.Target) bool { return w.rejected[t.ID] != "" }), w.full
+}
+
+// rejectNamed notes the instances that the error blames, and reports whether it blames any.
+func (w *writer) rejectNamed(batch []targets.Target, err error) (blamed bool) {
+	apiErr, _ := errors.AsType[smithy.APIError](err)
+	separates := func(r rune) bool { return strings.ContainsRune(` ,.:;'"[]()`, r) }
+	words := sets.New(strings.FieldsFunc(apiErr.ErrorMessage(), separates)...)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, target := range batch {
+		if len(batch) == 1 || words.Has(target.ID) {
+			w.rejected[target.ID] = apiErr.ErrorCode() + ": " + apiErr.ErrorMessage()
+			blamed = true
+		}
+	}
+	return blamed
+}
+
+// deregister leaves out those that a registration has removed to make room.
+func (w *writer) deregister(ctx context.Context, group targets.Group, surplus []targets.Target) error {
+	members := w.Memory.Members(group)
+	surplus = slices.DeleteFunc(slices.Clone(surplus), func(target targets.Target) bool { return !members.Has(target) })
+	for batch := range slices.Chunk(surplus, BatchSize) {
+		if err := w.sendDeregister(ctx, group, batch); err != nil {
+			return err
+		}
+		w.Memory.Deregistered(group, batch)
+	}
+	return nil
+}
+
+func (w *writer) sendRegister(ctx context.Context, group targets.Group, batch []targets.Target) error {
+	if group.Kind == spec.Classic {
+		input := elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: &group.Name, Instances: instances(batch)}
+		return send(ctx, w.AWS.ELB.RegisterInstancesWithLoadBalancer, input)
+	}
+	input := elbv2.RegisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(batch)}
+	return send(ctx, w.AWS.ELBV2.RegisterTargets, input)
+}
+
+func (w *writer) sendDeregister(ctx context.Context, group targets.Group, batch []targets.Target) error {
+	if group.Kind == spec.Classic {
+		input := elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: &group.Name, Instances: instances(batch)}
+		return send(ctx, w.AWS.ELB.DeregisterInstancesFromLoadBalancer, input)
+	}
+	input := elbv2.DeregisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(batch)}
+	return send(ctx, w.AWS.ELBV2.DeregisterTargets, input)
+}
+
+func instances(batch []targets.Target) []elbtypes.Instance {
+	list := make([]elbtypes.Instance, len(batch))
+	for i, target := range batch {
+		list[i] = elbtypes.Instance{InstanceId: &target.ID}
+	}
+	return list
+}
+
+func descriptions(batch []targets.Target) []elbv2types.TargetDescription {
+	list := make([]elbv2types.TargetDescription, len(batch))
+	for i, target := range batch {
+		list[i] = elbv2types.TargetDescription{Id: &target.ID, Port: &target.Port}
+	}
+	return list
+}

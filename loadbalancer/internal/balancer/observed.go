@@ -1,0 +1,83 @@
+package balancer
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
+)
+
+// Observed is what one sync knows of AWS.
+type Observed struct {
+	LoadBalancer
+	// Settings is nil unless the whole configuration was read.
+	Settings Settings
+	// Remains is, for a deletion, what is left of each kind. Namesake says that someone else's has the same name.
+	Remains  []LoadBalancer
+	Namesake bool
+
+	SecurityGroups securitygroup.Groups
+	Subnets        subnets.Subnets
+	Topology       subnets.Topology
+
+	// Fresh parts were read by this sync, and Failed ones could not be, for Err. Stale ones must be read before use.
+	Fresh, Failed, Stale Parts
+	Err                  error
+	// Drifted holds the instances that AWS has or lacks against what this process remembered.
+	Drifted sets.Set[string]
+	// MayLackRecent says that the reads are shared ones, which may not show a new target group.
+	MayLackRecent bool
+	At            time.Time
+}
+
+// Parts is a set of the reads that a sync makes only if deciding asks for them.
+type Parts uint8
+
+// The parts, in the order in which they are read.
+const (
+	// Description is the load balancer and its members.
+	Description Parts = 1 << iota
+	// Health is each target's, and which are draining.
+	Health
+	SecurityGroups
+	Subnets
+
+	VPC = SecurityGroups | Subnets
+)
+
+// Has reports whether any of the given parts is in the set.
+func (p Parts) Has(parts Parts) bool { return p&parts != 0 }
+
+// Lacking returns the first of the stale or needed parts that this sync has not tried to read, or 0.
+func (o Observed) Lacking(needed Parts) Parts {
+	lacking := (needed | o.Stale) &^ (o.Fresh | o.Failed)
+	return lacking & -lacking
+}
+
+// KnowsVPC reports whether node rules can be worked out.
+func (o Observed) KnowsVPC() bool { return !(o.Stale | o.Failed).Has(VPC) }
+
+// OwnSubnets returns the subnets that the load balancer is in.
+func (o Observed) OwnSubnets() subnets.Subnets { return o.Subnets.Only(o.SubnetIDs) }
+
+// Reading returns the Service as the incumbent read its loosely spelt values, if the load balancer was made from that.
+func (o Observed) Reading(wanted *spec.Spec) *spec.Spec {
+	literal := wanted.AsWritten
+	switch {
+	case literal == nil || !o.Exists:
+		return wanted
+	case o.Kind != wanted.Kind && o.Kind == literal.Kind:
+		return literal
+	case o.Settings == nil || literal.Kind != wanted.Kind || len(literal.Problems) > 0:
+		return wanted
+	}
+	for i, listener := range literal.Listeners {
+		if i < len(wanted.Listeners) && o.Settings.Serves(listener) && !o.Settings.Serves(wanted.Listeners[i]) {
+			return literal
+		}
+	}
+	return wanted
+}

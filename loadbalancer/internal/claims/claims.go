@@ -1,0 +1,91 @@
+// Package claims knows which load balancer relies on which node rule, so that no sync revokes a rule that another
+// is about to rely on. A claim is made before the rule is looked for, and given up only when traffic has left it.
+package claims
+
+import (
+	"maps"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Registry holds the claims. The zero value is ready, and is safe for concurrent use.
+type Registry struct {
+	mu     sync.Mutex
+	claims securitygroup.Claims
+}
+
+// Current returns the claims as they are now.
+func (r *Registry) Current() securitygroup.Claims {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.claims
+}
+
+// Presume starts the registry with the Services that may have load balancers, before any has been looked at.
+func (r *Registry) Presume(services []*v1.Service, parse func(*v1.Service) *spec.Spec) {
+	presumed := securitygroup.Claims{}
+	for _, service := range services {
+		wanted := parse(service)
+		presumed[ownership.Active(service, wanted.Cluster).Name] = securitygroup.Claim{Presumed: wanted}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.claims = presumed
+}
+
+// Extend adds to a load balancer's claim.
+func (r *Registry) Extend(owner string, more securitygroup.Claim) {
+	r.edit(owner, func(claim *securitygroup.Claim) {
+		addRules(claim, more)
+		claim.Groups = claim.Groups.Union(more.Groups)
+	})
+}
+
+// Move is Extend, but only the given groups back the load balancer's targets now. The targets lane alone knows that.
+func (r *Registry) Move(owner string, more securitygroup.Claim) {
+	r.edit(owner, func(claim *securitygroup.Claim) {
+		addRules(claim, more)
+		claim.Groups = more.Groups
+	})
+}
+
+func addRules(claim *securitygroup.Claim, more securitygroup.Claim) {
+	claim.Rules = claim.Rules.Union(more.Rules)
+	claim.Backend = claim.Backend || more.Backend
+}
+
+// SetRules says that the load balancer lives on only these rules. The configuration lane alone knows that.
+func (r *Registry) SetRules(owner string, only securitygroup.Claim) {
+	r.edit(owner, func(claim *securitygroup.Claim) { claim.Rules, claim.Backend = only.Rules, only.Backend })
+}
+
+// Drop forgets a load balancer.
+func (r *Registry) Drop(owner string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.claims = maps.Clone(r.claims)
+	delete(r.claims, owner)
+}
+
+// edit copies the claims only for a real change, as every node change passes here for every load balancer.
+func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.claims[owner]
+	claim := old
+	claim.Presumed = nil
+	change(&claim)
+	if old.Presumed == nil && old.Backend == claim.Backend && old.Groups.Equal(claim.Groups) &&
+		maps.Equal(old.Rules, claim.Rules) {
+		return
+	}
+	edited := make(securitygroup.Claims, len(r.claims)+1)
+	maps.Copy(edited, r.claims)
+	edited[owner] = claim
+	r.claims = edited
+}

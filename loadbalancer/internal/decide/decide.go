@@ -1,0 +1,169 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+)
+
+// Decision is a goal and the steps that lead there.
+type Decision struct {
+	*Goal
+	Plan plan.Plan
+	// Switchover is the steps after which traffic uses no node rules but those of Need.
+	Switchover plan.Plan
+	// Incomplete says that the plan had to leave some setting out.
+	Incomplete bool
+	Warnings   []spec.Warning
+}
+
+// Decide returns the steps towards the goal. groups and claims must be from after the goal's claim was made:
+// a rule that was revoked before then must not count as there.
+func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims) (*Decision, error) {
+	d := &Decision{Goal: goal}
+	switch {
+	case goal.Scope == scope.Deletion:
+		d.planDeletion(groups, claims)
+	case goal.Wanted.Kind == spec.External:
+		return nil, cloudprovider.ImplementedElsewhere
+	case goal.Scope.TargetsOnly():
+		d.planTargets(groups, claims)
+	default:
+		if err := d.planConfiguration(groups, claims); err != nil {
+			return nil, err
+		}
+	}
+	d.Plan = d.Plan.Feasible()
+	return d, nil
+}
+
+// planTargets opens node rules, registers, deregisters, and closes the rules that no target uses.
+func (d *Decision) planTargets(groups securitygroup.Groups, claims securitygroup.Claims) {
+	if !d.Observed.Exists {
+		return
+	}
+	var open, register, deregister, shut plan.Plan
+	if d.Observed.KnowsVPC() && !d.Config.DisableNodeRules {
+		open = d.Need.Open(groups)
+		if !d.Observed.Provisional {
+			shut = d.Need.CloseUnused(groups, claims)
+		}
+	}
+	for _, group := range d.Observed.TargetGroups {
+		add, remove := d.Targets.Steps(group, open)
+		register, deregister = append(register, add...), append(deregister, remove...)
+	}
+	if !d.Observed.KnowsVPC() {
+		// EC2 is needed to let a node in, but not to take one out.
+		register = nil
+	}
+	d.Plan = slices.Concat(open, register, deregister, shut)
+}
+
+// planConfiguration builds forwards and removes backwards: groups, node rules, the load balancer and its
+// targets; then what they replaced.
+func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securitygroup.Claims) error {
+	ownGroups, retag, err := d.ensureGroups(groups)
+	if err != nil {
+		return err
+	}
+	admission := balancer.Admission{OwnGroups: ownGroups}
+	if !d.Config.DisableNodeRules {
+		// A node rule may name a group that is yet to be made.
+		creations := slices.DeleteFunc(slices.Clone(ownGroups), func(step *plan.Step) bool { return step.Action != plan.Create })
+		admission.NodeRules = d.Need.Open(groups).Requiring(creations)
+	}
+	steps, err := d.Observed.Settings.Diff(d.balancer, admission)
+	if err != nil {
+		return err
+	}
+	path := steps.Path
+	before, after := d.Observed.OwnSubnets(), d.balancer.Subnets
+	path.SubnetRanges = slices.Concat(before.CIDRs(false), before.CIDRs(true), after.CIDRs(false), after.CIDRs(true))
+	var narrow plan.Plan
+	if own := d.ownGroup(d.Wanted.Kind); d.carries(own) {
+		narrow = own.Close(groups, d.ID.Cluster, securitygroup.Ingress(d.Wanted), path).Requiring(ownGroups)
+	}
+	cleanup, _ := d.cleanup(d.Need, groups, claims, path, admission.NodeRules)
+
+	d.Plan = slices.Concat(retag, admission.Steps(), steps.Plan, narrow, cleanup)
+	d.Switchover = slices.Concat(admission.Steps(), path.Steps())
+	d.Incomplete = steps.Incomplete
+	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted)
+	return nil
+}
+
+func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygroup.Claims) {
+	var targetGroups plan.Plan
+	for _, lb := range d.Observed.Remains {
+		if lb.Kind == spec.Network {
+			var remove plan.Plan
+			remove, targetGroups = nlb.Removal(d.ID, lb, d.Wanted, d.Ledger)
+			d.Switchover = append(d.Switchover, remove...)
+		} else if lb.Exists {
+			d.Switchover = append(d.Switchover, clb.Delete(d.ID.Name)...)
+		}
+	}
+	cleanup, _ := d.cleanup(d.Need, groups, claims, securitygroup.Path{}, nil)
+	d.Plan = slices.Concat(d.Switchover, targetGroups, cleanup.Requiring(d.Switchover))
+}
+
+// cleanup returns the steps that take back the node rules and groups that the load balancer has left.
+// undecided says that some stay until the other load balancers have been looked at.
+func (d *Decision) cleanup(
+	need securitygroup.Need, groups securitygroup.Groups, claims securitygroup.Claims, path securitygroup.Path, open plan.Plan,
+) (steps plan.Plan, undecided bool) {
+	var revoke, remove plan.Plan
+	if !d.Config.DisableNodeRules {
+		revoke, undecided = need.Close(groups, claims, path, open)
+	}
+	if !need.Backend && d.Ledger.Ahead().Has(record.Setting, usesBackend) {
+		var waits bool
+		remove, waits = need.RemoveBackend(groups, claims)
+		undecided = undecided || waits
+	}
+	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
+		own := d.ownGroup(kind)
+		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))
+		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil {
+			remove = append(remove, group.Remove()...)
+		}
+	}
+	return append(revoke, remove.Requiring(path.Groups, revoke)...), undecided
+}
+
+// Unfinished says why there is cleanup left once the plan has run and the old claim is given up, or returns nil.
+// Of two load balancers that leave a shared rule together, at least one learns here that it is free.
+func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.Claims) error {
+	need := d.Need
+	need.Rules, need.Groups = groups.WithIDs(need.Rules), claims[d.ID.Name].Groups
+	switch steps, undecided := d.cleanup(need, groups, claims, securitygroup.Path{}, nil); {
+	case undecided:
+		return errors.New("a shared rule stays until the other load balancers have been checked")
+	case len(steps) > 0:
+		return fmt.Errorf("it remains to %s", steps[0])
+	}
+	return nil
+}
+
+// RecordAfter returns the record to keep while a plan is not carried out whole.
+func (d *Decision) RecordAfter(outcome plan.Outcome) record.Record {
+	next := d.Ledger.Ahead()
+	for _, kind := range tags.Settled(d.Plan, outcome) {
+		next.Replace(kind, d.Ledger.Next.Keys(kind)...)
+	}
+	next.Add(record.Uneditable, nlb.Uneditable(outcome)...)
+	return next
+}

@@ -1,0 +1,171 @@
+// Package decide turns what is wanted and what was observed into a plan. It is pure: it has no context,
+// client, clock or lock, and what it lacks it asks for in its result.
+package decide
+
+import (
+	"errors"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// Input is all that a decision rests on.
+type Input struct {
+	Scope    scope.Scope
+	ID       ownership.LoadBalancer
+	Wanted   *spec.Spec
+	Observed balancer.Observed
+	Targets  targets.Choice
+
+	Record record.Record
+	// FirstSight says that this process has not brought the record up to date yet.
+	FirstSight bool
+	// SettledRules are the node rules of the last configuration that was applied whole, or nil while one is not.
+	SettledRules securitygroup.Rules
+	// ClaimedRules are all that the load balancer has needed since then.
+	ClaimedRules securitygroup.Rules
+
+	Config cloudconfig.LoadBalancer
+	// ClusterName is --cluster-name.
+	ClusterName string
+}
+
+// Goal is where a sync should end.
+type Goal struct {
+	Input
+	// Lacks is a read to make before the goal is worked out again, or 0.
+	Lacks balancer.Parts
+	// Refusal is why the Service cannot be applied.
+	Refusal error
+	// Claim is the node rules that traffic uses before, during or after the plan. It is nil if they are not known.
+	Claim *securitygroup.Claim
+	// Need is those that it uses afterwards.
+	Need securitygroup.Need
+	// Draining says that a security group keeps its rules only until targets have drained.
+	Draining bool
+	Ledger   *record.Ledger
+
+	balancer *balancer.Goal
+}
+
+// NewGoal looks up what the Service only names, and works out the node rules that it needs.
+func NewGoal(in Input) *Goal {
+	inherited := in.FirstSight && len(in.Record) == 0
+	g := &Goal{Input: in, Ledger: record.NewLedger(in.Record, false)}
+	switch {
+	case in.Scope == scope.Deletion:
+		g.Ledger.Inherited = inherited
+		g.aimAtDeletion()
+	case in.Scope.TargetsOnly():
+		g.aimAtTargets()
+	default:
+		g.Ledger.Inherited = inherited && in.Observed.Exists
+		g.Refusal = g.aimAtConfiguration()
+	}
+	return g
+}
+
+// Subnets returns those that the load balancer is to be in.
+func (g *Goal) Subnets() subnets.Subnets {
+	if g.balancer != nil {
+		return g.balancer.Subnets
+	}
+	return g.Observed.OwnSubnets()
+}
+
+func (g *Goal) aimAtTargets() {
+	switch {
+	case g.Wanted.Kind == spec.External:
+		g.keepHandedOverRules()
+	case !g.Observed.Exists:
+		g.Lacks, g.Claim = g.Observed.Lacking(0)&balancer.Description, &securitygroup.Claim{}
+	default:
+		groups := g.findNodeGroups()
+		if g.Observed.KnowsVPC() {
+			g.Need = g.liveNeed(groups, g.Ledger)
+			g.keepForDrainingTargets(&g.Need.Claim)
+			g.Claim = &g.Need.Claim
+		}
+	}
+	if g.Observed.Provisional {
+		// Its claim stays as presumed at start-up.
+		g.Claim = nil
+	}
+}
+
+// keepHandedOverRules claims the backend group's rules for an NLB whose Service now names another controller.
+func (g *Goal) keepHandedOverRules() {
+	if !g.Record.Has(record.Setting, usesBackend) {
+		g.Claim = &securitygroup.Claim{}
+		return
+	}
+	g.Lacks = g.Observed.Lacking(0) & balancer.SecurityGroups
+	if groups := g.Observed.SecurityGroups; groups != nil {
+		g.Claim = &securitygroup.Claim{Rules: groups.RulesFrom(groups.BackendRef(g.ID.Cluster)), Backend: true}
+		g.Claim.Groups.Incomplete = true
+	}
+}
+
+func (g *Goal) aimAtConfiguration() error {
+	observed := g.Observed
+	if err := observed.Refusal(g.Wanted); err != nil {
+		return err
+	}
+	groups := g.findNodeGroups()
+	if !observed.KnowsVPC() {
+		return observed.Err
+	}
+	if observed.MayLackRecent {
+		g.Ledger.Next.Add(record.TargetGroup, g.Record.Keys(record.TargetGroup)...)
+	}
+	goal := &balancer.Goal{
+		Spec: g.Wanted, ID: g.ID, Current: observed.LoadBalancer, Targets: g.Targets,
+		TagEdit: tags.NewEdit(g.Wanted, g.Ledger), Ledger: g.Ledger,
+	}
+	if observed.Exists && observed.Internal != g.Wanted.Internal {
+		goal.Warn(spec.EditRefused, "the load balancer is still %s: AWS cannot change its scheme. "+
+			"Create a new Service and move clients to it, or undo the edit", publicOrInternal(observed.Internal))
+	}
+	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
+		return err
+	}
+	g.balancer = goal
+	g.Need = g.needOf(observed.LoadBalancer, goal.GroupRefs, g.Ledger)
+	g.Need.Groups = groups
+	if goal.Kind == spec.Network {
+		g.Need.Rules = g.wantedNetworkRules(goal)
+	}
+	g.keepForDrainingTargets(&g.Need.Claim)
+
+	live := g.liveNeed(g.Need.Groups, record.NewLedger(g.Record, false))
+	g.Claim = &securitygroup.Claim{
+		Rules: live.Rules.Union(g.Need.Rules), Groups: g.Need.Groups, Backend: live.Backend || g.Need.Backend,
+	}
+	return g.checkRuleLimits()
+}
+
+func publicOrInternal(internal bool) string {
+	if internal {
+		return "internal"
+	}
+	return "public"
+}
+
+func (g *Goal) aimAtDeletion() {
+	for _, lb := range g.Observed.Remains {
+		if lb.Exists {
+			// This records the shared groups that it carries, of which nothing tells once it is gone.
+			g.needOf(lb, g.attachedRefs(lb), g.Ledger)
+		}
+	}
+	g.Need = g.noNeed(g.Ledger)
+	g.Need.Namesake = g.Observed.Namesake
+}

@@ -1,0 +1,100 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+func (g *Goal) ownGroup(kind spec.Kind) securitygroup.Own {
+	return securitygroup.OwnGroup(kind, g.ID, g.ClusterName)
+}
+
+func (g *Goal) backendRef() string { return g.Observed.SecurityGroups.BackendRef(g.ID.Cluster) }
+
+// chooseGroups sets the groups to attach, the primary one first.
+func (g *Goal) chooseGroups(goal *balancer.Goal) error {
+	asked, attached := goal.Groups, goal.Current.GroupIDs
+	refs, err := g.askedGroups(asked, attached)
+	switch {
+	case err != nil:
+		return err
+	case goal.Kind == spec.Classic || !goal.Current.Exists:
+	case len(attached) == 0:
+		if len(asked.Given)+len(asked.Extra) > 0 || asked.PrivateLink != "" {
+			goal.Warn(spec.EditRefused, "security group settings are not applied: an NLB made without a group "+
+				"can never get one. Create a new Service and move clients to it")
+		}
+		refs = nil
+	case len(refs) == 0:
+		if asked.Disabled {
+			goal.Warn(spec.EditRefused, "annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
+				"Create a new Service and move clients to it")
+		}
+		refs = attached
+	}
+	if len(refs) == 0 && len(asked.PrefixLists) > 0 {
+		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group")
+	}
+	goal.GroupRefs = refs
+	return nil
+}
+
+func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, error) {
+	groups := g.Observed.SecurityGroups
+	var refs []string
+	add := func(ref string) {
+		if !slices.Contains(refs, ref) {
+			refs = append(refs, ref)
+		}
+	}
+	if asked.Own {
+		add(groups.Ref(g.ownGroup(g.Wanted.Kind).Name))
+	}
+	for _, name := range slices.Concat(asked.Given, asked.Extra) {
+		id, err := groups.Identify(name)
+		if err != nil && !slices.Contains(attached, name) {
+			return nil, fmt.Errorf("%w in %s", err, g.ID.Cluster.VPCID)
+		}
+		add(id)
+	}
+	if asked.Backend || (asked.NodeRules == spec.InheritedNodeRules && slices.Contains(attached, g.backendRef())) {
+		add(g.backendRef())
+	}
+	return refs, nil
+}
+
+// attachedRefs returns a live load balancer's groups, the primary one first as far as the Service tells.
+func (g *Goal) attachedRefs(lb balancer.LoadBalancer) []string {
+	own := g.Observed.SecurityGroups.Ref(g.ownGroup(lb.Kind).Name)
+	asked := g.Wanted.Groups
+	preferred := slices.Concat([]string{own}, asked.Given, asked.Extra, slices.Sorted(slices.Values(lb.GroupIDs)))
+	return slices.DeleteFunc(preferred, func(id string) bool { return !slices.Contains(lb.GroupIDs, id) })
+}
+
+// carries reports whether the load balancer is to carry a group of ours.
+func (g *Goal) carries(own securitygroup.Own) bool {
+	return g.balancer != nil && slices.Contains(g.balancer.GroupRefs, g.Observed.SecurityGroups.Ref(own.Name))
+}
+
+// ensureGroups returns the steps that make and fill the groups of ours that the load balancer is to carry.
+func (g *Goal) ensureGroups(groups securitygroup.Groups) (open, retag plan.Plan, err error) {
+	cluster := g.ID.Cluster
+	if own := g.ownGroup(g.Wanted.Kind); g.carries(own) {
+		content := securitygroup.Content{
+			Rules: securitygroup.Ingress(g.Wanted), Tags: g.Wanted.TagsWith(cluster.OwnerTags()), Edit: g.balancer.TagEdit,
+		}
+		open, retag, err = own.Ensure(groups, cluster, content)
+		err = errors.Join(content.Rules.CheckLimit(groups.Named(own.Name), g.Config.RulesPerSecurityGroup), err)
+	}
+	if backend := securitygroup.BackendGroup(cluster); g.carries(backend) {
+		create, _, backendErr := backend.Ensure(groups, cluster, securitygroup.Content{Tags: cluster.OwnerTags()})
+		open, err = append(open, create...), errors.Join(err, backendErr)
+	}
+	return open, retag, err
+}

@@ -1,0 +1,64 @@
+package decide
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// DrainingCheckInterval is how often AWS is asked whether targets have drained.
+const DrainingCheckInterval = time.Minute
+
+// findNodeGroups returns the security groups behind the targets, and asks for any read that choosing them lacked.
+func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
+	observed := g.Observed
+	groups := observed.SecurityGroups.Behind(g.ID.Cluster, g.Targets.Targets)
+	var needed balancer.Parts
+	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 {
+		needed |= balancer.Health
+	}
+	if groups.Unlisted {
+		needed |= balancer.SecurityGroups
+	}
+	if len(observed.OwnSubnets()) < len(observed.SubnetIDs) {
+		needed |= balancer.Subnets
+	}
+	g.Lacks = observed.Lacking(needed)
+	return groups
+}
+
+// keepForDrainingTargets adds the groups of the instances that are leaving. ELB goes on using a deregistered
+// target for minutes, so its rules stay until AWS no longer lists it.
+func (g *Goal) keepForDrainingTargets(claim *securitygroup.Claim) {
+	if !g.Need.HasRulesOnUnusedGroups(g.Observed.SecurityGroups) {
+		return
+	}
+	leaving := sets.New(g.Targets.Leaving...)
+	unknown, due := false, false
+	for _, group := range g.Observed.TargetGroups {
+		members := group.Members
+		leaving.Insert(targets.IDs(members.Draining.UnsortedList())...)
+		unknown = unknown || members.DrainingUnknown
+		due = due || (members.Draining.Len() > 0 && g.Observed.At.Sub(members.ReadAt) >= DrainingCheckInterval)
+	}
+	if unknown || due {
+		g.Lacks = cmp.Or(g.Lacks, g.Observed.Lacking(balancer.Health))
+	}
+	draining := securitygroup.NodeGroups{Keep: sets.New[string](), Incomplete: unknown}
+	for id := range leaving {
+		if instance := g.Targets.Roster.Instance(id); instance != nil && len(instance.SecurityGroupIDs) > 0 {
+			draining.Keep.Insert(instance.SecurityGroupIDs...)
+		} else {
+			draining.Incomplete = true
+		}
+	}
+	g.Draining = draining.Incomplete || !claim.Groups.Open.IsSuperset(draining.Keep)
+	claim.Groups = claim.Groups.Union(draining)
+}

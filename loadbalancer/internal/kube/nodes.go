@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+)
+
+// learnTimeout is how long a sync waits for EC2 before it goes on with what is known.
+const learnTimeout = 3 * time.Second
+
+var errColdCache = errors.New("the Node cache is not full yet")
+
+// Nodes gives the filter its nodes.
+type Nodes struct {
+	Config    cloudconfig.NodeFilter
+	Cluster   awsapi.Cluster
+	Inventory *inventory.Inventory
+	Lister    corelisters.NodeLister
+	HasSynced func() bool
+
+	changes  atomic.Uint64
+	mu       sync.Mutex
+	roster   *nodefilter.Roster
+	rosterAt uint64
+}
+
+// Changed must be called whenever a Node or an instance changes in a way that the filter reads.
+func (n *Nodes) Changed() { n.changes.Add(1) }
+
+// Roster returns the nodes as they are now.
+func (n *Nodes) Roster() (*nodefilter.Roster, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	changes := n.changes.Load()
+	if n.roster != nil && changes == n.rosterAt {
+		return n.roster, nil
+	}
+	nodes, err := n.list()
+	if err != nil {
+		return nil, err
+	}
+	n.roster, n.rosterAt = nodefilter.NewRoster(n.Config, n.Cluster, nodes, n.Inventory.Lookup), changes
+	return n.roster, nil
+}
+
+// LearnInstances has the inventory read the instances that EC2 has not shown running.
+// A failure only leaves them unknown, which bars joining and removes nobody.
+func (n *Nodes) LearnInstances(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, learnTimeout)
+	defer cancel()
+	nodes, err := n.list()
+	if err == nil {
+		err = n.Inventory.Learn(ctx, nodefilter.InstanceIDs(nodes))
+	}
+	if err != nil {
+		klog.V(2).InfoS("Going on without news of some instances", "err", err)
+	}
+}
+
+func (n *Nodes) list() ([]*v1.Node, error) {
+	if !n.HasSynced() {
+		return nil, errColdCache
+	}
+	return n.Lister.List(labels.Everything())
+}

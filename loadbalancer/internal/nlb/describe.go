@@ -1,0 +1,128 @@
+// Package nlb compares a Network Load Balancer with what is wanted of it. It is pure.
+package nlb
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// Description is what DescribeLoadBalancers says of one load balancer.
+type Description = elbv2types.LoadBalancer
+
+// GroupDescription is what DescribeTargetGroups says of one target group.
+type GroupDescription = elbv2types.TargetGroup
+
+// Describe returns the load balancer in a description, without its target groups.
+func Describe(found Description) balancer.LoadBalancer {
+	lb := balancer.LoadBalancer{
+		Kind: spec.Network, Exists: true, Name: aws.ToString(found.LoadBalancerName),
+		ARN: aws.ToString(found.LoadBalancerArn), Hostname: aws.ToString(found.DNSName),
+		Internal: found.Scheme == elbv2types.LoadBalancerSchemeEnumInternal, GroupIDs: found.SecurityGroups,
+	}
+	if found.State != nil && found.State.Code == elbv2types.LoadBalancerStateEnumFailed {
+		lb.Failure = cmp.Or(aws.ToString(found.State.Reason), "no reason given")
+	}
+	for _, zone := range found.AvailabilityZones {
+		lb.SubnetIDs = append(lb.SubnetIDs, aws.ToString(zone.SubnetId))
+	}
+	return lb
+}
+
+// GroupsInUse returns the target groups of ours in a listing that the load balancer forwards to.
+func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.Groups {
+	return describeGroups(id, listing, true, func(found GroupDescription) bool {
+		return slices.Contains(found.LoadBalancerArns, arn)
+	})
+}
+
+// UnusedGroups returns the target groups in a listing that no load balancer forwards to, as far as their
+// names or the record prove them ours. arn is empty if there is no load balancer.
+func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription, old record.Record) targets.Groups {
+	// A target group can still list a load balancer that has just been deleted.
+	wasOurs := func(other string) bool { return other != arn && strings.Contains(other, "/"+id.Name+"/") }
+	return describeGroups(id, listing, false, func(found GroupDescription) bool {
+		unused := len(found.LoadBalancerArns) == 0 || slices.ContainsFunc(found.LoadBalancerArns, wasOurs)
+		return unused && (old.Has(record.TargetGroup, *found.TargetGroupName) || id.HasNamed(describeGroup(found)))
+	})
+}
+
+func describeGroups(
+	id ownership.LoadBalancer, listing []GroupDescription, inUse bool, matches func(GroupDescription) bool,
+) targets.Groups {
+	var groups targets.Groups
+	for _, found := range listing {
+		mayBeOurs := found.TargetType == elbv2types.TargetTypeEnumInstance &&
+			aws.ToString(found.VpcId) == id.Cluster.VPCID && id.MayHaveNamed(aws.ToString(found.TargetGroupName))
+		if mayBeOurs && matches(found) {
+			group := describeGroup(found)
+			group.InUse = inUse
+			groups = append(groups, group)
+		}
+	}
+	slices.SortFunc(groups, func(a, b targets.Group) int {
+		return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.Name, b.Name))
+	})
+	return groups
+}
+
+func describeGroup(found GroupDescription) targets.Group {
+	// "traffic-port" is no number, and so becomes 0.
+	healthPort, _ := strconv.ParseUint(aws.ToString(found.HealthCheckPort), 10, 16)
+	return targets.Group{
+		Kind: spec.Network, Name: aws.ToString(found.TargetGroupName), ARN: aws.ToString(found.TargetGroupArn),
+		Port: aws.ToInt32(found.Port), Protocol: spec.Protocol(found.Protocol),
+		IPv6: found.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6,
+		Health: spec.HealthCheck{
+			Protocol: spec.Protocol(found.HealthCheckProtocol), Port: int32(healthPort),
+			Path:         aws.ToString(found.HealthCheckPath),
+			SuccessCodes: aws.ToString(ptr.Deref(found.Matcher, elbv2types.Matcher{}).HttpCode),
+			Interval:     aws.ToInt32(found.HealthCheckIntervalSeconds), Timeout: aws.ToInt32(found.HealthCheckTimeoutSeconds),
+			Healthy: aws.ToInt32(found.HealthyThresholdCount), Unhealthy: aws.ToInt32(found.UnhealthyThresholdCount),
+		},
+	}
+}
+
+// DescribeMembers returns the targets in an answer to DescribeTargetHealth.
+func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescription, now time.Time) targets.Members {
+	members := targets.Members{
+		Registered: make(map[targets.Target]nodefilter.Health, len(found)), Draining: sets.New[targets.Target](), ReadAt: now,
+	}
+	for _, described := range found {
+		if described.Target == nil {
+			continue
+		}
+		target := targets.Target{ID: aws.ToString(described.Target.Id), Port: ptr.Deref(described.Target.Port, group.Port)}
+		switch ptr.Deref(described.TargetHealth, elbv2types.TargetHealth{}).State {
+		case elbv2types.TargetHealthStateEnumDraining:
+			members.Draining.Insert(target)
+		case elbv2types.TargetHealthStateEnumHealthy:
+			members.Registered[target] = nodefilter.Healthy
+		case elbv2types.TargetHealthStateEnumInitial:
+			members.Registered[target] = nodefilter.Starting
+		case elbv2types.TargetHealthStateEnumUnhealthy, elbv2types.TargetHealthStateEnumUnhealthyDraining,
+			elbv2types.TargetHealthStateEnumUnused:
+			members.Registered[target] = nodefilter.Unhealthy
+		default:
+			members.Registered[target] = nodefilter.HealthUnknown
+		}
+	}
+	return members
+}
+
+// IsOtherType reports whether ELB has listed an Application or Gateway Load Balancer.
+func IsOtherType(found Description) bool { return found.Type != elbv2types.LoadBalancerTypeEnumNetwork }

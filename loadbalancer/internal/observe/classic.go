@@ -1,0 +1,84 @@
+package observe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// ListClassic describes the named Classic load balancer, or without a name every one in the region.
+func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Listing[clb.Description], err error) {
+	input := &elb.DescribeLoadBalancersInput{LoadBalancerNames: name, PageSize: pageSize(len(name) == 0)}
+	listing.All, err = awsapi.Collect(ctx, elb.NewDescribeLoadBalancersPaginator(o.aws.ELB, input),
+		func(page *elb.DescribeLoadBalancersOutput) []clb.Description { return page.LoadBalancerDescriptions })
+	if err != nil {
+		return listing, awsapi.Ignore(awsapi.IsNotFound, err)
+	}
+	var names []string
+	for _, found := range listing.All {
+		if len(name) > 0 || o.mayBeOurs(found.LoadBalancerName, found.VPCId) {
+			names = append(names, aws.ToString(found.LoadBalancerName))
+		}
+	}
+	listing.Tags, err = o.readTags(names, func(batch []string, into map[string]awsapi.Tags) error {
+		out, err := o.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
+		if err != nil {
+			return err
+		}
+		for _, found := range out.TagDescriptions {
+			into[aws.ToString(found.LoadBalancerName)] = clb.TagsFrom(found.Tags)
+		}
+		return nil
+	})
+	return listing, err
+}
+
+func (o *Observer) findClassic(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
+	listing, err := list(ctx, id, o.maxAge(look), o.classic, o.ListClassic)
+	i := slices.IndexFunc(listing.All, func(d clb.Description) bool { return aws.ToString(d.LoadBalancerName) == id.Name })
+	if err != nil || i < 0 {
+		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Classic}}, err
+	}
+	found := described{LoadBalancer: clb.Describe(listing.All[i]), classic: listing.All[i], tags: listing.Tags[id.Name]}
+	return found, checkOwner(id, found.classic.VPCId, found.tags)
+}
+
+func (o *Observer) readClassicSettings(ctx context.Context, found described) (balancer.Settings, error) {
+	settings := clb.Settings{Description: found.classic, Tags: found.tags}
+	if !found.Exists {
+		return settings, nil
+	}
+	input := &elb.DescribeLoadBalancerAttributesInput{LoadBalancerName: &found.Name}
+	out, err := o.aws.ELB.DescribeLoadBalancerAttributes(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	settings.Attributes = out.LoadBalancerAttributes
+	return settings, nil
+}
+
+func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) (targets.Members, error) {
+	now := o.clock.Now()
+	var out *elb.DescribeInstanceHealthOutput
+	const neededFor = "keeping the last healthy instances until their replacements are healthy"
+	allowed, err := o.ifAllowed(describeInstanceHealth, neededFor, func() (err error) {
+		out, err = o.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &group.Name})
+		return err
+	})
+	switch {
+	case err != nil:
+		return targets.Members{}, err
+	case !allowed:
+		return clb.GuessedMembers(group.Health, group.Members, o.started, now), nil
+	}
+	return clb.CheckedMembers(out.InstanceStates, group.Members, now), nil
+}

@@ -1,0 +1,66 @@
+package observe
+
+import (
+	"context"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// readConfiguration reads all that a Service sets.
+func (o *Observer) readConfiguration(ctx context.Context, request Request) (balancer.Observed, error) {
+	look := search{listed: request.mayUseListing(), unusedGroups: !request.Settled}
+	request.Memory.listingIsStale.Store(true)
+	o.awaitTrust(&request.Memory.edits)
+	observed, found, err := o.read(ctx, request, look)
+	if err == nil && !observed.Exists && !look.unusedGroups {
+		// It was deleted behind our back, and has left target groups.
+		observed, found, err = o.read(ctx, request, search{unusedGroups: true})
+	}
+	wanted := observed.Reading(request.Wanted)
+	if err != nil || observed.Refusal(wanted) != nil {
+		return observed, err
+	}
+	observed.MayLackRecent = look.listed
+	if wanted.Kind == spec.Classic {
+		observed.Settings, err = o.readClassicSettings(ctx, found)
+	} else {
+		observed.Settings, err = o.readNetworkSettings(ctx, request, wanted, found)
+	}
+	if err != nil {
+		return observed, err
+	}
+	maxAge := readNow
+	if look.listed {
+		maxAge = o.listingMaxAge()
+	} else if request.Scope == scope.DriftCheck {
+		maxAge = driftMaxAge
+	}
+	return o.withVPC(ctx, observed, maxAge, observed.DiscoversSubnets(wanted))
+}
+
+// readRemains finds what a Service has of both kinds, whatever its annotations and ports now say.
+func (o *Observer) readRemains(ctx context.Context, request Request) (observed balancer.Observed, err error) {
+	// Until then, "not there" proves nothing.
+	o.awaitTrust(&request.Memory.edits)
+	o.awaitTrust(&request.Memory.failures)
+	request.Memory.listingIsStale.Store(true)
+	observed.At = o.clock.Now()
+	if observed.SecurityGroups, err = o.readSecurityGroups(ctx, readNow); err != nil {
+		return observed, err
+	}
+	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
+		found, err := o.find(ctx, request, kind, search{unusedGroups: true})
+		switch {
+		case ownership.IsForeign(err):
+			observed.Namesake = true
+		case err != nil:
+			return observed, err
+		default:
+			observed.Remains = append(observed.Remains, found.LoadBalancer)
+		}
+	}
+	return observed, nil
+}

@@ -1,0 +1,46 @@
+package observe
+
+import (
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+)
+
+// askAgainAfter is how soon a newly granted permission is noticed.
+const askAgainAfter = 10 * time.Minute
+
+// IAM actions that the incumbent's policy lacks.
+const (
+	describeTags                  = "elasticloadbalancing:DescribeTags"
+	describeInstanceHealth        = "elasticloadbalancing:DescribeInstanceHealth"
+	describeTargetGroupAttributes = "elasticloadbalancing:DescribeTargetGroupAttributes"
+	describeListenerAttributes    = "elasticloadbalancing:DescribeListenerAttributes"
+	describeListenerCertificates  = "elasticloadbalancing:DescribeListenerCertificates"
+)
+
+// NoteDenial logs, once for each IAM action, that the controller goes on without it.
+func (o *Observer) NoteDenial(action, neededFor string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if _, said := o.deniedAt[action]; !said {
+		klog.InfoS("Going on without an IAM permission", "action", action, "neededFor", neededFor)
+	}
+	o.deniedAt[action] = o.clock.Now()
+}
+
+// ifAllowed makes a read unless it was lately denied. A denial is no error.
+func (o *Observer) ifAllowed(action, neededFor string, read func() error) (allowed bool, err error) {
+	o.mu.Lock()
+	at, denied := o.deniedAt[action]
+	o.mu.Unlock()
+	if denied && o.clock.Since(at) < askAgainAfter {
+		return false, nil
+	}
+	if err := read(); !awsapi.IsDenied(err) {
+		return true, err
+	}
+	o.NoteDenial(action, neededFor)
+	return false, nil
+}

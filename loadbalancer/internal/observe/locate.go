@@ -1,0 +1,137 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// search says how to look for a load balancer.
+type search struct {
+	// listed takes the listings shared at start-up instead of asking by name.
+	listed bool
+	// unusedGroups also finds target groups without a listener. Proving whose one is takes time.
+	unusedGroups bool
+}
+
+func (o *Observer) maxAge(look search) time.Duration {
+	if look.listed {
+		return o.listingMaxAge()
+	}
+	return readNow
+}
+
+// described is a load balancer without its members, and AWS's whole answer about it.
+type described struct {
+	balancer.LoadBalancer
+	classic clb.Description
+	network nlb.Description
+	// tags is nil if IAM does not allow reading them.
+	tags awsapi.Tags
+}
+
+// Find returns the load balancer that exists, of either kind, and remembers nothing.
+func (o *Observer) Find(ctx context.Context, request Request) (balancer.LoadBalancer, error) {
+	found, err := o.locate(ctx, request, search{})
+	return found.LoadBalancer, err
+}
+
+// locate returns the load balancer that exists, of either kind, or else the absence of the wanted one.
+func (o *Observer) locate(ctx context.Context, request Request, look search) (described, error) {
+	first, second := spec.Classic, spec.Network
+	if request.Wanted.Kind == spec.Network {
+		first, second = second, first
+	}
+	found, err := o.find(ctx, request, first, look)
+	if err != nil || found.Exists {
+		return found, err
+	}
+	if look.listed {
+		// The Service has had a load balancer, so a listing that lacks it is not taken at its word.
+		return o.locate(ctx, request, search{unusedGroups: look.unusedGroups})
+	}
+	if other, err := o.find(ctx, request, second, search{}); err != nil || other.Exists {
+		return other, err
+	}
+	return found, nil
+}
+
+func (o *Observer) find(ctx context.Context, request Request, kind spec.Kind, look search) (described, error) {
+	if kind == spec.Classic {
+		return o.findClassic(ctx, request.Memory.id, look)
+	}
+	return o.findNetwork(ctx, request.Memory.id, request.Record, look)
+}
+
+// checkOwner returns a ForeignError for a load balancer with our name that is elsewhere, or another cluster's.
+func checkOwner(id ownership.LoadBalancer, vpcID *string, tags awsapi.Tags) error {
+	switch {
+	case aws.ToString(vpcID) != id.Cluster.VPCID:
+		return ownership.ForeignError{Name: id.Name, Why: "is in " + aws.ToString(vpcID)}
+	case id.Cluster.IsForeign(tags):
+		return ownership.ForeignError{Name: id.Name, Why: "is tagged for another cluster"}
+	}
+	return nil
+}
+
+// Listing is the load balancers of one kind.
+type Listing[Description any] struct {
+	All []Description
+	// Tags are by name, for those that may be a Service's. It is nil if IAM does not allow reading them.
+	Tags map[string]awsapi.Tags
+}
+
+func (o *Observer) mayBeOurs(name, vpcID *string) bool {
+	return aws.ToString(vpcID) == o.cluster.VPCID && ownership.MayBeAServices(aws.ToString(name))
+}
+
+// pageSize returns ELB's largest for a listing of the whole region, and none
+// otherwise: ELB refuses a page size beside a load balancer's name.
+func pageSize(wholeRegion bool) *int32 {
+	if wholeRegion {
+		return new(int32(400))
+	}
+	return nil
+}
+
+// tagReadBatch is the most resources that one DescribeTags call takes.
+const tagReadBatch = 20
+
+// readTags returns tags by the resources' IDs, or nil if IAM does not allow reading them.
+func (o *Observer) readTags(
+	ids []string, read func(batch []string, into map[string]awsapi.Tags) error,
+) (map[string]awsapi.Tags, error) {
+	byID := map[string]awsapi.Tags{}
+	allowed, err := o.ifAllowed(describeTags, "checking whose a load balancer is, and repairing its tags", func() error {
+		for batch := range slices.Chunk(ids, tagReadBatch) {
+			if err := read(batch, byID); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if !allowed || err != nil {
+		return nil, err
+	}
+	return byID, nil
+}
+
+// list returns a listing that has the load balancer if it exists.
+func list[Description any](
+	ctx context.Context, id ownership.LoadBalancer, maxAge time.Duration,
+	shared *cache[Listing[Description]], read func(context.Context, ...string) (Listing[Description], error),
+) (Listing[Description], error) {
+	if maxAge == readNow {
+		return read(ctx, id.Name)
+	}
+	return shared.get(ctx, maxAge, func(ctx context.Context) (Listing[Description], error) { return read(ctx) })
+}

@@ -1,0 +1,111 @@
+package observe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// ListNetwork describes the named ELBv2 load balancer, or without a name every one in the region.
+func (o *Observer) ListNetwork(ctx context.Context, name ...string) (listing Listing[nlb.Description], err error) {
+	input := &elbv2.DescribeLoadBalancersInput{Names: name, PageSize: pageSize(len(name) == 0)}
+	listing.All, err = awsapi.Collect(ctx, elbv2.NewDescribeLoadBalancersPaginator(o.aws.ELBV2, input),
+		func(page *elbv2.DescribeLoadBalancersOutput) []nlb.Description { return page.LoadBalancers })
+	if err != nil {
+		return listing, awsapi.Ignore(awsapi.IsNotFound, err)
+	}
+	var names, arns []string
+	for _, found := range listing.All {
+		if len(name) > 0 || o.mayBeOurs(found.LoadBalancerName, found.VpcId) {
+			names = append(names, aws.ToString(found.LoadBalancerName))
+			arns = append(arns, aws.ToString(found.LoadBalancerArn))
+		}
+	}
+	byARN, err := o.NetworkTags(ctx, arns)
+	if byARN != nil {
+		listing.Tags = map[string]awsapi.Tags{}
+		for i, name := range names {
+			listing.Tags[name] = byARN[arns[i]]
+		}
+	}
+	return listing, err
+}
+
+// NetworkTags returns the tags of ELBv2 resources by ARN, or nil if IAM does not allow reading them.
+func (o *Observer) NetworkTags(ctx context.Context, arns []string) (map[string]awsapi.Tags, error) {
+	return o.readTags(arns, func(batch []string, into map[string]awsapi.Tags) error {
+		out, err := o.aws.ELBV2.DescribeTags(ctx, &elbv2.DescribeTagsInput{ResourceArns: batch})
+		if err != nil {
+			return err
+		}
+		for _, found := range out.TagDescriptions {
+			into[aws.ToString(found.ResourceArn)] = awsapi.Tags(nlb.AttributesFrom(found.Tags))
+		}
+		return nil
+	})
+}
+
+// ListTargetGroups describes every target group in the region.
+func (o *Observer) ListTargetGroups(ctx context.Context) ([]nlb.GroupDescription, error) {
+	return o.listTargetGroupsOf(ctx, nil)
+}
+
+func (o *Observer) listTargetGroupsOf(ctx context.Context, arn *string) ([]nlb.GroupDescription, error) {
+	input := &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: arn, PageSize: pageSize(arn == nil)}
+	return awsapi.Collect(ctx, elbv2.NewDescribeTargetGroupsPaginator(o.aws.ELBV2, input),
+		func(page *elbv2.DescribeTargetGroupsOutput) []nlb.GroupDescription { return page.TargetGroups })
+}
+
+func (o *Observer) findNetwork(
+	ctx context.Context, id ownership.LoadBalancer, old record.Record, look search,
+) (found described, err error) {
+	if found, err = o.describeNetwork(ctx, id, look); err != nil {
+		return found, err
+	}
+	var groups []nlb.GroupDescription
+	switch {
+	case look.listed && !found.Exists:
+	case look.listed || look.unusedGroups:
+		groups, err = o.targetGroups.get(ctx, o.maxAge(look), o.ListTargetGroups)
+	case found.Exists:
+		groups, err = o.listTargetGroupsOf(ctx, &found.ARN)
+	}
+	found.TargetGroups = nlb.GroupsInUse(id, found.ARN, groups)
+	if look.unusedGroups {
+		found.TargetGroups = append(found.TargetGroups, nlb.UnusedGroups(id, found.ARN, groups, old)...)
+	}
+	return found, err
+}
+
+func (o *Observer) describeNetwork(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
+	listing, err := list(ctx, id, o.maxAge(look), o.network, o.ListNetwork)
+	i := slices.IndexFunc(listing.All, func(d nlb.Description) bool { return aws.ToString(d.LoadBalancerName) == id.Name })
+	if err != nil || i < 0 {
+		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Network}}, err
+	}
+	found := described{LoadBalancer: nlb.Describe(listing.All[i]), network: listing.All[i], tags: listing.Tags[id.Name]}
+	if kind := found.network.Type; kind != elbv2types.LoadBalancerTypeEnumNetwork {
+		return found, ownership.ForeignError{Name: id.Name, Why: "is of type " + string(kind)}
+	}
+	return found, checkOwner(id, found.network.VpcId, found.tags)
+}
+
+func (o *Observer) readTargetHealth(ctx context.Context, group targets.Group) (targets.Members, error) {
+	began := o.clock.Now()
+	out, err := o.aws.ELBV2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &group.ARN})
+	if err != nil {
+		return targets.Members{}, err
+	}
+	return nlb.DescribeMembers(group, out.TargetHealthDescriptions, began), nil
+}

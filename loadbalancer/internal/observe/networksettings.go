@@ -1,0 +1,142 @@
+package observe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// settingsReader reads one NLB's settings.
+type settingsReader struct {
+	*Observer
+	nlb.Settings
+	old record.Record
+}
+
+// readNetworkSettings reads only what the Service sets or has set.
+func (o *Observer) readNetworkSettings(
+	ctx context.Context, request Request, wanted *spec.Spec, found described,
+) (balancer.Settings, error) {
+	r := settingsReader{Observer: o, old: request.Record}
+	r.Description, r.GroupAttributes = found.network, map[string]spec.Attributes{}
+	if found.Exists {
+		if err := r.readLoadBalancer(ctx, found); err != nil {
+			return nil, err
+		}
+	}
+	for _, want := range wanted.Listeners {
+		group := r.GroupFor(request.Memory.id, want, found.TargetGroups, r.old)
+		if err := r.readGroupAttributes(ctx, want, group); err != nil {
+			return nil, err
+		}
+		if err := r.readListener(ctx, want); err != nil {
+			return nil, err
+		}
+	}
+	if len(wanted.Tags)+len(r.old.Keys(record.Tag)) == 0 {
+		return r.Settings, nil
+	}
+	var arns []string
+	for _, resource := range r.Taggable(request.Memory.id, found.TargetGroups) {
+		arns = append(arns, resource.ID)
+	}
+	var err error
+	r.Tags, err = o.NetworkTags(ctx, arns)
+	return r.Settings, err
+}
+
+func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) error {
+	listeners, err := awsapi.Collect(ctx,
+		elbv2.NewDescribeListenersPaginator(r.aws.ELBV2, &elbv2.DescribeListenersInput{LoadBalancerArn: &found.ARN}),
+		func(page *elbv2.DescribeListenersOutput) []elbv2types.Listener { return page.Listeners })
+	if err != nil {
+		return err
+	}
+	input := &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &found.ARN}
+	out, err := r.aws.ELBV2.DescribeLoadBalancerAttributes(ctx, input)
+	if err != nil {
+		return err
+	}
+	r.Listeners = nlb.DescribeListeners(listeners, found.TargetGroups)
+	r.Attributes = nlb.AttributesFrom(out.Attributes)
+	return nil
+}
+
+// ifSet makes a read if the Service sets some keys of the scope, or has. It notes a denial, since the
+// Service asks for what cannot then be checked.
+func (r *settingsReader) ifSet(keys int, kind record.Scope, action string, read func() error) (denied bool, err error) {
+	if keys+len(r.old.Keys(kind)) == 0 {
+		return false, nil
+	}
+	allowed, err := r.ifAllowed(action, "settings of some Services", read)
+	if !allowed && !slices.Contains(r.Denied, action) {
+		r.Denied = append(r.Denied, action)
+	}
+	return !allowed, err
+}
+
+func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.Listener, group targets.Group) error {
+	if group.ARN == "" {
+		return nil
+	}
+	read := func() error {
+		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.ARN}
+		out, err := r.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
+		if err == nil {
+			r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)
+		}
+		return err
+	}
+	kind := record.TargetGroupAttribute(want.Port)
+	_, err := r.ifSet(len(want.TargetGroupAttributes), kind, describeTargetGroupAttributes, read)
+	return err
+}
+
+func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (err error) {
+	l, exists := r.Listeners[want.Port]
+	if !exists {
+		return nil
+	}
+	l.Unreadable, err = r.ifSet(len(want.Attributes), record.ListenerAttribute(want.Port), describeListenerAttributes,
+		func() error { return r.readListenerAttributes(ctx, &l) })
+	if err == nil && l.Protocol == spec.TLS && want.Protocol == spec.TLS {
+		var denied bool
+		denied, err = r.ifSet(len(want.Certificates)-1, record.Certificate(want.Port), describeListenerCertificates,
+			func() error { return r.readCertificates(ctx, &l) })
+		l.Unreadable = l.Unreadable || denied
+	}
+	r.Listeners[want.Port] = l
+	return err
+}
+
+func (r *settingsReader) readListenerAttributes(ctx context.Context, l *nlb.Listener) error {
+	out, err := r.aws.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
+	if err == nil {
+		l.Attributes = nlb.AttributesFrom(out.Attributes)
+	}
+	return err
+}
+
+func (r *settingsReader) readCertificates(ctx context.Context, l *nlb.Listener) error {
+	input := &elbv2.DescribeListenerCertificatesInput{ListenerArn: &l.ARN}
+	found, err := awsapi.Collect(ctx, elbv2.NewDescribeListenerCertificatesPaginator(r.aws.ELBV2, input),
+		func(page *elbv2.DescribeListenerCertificatesOutput) []elbv2types.Certificate {
+			return page.Certificates
+		})
+	for _, certificate := range found {
+		if !aws.ToBool(certificate.IsDefault) {
+			l.ExtraCertificates = append(l.ExtraCertificates, aws.ToString(certificate.CertificateArn))
+		}
+	}
+	return err
+}

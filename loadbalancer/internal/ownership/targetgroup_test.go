@@ -1,0 +1,33 @@
+package ownership
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+func TestTargetGroupNamesMatchTheIncumbents(t *testing.T) {
+	for want, c := range map[string]struct {
+		cluster, namespace, name string
+		port, nodePort           int32
+		health                   spec.HealthCheck
+	}{
+		"k8s-default-web-7d2505df92":       {"prod", "default", "web", 80, 30080, spec.HealthCheck{Protocol: spec.TCP, Interval: 30}},
+		"k8s-kubesyst-ingressn-483c103229": {"my-cluster", "kube-system", "ingress-nginx-controller", 443, 31443, spec.HealthCheck{Protocol: spec.HTTP, Interval: 10}},
+	} {
+		service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name}}
+		id := Active(service, awsapi.Cluster{ID: c.cluster})
+		group := targets.Group{Name: want, Port: c.nodePort, Protocol: spec.TCP, Health: c.health}
+		if got := id.TargetGroupName(group, c.port); got != want || !id.HasNamed(group) {
+			t.Errorf("got %s, want %s and that it is recognised", got, want)
+		}
+		if id.Cluster.ID = "other"; id.HasNamed(group) {
+			t.Errorf("another cluster claims %s", want)
+		}
+	}
+}

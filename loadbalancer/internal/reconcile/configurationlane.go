@@ -1,0 +1,207 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// errDriftLeft ends a drift check that may only report. Nothing has failed.
+var errDriftLeft = errors.New("DriftPolicy leaves drift as it is")
+
+// configurationSync is a sync in the configuration lane that keeps the load balancer.
+type configurationSync struct {
+	*serviceSync
+	// followNodes says that the targets lane is to run afterwards.
+	followNodes bool
+	drift       report.Drift
+}
+
+func (c *configurationSync) run(ctx context.Context) (Result, error) {
+	lane := &c.lb.configuration
+	afterRestart := c.scope == scope.Ensure && !lane.ensured.Swap(true) && kube.HasHostname(c.service)
+	if afterRestart {
+		// Targets are put right first; the slower check of the rest can wait.
+		_, _ = c.runTargetsLane(ctx)
+	}
+	if afterRestart || c.scope != scope.Ensure {
+		ctx = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
+	}
+	result, err := locked(ctx, lane.lock, c.runLocked)
+	again := scope.Resync
+	if err != nil && c.scope != scope.Ensure {
+		// The framework retries its own calls.
+		again, result.RequeueAfter = c.scope, lane.backoff.next()
+	}
+	c.requeue(again, result)
+	if c.followNodes {
+		// Whatever came of it, the targets follow the nodes and the load balancer as it now is.
+		_, _ = c.runTargetsLane(ctx)
+	}
+	return result, err
+}
+
+func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
+	if !c.isDue() {
+		return Result{Status: c.lb.configuration.status}, nil
+	}
+	c.followNodes = true
+	result, err := c.pipeline(ctx, c)
+	if err == nil && c.scope != scope.Ensure {
+		// The framework does this only after its own calls.
+		err = c.kube.SetStatus(c.service, result.Status)
+	}
+	switch reporter := c.state.reporter; {
+	case c.scope != scope.DriftCheck:
+	case errors.Is(err, errDriftLeft):
+		reporter.DriftLeft(c.service, c.drift)
+		c.followNodes = false
+		return Result{}, nil
+	case err != nil:
+		reporter.DriftCheckFailed(c.service, c.drift, err)
+	default:
+		reporter.DriftGone(c.service, c.drift, result.Status)
+	}
+	return result, err
+}
+
+// isDue reports whether the sync is needed and may run. For our own syncs it also takes the Service as it is now.
+func (c *configurationSync) isDue() bool {
+	lane := &c.lb.configuration
+	if lane.applied == nil {
+		// Until the framework has had it applied, it is the framework's to retry.
+		return c.scope == scope.Ensure
+	}
+	if c.scope == scope.Ensure {
+		// Writing the record makes the framework call again, with nothing new to do.
+		recordDiffers := lane.applied.Annotations[record.Annotation] != c.service.Annotations[record.Annotation]
+		justSettled := lane.settled && c.clock.Since(lane.appliedAt) < observe.ReadLag
+		return !recordDiffers || !justSettled || !kube.AskTheSame(lane.applied, c.service)
+	}
+	latest := c.kube.Latest(c.service)
+	// Without the finalizer, what a sync made could be left behind.
+	if !kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !servicehelpers.HasLBFinalizer(latest) {
+		return false
+	}
+	c.service = latest
+	if c.scope == scope.DriftCheck && !kube.AskTheSame(lane.applied, latest) {
+		// The plan of an edit is no drift.
+		return false
+	}
+	wanted := c.parse(latest)
+	return wanted.Refusal(false) == nil && !wanted.HandedOver()
+}
+
+// beforeApply puts on record every key that the plan may set, so that a sync cut off anywhere can be undone.
+func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
+	lane := &c.lb.configuration
+	if c.scope == scope.DriftCheck {
+		c.drift = report.FindDrift(decision, lane.denied)
+	}
+	if len(c.drift) > 0 && c.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport {
+		return errDriftLeft
+	}
+	if len(decision.Plan) == 0 {
+		return nil
+	}
+	lane.settled = false
+	if len(decision.Switchover) > 0 || !maps.Equal(decision.Need.Rules, c.lb.shared.SettledRules()) {
+		// Meanwhile the targets lane goes by the rules that the nodes have.
+		c.lb.shared.SetSettledRules(nil)
+	}
+	return c.state.record.Store(ctx, c.service, decision.Ledger.Ahead())
+}
+
+func (c *configurationSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
+	outcome := c.applier.Apply(ctx, steps, apply.Options{Memory: c.lb.memory, ChangeTargets: c.changeTargets})
+	report.Writes(c.service, slices.DeleteFunc(slices.Clone(outcome.Done), func(step *plan.Step) bool {
+		_, loggedByTargetsLane := targets.ChangeOf(step)
+		return loggedByTargetsLane
+	}))
+	return outcome
+}
+
+// changeTargets has the targets lane carry out a step. That lane plans afresh: the nodes may have changed since.
+func (c *configurationSync) changeTargets(ctx context.Context, step *plan.Step) error {
+	outcome, err := c.runTargetsLane(ctx)
+	same := func(done *plan.Step) bool { return done.Action == step.Action && done.Resource == step.Resource }
+	if slices.ContainsFunc(outcome.Done, same) {
+		return nil
+	}
+	change, _ := targets.ChangeOf(step)
+	lb, _ := c.lb.memory.Last()
+	if _, followed := lb.TargetGroups.Named(change.Group().Name); err == nil && !followed {
+		return errors.New("AWS does not list it yet")
+	}
+	return err
+}
+
+// runTargetsLane returns what that lane did. The lane sees to its own retries.
+func (s *serviceSync) runTargetsLane(ctx context.Context) (plan.Outcome, error) {
+	t := newTargetsSync(&serviceSync{
+		Reconciler: s.Reconciler, scope: scope.Targets, service: s.service, state: s.state, lb: s.lb,
+	})
+	t.forConfiguration = true
+	_, err := t.run(ctx)
+	return t.outcome, err
+}
+
+func (c *configurationSync) afterApply(ctx context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
+	lane, reporter := &c.lb.configuration, c.state.reporter
+	after, _ := c.lb.memory.Last()
+	c.lb.shared.NoteRefusals(outcome, after.TargetGroups, c.clock.Now())
+	reporter.Settings(c.service, decision, outcome)
+	if err := outcome.Err(); err != nil {
+		return Result{}, errors.Join(err, c.state.record.Store(ctx, c.service, decision.RecordAfter(outcome)))
+	}
+	reporter.Cleanup(c.service, outcome.Leftover(), lane.backoff.failures())
+	unfinished := cmp.Or(outcome.Leftover(), c.settleRules(decision, outcome))
+	lane.denied = len(outcome.Denied()) > 0
+	keys := decision.Ledger.Next
+	if unfinished != nil || lane.denied || decision.Incomplete {
+		keys = decision.RecordAfter(outcome)
+	}
+	unfinished = cmp.Or(unfinished, c.state.record.Store(ctx, c.service, keys))
+
+	lane.applied, lane.appliedAt, lane.settled = c.service, c.clock.Now(), unfinished == nil
+	lane.status = report.Status(after.Hostname, decision.Wanted)
+	if unfinished != nil {
+		// The Service works, so it gets its status now; the rest holds no worker.
+		klog.V(2).InfoS("Some cleanup must wait", "service", klog.KObj(c.service), "reason", unfinished)
+		return Result{Status: lane.status, RequeueAfter: lane.backoff.next()}, nil
+	}
+	lane.backoff.reset()
+	return Result{Status: lane.status}, nil
+}
+
+// settleRules gives up the claim to the old node rules if traffic has left them, and says what is then left to do.
+func (c *configurationSync) settleRules(decision *decide.Decision, outcome plan.Outcome) error {
+	if !outcome.Completed(decision.Switchover) {
+		c.lb.shared.SetSettledRules(nil)
+		return nil
+	}
+	groups := c.observer.SecurityGroups()
+	claim := decision.Need.Claim
+	claim.Rules = groups.WithIDs(claim.Rules)
+	c.lb.shared.SetSettledRules(claim.Rules)
+	c.claims.SetRules(c.lb.id.Name, claim)
+	return decision.Unfinished(c.observer.SecurityGroups(), c.claims.Current())
+}

@@ -1,0 +1,70 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+)
+
+var errTooSoon = errors.New("all that AWS shows is deleted, but its reads can trail recent writes; " +
+	"checking once more shortly")
+
+// deletionSync is a sync in the configuration lane that removes everything of the Service's, or fails.
+// A load balancer that AWS will not delete goes on serving, and so on following the nodes.
+type deletionSync struct{ *serviceSync }
+
+func (d *deletionSync) run(ctx context.Context) (Result, error) {
+	return locked(ctx, d.lb.configuration.lock, func(ctx context.Context) (Result, error) {
+		d.lb.configuration.applied, d.lb.configuration.settled = nil, false
+		if d.kube.Latest(d.service) == nil {
+			// Its finalizer was removed by force, and with the Service went what was known of recent writes.
+			d.lb.memory.NoteEdit()
+		}
+		return d.pipeline(ctx, d)
+	})
+}
+
+func (d *deletionSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
+	if len(decision.Plan) == 0 {
+		return nil
+	}
+	return d.state.record.Store(ctx, d.service, decision.Ledger.Ahead())
+}
+
+func (d *deletionSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
+	outcome := d.applier.Apply(ctx, steps, apply.Options{Memory: d.lb.memory})
+	report.Writes(d.service, outcome.Done)
+	return outcome
+}
+
+func (d *deletionSync) afterApply(ctx context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
+	if err := outcome.Err(); err != nil {
+		return Result{}, err
+	}
+	d.lb.memory.Changed(func(lb *balancer.LoadBalancer) { *lb = balancer.LoadBalancer{Kind: lb.Kind} })
+	d.lb.shared.SetSettledRules(nil)
+	// The targets lane may be opening a rule. Once it has finished, it finds no load balancer to work for.
+	if _, err := locked(ctx, d.lb.targets.lock, d.dropClaim); err != nil {
+		return Result{}, err
+	}
+	if err := cmp.Or(outcome.Leftover(), decision.Unfinished(d.observer.SecurityGroups(), d.claims.Current())); err != nil {
+		return Result{}, err
+	}
+	if d.lb.memory.MayHaveMissedAWrite(decision.Observed.At) {
+		return Result{}, errTooSoon
+	}
+	d.state.reporter.Deleted(d.service)
+	return Result{}, d.state.record.Store(ctx, d.service, record.Record{})
+}
+
+func (d *deletionSync) dropClaim(context.Context) (Result, error) {
+	d.claims.Drop(d.lb.id.Name)
+	return Result{}, nil
+}

@@ -1,0 +1,146 @@
+package reconcile
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+const (
+	// patience is how long a removal waits for a call that it does not need.
+	patience = 2 * time.Second
+	// healthLife is how long health that a sync has read stays good while that sync waits for its rate token.
+	healthLife = 10 * time.Second
+)
+
+// serviceSync is one sync of one load balancer. Its methods hand each stage what it needs.
+type serviceSync struct {
+	*Reconciler
+	scope   scope.Scope
+	service *v1.Service
+	state   *serviceState
+	lb      *loadBalancerState
+
+	healthReadAt time.Time
+	// chosen is the latest choice of targets.
+	chosen atomic.Pointer[targets.Choice]
+}
+
+func (r *Reconciler) newSync(service *v1.Service, within scope.Scope) *serviceSync {
+	state := r.stateOf(service)
+	return &serviceSync{Reconciler: r, scope: within, service: service, state: state, lb: state.active}
+}
+
+func (s *serviceSync) request(wanted *spec.Spec) observe.Request {
+	keys, _ := s.state.record.Keys()
+	return observe.Request{
+		Scope: s.scope, Memory: s.lb.memory, Wanted: wanted, Record: keys,
+		HasHostname: kube.HasHostname(s.service),
+		Settled:     !s.scope.TargetsOnly() && s.lb.configuration.settled,
+		ReportOnly:  s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
+	}
+}
+
+func (s *serviceSync) observe(ctx context.Context, request observe.Request) (balancer.Observed, error) {
+	observed, err := s.observer.Observe(ctx, request)
+	if ownership.IsForeign(err) {
+		// It needs none of our rules, and others must not wait to hear that.
+		s.claims.Extend(s.lb.id.Name, securitygroup.Claim{})
+	}
+	if observed.Fresh.Has(balancer.Health) {
+		s.healthReadAt = s.clock.Now()
+	} else if s.clock.Since(s.healthReadAt) < healthLife {
+		observed.Fresh |= balancer.Health
+	}
+	return observed, err
+}
+
+// complete makes the read that the goal lacks.
+func (s *serviceSync) complete(ctx context.Context, request observe.Request, goal *decide.Goal) balancer.Observed {
+	if s.scope == scope.Targets && goal.Targets.CanRemove() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	observed := s.observer.Complete(ctx, request, goal.Observed, goal.Lacks)
+	if (observed.Fresh &^ goal.Observed.Fresh).Has(balancer.Health) {
+		s.healthReadAt = s.clock.Now()
+	}
+	return observed
+}
+
+func (s *serviceSync) chooseTargets(
+	service *v1.Service, wanted *spec.Spec, observed balancer.Observed,
+) (targets.Choice, error) {
+	roster, err := s.kube.Nodes.Roster()
+	if err != nil {
+		return targets.Choice{}, err
+	}
+	wanted = observed.Reading(wanted)
+	in := targets.Input{
+		Roster: roster, Selection: s.state.selectionOf(wanted), Wanted: wanted,
+		Name: s.lb.id.Name, Kind: observed.Kind, Zones: observed.OwnSubnets().Zones(), Groups: observed.TargetGroups,
+		HealthIsFresh: observed.Fresh.Has(balancer.Health),
+		MaxTargets:    s.config.NodeFilter.MaxTargets, Refusals: s.lb.shared.Refusals(), Now: s.clock.Now(),
+	}
+	if in.Selection.Local {
+		in.EndpointNodes = s.kube.EndpointNodes(kube.KeyOf(service))
+	}
+	report.FilterRun()
+	return targets.Choose(in), nil
+}
+
+func (s *serviceSync) goal(wanted *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
+	s.chosen.Store(&chosen)
+	keys, synced := s.state.record.Keys()
+	return decide.NewGoal(decide.Input{
+		Scope: s.scope, ID: s.lb.id, Wanted: observed.Reading(wanted), Observed: observed, Targets: chosen,
+		Record: keys, FirstSight: !synced,
+		SettledRules: s.lb.shared.SettledRules(), ClaimedRules: s.claims.Current()[s.lb.id.Name].Rules,
+		Config: s.config.LoadBalancer, ClusterName: s.clusterName,
+	})
+}
+
+func (s *serviceSync) claim(goal *decide.Goal) {
+	if goal.Claim == nil {
+		return
+	}
+	if s.scope == scope.Targets && goal.Observed.Exists {
+		s.claims.Move(s.lb.id.Name, *goal.Claim)
+	} else {
+		s.claims.Extend(s.lb.id.Name, *goal.Claim)
+	}
+}
+
+// locked runs work under a lane's lock, with a deadline.
+func locked(ctx context.Context, lock *semaphore.Weighted, work func(context.Context) (Result, error)) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	if err := lock.Acquire(ctx, 1); err != nil {
+		return Result{}, err
+	}
+	defer lock.Release(1)
+	return work(ctx)
+}
+
+// requeue is the one way to say "later".
+func (s *serviceSync) requeue(within scope.Scope, result Result) {
+	if result.RequeueAfter > 0 {
+		s.trigger.AddAfter(kube.KeyOf(s.service), within, result.RequeueAfter)
+	}
+}

@@ -1,0 +1,91 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+)
+
+// syncTimeout bounds one sync, waits for the rate limits included. Each call has a much shorter one.
+const syncTimeout = 5 * time.Minute
+
+// Result is what came of a sync.
+type Result struct {
+	// Status is set by a configuration that has been applied.
+	Status *v1.LoadBalancerStatus
+	// RequeueAfter is when to sync again although nothing changes, or 0. Sync has already told the queue.
+	RequeueAfter time.Duration
+}
+
+// Sync brings the Service's load balancer up to date, as far as the scope goes.
+func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope.Scope) (Result, error) {
+	s := r.newSync(service, within)
+	defer r.forgetIfGone(service)
+	ctx = awsapi.WithInFlight(ctx, &s.state.calls)
+	switch within {
+	case scope.Targets:
+		return newTargetsSync(s).run(ctx)
+	case scope.Deletion:
+		return (&deletionSync{s}).run(ctx)
+	}
+	return (&configurationSync{serviceSync: s}).run(ctx)
+}
+
+// lane is what differs between the scopes, on either side of applying a plan.
+type lane interface {
+	beforeApply(context.Context, *decide.Decision) error
+	apply(context.Context, plan.Plan) plan.Outcome
+	afterApply(context.Context, *decide.Decision, plan.Outcome) (Result, error)
+}
+
+// pipeline is every sync, whatever starts it. The caller holds the lane's lock.
+func (s *serviceSync) pipeline(ctx context.Context, lane lane) (Result, error) {
+	decision, err := s.decide(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := lane.beforeApply(ctx, decision); err != nil { // takes a rate token, or writes the record ahead
+		return Result{}, err
+	}
+	outcome := lane.apply(ctx, decision.Plan)
+	return lane.afterApply(ctx, decision, outcome) // gives up claims, reports, and says when to come back
+}
+
+// decide is the pipeline up to the plan. It writes nothing.
+func (s *serviceSync) decide(ctx context.Context) (*decide.Decision, error) {
+	wanted := s.parse(s.service)
+	request := s.request(wanted)
+	observed, err := s.observe(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		chosen, err := s.chooseTargets(s.service, wanted, observed) // the one node filter
+		if err != nil {
+			return nil, err
+		}
+		goal := s.goal(wanted, observed, chosen)
+		if goal.Lacks != 0 {
+			observed = s.complete(ctx, request, goal) // such as fresh health, before a removal rests on it
+			continue
+		}
+		if goal.Refusal != nil {
+			return nil, goal.Refusal
+		}
+		s.claim(goal) // before any other Service may revoke these rules
+		return decide.Decide(goal, s.observer.SecurityGroups(), s.claims.Current())
+	}
+}
+
+// Decide returns what a sync would do, and does none of it.
+func (r *Reconciler) Decide(ctx context.Context, service *v1.Service, within scope.Scope) (*decide.Decision, error) {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	return r.newSync(service, within).decide(ctx)
+}

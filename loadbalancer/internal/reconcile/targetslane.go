@@ -1,0 +1,187 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+const (
+	// retryDelay is the wait before looking again at what should pass by itself.
+	retryDelay = 5 * time.Second
+	// planLife is how long a plan stays good while it waits for its rate token.
+	planLife = 20 * time.Millisecond
+)
+
+// errStartOver ends a pass through the pipeline that is out of date. Nothing is wrong.
+var errStartOver = errors.New("the plan is out of date")
+
+// targetsSync is a sync in the targets lane. It works whatever is wrong with the Service.
+type targetsSync struct {
+	*serviceSync
+	// since gives its calls their place in the queue for the rate limits.
+	since time.Time
+	// forConfiguration says that the other lane has asked for it, and no node change.
+	forConfiguration bool
+
+	// nodesChanged ends when nodes change after the pass began.
+	nodesChanged context.Context
+	token        *awsapi.Token
+	urgency      awsapi.Urgency
+	outcome      plan.Outcome
+}
+
+func newTargetsSync(s *serviceSync) *targetsSync {
+	return &targetsSync{serviceSync: s, since: time.Now(), urgency: awsapi.Registration}
+}
+
+func (t *targetsSync) run(ctx context.Context) (Result, error) {
+	result, err := locked(ctx, t.lb.targets.lock, t.runLocked)
+	if errors.Is(err, cloudprovider.ImplementedElsewhere) {
+		return Result{}, err
+	}
+	if err != nil {
+		result.RequeueAfter = soonest(result.RequeueAfter, t.lb.targets.backoff.next())
+	}
+	t.requeue(scope.Targets, result)
+	return result, err
+}
+
+func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
+	lane := &t.lb.targets
+	if !t.forConfiguration {
+		lane.waitingSince = cmp.Or(lane.waitingSince, t.since)
+	}
+	for {
+		latest := t.kube.Latest(t.service)
+		if !kube.WantsLoadBalancer(latest) {
+			return Result{}, nil
+		}
+		t.service, t.nodesChanged = latest, t.trigger.NextNodeChange()
+		result, err := t.interruptible(awsapi.WithUrgency(ctx, t.urgency, t.since))
+		if !errors.Is(err, errStartOver) {
+			t.state.reporter.TargetsFailure(t.service, cmp.Or(err, t.outcome.Leftover()))
+			return result, err
+		}
+	}
+}
+
+// beforeApply waits for the first registration call's rate token, and then has the plan made again:
+// all that changed meanwhile goes along.
+func (t *targetsSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
+	removes := decision.Plan.Has(plan.Deregister)
+	if t.pacer == nil || t.token != nil || (!removes && !decision.Plan.Has(plan.Register)) {
+		return nil
+	}
+	t.urgency = awsapi.Registration
+	if removes {
+		t.urgency = awsapi.Removal
+	}
+	planned := time.Now()
+	token, err := t.awaitToken(awsapi.WithUrgency(ctx, t.urgency, t.since), decision.Observed.Kind)
+	t.token = token
+	if ctx.Err() == nil && (err != nil || time.Since(planned) > planLife) {
+		return errStartOver
+	}
+	return err
+}
+
+// awaitToken gives up early if a change may have made a removal of what was only a registration.
+func (t *targetsSync) awaitToken(ctx context.Context, kind spec.Kind) (*awsapi.Token, error) {
+	if t.urgency == awsapi.Registration {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(t.nodesChanged, cancel)()
+		if err := t.trigger.Debounce(ctx, t.since); err != nil {
+			return nil, err
+		}
+	}
+	if kind == spec.Classic {
+		return t.pacer.AwaitRegistration(ctx, awsapi.ELB)
+	}
+	return t.pacer.AwaitRegistration(ctx, awsapi.ELBV2)
+}
+
+func (t *targetsSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
+	overdue, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ctx = awsapi.WithToken(awsapi.WithUrgency(ctx, t.urgency, t.since), t.token)
+	t.token = nil
+	t.outcome = t.applier.Apply(ctx, steps, apply.Options{Memory: t.lb.memory, Overdue: overdue.Done()})
+	report.Writes(t.service, t.outcome.Done)
+	return t.outcome
+}
+
+func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
+	lane, reporter := &t.lb.targets, t.state.reporter
+	err := errors.Join(decision.Observed.Err, outcome.Err())
+	if decision.Observed.Exists {
+		after, _ := t.lb.memory.Last()
+		t.lb.shared.NoteRefusals(outcome, after.TargetGroups, t.clock.Now())
+		reporter.TargetsChanged(t.service, decision.Targets, after.TargetGroups, lane.waitingSince)
+	}
+	var waits []time.Duration
+	if decision.Targets.Unwanted().Len() > len(decision.Targets.Leaving) {
+		// Nodes wait for others to be healthy, and nothing tells when they are.
+		waits = append(waits, retryDelay)
+	}
+	if err != nil {
+		return Result{RequeueAfter: soonest(waits...)}, err
+	}
+	lane.waitingSince = time.Time{}
+	if leftover := outcome.Leftover(); leftover != nil {
+		klog.ErrorS(leftover, "Some cleanup must wait", "service", klog.KObj(t.service))
+		waits = append(waits, lane.backoff.next())
+	} else {
+		lane.backoff.reset()
+		waits = append(waits, t.observer.RereadIn(t.lb.memory, decision.Observed.Exists)...)
+	}
+	if decision.Observed.Exists {
+		waits = append(waits, t.timeLimits(decision, outcome)...)
+		if reporter.Nodes(t.service, decision.Goal) && decision.Observed.DiscoversSubnets(decision.Wanted) {
+			// The node's zone may have a subnet by now.
+			t.requeue(scope.Resync, Result{RequeueAfter: retryDelay})
+		}
+	}
+	return Result{RequeueAfter: soonest(waits...)}, nil
+}
+
+// timeLimits returns when the decision may change with no event to say so.
+func (t *targetsSync) timeLimits(decision *decide.Decision, outcome plan.Outcome) []time.Duration {
+	waits := t.lb.shared.Refusals().Expiries(t.clock.Now())
+	if decision.Draining {
+		waits = append(waits, decide.DrainingCheckInterval)
+	}
+	if decision.Need.Groups.Unlisted {
+		waits = append(waits, retryDelay)
+	}
+	if len(outcome.Rejected) > 0 || outcome.Full {
+		// The filter has yet to hear of these.
+		waits = append(waits, time.Second)
+	}
+	return waits
+}
+
+// soonest returns the shortest of the waits that are more than zero, or 0.
+func soonest(waits ...time.Duration) (shortest time.Duration) {
+	for _, wait := range waits {
+		if wait > 0 && (shortest == 0 || wait < shortest) {
+			shortest = wait
+		}
+	}
+	return shortest
+}

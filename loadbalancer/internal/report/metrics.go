@@ -1,0 +1,72 @@
+package report
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+)
+
+const metricPrefix = "cloudprovider_aws_elb_"
+
+var (
+	filterRuns = metrics.NewCounter(&metrics.CounterOpts{
+		Name: metricPrefix + "filter_runs_total", Help: "Runs of the node filter.", StabilityLevel: metrics.ALPHA,
+	})
+	targetCount   = newServiceGauge("targets", "Nodes that the filter has put behind a Service.")
+	excludedCount = newServiceGauge("excluded_nodes", "Nodes that the filter keeps from a Service, by reason.", "reason")
+	drifted       = newServiceGauge("drifted", "1 while a Service's last drift check found a difference that is still there.")
+	driftChecks   = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: metricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
+		Help: "Drift checks by result: clean, repaired, reported or failed.",
+	}, []string{"result"})
+	changeSeconds = metrics.NewHistogramVec(&metrics.HistogramOpts{
+		Name: metricPrefix + "node_change_duration_seconds", StabilityLevel: metrics.ALPHA,
+		Help:    "Time from seeing a node change to AWS's answer to the call that follows it.",
+		Buckets: metrics.ExponentialBuckets(0.125, 2, 13),
+	}, []string{"action"})
+)
+
+func init() {
+	legacyregistry.MustRegister(filterRuns, targetCount, excludedCount, drifted, driftChecks, changeSeconds)
+}
+
+func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
+	options := &metrics.GaugeOpts{Name: metricPrefix + name, Help: help, StabilityLevel: metrics.ALPHA}
+	return metrics.NewGaugeVec(options, append([]string{"namespace", "service"}, labels...))
+}
+
+// FilterRun counts a run of the node filter.
+func FilterRun() { filterRuns.Inc() }
+
+func measureTargets(service *v1.Service, count int, excluded map[nodefilter.Reason]int) {
+	targetCount.WithLabelValues(service.Namespace, service.Name).Set(float64(count))
+	measureExclusions(service, excluded)
+}
+
+// measureExclusions keeps no series for a reason that excludes nobody.
+func measureExclusions(service *v1.Service, excluded map[nodefilter.Reason]int) {
+	for _, reason := range nodefilter.Reasons() {
+		if labels := []string{service.Namespace, service.Name, string(reason)}; excluded[reason] > 0 {
+			excludedCount.WithLabelValues(labels...).Set(float64(excluded[reason]))
+		} else {
+			excludedCount.DeleteLabelValues(labels...)
+		}
+	}
+}
+
+func measureDrift(service *v1.Service, result string, remains bool) {
+	driftChecks.WithLabelValues(result).Inc()
+	if gauge := drifted.WithLabelValues(service.Namespace, service.Name); remains {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
+}
+
+func stopMeasuring(service *v1.Service) {
+	targetCount.DeleteLabelValues(service.Namespace, service.Name)
+	drifted.DeleteLabelValues(service.Namespace, service.Name)
+	measureExclusions(service, nil)
+}

@@ -1,0 +1,127 @@
+// Package report turns decisions and outcomes into events, log lines, metrics and the Service's status.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	events "k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Reporter speaks of one Service, and says a lasting thing once. It is safe for concurrent use.
+type Reporter struct {
+	recorder events.EventRecorder
+
+	mu     sync.Mutex
+	warned map[topic][]spec.Warning
+}
+
+// topic is a set of warnings that one kind of sync works out whole.
+type topic int
+
+const (
+	aboutSettings topic = iota
+	aboutRecord
+	aboutNodes
+	aboutDrift
+	aboutFailure
+	aboutCleanup
+)
+
+// New returns a Reporter that has said nothing yet.
+func New(recorder events.EventRecorder) *Reporter {
+	return &Reporter{recorder: recorder, warned: map[topic][]spec.Warning{}}
+}
+
+// warn tells the Service's owner what is new since the topic's last warnings, and returns that.
+func (r *Reporter) warn(service *v1.Service, about topic, warnings ...spec.Warning) (fresh []spec.Warning) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, warning := range warnings {
+		if !slices.Contains(r.warned[about], warning) {
+			fresh = append(fresh, warning)
+			klog.InfoS("Warning", "service", klog.KObj(service), "reason", warning.Reason, "message", warning.Message)
+			r.recorder.Event(service, v1.EventTypeWarning, string(warning.Reason), warning.Message)
+		}
+	}
+	r.warned[about] = warnings
+	return fresh
+}
+
+// Writes logs the steps that have run.
+func Writes(service *v1.Service, done plan.Plan) {
+	for _, step := range done {
+		klog.InfoS("Changed AWS", "service", klog.KObj(service), "step", step.String(), "changes", step.Changes)
+	}
+}
+
+// UnreadableRecord warns of a record that is lost.
+func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
+	message := fmt.Sprintf("%v; it is written anew, and settings dropped meanwhile are not reverted", err)
+	r.warn(service, aboutRecord, spec.Warning{Reason: spec.DoubtfulSetting, Message: message})
+}
+
+// Settings warns of what a Service asks for and does not get.
+func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) {
+	warnings := slices.Clone(decision.Warnings)
+	for _, err := range outcome.Denied() {
+		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
+		if warning := (spec.Warning{Reason: spec.PermissionMissing, Message: message}); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	r.warn(service, aboutSettings, warnings...)
+}
+
+// QuietCleanupTries is how often cleanup may fail unremarked: AWS holds a resource for a while after its last use.
+const QuietCleanupTries = 5
+
+// Cleanup warns of cleanup that keeps failing, after so many earlier tries.
+func (r *Reporter) Cleanup(service *v1.Service, leftover error, tries int) {
+	if leftover == nil {
+		r.warn(service, aboutCleanup)
+	} else if tries >= QuietCleanupTries || awsapi.IsDenied(leftover) {
+		r.warn(service, aboutCleanup, spec.Warning{Reason: spec.CleanupBlocked, Message: leftover.Error()})
+	}
+}
+
+// Deleted ends the Service's warnings and metrics.
+func (r *Reporter) Deleted(service *v1.Service) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.warned)
+	stopMeasuring(service)
+}
+
+// Status returns what the Service's status should say.
+func Status(hostname string, wanted *spec.Spec) *v1.LoadBalancerStatus {
+	ingress := v1.LoadBalancerIngress{Hostname: hostname}
+	for _, listener := range wanted.Listeners {
+		for _, protocol := range securitygroup.IPProtocols(listener.Protocol) {
+			if wanted.Full {
+				port := v1.PortStatus{Port: listener.Port, Protocol: v1.Protocol(strings.ToUpper(protocol))}
+				ingress.Ports = append(ingress.Ports, port)
+			}
+		}
+	}
+	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{ingress}}
+}
+
+// some keeps an event short however many nodes it is about.
+func some(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

@@ -1,0 +1,142 @@
+package securitygroup
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+)
+
+// Group is a security group. It is shared: never modify one.
+type Group struct {
+	ID, Name, Description string
+	Tags                  awsapi.Tags
+	Rules                 Rules
+}
+
+// Groups is the VPC's security groups by ID, at one moment. It is shared too.
+type Groups map[string]*Group
+
+// Describe returns the groups in EC2's answer.
+func Describe(described []ec2types.SecurityGroup) Groups {
+	groups := make(Groups, len(described))
+	for _, group := range described {
+		id := aws.ToString(group.GroupId)
+		groups[id] = &Group{
+			ID: id, Name: aws.ToString(group.GroupName), Description: aws.ToString(group.Description),
+			Tags: awsapi.TagsFromEC2(group.Tags), Rules: rulesFrom(group.IpPermissions),
+		}
+	}
+	return groups
+}
+
+// Editing returns the groups with a change made to a copy of one, if it exists.
+func (g Groups) Editing(id string, change func(*Group)) Groups {
+	if g[id] == nil {
+		return g
+	}
+	group := *g[id]
+	group.Rules, group.Tags = maps.Clone(group.Rules), maps.Clone(group.Tags)
+	change(&group)
+	return g.With(&group)
+}
+
+// With returns the groups and this one.
+func (g Groups) With(group *Group) Groups {
+	edited := maps.Clone(g)
+	edited[group.ID] = group
+	return edited
+}
+
+// Where returns the groups that pass the test.
+func (g Groups) Where(keep func(*Group) bool) Groups {
+	kept := Groups{}
+	for id, group := range g {
+		if keep(group) {
+			kept[id] = group
+		}
+	}
+	return kept
+}
+
+// Named returns the group with this name, or nil.
+func (g Groups) Named(name string) *Group {
+	for _, group := range g {
+		if group.Name == name {
+			return group
+		}
+	}
+	return nil
+}
+
+// Ref returns a group's ID, or its name while the plan has yet to create it.
+func (g Groups) Ref(name string) string {
+	if group := g.Named(name); group != nil {
+		return group.ID
+	}
+	return name
+}
+
+// IDs turns Refs into IDs, once the plan has created the groups.
+func (g Groups) IDs(refs []string) []string {
+	var ids []string
+	for _, ref := range refs {
+		ids = append(ids, g.Ref(ref))
+	}
+	return ids
+}
+
+// WithIDs returns the rules with an ID for each source group that was named before it existed.
+func (g Groups) WithIDs(rules Rules) Rules {
+	resolved := Rules{}
+	for rule, description := range rules {
+		if rule.fromGroup() && g[rule.Source] == nil {
+			rule.Source = g.Ref(rule.Source)
+		}
+		resolved[rule] = description
+	}
+	return resolved
+}
+
+// Identify returns the ID of the one group with this ID or Name tag.
+func (g Groups) Identify(name string) (string, error) {
+	var ids []string
+	for id, group := range g {
+		if id == name || group.Tags["Name"] == name {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) != 1 {
+		return name, fmt.Errorf("%d security groups have the ID or Name %q", len(ids), name)
+	}
+	return ids[0], nil
+}
+
+// RulesOf returns a group's rules, or none if it does not exist.
+func (g Groups) RulesOf(id string) Rules {
+	if g[id] == nil {
+		return nil
+	}
+	return g[id].Rules
+}
+
+// RulesFrom returns the rules, on any group, that admit this one.
+func (g Groups) RulesFrom(id string) Rules {
+	rules := Rules{}
+	for _, group := range g {
+		maps.Copy(rules, group.Rules.Where(func(rule Rule, _ string) bool { return rule.Source == id }))
+	}
+	return rules
+}
+
+// Admitting returns the other groups that have a rule from this one, in order.
+func (g Groups) Admitting(id string) []string {
+	admitting := g.Where(func(group *Group) bool { return group.ID != id && group.Rules.admits(id) })
+	return slices.Sorted(maps.Keys(admitting))
+}
+
+func (g Groups) admit(id string) bool { return len(g.Admitting(id)) > 0 }

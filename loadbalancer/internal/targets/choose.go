@@ -1,0 +1,119 @@
+package targets
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Input is all that decides who stands behind one load balancer.
+type Input struct {
+	Roster    *nodefilter.Roster
+	Selection nodefilter.Selection
+	// EndpointNodes names the nodes with a serving endpoint. It is nil when they cannot be read.
+	EndpointNodes sets.Set[string]
+
+	Wanted *spec.Spec
+	// Name, Kind, Zones and Groups are the load balancer's.
+	Name          string
+	Kind          spec.Kind
+	Zones         []string
+	Groups        Groups
+	HealthIsFresh bool
+
+	MaxTargets int
+	Refusals   Refusals
+	Now        time.Time
+}
+
+// Choice is who stands behind one load balancer.
+type Choice struct {
+	nodefilter.Result
+	Roster        *nodefilter.Roster
+	EndpointNodes sets.Set[string]
+	// Joining and Leaving are the instances by which the load balancer as a whole changes, in order.
+	Joining, Leaving []string
+
+	registered int
+}
+
+// Choose is the one call of the node filter. Every sync gets its targets here.
+func Choose(in Input) Choice {
+	registered := in.Groups.Registered()
+	filterInput := nodefilter.Input{
+		Selection: in.Selection, EndpointNodes: in.EndpointNodes,
+		Registered: registered, Rejected: in.Refusals.messages(in.Now), Quota: in.quota(),
+	}
+	if in.HealthIsFresh {
+		filterInput.Health = in.Groups.InUse().health()
+	}
+	choice := Choice{
+		Result: nodefilter.Evaluate(in.Roster, filterInput),
+		Roster: in.Roster, EndpointNodes: in.EndpointNodes, registered: registered.Len(),
+	}
+	for node := range choice.Targets.Nodes() {
+		if !registered.Has(node.InstanceID) && choice.Targets.MayJoin(node.InstanceID) {
+			choice.Joining = append(choice.Joining, node.InstanceID)
+		}
+	}
+	for id := range registered {
+		if choice.Targets.Excludes(id) {
+			choice.Leaving = append(choice.Leaving, id)
+		}
+	}
+	slices.Sort(choice.Joining)
+	slices.Sort(choice.Leaving)
+	return choice
+}
+
+// Held returns the instances that are targets only by this exception.
+func (c Choice) Held(why nodefilter.Exception) []string {
+	var ids []string
+	for i := range c.Verdicts {
+		if c.Verdicts[i].Exception == why {
+			ids = append(ids, c.Verdicts[i].Node.InstanceID)
+		}
+	}
+	return ids
+}
+
+// Unwanted returns the registered instances that leave now, or will once health allows.
+func (c Choice) Unwanted() sets.Set[string] {
+	return sets.New(slices.Concat(c.Leaving, c.Held(nodefilter.HealthUnread), c.Held(nodefilter.LastHealthy))...)
+}
+
+// CanRemove reports whether some instance can be deregistered before any other is registered.
+func (c Choice) CanRemove() bool {
+	return len(c.Leaving) > 0 && (len(c.Leaving) < c.registered || len(c.Joining) == 0)
+}
+
+// Crowded reports whether the filter left nodes out for a quota.
+func (c Choice) Crowded() bool {
+	return slices.ContainsFunc(c.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
+}
+
+// Describe returns each instance's node, with the reason if it is no target.
+func (c Choice) Describe(instanceIDs []string) []string {
+	names := make(map[string]string, len(instanceIDs))
+	for _, id := range instanceIDs {
+		names[id] = id + " (no Node)"
+	}
+	for i := range c.Verdicts {
+		switch v := &c.Verdicts[i]; {
+		case names[v.Node.InstanceID] == "":
+		case v.Target:
+			names[v.Node.InstanceID] = v.Node.Name
+		default:
+			names[v.Node.InstanceID] = v.Node.Name + " (" + string(v.Reason) + ")"
+		}
+	}
+	described := make([]string, len(instanceIDs))
+	for i, id := range instanceIDs {
+		described[i] = names[id]
+	}
+	return described
+}

@@ -1,0 +1,72 @@
+package targets
+
+import (
+	"time"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+)
+
+const (
+	// quotaLife is how long a quota that ELB has enforced is believed. It may be raised.
+	quotaLife = time.Hour
+	// An instance that ELB refused is tried again after a wait that doubles between these.
+	FirstRejectionDelay = 10 * time.Second
+	lastRejectionDelay  = 10 * time.Minute
+)
+
+// Refusals is what ELB has lately refused to register. The zero value is nothing.
+type Refusals struct {
+	rejections map[string]rejection
+	// placesFitted is how many targets ELB took over all ports, or 0 if that is not known.
+	placesFitted int
+	quotaUntil   time.Time
+}
+
+type rejection struct {
+	message string
+	delay   time.Duration
+	until   time.Time
+}
+
+// After returns the refusals once a plan has run, and has left these groups.
+func (r Refusals) After(outcome plan.Outcome, groups Groups, now time.Time) Refusals {
+	rejections := map[string]rejection{}
+	for id, old := range r.rejections {
+		if now.Sub(old.until) <= lastRejectionDelay {
+			rejections[id] = old
+		}
+	}
+	for id, message := range outcome.Rejected {
+		delay := min(max(2*rejections[id].delay, FirstRejectionDelay), lastRejectionDelay)
+		rejections[id] = rejection{message, delay, now.Add(delay)}
+	}
+	r.rejections = rejections
+	if outcome.Full {
+		r.placesFitted = groups.Places()
+	}
+	if outcome.Full || awsapi.IsTargetQuota(outcome.Err()) {
+		r.quotaUntil = now.Add(quotaLife)
+	}
+	return r
+}
+
+// messages returns ELB's message for each instance that is not to be tried again yet.
+func (r Refusals) messages(now time.Time) map[string]string {
+	messages := map[string]string{}
+	for id, rejected := range r.rejections {
+		if now.Before(rejected.until) {
+			messages[id] = rejected.message
+		}
+	}
+	return messages
+}
+
+// Expiries returns how long each refusal still holds. One that has run out gives zero or less.
+func (r Refusals) Expiries(now time.Time) []time.Duration {
+	waits := []time.Duration{r.quotaUntil.Sub(now)}
+	for _, rejected := range r.rejections {
+		waits = append(waits, rejected.until.Sub(now))
+	}
+	return waits
+}

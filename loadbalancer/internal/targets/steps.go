@@ -1,0 +1,94 @@
+package targets
+
+import (
+	"slices"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+)
+
+// Change is the operation of a Register or Deregister step. No other package can fill one.
+type Change struct {
+	group            Group
+	missing, surplus []Target
+}
+
+// Group returns the target group, without its members.
+func (c Change) Group() Group { return c.group }
+
+// Missing returns the targets to register, in order.
+func (c Change) Missing() []Target { return c.missing }
+
+// Surplus returns the targets to deregister, in order. At a quota, a registration makes room with them.
+func (c Change) Surplus() []Target { return c.surplus }
+
+// Steps returns the steps that give one group its targets. A registration awaits nodeRules.
+func (c Choice) Steps(group Group, nodeRules plan.Plan) (register, deregister plan.Plan) {
+	change := c.changeOf(group)
+	operation := plan.Send(change)
+	if len(change.missing) > 0 {
+		register = plan.Plan{{
+			Action: plan.Register, Resource: group.String(), Operation: operation, Awaits: nodeRules,
+			Changes: plan.Added(InstanceField, IDs(change.missing)...),
+		}}
+	}
+	if len(change.surplus) > 0 {
+		deregister = plan.Plan{{
+			Action: plan.Deregister, Resource: group.String(), Operation: operation,
+			Changes: removals(group, change.surplus), Interrupts: c.Targets.Len() == 0,
+		}}
+	}
+	if len(change.surplus) == len(group.Members.Registered) {
+		// The last targets go only once others have taken their place.
+		deregister.Requiring(register)
+	}
+	return register, deregister
+}
+
+func (c Choice) changeOf(group Group) Change {
+	change := Change{group: group}
+	change.group.Members = Members{}
+	for node := range c.Targets.Nodes() {
+		if target := (Target{node.InstanceID, group.Port}); !group.Members.Has(target) && c.Targets.MayJoin(target.ID) {
+			change.missing = append(change.missing, target)
+		}
+	}
+	for target := range group.Members.Registered {
+		// Someone may have registered an instance on another port, where no Service listens.
+		if c.Targets.Excludes(target.ID) || target.Port != group.Port {
+			change.surplus = append(change.surplus, target)
+		}
+	}
+	slices.SortFunc(change.missing, compare)
+	slices.SortFunc(change.surplus, compare)
+	return change
+}
+
+// InstanceField is the field of a change that names an instance.
+const InstanceField = "instance"
+
+func removals(group Group, surplus []Target) plan.Changes {
+	var changes plan.Changes
+	for _, target := range surplus {
+		if target.Port == group.Port {
+			changes = append(changes, plan.Removed(InstanceField, target.ID)...)
+		} else {
+			changes = append(changes, plan.Removed("port of "+target.ID, target.Port)...)
+		}
+	}
+	return changes
+}
+
+// IDs returns each target's ID.
+func IDs(list []Target) []string {
+	ids := make([]string, len(list))
+	for i, target := range list {
+		ids[i] = target.ID
+	}
+	return ids
+}
+
+// ChangeOf returns the operation of a Register or Deregister step, and whether the step is one.
+func ChangeOf(step *plan.Step) (Change, bool) {
+	call, ok := step.Operation.(plan.Call[Change])
+	return call.Input, ok
+}

@@ -1,0 +1,64 @@
+package trigger
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// quietTime is the quiet after which a burst of node changes is taken to be over.
+	quietTime = 300 * time.Millisecond
+	// Registrations wait for that no longer than half a round of calls takes, within these bounds.
+	shortestDebounce = 500 * time.Millisecond
+	longestDebounce  = 3 * time.Second
+)
+
+// nodeChanges is when nodes last changed, and so had every load balancer looked at.
+type nodeChanges struct {
+	mu       sync.Mutex
+	last     time.Time
+	services int
+	next     context.Context
+	announce context.CancelFunc
+}
+
+func (n *nodeChanges) note(services int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.announce != nil {
+		n.announce()
+	}
+	n.last, n.services = time.Now(), services
+	n.next, n.announce = context.WithCancel(context.Background())
+}
+
+// NextNodeChange returns a context that ends when nodes next change.
+func (w *Watcher) NextNodeChange() context.Context {
+	w.nodeChanges.mu.Lock()
+	defer w.nodeChanges.mu.Unlock()
+	return w.nodeChanges.next
+}
+
+// Debounce holds a registration, needed since the given time, while more nodes
+// keep coming. Calls spent on the first of a burst would all have to be made again,
+// which costs the more the more load balancers there are. Removals are never held.
+func (w *Watcher) Debounce(ctx context.Context, since time.Time) error {
+	for wait := w.debounceLeft(since); wait > 0; wait = w.debounceLeft(since) {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) debounceLeft(since time.Time) time.Duration {
+	changes := &w.nodeChanges
+	changes.mu.Lock()
+	defer changes.mu.Unlock()
+	round := time.Duration(float64(changes.services) / w.config.Access.Rates.ELBRegistration.PerSecond * float64(time.Second))
+	longest := min(max(round/2, shortestDebounce), longestDebounce)
+	return min(time.Until(changes.last.Add(quietTime)), time.Until(since.Add(longest)))
+}
