@@ -61,7 +61,7 @@ func (n Need) RemoveBackend(groups Groups, claims Claims) (steps plan.Plan, unde
 	if group == nil || claims.OthersCarryBackend(n.Owner) {
 		return nil, false
 	}
-	if claims.mayBeNeeded(n.Owner, allTraffic(group.ID), group.ID) {
+	if claims.othersArePresumed(n.Owner) {
 		return nil, true
 	}
 	return group.remove(n.Owner), false

@@ -59,17 +59,25 @@ func (c Claims) OthersCarryBackend(owner string) bool {
 	return false
 }
 
+func (c Claims) othersArePresumed(owner string) bool {
+	for other, claim := range c {
+		if claim.Presumed != nil && other != owner {
+			return true
+		}
+	}
+	return false
+}
+
 // mayBeNeeded reports whether a load balancer that has not been looked at may live on the rule, whoever wrote it.
-func (c Claims) mayBeNeeded(owner string, rule Rule, backendRef string) bool {
+// Its Service is only a hint: AWS may not have taken the last edit.
+func (c Claims) mayBeNeeded(owner string, rule Rule, isShared bool) bool {
 	usesPort := func(l spec.Listener) bool {
 		return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
 	}
 	for other, claim := range c {
 		switch s := claim.Presumed; {
 		case s == nil || other == owner:
-		case slices.Contains(s.Groups.Given, rule.Source),
-			s.Kind != spec.Classic && rule.Source == backendRef,
-			s.Kind == spec.Network && slices.ContainsFunc(s.Listeners, usesPort):
+		case isShared, slices.Contains(s.Groups.Given, rule.Source), slices.ContainsFunc(s.Listeners, usesPort):
 			return true
 		}
 	}

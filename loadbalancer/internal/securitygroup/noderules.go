@@ -143,10 +143,10 @@ func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules
 	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.uses(group.ID) }
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
-		if claims.mayBeNeeded(n.Owner, rule, groups.BackendRef(n.Cluster)) {
+		if isShared := description == sharedDescription(n.Cluster.ID); claims.mayBeNeeded(n.Owner, rule, isShared) {
 			delete(surplus, rule)
 			// A shared rule can be left to the others; any other only we would ever find.
-			undecided = undecided || description != sharedDescription(n.Cluster.ID)
+			undecided = undecided || !isShared
 		}
 	}
 	if len(surplus) > 0 || !n.Cluster.IsForeign(group.Tags) {
