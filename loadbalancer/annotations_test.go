@@ -95,13 +95,19 @@ var (
 )
 
 var bothKindCases = []editCase{
-	{v1.AnnotationLoadBalancerSourceRangesKey, nil, [2]string{"192.0.2.0/24", "198.51.100.1/32, 203.0.113.0/24"}, admitted,
+	{v1.AnnotationLoadBalancerSourceRangesKey, nil,
+		[2]string{"192.0.2.0/24", "198.51.100.1/32, 203.0.113.0/24"}, admitted,
 		[3]string{"192.0.2.0/24", "198.51.100.1/32,203.0.113.0/24", "0.0.0.0/0"}},
 	{"target-node-labels", nil, [2]string{"pool=a", "pool"}, targetNames, [3]string{"w1", "w1,w2", "w1,w2,w3"}},
-	{"target-node-selector", nil, [2]string{"pool notin (a)", "!pool"}, targetNames, [3]string{"w2,w3", "w3", "w1,w2,w3"}},
-	{"control-plane-nodes", nil, [2]string{"always", "never"}, targetNames, [3]string{"cp1,w1,w2,w3", "w1,w2,w3", "w1,w2,w3"}},
-	{"security-groups", withFull, [2]string{"$mine", "$yours, $mine"}, groupNames, [3]string{"mine", "mine,yours", "own"}},
-	{"extra-security-groups", withFull, [2]string{"$mine", "$yours"}, groupNames, [3]string{"mine,own", "own,yours", "own"}},
+	{"target-node-selector", nil, [2]string{"pool notin (a)", "!pool"}, targetNames,
+		[3]string{"w2,w3", "w3", "w1,w2,w3"}},
+	{"control-plane-nodes", nil, [2]string{"always", "never"}, targetNames, [3]string{
+		"cp1,w1,w2,w3", "w1,w2,w3", "w1,w2,w3",
+	}},
+	{"security-groups", withFull, [2]string{"$mine", "$yours, $mine"}, groupNames,
+		[3]string{"mine", "mine,yours", "own"}},
+	{"extra-security-groups", withFull, [2]string{"$mine", "$yours"}, groupNames,
+		[3]string{"mine,own", "own,yours", "own"}},
 	{"subnets", withFull, [2]string{"$a,$b", "$c,$b"}, func(h *harness) string {
 		return show(len(h.subnets(svcName)), slices.Contains(h.subnets(svcName), h.aws.PublicSubnets[0]))
 	},
@@ -109,11 +115,15 @@ var bothKindCases = []editCase{
 }
 
 var classicCases = []editCase{
-	{"additional-resource-tags", nil, [2]string{"team=a,k=x=y", "team=b"}, ofClassic(func(lb fake.Classic) string { return show(len(lb.Tags), lb.Tags["team"], lb.Tags["k"]) }),
+	{"additional-resource-tags", nil, [2]string{"team=a,k=x=y", "team=b"},
+		ofClassic(func(lb fake.Classic) string { return show(len(lb.Tags), lb.Tags["team"], lb.Tags["k"]) }),
 		[3]string{"4 a x=y", "3 b", "2"}},
-	{"ssl-cert", nil, [2]string{certA, certB}, ofClassic(func(lb fake.Classic) string { return show(lb.Listeners[0].Protocol, lb.Listeners[0].CertificateID) }),
+	{"ssl-cert", nil, [2]string{certA, certB}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Listeners[0].Protocol, lb.Listeners[0].CertificateID)
+	}),
 		[3]string{"SSL " + certA, "SSL " + certB, "TCP"}},
-	{"ssl-ports", withCert, [2]string{"https", "80"}, ofClassic(func(lb fake.Classic) string { return show(lb.Listeners[0].Protocol, lb.Listeners[1].Protocol) }),
+	{"ssl-ports", withCert, [2]string{"https", "80"},
+		ofClassic(func(lb fake.Classic) string { return show(lb.Listeners[0].Protocol, lb.Listeners[1].Protocol) }),
 		[3]string{"TCP SSL", "SSL TCP", "SSL SSL"}},
 	{"ssl-negotiation-policy", withCert, [2]string{tls12, tls11},
 		ofClassic(func(lb fake.Classic) string {
@@ -124,56 +134,101 @@ var classicCases = []editCase{
 			return show(lb.Listeners[0].Protocol, lb.Listeners[0].InstanceProtocol, lb.HealthCheck.Target)
 		}),
 		[3]string{"HTTPS HTTP TCP:30080", "SSL SSL SSL:30080", "SSL TCP TCP:30080"}},
-	{"proxy-protocol", nil, [2]string{"*", " * "}, ofClassic(func(lb fake.Classic) string { return show(lb.BackendPolicies[30443]) }),
+	{"proxy-protocol", nil, [2]string{"*", " * "},
+		ofClassic(func(lb fake.Classic) string { return show(lb.BackendPolicies[30443]) }),
 		[3]string{"[k8s-proxyprotocol-enabled]", "[k8s-proxyprotocol-enabled]", "[]"}},
-	{"cross-zone-load-balancing-enabled", nil, [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.CrossZone) }), [3]string{"false", "true", "false"}},
-	{"access-log-enabled", withLog[1:], [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.AccessLog) }), [3]string{"false", "true", "false"}},
-	{"access-log-s3-bucket-prefix", withLog, [2]string{"a", "b"}, ofClassic(func(lb fake.Classic) string { return lb.Attributes.AccessLogPrefix }), [3]string{"a", "b", ""}},
-	{"access-log-emit-interval", withLog, [2]string{"60", "5"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.AccessLogInterval) }), [3]string{"60", "5", "60"}},
-	{"connection-draining-enabled", nil, [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.Draining) }), [3]string{"false", "true", "false"}},
-	{"connection-draining-timeout", nil, [2]string{"30", "3600"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.DrainingTimeout) }), [3]string{"30", "3600", "300"}},
-	{"connection-idle-timeout", nil, [2]string{"1", "4000"}, ofClassic(func(lb fake.Classic) string { return show(lb.Attributes.IdleTimeout) }), [3]string{"1", "4000", "60"}},
-	{"healthcheck-protocol", nil, [2]string{"http", "SSL"}, classicTarget, [3]string{"HTTP:30080/", "SSL:30080", "TCP:30080"}},
-	{"healthcheck-port", nil, [2]string{"traffic-port", "10256"}, classicTarget, [3]string{"TCP:30080", "TCP:10256", "TCP:30080"}},
-	{"healthcheck-path", withHTTP, [2]string{"/a", "b"}, classicTarget, [3]string{"HTTP:30080/a", "HTTP:30080/b", "HTTP:30080/"}},
-	{"healthcheck-interval", nil, [2]string{"5", "300"}, ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Interval) }), [3]string{"5", "300", "10"}},
-	{"healthcheck-timeout", nil, [2]string{"2", "9"}, ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Timeout) }), [3]string{"2", "9", "5"}},
-	{"healthcheck-healthy-threshold", nil, [2]string{"3", "10"}, ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Healthy) }), [3]string{"3", "10", "2"}},
-	{"healthcheck-unhealthy-threshold", nil, [2]string{"2", "10"}, ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Unhealthy) }), [3]string{"2", "10", "6"}},
+	{"cross-zone-load-balancing-enabled", nil, [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.CrossZone)
+	}), [3]string{"false", "true", "false"}},
+	{"access-log-enabled", withLog[1:], [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.AccessLog)
+	}), [3]string{"false", "true", "false"}},
+	{"access-log-s3-bucket-prefix", withLog, [2]string{"a", "b"},
+		ofClassic(func(lb fake.Classic) string { return lb.Attributes.AccessLogPrefix }), [3]string{"a", "b", ""}},
+	{"access-log-emit-interval", withLog, [2]string{"60", "5"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.AccessLogInterval)
+	}), [3]string{"60", "5", "60"}},
+	{"connection-draining-enabled", nil, [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.Draining)
+	}), [3]string{"false", "true", "false"}},
+	{"connection-draining-timeout", nil, [2]string{"30", "3600"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.DrainingTimeout)
+	}), [3]string{"30", "3600", "300"}},
+	{"connection-idle-timeout", nil, [2]string{"1", "4000"}, ofClassic(func(lb fake.Classic) string {
+		return show(lb.Attributes.IdleTimeout)
+	}), [3]string{"1", "4000", "60"}},
+	{"healthcheck-protocol", nil, [2]string{"http", "SSL"}, classicTarget, [3]string{
+		"HTTP:30080/", "SSL:30080", "TCP:30080",
+	}},
+	{"healthcheck-port", nil, [2]string{"traffic-port", "10256"}, classicTarget,
+		[3]string{"TCP:30080", "TCP:10256", "TCP:30080"}},
+	{"healthcheck-path", withHTTP, [2]string{"/a", "b"}, classicTarget, [3]string{
+		"HTTP:30080/a", "HTTP:30080/b", "HTTP:30080/",
+	}},
+	{"healthcheck-interval", nil, [2]string{"5", "300"},
+		ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Interval) }), [3]string{"5", "300", "10"}},
+	{"healthcheck-timeout", nil, [2]string{"2", "9"},
+		ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Timeout) }), [3]string{"2", "9", "5"}},
+	{"healthcheck-healthy-threshold", nil, [2]string{"3", "10"},
+		ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Healthy) }), [3]string{"3", "10", "2"}},
+	{"healthcheck-unhealthy-threshold", nil, [2]string{"2", "10"},
+		ofClassic(func(lb fake.Classic) string { return show(lb.HealthCheck.Unhealthy) }), [3]string{"2", "10", "6"}},
 }
 
 var classicTarget = ofClassic(func(lb fake.Classic) string { return lb.HealthCheck.Target })
 
 var networkCases = []editCase{
 	{"additional-resource-tags", nil, [2]string{"team=a,k=x=y", "team=b"}, ofNLB(func(lb fake.NLBView) string {
-		return show(len(lb.Tags), lb.Tags["team"], lb.Listeners[1].Tags["team"], lb.TargetGroups[1].Tags["team"], lb.TargetGroups[0].Tags["k"])
+		return show(len(lb.Tags), lb.Tags["team"], lb.Listeners[1].Tags["team"], lb.TargetGroups[1].Tags["team"],
+			lb.TargetGroups[0].Tags["k"])
 	}), [3]string{"4 a a a x=y", "3 b b b", "2"}},
-	{"ssl-cert", nil, [2]string{certA, certB}, ofNLB(func(lb fake.NLBView) string { return show(lb.Listeners[0].Protocol, lb.Listeners[0].CertificateARN) }),
+	{"ssl-cert", nil, [2]string{certA, certB},
+		ofNLB(func(lb fake.NLBView) string { return show(lb.Listeners[0].Protocol, lb.Listeners[0].CertificateARN) }),
 		[3]string{"TLS " + certA, "TLS " + certB, "TCP"}},
-	{"ssl-ports", withCert, [2]string{"https", "80"}, ofNLB(func(lb fake.NLBView) string { return show(lb.Listeners[0].Protocol, lb.Listeners[1].Protocol) }),
+	{"ssl-ports", withCert, [2]string{"https", "80"},
+		ofNLB(func(lb fake.NLBView) string { return show(lb.Listeners[0].Protocol, lb.Listeners[1].Protocol) }),
 		[3]string{"TCP TLS", "TLS TCP", "TLS TLS"}},
-	{"ssl-negotiation-policy", withCert, [2]string{tls12, tls11}, ofNLB(func(lb fake.NLBView) string { return lb.Listeners[0].SSLPolicy }), [3]string{tls12, tls11, spec.DefaultTLSPolicy}},
+	{"ssl-negotiation-policy", withCert, [2]string{tls12, tls11}, ofNLB(func(lb fake.NLBView) string {
+		return lb.Listeners[0].SSLPolicy
+	}), [3]string{tls12, tls11, spec.DefaultTLSPolicy}},
 	{"backend-protocol", withCert, [2]string{"http", "ssl"}, ofNLB(func(lb fake.NLBView) string {
 		return show(lb.TargetGroups[0].Protocol, len(lb.TargetGroups[0].Targets))
 	}),
 		[3]string{"TCP 3", "TLS 3", "TCP 3"}},
-	{"proxy-protocol", withFull, [2]string{"*", " * "}, groupAttribute(spec.ProxyProtocolKey), [3]string{"true", "true", "false"}},
-	{"profile", []serviceEdit{annotate("proxy-protocol", "*")}, [2]string{"compatible", "Full"}, groupAttribute(spec.ProxyProtocolKey), [3]string{"false", "true", "false"}},
-	{"target-group-attributes", nil, [2]string{"proxy_protocol_v2.enabled=True", "preserve_client_ip.enabled=false, deregistration_delay.timeout_seconds=30"},
+	{"proxy-protocol", withFull, [2]string{"*", " * "}, groupAttribute(spec.ProxyProtocolKey),
+		[3]string{"true", "true", "false"}},
+	{"profile", []serviceEdit{annotate("proxy-protocol", "*")}, [2]string{"compatible", "Full"},
+		groupAttribute(spec.ProxyProtocolKey), [3]string{"false", "true", "false"}},
+	{"target-group-attributes", nil, [2]string{
+		"proxy_protocol_v2.enabled=True", "preserve_client_ip.enabled=false, deregistration_delay.timeout_seconds=30",
+	},
 		ofNLB(func(lb fake.NLBView) string {
 			attributes := lb.TargetGroups[1].Attributes
-			return show(attributes[spec.ProxyProtocolKey], attributes[spec.PreserveClientIPKey], attributes["deregistration_delay.timeout_seconds"])
+			return show(attributes[spec.ProxyProtocolKey], attributes[spec.PreserveClientIPKey],
+				attributes["deregistration_delay.timeout_seconds"])
 		}), [3]string{"true true 300", "false false 30", "false true 300"}},
-	{"cross-zone-load-balancing-enabled", nil, [2]string{"false", "true"}, nlbAttribute(spec.CrossZoneKey), [3]string{"false", "true", "false"}},
-	{"access-log-enabled", withLog[1:], [2]string{"false", "true"}, nlbAttribute(spec.AccessLogKey), [3]string{"false", "true", "false"}},
-	{"access-log-s3-bucket-prefix", withLog, [2]string{"a", "b"}, nlbAttribute(spec.AccessLogPrefixKey), [3]string{"a", "b", ""}},
-	{"healthcheck-protocol", nil, [2]string{"http", "HTTPS"}, ofHealth(func(c fake.HealthCheck) string { return show(c.Protocol, c.Path) }), [3]string{"HTTP /", "HTTPS /", "TCP"}},
-	{"healthcheck-port", nil, [2]string{"traffic-port", "10256"}, ofHealth(func(c fake.HealthCheck) string { return c.Port }), [3]string{"traffic-port", "10256", "traffic-port"}},
-	{"healthcheck-path", withHTTP, [2]string{"/a", "b"}, ofHealth(func(c fake.HealthCheck) string { return c.Path }), [3]string{"/a", "/b", "/"}},
-	{"healthcheck-interval", nil, [2]string{"5", "300"}, ofHealth(func(c fake.HealthCheck) string { return show(c.Interval) }), [3]string{"5", "300", "30"}},
-	{"healthcheck-timeout", withFull, [2]string{"2", "30"}, ofHealth(func(c fake.HealthCheck) string { return show(c.Timeout) }), [3]string{"2", "30", "10"}},
-	{"healthcheck-healthy-threshold", nil, [2]string{"2", "10"}, ofHealth(func(c fake.HealthCheck) string { return show(c.Healthy) }), [3]string{"2", "10", "3"}},
-	{"healthcheck-unhealthy-threshold", nil, [2]string{"2", "10"}, ofHealth(func(c fake.HealthCheck) string { return show(c.Unhealthy) }), [3]string{"2", "10", "3"}},
+	{"cross-zone-load-balancing-enabled", nil, [2]string{"false", "true"}, nlbAttribute(spec.CrossZoneKey),
+		[3]string{"false", "true", "false"}},
+	{"access-log-enabled", withLog[1:], [2]string{"false", "true"}, nlbAttribute(spec.AccessLogKey),
+		[3]string{"false", "true", "false"}},
+	{"access-log-s3-bucket-prefix", withLog, [2]string{"a", "b"}, nlbAttribute(spec.AccessLogPrefixKey),
+		[3]string{"a", "b", ""}},
+	{"healthcheck-protocol", nil, [2]string{"http", "HTTPS"}, ofHealth(func(c fake.HealthCheck) string {
+		return show(c.Protocol, c.Path)
+	}), [3]string{"HTTP /", "HTTPS /", "TCP"}},
+	{"healthcheck-port", nil, [2]string{"traffic-port", "10256"}, ofHealth(func(c fake.HealthCheck) string {
+		return c.Port
+	}), [3]string{"traffic-port", "10256", "traffic-port"}},
+	{"healthcheck-path", withHTTP, [2]string{"/a", "b"}, ofHealth(func(c fake.HealthCheck) string { return c.Path }),
+		[3]string{"/a", "/b", "/"}},
+	{"healthcheck-interval", nil, [2]string{"5", "300"},
+		ofHealth(func(c fake.HealthCheck) string { return show(c.Interval) }), [3]string{"5", "300", "30"}},
+	{"healthcheck-timeout", withFull, [2]string{"2", "30"},
+		ofHealth(func(c fake.HealthCheck) string { return show(c.Timeout) }), [3]string{"2", "30", "10"}},
+	{"healthcheck-healthy-threshold", nil, [2]string{"2", "10"},
+		ofHealth(func(c fake.HealthCheck) string { return show(c.Healthy) }), [3]string{"2", "10", "3"}},
+	{"healthcheck-unhealthy-threshold", nil, [2]string{"2", "10"},
+		ofHealth(func(c fake.HealthCheck) string { return show(c.Unhealthy) }), [3]string{"2", "10", "3"}},
 }
 
 func (c editCase) run(t *testing.T, kind serviceEdit) {
@@ -185,7 +240,8 @@ func (c editCase) run(t *testing.T, kind serviceEdit) {
 	group := func(name string) string {
 		return h.aws.AddSecurityGroup(fake.SecurityGroup{Name: name, VPCID: h.aws.Cluster.VPCID})
 	}
-	expand := strings.NewReplacer("$mine", group("mine"), "$yours", group("yours"), "$a", h.aws.PublicSubnets[0], "$b", h.aws.PublicSubnets[1], "$c", h.aws.PublicSubnets[2])
+	expand := strings.NewReplacer("$mine", group("mine"), "$yours", group("yours"), "$a", h.aws.PublicSubnets[0], "$b",
+		h.aws.PublicSubnets[1], "$c", h.aws.PublicSubnets[2])
 	mine, _ := h.aws.SecurityGroup("mine")
 	h.aws.EditSecurityGroup(mine.ID, func(g *fake.SecurityGroup) { g.Tags = awsapi.Tags{"Name": "office"} })
 	before := h.aws.Snapshot()
@@ -193,7 +249,8 @@ func (c editCase) run(t *testing.T, kind serviceEdit) {
 	https := tcp(443, 30443)
 	https.Name = "https"
 	h.create(svcName, append([]serviceEdit{kind, ports(tcp(80, 30080), https)}, c.with...)...)
-	for i, edit := range []serviceEdit{annotate(c.name, expand.Replace(c.values[0])), annotate(c.name, expand.Replace(c.values[1])), unannotate(c.name)} {
+	for i, edit := range []serviceEdit{annotate(c.name, expand.Replace(c.values[0])), annotate(c.name,
+		expand.Replace(c.values[1])), unannotate(c.name)} {
 		h.edit(svcName, edit)
 		equal(h, []string{"once set", "once changed", "once removed"}[i], c.read(h), c.want[i])
 		// What is ours must be known from the Service, not from memory.
@@ -231,16 +288,24 @@ func TestAccessLogBucketIsSetChangedAndRemoved(t *testing.T) {
 }
 
 // testedApart are the annotations that do not fit an editCase, as AWS fixes them at creation or they need another.
-var testedApart = []string{"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses", "access-log-s3-bucket-name", "disable-nlb-sg"}
+var testedApart = []string{
+	"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses",
+	"access-log-s3-bucket-name", "disable-nlb-sg",
+}
 
 // stem returns an annotation's name up to and with the dot before a port.
 func stem(name string) string { return strings.SplitAfter(name, ".")[0] }
 
 func TestEveryAnnotationHasACase(t *testing.T) {
 	for _, row := range spec.Reference() {
-		for kind, cases := range map[spec.Kind][]editCase{spec.Classic: classicCases, spec.Network: slices.Concat(networkCases, borrowedCases)} {
-			covered := slices.ContainsFunc(slices.Concat(bothKindCases, cases), func(c editCase) bool { return stem(c.name) == stem(row.Name) })
-			if strings.Contains(row.Kinds, string(kind)) && !covered && !slices.Contains(testedApart, row.Name) && row.Name != "profile" {
+		for kind, cases := range map[spec.Kind][]editCase{
+			spec.Classic: classicCases, spec.Network: slices.Concat(networkCases, borrowedCases),
+		} {
+			covered := slices.ContainsFunc(slices.Concat(bothKindCases, cases), func(c editCase) bool {
+				return stem(c.name) == stem(row.Name)
+			})
+			if strings.Contains(row.Kinds, string(kind)) && !covered && !slices.Contains(testedApart, row.Name) &&
+				row.Name != "profile" {
 				t.Errorf("%s has no case for kind %s", row.Name, kind)
 			}
 		}

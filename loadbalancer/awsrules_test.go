@@ -20,20 +20,24 @@ func TestSecondaryAddressesAreNeverLowered(t *testing.T) {
 		h.create(svcName, asNLB, annotate("attributes", key+"=2"))
 		h.edit(svcName, lower, ports(tcp(81, 30081)))
 		h.wantOneEvent("Warning EditRefused", key, "stays at 2")
-		equal(h, "the attribute, and the rest of the edit", show(h.nlb(svcName).Attributes[key], h.nlb(svcName).Listeners[0].Port), "2 81")
+		equal(h, "the attribute, and the rest of the edit",
+			show(h.nlb(svcName).Attributes[key], h.nlb(svcName).Listeners[0].Port), "2 81")
 	}
 }
 
 func TestUDPNeverClosesUnhealthyConnections(t *testing.T) {
 	h := newHarness(t, full)
-	h.create(svcName, asNLB, ports(udp(53, 30053)), annotate("target-group-attributes", spec.CloseUnhealthyKey+"=false"))
+	h.create(svcName, asNLB, ports(udp(53, 30053)),
+		annotate("target-group-attributes", spec.CloseUnhealthyKey+"=false"))
 	equal(h, "writes", h.writesOf(func() { h.edit(svcName, unannotate("target-group-attributes")) }), nil)
 	h.editService(svcName, annotate("target-group-attributes", spec.CloseUnhealthyKey+"=true"))
 	h.wantError(h.ensure(svcName), "cannot be true for UDP")
 }
 
 func TestClassicNodePortMovesToATLSListener(t *testing.T) {
-	toTLS := []serviceEdit{annotate("ssl-cert", certA), annotate("ssl-ports", "443"), annotate("backend-protocol", "ssl")}
+	toTLS := []serviceEdit{
+		annotate("ssl-cert", certA), annotate("ssl-ports", "443"), annotate("backend-protocol", "ssl"),
+	}
 	for want, edit := range map[string]serviceEdit{
 		"443 SSL 30080":               ports(tcp(443, 30080)),
 		"80 TCP 30081, 443 SSL 30080": ports(tcp(443, 30080), tcp(80, 30081)),
@@ -57,7 +61,8 @@ func TestClassicTLSPolicyKeepsStickiness(t *testing.T) {
 		lb.Listeners[0].Policies = append(lb.Listeners[0].Policies, "cookie")
 	})
 	h.edit(svcName, annotate("ssl-negotiation-policy", tls12))
-	equal(h, "policies", h.classic(svcName).Listeners[0].Policies, []string{"cookie", "k8s-SSLNegotiationPolicy-" + tls12})
+	equal(h, "policies", h.classic(svcName).Listeners[0].Policies,
+		[]string{"cookie", "k8s-SSLNegotiationPolicy-" + tls12})
 }
 
 func TestDrainingClassicInstanceIsNotHealthy(t *testing.T) {
@@ -84,7 +89,8 @@ func TestNLBLeavesDualStackBeforeItTakesAnIPv4Subnet(t *testing.T) {
 	h.edit(svcName, ports(tcp(80, 30080)))
 	h.edit(svcName, families(v1.IPv4Protocol), annotate("subnets", strings.Join(subnets, ",")))
 	lb := h.nlb(svcName)
-	equal(h, "address type, source NAT and subnets", show(lb.IPAddressType, lb.PrefixSourceNAT, len(lb.Subnets)), "ipv4 false 3")
+	equal(h, "address type, source NAT and subnets", show(lb.IPAddressType, lb.PrefixSourceNAT, len(lb.Subnets)),
+		"ipv4 false 3")
 }
 
 func TestNewZoneKeepsAddressesOfBothFamilies(t *testing.T) {
@@ -93,7 +99,8 @@ func TestNewZoneKeepsAddressesOfBothFamilies(t *testing.T) {
 	h.create(svcName, asNLB, dualStack, annotate("subnets", subnets[0]), annotate("eip-allocations", "eipalloc-1"))
 	h.aws.EditNLB(h.balancerName(svcName), func(lb *fake.NLB) { lb.Subnets[0].IPv6 = "2001:db8:0:1::10" })
 	before := h.nlb(svcName).Subnets[0]
-	h.edit(svcName, annotate("subnets", subnets[0]+","+subnets[1]), annotate("eip-allocations", "eipalloc-1,eipalloc-2"))
+	h.edit(svcName, annotate("subnets", subnets[0]+","+subnets[1]),
+		annotate("eip-allocations", "eipalloc-1,eipalloc-2"))
 	after := h.nlb(svcName).Subnets
 	equal(h, "zones, and whether the first is as it was", show(len(after), slices.Contains(after, before)), "2 true")
 	equal(h, "refusals", h.eventsWith("EditRefused"), nil)
@@ -104,14 +111,16 @@ func TestDualStackUDPListenerTakesANewNodePortInPlace(t *testing.T) {
 	h.create(svcName, asNLB, dualStack, ports(udp(53, 30053)))
 	before := h.nlb(svcName).Listeners[0].ARN
 	h.edit(svcName, ports(udp(53, 30054)))
-	equal(h, "listener and node port", show(h.nlb(svcName).Listeners[0].ARN, h.nlb(svcName).TargetGroups[0].Port), before+" 30054")
+	equal(h, "listener and node port",
+		show(h.nlb(svcName).Listeners[0].ARN, h.nlb(svcName).TargetGroups[0].Port), before+" 30054")
 }
 
 func TestOneEditAddsDualStackAndUDP(t *testing.T) {
 	h := newHarness(t, full)
 	h.create(svcName, asNLB, ports(tcp(80, 30080)))
 	h.edit(svcName, dualStack, ports(tcp(80, 30080), udp(80, 30080)))
-	equal(h, "address type and protocol", show(h.nlb(svcName).IPAddressType, h.nlb(svcName).Listeners[0].Protocol), "dualstack TCP_UDP")
+	equal(h, "address type and protocol", show(h.nlb(svcName).IPAddressType, h.nlb(svcName).Listeners[0].Protocol),
+		"dualstack TCP_UDP")
 }
 
 func TestListenerWithALPNGoesBackToTCP(t *testing.T) {

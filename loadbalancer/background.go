@@ -18,8 +18,12 @@ import (
 // errHanging has the framework ask again soon, with no backoff.
 var errHanging = cloudproviderapi.NewRetryError("AWS has not answered a call yet; the sync goes on", 5*time.Second)
 
-// hangCheckInterval is how often a sync that holds one of the framework's workers is checked for a hanging call.
-const hangCheckInterval = time.Second
+const (
+	// hangCheckInterval is how often a sync that holds one of the framework's workers is checked for a hanging call.
+	hangCheckInterval = time.Second
+	// resultLife is how long the result of such a sync waits for the framework's next call.
+	resultLife = time.Minute
+)
 
 // background holds, by Service, the configuration syncs that the framework's workers have stopped waiting for.
 // The framework has few workers, and Services that hang in AWS would otherwise take them all.
@@ -95,4 +99,17 @@ func (b *background) leave(running *runningSync) {
 		b.syncs = map[types.UID]*runningSync{}
 	}
 	b.syncs[running.service.UID] = running
+	go func() {
+		<-running.done
+		// The framework does not ask again about a Service that has gone.
+		time.AfterFunc(resultLife, func() { b.forget(running) })
+	}()
+}
+
+func (b *background) forget(finished *runningSync) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.syncs[finished.service.UID] == finished {
+		delete(b.syncs, finished.service.UID)
+	}
 }

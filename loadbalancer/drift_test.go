@@ -63,7 +63,8 @@ func TestDriftIsRepaired(t *testing.T) {
 			h.wantTargets("web", "w1", "w2")
 			classic, _ := h.aws.Classic(balancerName)
 			network, _ := h.aws.NLB(balancerName)
-			equal(h, "hostname in the status", h.service("web").Status.LoadBalancer.Ingress[0].Hostname, classic.DNSName+network.DNSName)
+			equal(h, "hostname in the status", h.service("web").Status.LoadBalancer.Ingress[0].Hostname,
+				classic.DNSName+network.DNSName)
 			equal(h, "writes of the next check", h.writesOf(func() { h.must(h.checkDrift("web")) }), nil)
 			h.delete("web")
 			h.wantAccountAs(before)
@@ -79,7 +80,8 @@ func TestDriftIsOnlyReportedOnce(t *testing.T) {
 			h.create("reported", c.kind)
 			balancerName := h.balancerName("reported")
 			h.aws.Edit(func(s *fake.Snapshot) { c.edit(s, balancerName) })
-			equal(h, "writes", h.writesOf(func() { h.must(h.checkDrift("reported")); h.must(h.checkDrift("reported")) }), nil)
+			equal(h, "writes",
+				h.writesOf(func() { h.must(h.checkDrift("reported")); h.must(h.checkDrift("reported")) }), nil)
 			h.wantOneEvent("Warning DriftDetected", c.found)
 			equal(h, "the gauge", h.metric("drifted", "default", "reported"), 1)
 		})
@@ -94,7 +96,8 @@ func TestPendingChangesAreNoDrift(t *testing.T) {
 	h.must(h.checkDrift("web"))
 	h.wantTargets("web", "w2")
 	h.editService("web", ports(tcp(81, 30081)))
-	equal(h, "calls for an edit that the framework will bring", len(h.callsOf(func() { h.must(h.checkDrift("web")) })), 0)
+	equal(h,
+		"calls for an edit that the framework will bring", len(h.callsOf(func() { h.must(h.checkDrift("web")) })), 0)
 	equal(h, "events", h.eventsWith("Drift"), nil)
 }
 
@@ -131,7 +134,8 @@ func TestOneEventAndCountsPerMembershipChange(t *testing.T) {
 	h.edit("counted", ports(tcp(1, 31001)))
 	equal(h, "events", h.eventsWith("TargetsChanged"), []string{
 		"Normal TargetsChanged: registered w1, w2; targets: 2 of 3 nodes; excluded: ControlPlane 1",
-		"Normal TargetsChanged: registered w3; deregistered w1 (Departing); targets: 2 of 4 nodes; excluded: ControlPlane 1, Departing 1",
+		"Normal TargetsChanged: registered w3; deregistered w1 (Departing); targets: 2 of 4 nodes; excluded: " +
+			"ControlPlane 1, Departing 1",
 	})
 	equal(h, "targets", h.metric("targets", "default", "counted"), 2)
 	equal(h, "departed", h.metric("excluded_nodes", "default", "Departing", "counted"), 1)

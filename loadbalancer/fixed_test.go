@@ -16,7 +16,9 @@ func (h *harness) scheme(name string) string {
 }
 
 func TestSchemeEditIsRefusedAndMovesNothing(t *testing.T) {
-	for name, values := range map[string][2]string{"internal": {"true", "false"}, "scheme": {"internal", "internet-facing"}} {
+	for name, values := range map[string][2]string{
+		"internal": {"true", "false"}, "scheme": {"internal", "internet-facing"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			forBothKinds(t, func(t *testing.T, kind serviceEdit) {
 				h := newHarness(t)
@@ -27,7 +29,8 @@ func TestSchemeEditIsRefusedAndMovesNothing(t *testing.T) {
 					h.edit("private", unannotate(name))
 					h.edit("public", annotate(name, values[0]))
 				}), nil)
-				equal(h, "schemes", []string{h.scheme("private"), h.scheme("public")}, []string{"internal", "internet-facing"})
+				equal(h, "schemes", []string{h.scheme("private"), h.scheme("public")},
+					[]string{"internal", "internet-facing"})
 				h.wantOneEvent("Warning EditRefused", "still internal")
 				h.wantOneEvent("Warning EditRefused", "still public", "Create a new Service")
 
@@ -47,7 +50,8 @@ func TestTypeEditIsRefusedAndLeaksNothing(t *testing.T) {
 			before := h.aws.Snapshot()
 			h.create("web", kinds[0])
 			h.editService("web", kinds[1])
-			equal(h, "writes", h.writesOf(func() { h.wantError(h.ensure("web"), "cannot turn it into", "create a new Service") }), nil)
+			equal(h, "writes",
+				h.writesOf(func() { h.wantError(h.ensure("web"), "cannot turn it into", "create a new Service") }), nil)
 
 			h.restart()
 			h.editNode("w1", excluded)
@@ -65,9 +69,10 @@ func TestExternalServicesAreHandedOver(t *testing.T) {
 		h.addWorkers("w1")
 		before := h.aws.Snapshot()
 		h.addService("theirs", annotate("type", value))
-		// The framework compares with ==.
-		equal(h, "Ensure hands over", h.ensure("theirs") == cloudprovider.ImplementedElsewhere, true) //nolint:errorlint // As above.
-		equal(h, "Update hands over", h.update("theirs") == cloudprovider.ImplementedElsewhere, true) //nolint:errorlint // As above.
+		for _, err := range []error{h.ensure("theirs"), h.update("theirs")} {
+			//nolint:errorlint // The framework compares with ==.
+			equal(h, "handed over", err == cloudprovider.ImplementedElsewhere, true)
+		}
 		equal(h, "writes", h.writesOf(func() { h.delete("theirs") }), nil)
 
 		h.create("once-ours", asNLB)
@@ -86,15 +91,18 @@ func TestAddressesPairWithSubnetsAsListedAndAreFixed(t *testing.T) {
 		return list
 	}
 	public, private := h.aws.PublicSubnets, h.aws.PrivateSubnets
-	h.create("public", asNLB, annotate("subnets", public[1]+", "+public[0]), annotate("eip-allocations", "eipalloc-b, eipalloc-a"))
+	h.create("public", asNLB, annotate("subnets", public[1]+", "+public[0]),
+		annotate("eip-allocations", "eipalloc-b, eipalloc-a"))
 	equal(h, "Elastic IPs by zone", addresses("public"), []string{"eipalloc-a", "eipalloc-b"})
 
 	inSubnet := func(id, host string) string { return strings.Split(h.aws.Snapshot().Subnets[id].CIDR, "0/")[0] + host }
 	first, second := inSubnet(private[0], "50"), inSubnet(private[1], "50")
-	h.create("private", asNLB, annotate("internal", "true"), annotate("subnets", private[1]+","+private[0]), annotate("private-ipv4-addresses", second+", "+first))
+	h.create("private", asNLB, annotate("internal", "true"), annotate("subnets", private[1]+","+private[0]),
+		annotate("private-ipv4-addresses", second+", "+first))
 	equal(h, "private addresses by zone", addresses("private"), []string{first, second})
 
-	h.edit("public", annotate("subnets", strings.Join([]string{public[1], public[0], public[2]}, ",")), annotate("eip-allocations", "eipalloc-b,eipalloc-a,eipalloc-c"))
+	h.edit("public", annotate("subnets", strings.Join([]string{public[1], public[0], public[2]}, ",")),
+		annotate("eip-allocations", "eipalloc-b,eipalloc-a,eipalloc-c"))
 	equal(h, "with a new zone", addresses("public"), []string{"eipalloc-a", "eipalloc-b", "eipalloc-c"})
 	equal(h, "warnings so far", h.eventsWith("EditRefused"), nil)
 
@@ -113,7 +121,8 @@ func TestCompatibleProfileLeavesIgnoredSettingsWithoutEffect(t *testing.T) {
 	mine := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "mine", VPCID: h.aws.Cluster.VPCID})
 	h.create("web", asNLB)
 	equal(h, "writes", h.writesOf(func() {
-		h.edit("web", annotate("proxy-protocol", "*"), annotate("healthcheck-timeout", "3"), annotate("security-groups", mine), annotate("subnets", h.aws.PublicSubnets[0]))
+		h.edit("web", annotate("proxy-protocol", "*"), annotate("healthcheck-timeout", "3"),
+			annotate("security-groups", mine), annotate("subnets", h.aws.PublicSubnets[0]))
 	}), nil)
 	for _, name := range []string{"proxy-protocol", "healthcheck-timeout", "security-groups", "subnets"} {
 		h.wantOneEvent("Warning IgnoredSetting", "annotation "+name, "profile: full")

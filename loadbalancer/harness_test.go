@@ -82,9 +82,18 @@ func full(config *cloudconfig.Config) { config.LoadBalancer.Profile = cloudconfi
 func newHarness(t tester, configure ...func(*cloudconfig.Config)) *harness {
 	clock := clocktesting.NewFakeClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 	h := &harness{
-		t: t, ctx: context.Background(), clock: clock, aws: fake.NewCluster(clock), config: cloudconfig.Default(),
-		nodes: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), services: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
-		client: kubefake.NewSimpleClientset(), endpoints: map[string]sets.Set[string]{}, instances: map[string]string{},
+		t:      t,
+		ctx:    context.Background(),
+		clock:  clock,
+		aws:    fake.NewCluster(clock),
+		config: cloudconfig.Default(),
+		nodes:  cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+		services: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{
+			cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
+		}),
+		client:    kubefake.NewSimpleClientset(),
+		endpoints: map[string]sets.Set[string]{},
+		instances: map[string]string{},
 	}
 	for _, change := range configure {
 		change(&h.config)

@@ -42,7 +42,10 @@ func (h *harness) addNode(name string, edits ...nodeEdit) {
 
 func (h *harness) addNodeOn(instance fake.Instance, name string, edits ...nodeEdit) {
 	h.instances[name] = instance.ID
-	h.must(h.nodes.Add(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}, Spec: v1.NodeSpec{ProviderID: instance.ProviderID()}}))
+	h.must(h.nodes.Add(&v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}},
+		Spec:       v1.NodeSpec{ProviderID: instance.ProviderID()},
+	}))
 	h.editNode(name, append([]nodeEdit{ready(v1.ConditionTrue)}, edits...)...)
 }
 

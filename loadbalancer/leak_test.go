@@ -38,23 +38,35 @@ type crashCase struct{ created, edited []serviceEdit }
 
 var crashCases = map[string]crashCase{
 	"Classic": {
-		[]serviceEdit{ports(tcp(80, 30080), tcp(443, 30443)), annotate("ssl-cert", certA), annotate("ssl-negotiation-policy", tls12), annotate("proxy-protocol", "*")},
-		[]serviceEdit{ports(tcp(80, 31080), tcp(444, 30444)), annotate("ssl-cert", certB), sources("192.0.2.0/24"), annotate("additional-resource-tags", "a=b")},
+		[]serviceEdit{ports(tcp(80, 30080), tcp(443, 30443)), annotate("ssl-cert",
+			certA), annotate("ssl-negotiation-policy", tls12), annotate("proxy-protocol", "*")},
+		[]serviceEdit{
+			ports(tcp(80, 31080), tcp(444, 30444)), annotate("ssl-cert", certB), sources("192.0.2.0/24"),
+			annotate("additional-resource-tags", "a=b"),
+		},
 	},
 	"NLB under full": {
 		[]serviceEdit{
-			asNLB, fullProfile, dualStack, ports(tcp(53, 30053), udp(53, 30053), tcp(443, 30443)), annotate("ssl-cert", certA+","+certB), annotate("ssl-ports", "443"),
-			annotate("alpn-policy", "HTTP2Only"), annotate("attributes", "zonal_shift.config.enabled=true"), annotate("inbound-sg-rules-on-private-link-traffic", "off"),
-			annotate("listener-attributes.TCP_UDP-53", "tcp.idle_timeout.seconds=600"), annotate("proxy-protocol-per-target-group", "443"),
+			asNLB, fullProfile, dualStack, ports(tcp(53, 30053), udp(53, 30053), tcp(443, 30443)),
+			annotate("ssl-cert", certA+","+certB), annotate("ssl-ports", "443"),
+			annotate("alpn-policy", "HTTP2Only"), annotate("attributes", "zonal_shift.config.enabled=true"),
+			annotate("inbound-sg-rules-on-private-link-traffic", "off"),
+			annotate("listener-attributes.TCP_UDP-53", "tcp.idle_timeout.seconds=600"),
+			annotate("proxy-protocol-per-target-group", "443"),
 		},
 		[]serviceEdit{
-			ports(tcp(53, 31053), udp(53, 31053), tcp(443, 30443)), annotate("ssl-cert", certB+","+certC), unannotate("attributes"), local(32000),
+			ports(tcp(53, 31053), udp(53, 31053), tcp(443, 30443)), annotate("ssl-cert", certB+","+certC),
+			unannotate("attributes"), local(32000),
 			annotate("security-group-prefix-lists", "pl-1"), annotate("additional-resource-tags", "a=b"),
 		},
 	},
 	"NLB": {
-		[]serviceEdit{asNLB, ports(tcp(80, 30080), tcp(443, 30443)), annotate("healthcheck-interval", "15"), annotate("cross-zone-load-balancing-enabled", "true")},
-		[]serviceEdit{ports(tcp(80, 31080), tcp(443, 30443), tcp(444, 30444)), local(32000), annotate("healthcheck-interval", "20"), sources("192.0.2.0/24")},
+		[]serviceEdit{asNLB, ports(tcp(80, 30080), tcp(443, 30443)), annotate("healthcheck-interval",
+			"15"), annotate("cross-zone-load-balancing-enabled", "true")},
+		[]serviceEdit{
+			ports(tcp(80, 31080), tcp(443, 30443), tcp(444, 30444)), local(32000),
+			annotate("healthcheck-interval", "20"), sources("192.0.2.0/24"),
+		},
 	},
 }
 

@@ -62,7 +62,9 @@ func New(options Options) *Manager { return &Manager{options: options} }
 func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	nodes := k.Informers.Core().V1().Nodes()
 	cluster := m.cluster(nodes.Lister(), nodes.Informer().HasSynced)
-	cluster.Client, cluster.Recorder, cluster.Services = k.Client, k.Recorder, k.Informers.Core().V1().Services().Lister()
+	cluster.Client = k.Client
+	cluster.Recorder = k.Recorder
+	cluster.Services = k.Informers.Core().V1().Services().Lister()
 	watcher := trigger.New(cluster, m.options.Config)
 	cluster.EndpointNodes = watcher.EndpointNodes
 	m.lead(cluster, watcher)

@@ -34,34 +34,52 @@ func eachGroupsAttribute(key string) func(*harness) string {
 }
 
 var borrowedCases = []editCase{
-	{"ip-address-type", withFull, [2]string{"ipv4", "DualStack"}, func(h *harness) string { return show(h.nlb(svcName).IPAddressType, admitted(h)) },
+	{"ip-address-type", withFull, [2]string{"ipv4", "DualStack"}, func(h *harness) string {
+		return show(h.nlb(svcName).IPAddressType, admitted(h))
+	},
 		[3]string{"ipv4 0.0.0.0/0", "dualstack 0.0.0.0/0,::/0", "ipv4 0.0.0.0/0"}},
-	{"security-group-prefix-lists", withFull, [2]string{"pl-1", "pl-2,pl-3"}, admitted, [3]string{"pl-1", "pl-2,pl-3", "0.0.0.0/0"}},
+	{"security-group-prefix-lists", withFull, [2]string{"pl-1", "pl-2,pl-3"}, admitted,
+		[3]string{"pl-1", "pl-2,pl-3", "0.0.0.0/0"}},
 	{"manage-backend-security-group-rules", withFull, [2]string{"true", "false"},
 		func(h *harness) string {
 			return show(len(h.nlb(svcName).SecurityGroupIDs), len(h.rules(h.aws.NodeSecurityGroup)))
 		}, [3]string{"2 2", "1 0", "2 2"}},
-	{"inbound-sg-rules-on-private-link-traffic", withFull, [2]string{"off", "OFF"}, ofNLB(func(lb fake.NLBView) string { return lb.PrivateLinkRules }), [3]string{"off", "off", "on"}},
-	{"alpn-policy", slices.Concat(withFull, withCert), [2]string{"http2only", "HTTP1Only"}, ofNLB(func(lb fake.NLBView) string { return lb.Listeners[0].ALPN }),
+	{"inbound-sg-rules-on-private-link-traffic", withFull, [2]string{"off", "OFF"},
+		ofNLB(func(lb fake.NLBView) string { return lb.PrivateLinkRules }), [3]string{"off", "off", "on"}},
+	{"alpn-policy", slices.Concat(withFull, withCert), [2]string{"http2only", "HTTP1Only"},
+		ofNLB(func(lb fake.NLBView) string { return lb.Listeners[0].ALPN }),
 		[3]string{"HTTP2Only", "HTTP1Only", "None"}},
 	{"ssl-cert", nil, [2]string{certA + ", " + certB, certC + "," + certA}, ofNLB(func(lb fake.NLBView) string {
 		return show(lb.Listeners[0].CertificateARN, lb.Listeners[0].ExtraCertificateARNs)
 	}),
 		[3]string{certA + " [" + certB + "]", certC + " [" + certA + "]", "[]"}},
-	{"attributes", withFull, [2]string{"zonal_shift.config.enabled=true,load_balancing.cross_zone.enabled=true", "dns_record.client_routing_policy=availability_zone_affinity"},
+	{"attributes", withFull, [2]string{
+		"zonal_shift.config.enabled=true,load_balancing.cross_zone.enabled=true",
+		"dns_record.client_routing_policy=availability_zone_affinity",
+	},
 		ofNLB(func(lb fake.NLBView) string {
-			return show(lb.Attributes["zonal_shift.config.enabled"], lb.Attributes[spec.CrossZoneKey], lb.Attributes["dns_record.client_routing_policy"])
-		}), [3]string{"true true any_availability_zone", "false false availability_zone_affinity", "false false any_availability_zone"}},
+			return show(lb.Attributes["zonal_shift.config.enabled"], lb.Attributes[spec.CrossZoneKey],
+				lb.Attributes["dns_record.client_routing_policy"])
+		}), [3]string{
+			"true true any_availability_zone", "false false availability_zone_affinity",
+			"false false any_availability_zone",
+		}},
 	{"listener-attributes.tcp-443", withFull, [2]string{"tcp.idle_timeout.seconds=600", "tcp.idle_timeout.seconds=60"},
 		ofNLB(func(lb fake.NLBView) string {
-			return show(lb.Listeners[0].Attributes["tcp.idle_timeout.seconds"], lb.Listeners[1].Attributes["tcp.idle_timeout.seconds"])
+			return show(lb.Listeners[0].Attributes["tcp.idle_timeout.seconds"],
+				lb.Listeners[1].Attributes["tcp.idle_timeout.seconds"])
 		}), [3]string{"350 600", "350 60", "350 350"}},
-	{"target-group-attributes.443", append(withFull, annotate("target-group-attributes", "deregistration_delay.timeout_seconds=30")),
-		[2]string{"deregistration_delay.timeout_seconds=1", "stickiness.enabled=true"}, eachGroupsAttribute("deregistration_delay.timeout_seconds"), [3]string{"30 1", "30 30", "30 30"}},
-	{"proxy-protocol-per-target-group", withFull, [2]string{"443", "80"}, eachGroupsAttribute(spec.ProxyProtocolKey), [3]string{"false true", "true false", "false false"}},
-	{"healthcheck-success-codes", slices.Concat(withFull, withHTTP), [2]string{"200, 404", "200-299"}, ofHealth(func(c fake.HealthCheck) string { return c.Matcher }),
+	{"target-group-attributes.443",
+		append(withFull, annotate("target-group-attributes", "deregistration_delay.timeout_seconds=30")),
+		[2]string{"deregistration_delay.timeout_seconds=1", "stickiness.enabled=true"},
+		eachGroupsAttribute("deregistration_delay.timeout_seconds"), [3]string{"30 1", "30 30", "30 30"}},
+	{"proxy-protocol-per-target-group", withFull, [2]string{"443", "80"}, eachGroupsAttribute(spec.ProxyProtocolKey),
+		[3]string{"false true", "true false", "false false"}},
+	{"healthcheck-success-codes", slices.Concat(withFull, withHTTP), [2]string{"200, 404", "200-299"},
+		ofHealth(func(c fake.HealthCheck) string { return c.Matcher }),
 		[3]string{"200,404", "200-299", "200-399"}},
-	{"healthcheck-port", nil, [2]string{"https", "9000"}, ofHealth(func(c fake.HealthCheck) string { return c.Port }), [3]string{"30443", "9000", "traffic-port"}},
+	{"healthcheck-port", nil, [2]string{"https", "9000"}, ofHealth(func(c fake.HealthCheck) string { return c.Port }),
+		[3]string{"30443", "9000", "traffic-port"}},
 	{"security-groups", withFull, [2]string{"office", "$yours"}, groupNames, [3]string{"mine", "yours", "own"}},
 }
 
@@ -90,7 +108,8 @@ func TestTCPAndUDPOnOnePort(t *testing.T) {
 	}
 	h.create("dns", asNLB, ports(tcp(53, 30053), udp(53, 30053), tcp(443, 30443)))
 	equal(h, "listeners", protocols(), []string{"53 TCP_UDP TCP_UDP", "443 TCP TCP"})
-	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), []string{"icmp 3 0.0.0.0/0", "tcp 30053 0.0.0.0/0", "tcp 30443 0.0.0.0/0", "udp 30053 0.0.0.0/0"})
+	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
+		[]string{"icmp 3 0.0.0.0/0", "tcp 30053 0.0.0.0/0", "tcp 30443 0.0.0.0/0", "udp 30053 0.0.0.0/0"})
 
 	h.editService("dns", ports(tcp(53, 30053), udp(53, 30054)))
 	h.wantError(h.ensure("dns"), "30053 and 30054", "same nodePort")
@@ -107,10 +126,12 @@ func TestFortyServicesLeaveAHandfulOfNodeRules(t *testing.T) {
 	h.addWorkers("w1", "w2")
 	before := h.aws.Snapshot()
 	for i := range int32(40) {
-		h.create(fmt.Sprint("s", i), asNLB, sources("192.0.2.0/24", "198.51.100.0/24"), ports(tcp(80, 30100+i), udp(53, 30200+i)), local((31000+i)*(i%2)))
+		h.create(fmt.Sprint("s", i), asNLB, sources("192.0.2.0/24", "198.51.100.0/24"),
+			ports(tcp(80, 30100+i), udp(53, 30200+i)), local((31000+i)*(i%2)))
 	}
 	backend := h.aws.Rules(h.aws.NodeSecurityGroup)[0].Peer
-	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), []string{"icmp 3 " + backend, "tcp 10256 " + backend, "tcp 30000 " + backend, "udp 30000 " + backend})
+	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
+		[]string{"icmp 3 " + backend, "tcp 10256 " + backend, "tcp 30000 " + backend, "udp 30000 " + backend})
 	equal(h, "carries the backend group", slices.Contains(h.nlb("s7").SecurityGroupIDs, backend), true)
 
 	h.restart()
@@ -141,7 +162,8 @@ func TestNLBWithoutAGroupKeepsItsAddressRules(t *testing.T) {
 	}), nil)
 
 	h.create("enabled", asNLB, fullProfile)
-	equal(h, "writes for disabling groups", h.writesOf(func() { h.edit("enabled", annotate("disable-nlb-sg", "true")) }), nil)
+	equal(h, "writes for disabling groups",
+		h.writesOf(func() { h.edit("enabled", annotate("disable-nlb-sg", "true")) }), nil)
 	h.wantOneEvent("Warning EditRefused", "disable-nlb-sg")
 	for _, name := range h.serviceNames() {
 		h.delete(name)
@@ -154,10 +176,16 @@ func TestManagedNLBMovesToTheBackendGroupWithoutAGap(t *testing.T) {
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	equal(h, "writes", h.writesOf(func() { h.edit("web", fullProfile) }),
-		[]string{"CreateSecurityGroup", "AuthorizeSecurityGroupIngress", "SetSecurityGroups", "RevokeSecurityGroupIngress"})
-	equal(h, "open to the world", slices.ContainsFunc(h.rules(h.aws.NodeSecurityGroup), func(rule string) bool { return strings.HasSuffix(rule, "/0") }), false)
+		[]string{
+			"CreateSecurityGroup", "AuthorizeSecurityGroupIngress", "SetSecurityGroups", "RevokeSecurityGroupIngress",
+		})
+	equal(h, "open to the world", slices.ContainsFunc(h.rules(h.aws.NodeSecurityGroup), func(rule string) bool {
+		return strings.HasSuffix(rule, "/0")
+	}), false)
 	equal(h, "writes of the way back", h.writesOf(func() { h.edit("web", unannotate("profile")) }),
-		[]string{"AuthorizeSecurityGroupIngress", "SetSecurityGroups", "RevokeSecurityGroupIngress", "DeleteSecurityGroup"})
+		[]string{
+			"AuthorizeSecurityGroupIngress", "SetSecurityGroups", "RevokeSecurityGroupIngress", "DeleteSecurityGroup",
+		})
 }
 
 func TestClientIPPreservationAndItsRulesChangeTogether(t *testing.T) {
@@ -168,7 +196,8 @@ func TestClientIPPreservationAndItsRulesChangeTogether(t *testing.T) {
 
 	h.edit(svcName, annotate("target-group-attributes", "preserve_client_ip.enabled=false"))
 	equal(h, "attribute", groupAttribute(spec.PreserveClientIPKey)(h), "false")
-	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), slices.Concat(h.fromSubnets("icmp 3 ", h.aws.PrivateSubnets), h.fromSubnets("tcp 30080 ", h.aws.PrivateSubnets)))
+	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), slices.Concat(h.fromSubnets("icmp 3 ",
+		h.aws.PrivateSubnets), h.fromSubnets("tcp 30080 ", h.aws.PrivateSubnets)))
 
 	h.edit(svcName, unannotate("target-group-attributes"))
 	equal(h, "attribute", groupAttribute(spec.PreserveClientIPKey)(h), "true")
@@ -185,7 +214,8 @@ func TestDualStackFromIPFamilies(t *testing.T) {
 
 	h.edit(svcName, ports(tcp(80, 30080), udp(80, 30080)))
 	lb := h.nlb(svcName)
-	equal(h, "UDP", show(lb.PrefixSourceNAT, lb.Listeners[0].Protocol, lb.TargetGroups[0].IPAddressType, len(lb.TargetGroups[0].Targets)), "true TCP_UDP ipv6 1")
+	equal(h, "UDP", show(lb.PrefixSourceNAT, lb.Listeners[0].Protocol, lb.TargetGroups[0].IPAddressType,
+		len(lb.TargetGroups[0].Targets)), "true TCP_UDP ipv6 1")
 	h.editService(svcName, families(v1.IPv4Protocol))
 	h.wantError(h.ensure(svcName), "cannot change while the NLB has UDP listeners")
 
@@ -212,7 +242,8 @@ func TestDualStackFromIPFamilies(t *testing.T) {
 func TestSessionAffinityIsStickiness(t *testing.T) {
 	h := newHarness(t)
 	h.create(svcName, asNLB, sessionAffinity(v1.ServiceAffinityClientIP))
-	equal(h, "stickiness", show(groupAttribute(spec.StickinessKey)(h), groupAttribute(spec.StickinessTypeKey)(h)), "true source_ip")
+	equal(h, "stickiness", show(groupAttribute(spec.StickinessKey)(h), groupAttribute(spec.StickinessTypeKey)(h)),
+		"true source_ip")
 	h.editService(svcName, withCert...)
 	h.wantError(h.ensure(svcName), "TLS listener cannot have stickiness")
 	h.edit(svcName, sessionAffinity(v1.ServiceAffinityNone))
@@ -220,7 +251,10 @@ func TestSessionAffinityIsStickiness(t *testing.T) {
 }
 
 func TestDeletionProtectionHoldsTheFinalizer(t *testing.T) {
-	for name, lift := range map[string]serviceEdit{"removed": unannotate("attributes"), "set to false": annotate("attributes", "deletion_protection.enabled=false")} {
+	for name, lift := range map[string]serviceEdit{
+		"removed":      unannotate("attributes"),
+		"set to false": annotate("attributes", "deletion_protection.enabled=false"),
+	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t, full)
 			h.addWorkers("w1")
@@ -241,21 +275,25 @@ func TestDeletionProtectionHoldsTheFinalizer(t *testing.T) {
 
 func TestKeysThatOthersSetAreLeft(t *testing.T) {
 	h := newHarness(t, full)
-	h.create("web", asNLB, annotate("ssl-cert", certA+","+certB), annotate("attributes", "zonal_shift.config.enabled=true"), annotate("additional-resource-tags", "team=a"))
+	h.create("web", asNLB, annotate("ssl-cert", certA+","+certB),
+		annotate("attributes", "zonal_shift.config.enabled=true"), annotate("additional-resource-tags", "team=a"))
 	h.aws.EditNLB(h.balancerName("web"), func(lb *fake.NLB) {
 		lb.Attributes[spec.DeletionProtectionKey], lb.Tags["billing"], lb.Listeners[0].SSLPolicy = "true", "x", tls12
 		lb.Listeners[0].ExtraCertificateARNs = append(lb.Listeners[0].ExtraCertificateARNs, certC)
 	})
 	h.edit("web", annotate("ssl-cert", certA), unannotate("attributes"), unannotate("additional-resource-tags"))
 	lb := h.nlb("web")
-	equal(h, "what is left", show(lb.Attributes["zonal_shift.config.enabled"], lb.Tags["team"]+lb.Tags["billing"], lb.Listeners[0].SSLPolicy, lb.Listeners[0].ExtraCertificateARNs),
+	equal(h, "what is left", show(lb.Attributes["zonal_shift.config.enabled"], lb.Tags["team"]+lb.Tags["billing"],
+		lb.Listeners[0].SSLPolicy, lb.Listeners[0].ExtraCertificateARNs),
 		show("false x", tls12, []string{certC}))
 	h.wantError(h.tryDelete("web"), "deletion protection is on")
 }
 
 func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	for key, c := range map[string]struct{ value, feature string }{
-		"nlb-target-type": {"ip", "pod IP targets"}, "name": {"shop", "custom load balancer names"}, "quic-enabled-ports": {"443", "QUIC"},
+		"nlb-target-type":    {"ip", "pod IP targets"},
+		"name":               {"shop", "custom load balancer names"},
+		"quic-enabled-ports": {"443", "QUIC"},
 		"service.beta.kubernetes.io/actions.TCP-80": {"{}", "weighted forwarding"},
 	} {
 		h := newHarness(t)
@@ -266,6 +304,7 @@ func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	}
 	h := newHarness(t, full)
 	h.addWorkers("w1")
-	h.create("web", asNLB, annotate("nlb-target-type", "instance"), annotate("enable-tcp-udp-listener", "true"), annotate("enable-icmp-for-path-mtu-discovery", "on"))
+	h.create("web", asNLB, annotate("nlb-target-type", "instance"), annotate("enable-tcp-udp-listener", "true"),
+		annotate("enable-icmp-for-path-mtu-discovery", "on"))
 	equal(h, "warnings", h.eventsWith("Warning"), nil)
 }

@@ -23,7 +23,8 @@ import (
 func init() { _ = flag.Set("rapid.seed", "1") }
 
 var nodeEdits = []nodeEdit{
-	excluded, departing, label(v1.LabelNodeExcludeBalancers, "false"), label("pool", "edge"), label(controlPlaneRole, ""), taint(controlPlaneRole),
+	excluded, departing, label(v1.LabelNodeExcludeBalancers, "false"), label("pool", "edge"),
+	label(controlPlaneRole, ""), taint(controlPlaneRole),
 	label("node-role.kubernetes.io/worker", ""), ready(v1.ConditionFalse), providerID(""),
 }
 
@@ -65,8 +66,12 @@ func TestExactClassicCallsOfANodeChange(t *testing.T) {
 		return []elbtypes.Instance{{InstanceId: aws.String(h.instances[node])}}
 	}
 	gomock.InOrder(
-		writer.EXPECT().RegisterInstancesWithLoadBalancer(gomock.Any(), &elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: &name, Instances: only("w2")}),
-		writer.EXPECT().DeregisterInstancesFromLoadBalancer(gomock.Any(), &elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: &name, Instances: only("w1")}),
+		writer.EXPECT().RegisterInstancesWithLoadBalancer(gomock.Any(), &elb.RegisterInstancesWithLoadBalancerInput{
+			LoadBalancerName: &name, Instances: only("w2"),
+		}),
+		writer.EXPECT().DeregisterInstancesFromLoadBalancer(gomock.Any(), &elb.DeregisterInstancesFromLoadBalancerInput{
+			LoadBalancerName: &name, Instances: only("w1"),
+		}),
 	)
 	h.followNodes()
 }
@@ -84,8 +89,12 @@ func TestExactNLBCallsOfANodeChange(t *testing.T) {
 		return []elbv2types.TargetDescription{{Id: aws.String(h.instances[node]), Port: aws.Int32(30080)}}
 	}
 	gomock.InOrder(
-		writer.EXPECT().RegisterTargets(gomock.Any(), &elbv2.RegisterTargetsInput{TargetGroupArn: &arn, Targets: only("w2")}),
-		writer.EXPECT().DeregisterTargets(gomock.Any(), &elbv2.DeregisterTargetsInput{TargetGroupArn: &arn, Targets: only("w1")}),
+		writer.EXPECT().RegisterTargets(gomock.Any(), &elbv2.RegisterTargetsInput{
+			TargetGroupArn: &arn, Targets: only("w2"),
+		}),
+		writer.EXPECT().DeregisterTargets(gomock.Any(), &elbv2.DeregisterTargetsInput{
+			TargetGroupArn: &arn, Targets: only("w1"),
+		}),
 	)
 	h.followNodes()
 }

@@ -15,10 +15,12 @@ func TestNewPortIsReadyBeforeTheOldGoes(t *testing.T) {
 	h.addWorkers("w1")
 	h.create("web", asNLB, ports(tcp(80, 30080)))
 	equal(h, "writes for a new node port", h.writesOf(func() { h.edit("web", ports(tcp(80, 31080))) }), []string{
-		"AuthorizeSecurityGroupIngress", "CreateTargetGroup", "RegisterTargets", "ModifyListener", "DeleteTargetGroup", "RevokeSecurityGroupIngress",
+		"AuthorizeSecurityGroupIngress", "CreateTargetGroup", "RegisterTargets", "ModifyListener", "DeleteTargetGroup",
+		"RevokeSecurityGroupIngress",
 	})
 	equal(h, "writes for both ports new", h.writesOf(func() { h.edit("web", ports(tcp(81, 32081))) }), []string{
-		"AuthorizeSecurityGroupIngress", "CreateTargetGroup", "RegisterTargets", "CreateListener", "DeleteListener", "DeleteTargetGroup", "RevokeSecurityGroupIngress",
+		"AuthorizeSecurityGroupIngress", "CreateTargetGroup", "RegisterTargets", "CreateListener", "DeleteListener",
+		"DeleteTargetGroup", "RevokeSecurityGroupIngress",
 	})
 }
 
@@ -27,9 +29,11 @@ func TestRulesOpenBeforeTargetsJoinAndOthersLeave(t *testing.T) {
 	h.addWorkers("old")
 	h.create("web", asNLB)
 	pool := h.operatorGroup("pool-2", nil)
-	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{pool} }), "new")
+	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{pool} }),
+		"new")
 	h.removeNode("old")
-	equal(h, "writes", h.writesOf(h.followNodes), []string{"AuthorizeSecurityGroupIngress", "RegisterTargets", "DeregisterTargets"})
+	equal(h, "writes", h.writesOf(h.followNodes),
+		[]string{"AuthorizeSecurityGroupIngress", "RegisterTargets", "DeregisterTargets"})
 }
 
 func TestEditsInPlace(t *testing.T) {
@@ -37,11 +41,15 @@ func TestEditsInPlace(t *testing.T) {
 		from, to []serviceEdit
 		want     []string
 	}{
-		"Classic certificate":     {withCert, []serviceEdit{annotate("ssl-cert", certB)}, []string{"SetLoadBalancerListenerSSLCertificate"}},
-		"NLB from TCP to TLS":     {[]serviceEdit{asNLB}, withCert, []string{"ModifyListener"}},
-		"NLB from TLS to TCP":     {append(withCert, asNLB), []serviceEdit{unannotate("ssl-cert")}, []string{"ModifyListener"}},
-		"NLB health interval":     {[]serviceEdit{asNLB}, []serviceEdit{annotate("healthcheck-interval", "10")}, []string{"ModifyTargetGroup"}},
-		"NLB unhealthy threshold": {[]serviceEdit{asNLB}, []serviceEdit{annotate("healthcheck-unhealthy-threshold", "5")}, []string{"ModifyTargetGroup"}},
+		"Classic certificate": {withCert, []serviceEdit{annotate("ssl-cert", certB)},
+			[]string{"SetLoadBalancerListenerSSLCertificate"}},
+		"NLB from TCP to TLS": {[]serviceEdit{asNLB}, withCert, []string{"ModifyListener"}},
+		"NLB from TLS to TCP": {append(withCert, asNLB), []serviceEdit{unannotate("ssl-cert")},
+			[]string{"ModifyListener"}},
+		"NLB health interval": {[]serviceEdit{asNLB}, []serviceEdit{annotate("healthcheck-interval", "10")},
+			[]string{"ModifyTargetGroup"}},
+		"NLB unhealthy threshold": {[]serviceEdit{asNLB},
+			[]serviceEdit{annotate("healthcheck-unhealthy-threshold", "5")}, []string{"ModifyTargetGroup"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
@@ -63,7 +71,8 @@ func TestIncumbentsPolicyIsEnoughForWhatItDid(t *testing.T) {
 	h := newHarness(t)
 	h.aws.AllowOnly(fake.IncumbentPolicy()...)
 	h.addWorkers("w1")
-	h.create("web", annotate("ssl-cert", certA), annotate("ssl-negotiation-policy", tls12), annotate("additional-resource-tags", "team=a"))
+	h.create("web", annotate("ssl-cert", certA), annotate("ssl-negotiation-policy", tls12),
+		annotate("additional-resource-tags", "team=a"))
 	h.edit("web", annotate("ssl-cert", certB), annotate("additional-resource-tags", "team=b"))
 	lb := h.classic("web")
 	equal(h, "certificate", lb.Listeners[0].CertificateID, certB)
@@ -93,8 +102,11 @@ func TestUsersTagsCannotTakeOwnershipOrOthersTags(t *testing.T) {
 	h.create("web", annotate("additional-resource-tags", "team=a"))
 	name := h.balancerName("web")
 	h.aws.EditClassic(name, func(lb *fake.Classic) { lb.Tags["billing"] = "x" })
-	h.edit("web", annotate("additional-resource-tags", h.aws.Cluster.TagKey()+"=shared,kubernetes.io/service-name=a/b,KubernetesCluster=other"))
-	equal(h, "tags", h.classic("web").Tags, awsapi.Tags{h.aws.Cluster.TagKey(): "owned", "kubernetes.io/service-name": "default/web", "billing": "x"})
+	h.edit("web", annotate("additional-resource-tags",
+		h.aws.Cluster.TagKey()+"=shared,kubernetes.io/service-name=a/b,KubernetesCluster=other"))
+	equal(h, "tags", h.classic("web").Tags, awsapi.Tags{
+		h.aws.Cluster.TagKey(): "owned", "kubernetes.io/service-name": "default/web", "billing": "x",
+	})
 	equal(h, "warnings", len(h.eventsWith("marks ownership")), 3)
 }
 
@@ -118,7 +130,8 @@ func TestNodeChangeCostsOneCallPerTargetGroup(t *testing.T) {
 	equal(h, "warnings", len(h.eventsWith("Warning NodeNotInCluster", "untagged")), 2)
 
 	h.addWorkers("w2")
-	equal(h, "calls", fake.Operations(h.callsOf(h.followNodes)), []string{"DescribeInstances", "RegisterTargets", "RegisterTargets", "RegisterInstancesWithLoadBalancer"})
+	equal(h, "calls", fake.Operations(h.callsOf(h.followNodes)),
+		[]string{"DescribeInstances", "RegisterTargets", "RegisterTargets", "RegisterInstancesWithLoadBalancer"})
 	equal(h, "calls with no change", fake.Operations(h.callsOf(h.followNodes)), nil)
 	for _, input := range fake.Inputs[*ec2.DescribeSecurityGroupsInput](h.aws.Calls()) {
 		equal(h, "filter on groups", *input.Filters[0].Name, "vpc-id")

@@ -19,7 +19,13 @@ func (h *harness) view() inspect.View {
 	for _, node := range h.nodes.List() {
 		_ = h.client.Tracker().Add(node.(*v1.Node)) // It may be there from an earlier view.
 	}
-	return inspect.View{AWS: h.aws.Clients().Read, Kubernetes: h.client, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes"}
+	return inspect.View{
+		AWS:         h.aws.Clients().Read,
+		Kubernetes:  h.client,
+		Cluster:     h.aws.Cluster,
+		Config:      h.config,
+		ClusterName: "kubernetes",
+	}
 }
 
 // abandon removes a Service without any cleanup.
@@ -92,7 +98,9 @@ func TestAnotherClustersResourcesAreNoOrphans(t *testing.T) {
 	ours := h.aws.Cluster
 	h.aws.Cluster.ID = "neighbour"
 	h.restart()
-	theirNode := h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.Tags[h.aws.Cluster.TagKey()] = "owned" })
+	theirNode := h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) {
+		in.Tags[h.aws.Cluster.TagKey()] = "owned"
+	})
 	h.addNodeOn(theirNode, "theirs")
 	subnet := annotate("subnets", h.aws.PublicSubnets[0])
 	h.create("classic", subnet)
@@ -116,7 +124,8 @@ func TestOrphansSpareAHealthRuleThatALiveServiceShares(t *testing.T) {
 	orphans, _ := h.orphans()
 	h.deleteOrphans(orphans)
 	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
-		slices.Concat([]string{"icmp 3 0.0.0.0/0"}, h.fromSubnets("tcp 10256 ", h.aws.PublicSubnets), []string{"tcp 30002 0.0.0.0/0"}))
+		slices.Concat([]string{"icmp 3 0.0.0.0/0"}, h.fromSubnets("tcp 10256 ", h.aws.PublicSubnets),
+			[]string{"tcp 30002 0.0.0.0/0"}))
 }
 
 func TestOrphanIsCheckedAgainBeforeItIsDeleted(t *testing.T) {
@@ -141,7 +150,9 @@ func TestOrphansRefuseADoubtfulView(t *testing.T) {
 	_, err := inspect.Orphans(h.ctx, view)
 	h.wantError(err, "different clusters")
 
-	h.client.PrependReactor("list", "services", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("forbidden") })
+	h.client.PrependReactor("list", "services", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, errors.New("forbidden")
+	})
 	_, err = inspect.Orphans(h.ctx, h.view())
 	h.wantError(err, "listing Services in every namespace")
 }

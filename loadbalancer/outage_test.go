@@ -26,7 +26,8 @@ func TestWhatWorksStaysWhenItsSuccessorsRulesCannotBeWritten(t *testing.T) {
 	h.wantError(h.ensure("classic"), "RulesPerSecurityGroupLimitExceeded")
 	h.wantAccountAs(before)
 
-	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{mine} }), "closed")
+	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{mine} }),
+		"closed")
 	h.addWorkers("w2")
 	h.wantError(h.update("network"), "RulesPerSecurityGroupLimitExceeded")
 	h.wantTargets("network", "closed", "w1", "w2")
@@ -37,7 +38,8 @@ func TestAnEditedRecordCannotRevokeTheNodesOwnRules(t *testing.T) {
 		h := newHarness(t)
 		controlPlane := h.operatorGroup("control-plane", h.aws.Cluster.OwnerTags())
 		h.addRules(h.aws.NodeSecurityGroup, fake.Rule{Protocol: "-1", Peer: controlPlane})
-		h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{controlPlane} }), "cp1", taint(controlPlaneRole))
+		h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0],
+			func(in *fake.Instance) { in.SecurityGroupIDs = []string{controlPlane} }), "cp1", taint(controlPlaneRole))
 		h.addWorkers("w1")
 		before := h.aws.Snapshot()
 
@@ -55,7 +57,13 @@ func TestAStaleRuleIsNotCopiedToTheNodes(t *testing.T) {
 	h := newHarness(t)
 	h.addWorkers("w1")
 	h.create("web", asNLB, sources("192.0.2.0/24"), ports(tcp(80, 30080)))
-	h.addRules(h.operatorGroup("former", nil), fake.Rule{Protocol: "tcp", FromPort: 30080, ToPort: 30080, Peer: "0.0.0.0/0", Description: "kubernetes.io/rule/nlb/client=" + h.balancerName("web")})
+	h.addRules(h.operatorGroup("former", nil), fake.Rule{
+		Protocol:    "tcp",
+		FromPort:    30080,
+		ToPort:      30080,
+		Peer:        "0.0.0.0/0",
+		Description: "kubernetes.io/rule/nlb/client=" + h.balancerName("web"),
+	})
 	h.restart()
 	h.followNodes()
 	equal(h, "open to the world", slices.Contains(h.rules(h.aws.NodeSecurityGroup), "tcp 30080 0.0.0.0/0"), false)
@@ -127,7 +135,8 @@ func TestClassicKeepsItsLastTargetForAWhileWhenHealthCannotBeRead(t *testing.T) 
 
 func TestANewZoneKeepsSourceNAT(t *testing.T) {
 	h := newHarness(t, full)
-	h.create("dns", asNLB, families(v1.IPv4Protocol, v1.IPv6Protocol), ports(udp(53, 30053)), annotate("subnets", h.aws.PublicSubnets[0]))
+	h.create("dns", asNLB, families(v1.IPv4Protocol, v1.IPv6Protocol), ports(udp(53, 30053)),
+		annotate("subnets", h.aws.PublicSubnets[0]))
 	h.edit("dns", unannotate("subnets"))
 	equal(h, "zones and source NAT", show(len(h.nlb("dns").Subnets), h.nlb("dns").PrefixSourceNAT), "3 true")
 }

@@ -70,13 +70,20 @@ func TestWhatOthersAddToOurResourcesIsKept(t *testing.T) {
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	lb, writer, port := h.nlb("web"), h.aws.Clients().Write.ELBV2, int32(22)
-	group, err := writer.CreateTargetGroup(h.ctx, &elbv2.CreateTargetGroupInput{Name: new("bastion"), Port: &port, Protocol: "TCP", VpcId: &lb.VPCID})
-	h.must(err)
-	_, err = writer.CreateListener(h.ctx, &elbv2.CreateListenerInput{
-		LoadBalancerArn: &lb.ARN, Port: &port, Protocol: "TCP", DefaultActions: []elbv2types.Action{{Type: "forward", TargetGroupArn: group.TargetGroups[0].TargetGroupArn}},
+	group, err := writer.CreateTargetGroup(h.ctx, &elbv2.CreateTargetGroupInput{
+		Name: new("bastion"), Port: &port, Protocol: "TCP", VpcId: &lb.VPCID,
 	})
 	h.must(err)
-	h.addRules(lb.SecurityGroupIDs[0], fake.Rule{Protocol: "tcp", FromPort: 22, ToPort: 22, Peer: "192.0.2.0/24", Description: "office"})
+	_, err = writer.CreateListener(h.ctx, &elbv2.CreateListenerInput{
+		LoadBalancerArn: &lb.ARN,
+		Port:            &port,
+		Protocol:        "TCP",
+		DefaultActions:  []elbv2types.Action{{Type: "forward", TargetGroupArn: group.TargetGroups[0].TargetGroupArn}},
+	})
+	h.must(err)
+	h.addRules(lb.SecurityGroupIDs[0], fake.Rule{
+		Protocol: "tcp", FromPort: 22, ToPort: 22, Peer: "192.0.2.0/24", Description: "office",
+	})
 
 	equal(h, "writes", h.writesOf(func() { h.converge("web") }), nil)
 	h.delete("web")
@@ -111,7 +118,9 @@ func TestTooManyRulesAreRefusedUpFront(t *testing.T) {
 
 func TestColdStartRemovesNobody(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
-		for name, ec2 := range map[string]fake.Interceptor{"fails": fake.Fail("InternalError"), "answers empty": fake.AnswerEmpty} {
+		for name, ec2 := range map[string]fake.Interceptor{
+			"fails": fake.Fail("InternalError"), "answers empty": fake.AnswerEmpty,
+		} {
 			h := newHarness(t)
 			h.addWorkers("w1", "w2")
 			h.create("web", kind)

@@ -56,7 +56,8 @@ func TestExplainWarnsOfANamesake(t *testing.T) {
 		h := newHarness(t)
 		h.create(svcName, kind)
 		h.aws.Cluster.ID = "restored"
-		equal(h, "warns", containsAll(strings.Join(h.explained(svcName).Warnings, ""), []string{"tagged for another cluster"}), true)
+		equal(h, "warns",
+			containsAll(strings.Join(h.explained(svcName).Warnings, ""), []string{"tagged for another cluster"}), true)
 	})
 }
 
@@ -66,24 +67,44 @@ func TestPreviewShowsEachNLBSetting(t *testing.T) {
 		edit serviceEdit
 		want []string
 	}{
-		"TCP_UDP":        {nil, ports(tcp(80, 30080), udp(80, 30080)), []string{`listener 80: protocol: "TCP" to "TCP_UDP"`}},
-		"dual-stack":     {nil, dualStack, []string{`address type: "ipv4" to "dualstack"`, "::/0"}},
-		"source NAT":     {[]serviceEdit{dualStack}, ports(udp(53, 30053)), []string{`IPv6 source NAT: "off" to "on"`, `address type: "" to "ipv6"`}},
-		"prefix lists":   {nil, annotate("security-group-prefix-lists", "pl-1"), []string{`pl-1"`, `0.0.0.0/0" to ""`}},
-		"backend rules":  {nil, annotate("manage-backend-security-group-rules", "false"), []string{`security groups: "sg-`, "30000-32767"}},
-		"PrivateLink":    {nil, annotate("inbound-sg-rules-on-private-link-traffic", "off"), []string{`PrivateLink traffic: "on" to "off"`}},
-		"TLS":            {nil, annotate("ssl-cert", certA), []string{`protocol: "TCP" to "TLS"`, `certificate: "" to "` + certA}},
-		"SNI":            {[]serviceEdit{annotate("ssl-cert", certA+","+certB)}, annotate("ssl-cert", certA+","+certC), []string{`SNI certificate: "" to "` + certC, certB + `" to ""`}},
-		"ALPN":           {withCert, annotate("alpn-policy", "HTTP2Only"), []string{`ALPN: "None" to "HTTP2Only"`}},
-		"TLS policy":     {withCert, annotate("ssl-negotiation-policy", tls12), []string{`TLS policy: "ELBSecurityPolicy-2016-08" to "` + tls12}},
-		"attributes":     {nil, annotate("attributes", "deletion_protection.enabled=true"), []string{`deletion_protection.enabled: "false" to "true"`}},
-		"listener":       {nil, annotate("listener-attributes.TCP-80", "tcp.idle_timeout.seconds=600"), []string{`listener 80: tcp.idle_timeout.seconds: "350" to "600"`}},
-		"target group":   {nil, annotate("target-group-attributes.80", "deregistration_delay.timeout_seconds=5"), []string{`timeout_seconds: "300" to "5"`}},
-		"proxy protocol": {nil, annotate("proxy-protocol", "*"), []string{`proxy_protocol_v2.enabled: "false" to "true"`}},
-		"stickiness":     {nil, sessionAffinity(v1.ServiceAffinityClientIP), []string{`stickiness.enabled: "false" to "true"`}},
-		"success codes":  {withHTTP, annotate("healthcheck-success-codes", "200"), []string{`success codes: "200-399" to "200"`}},
+		"TCP_UDP": {nil, ports(tcp(80, 30080), udp(80, 30080)), []string{
+			`listener 80: protocol: "TCP" to "TCP_UDP"`,
+		}},
+		"dual-stack": {nil, dualStack, []string{`address type: "ipv4" to "dualstack"`, "::/0"}},
+		"source NAT": {[]serviceEdit{dualStack}, ports(udp(53, 30053)), []string{
+			`IPv6 source NAT: "off" to "on"`, `address type: "" to "ipv6"`,
+		}},
+		"prefix lists": {nil, annotate("security-group-prefix-lists", "pl-1"), []string{`pl-1"`, `0.0.0.0/0" to ""`}},
+		"backend rules": {nil, annotate("manage-backend-security-group-rules", "false"),
+			[]string{`security groups: "sg-`, "30000-32767"}},
+		"PrivateLink": {nil, annotate("inbound-sg-rules-on-private-link-traffic", "off"),
+			[]string{`PrivateLink traffic: "on" to "off"`}},
+		"TLS": {nil, annotate("ssl-cert", certA), []string{
+			`protocol: "TCP" to "TLS"`, `certificate: "" to "` + certA,
+		}},
+		"SNI": {[]serviceEdit{annotate("ssl-cert", certA+","+certB)}, annotate("ssl-cert", certA+","+certC),
+			[]string{`SNI certificate: "" to "` + certC, certB + `" to ""`}},
+		"ALPN": {withCert, annotate("alpn-policy", "HTTP2Only"), []string{`ALPN: "None" to "HTTP2Only"`}},
+		"TLS policy": {withCert, annotate("ssl-negotiation-policy", tls12), []string{
+			`TLS policy: "ELBSecurityPolicy-2016-08" to "` + tls12,
+		}},
+		"attributes": {nil, annotate("attributes", "deletion_protection.enabled=true"),
+			[]string{`deletion_protection.enabled: "false" to "true"`}},
+		"listener": {nil, annotate("listener-attributes.TCP-80", "tcp.idle_timeout.seconds=600"),
+			[]string{`listener 80: tcp.idle_timeout.seconds: "350" to "600"`}},
+		"target group": {nil, annotate("target-group-attributes.80", "deregistration_delay.timeout_seconds=5"),
+			[]string{`timeout_seconds: "300" to "5"`}},
+		"proxy protocol": {nil, annotate("proxy-protocol", "*"), []string{
+			`proxy_protocol_v2.enabled: "false" to "true"`,
+		}},
+		"stickiness": {nil, sessionAffinity(v1.ServiceAffinityClientIP), []string{
+			`stickiness.enabled: "false" to "true"`,
+		}},
+		"success codes": {withHTTP, annotate("healthcheck-success-codes", "200"),
+			[]string{`success codes: "200-399" to "200"`}},
 		"health timeout": {nil, annotate("healthcheck-timeout", "4"), []string{`health timeout: "10" to "4"`}},
-		"tags":           {[]serviceEdit{annotate("additional-resource-tags", "team=a")}, annotate("additional-resource-tags", "team=b"), []string{`team: "a" to "b"`}},
+		"tags": {[]serviceEdit{annotate("additional-resource-tags", "team=a")},
+			annotate("additional-resource-tags", "team=b"), []string{`team: "a" to "b"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t, full)

@@ -21,7 +21,9 @@ const heapLimitMB = 300
 // BenchmarkScale starts the watch on a cluster whose load balancers exist, and has nodes depart one at a time.
 func BenchmarkScale(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
-		b.Run(fmt.Sprintf("nodes=%d/services=%d", nodes, nodes/10), func(b *testing.B) { benchmarkScale(b, nodes, nodes/10) })
+		b.Run(fmt.Sprintf("nodes=%d/services=%d", nodes, nodes/10), func(b *testing.B) {
+			benchmarkScale(b, nodes, nodes/10)
+		})
 	}
 }
 
@@ -48,7 +50,8 @@ func benchmarkScale(b *testing.B, nodes, services int) {
 		for _, name := range h.targets("web-0")[:5] {
 			following += w.busyFor(services, func() { w.change(name, departing) })
 			for _, service := range h.serviceNames() {
-				equal(h, name+" is behind "+service, slices.Contains(h.aws.TargetIDs(h.balancerName(service)), h.instances[name]), false)
+				equal(h, name+" is behind "+service,
+					slices.Contains(h.aws.TargetIDs(h.balancerName(service)), h.instances[name]), false)
 			}
 		}
 	})
@@ -79,7 +82,8 @@ func (w *watched) wantFreeHeartbeats() {
 	for name := range w.instances {
 		node, err := w.cache.Get(name)
 		w.must(err)
-		equal(w.harness, "the heartbeat of "+name+" arrived", node.Status.Conditions[0].LastHeartbeatTime.IsZero(), false)
+		equal(w.harness, "the heartbeat of "+name+" arrived",
+			node.Status.Conditions[0].LastHeartbeatTime.IsZero(), false)
 	}
 }
 
@@ -134,22 +138,39 @@ func asFromKubelet(b *testing.B) func(*v1.Node) *v1.Node {
 			node.Labels[fmt.Sprint("node.example.com/label-", i)] = "a-value-of-usual-length"
 		}
 		for i := range 6 {
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, fmt.Sprint("node.example.com/annotation-", i), strings.Repeat("v", 60))
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, fmt.Sprint("node.example.com/annotation-", i),
+				strings.Repeat("v", 60))
 			node.ManagedFields = append(node.ManagedFields, metav1.ManagedFieldsEntry{
-				Manager: fmt.Sprint("manager-", i), Operation: metav1.ManagedFieldsOperationUpdate, FieldsV1: &metav1.FieldsV1{Raw: make([]byte, 700)},
+				Manager:   fmt.Sprint("manager-", i),
+				Operation: metav1.ManagedFieldsOperationUpdate,
+				FieldsV1:  &metav1.FieldsV1{Raw: make([]byte, 700)},
 			})
 		}
-		for _, pressure := range []v1.NodeConditionType{v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure} {
+		for _, pressure := range []v1.NodeConditionType{
+			v1.NodeMemoryPressure, v1.NodeDiskPressure, v1.NodePIDPressure,
+		} {
 			node.Status.Conditions = append(node.Status.Conditions, v1.NodeCondition{
-				Type: pressure, Status: v1.ConditionFalse, Reason: "KubeletHasNo" + string(pressure), Message: "kubelet has enough of this resource",
+				Type:    pressure,
+				Status:  v1.ConditionFalse,
+				Reason:  "KubeletHasNo" + string(pressure),
+				Message: "kubelet has enough of this resource",
 			})
 		}
-		node.Status.Capacity = v1.ResourceList{v1.ResourceCPU: {}, v1.ResourceMemory: {}, v1.ResourcePods: {}, v1.ResourceEphemeralStorage: {}, "hugepages-1Gi": {}, "hugepages-2Mi": {}}
+		node.Status.Capacity = v1.ResourceList{
+			v1.ResourceCPU:              {},
+			v1.ResourceMemory:           {},
+			v1.ResourcePods:             {},
+			v1.ResourceEphemeralStorage: {},
+			"hugepages-1Gi":             {},
+			"hugepages-2Mi":             {},
+		}
 		node.Status.Allocatable = node.Status.Capacity
 		// A kubelet reports at most 50 images.
 		for i := range 50 {
 			image := fmt.Sprint("111122223333.registry.example.com/team/application-", i)
-			node.Status.Images = append(node.Status.Images, v1.ContainerImage{Names: []string{image + "@sha256:" + strings.Repeat("0", 64), image + ":v1.2.3"}, SizeBytes: 1 << 27})
+			node.Status.Images = append(node.Status.Images, v1.ContainerImage{
+				Names: []string{image + "@sha256:" + strings.Repeat("0", 64), image + ":v1.2.3"}, SizeBytes: 1 << 27,
+			})
 		}
 		encoded, err := node.Marshal()
 		received := &v1.Node{}

@@ -25,7 +25,9 @@ func (h *harness) addRules(group string, rules ...fake.Rule) {
 
 // forBothPolicies runs a test with every permission, and with those of the incumbent's documented policy.
 func forBothPolicies(t *testing.T, configure func(*cloudconfig.Config), test func(*harness)) {
-	for name, actions := range map[string][]string{"all permissions": nil, "incumbent's policy": fake.IncumbentPolicy()} {
+	for name, actions := range map[string][]string{
+		"all permissions": nil, "incumbent's policy": fake.IncumbentPolicy(),
+	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t, configure)
 			h.aws.AllowOnly(actions...)
@@ -64,7 +66,8 @@ func TestSharedHealthRuleOutlivesItsFirstOwner(t *testing.T) {
 		h.must(h.update("second"))
 		h.delete("first")
 		equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
-			slices.Concat([]string{"icmp 3 0.0.0.0/0"}, h.fromSubnets("tcp 10256 ", h.aws.PublicSubnets), []string{"tcp 30002 0.0.0.0/0"}))
+			slices.Concat([]string{"icmp 3 0.0.0.0/0"}, h.fromSubnets("tcp 10256 ", h.aws.PublicSubnets),
+				[]string{"tcp 30002 0.0.0.0/0"}))
 		h.delete("second")
 		h.wantAccountAs(before)
 	})
@@ -81,14 +84,17 @@ func TestRuleFromASharedGroupGoesWithItsLastUser(t *testing.T) {
 			h.create("first")
 			h.create("second")
 			if inherited {
-				h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(g *fake.SecurityGroup) { g.Rules[0].Description = "" })
+				h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(g *fake.SecurityGroup) {
+					g.Rules[0].Description = ""
+				})
 				h.editService("first", unannotate(record.Annotation))
 				h.editService("second", unannotate(record.Annotation))
 				h.restart()
 				h.followNodes()
 			}
 			h.delete("first")
-			equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), []string{"-1 0 " + h.config.LoadBalancer.ClassicSecurityGroup})
+			equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
+				[]string{"-1 0 " + h.config.LoadBalancer.ClassicSecurityGroup})
 			h.delete("second")
 			h.wantAccountAs(before)
 		})
@@ -98,7 +104,8 @@ func TestRuleFromASharedGroupGoesWithItsLastUser(t *testing.T) {
 func TestOperatorsGroupsAndRulesSurvive(t *testing.T) {
 	h := newHarness(t)
 	h.addWorkers("w1")
-	owned, shared := h.operatorGroup("owned", h.aws.Cluster.OwnerTags()), h.operatorGroup("shared", awsapi.Tags{h.aws.Cluster.TagKey(): "shared"})
+	owned := h.operatorGroup("owned", h.aws.Cluster.OwnerTags())
+	shared := h.operatorGroup("shared", awsapi.Tags{h.aws.Cluster.TagKey(): "shared"})
 	extra := h.operatorGroup("extra", nil)
 	h.addRules(h.aws.NodeSecurityGroup, fake.Rule{Protocol: "-1", Peer: owned})
 	before := h.aws.Snapshot()
@@ -139,7 +146,8 @@ func TestMissingMTURuleIsRepaired(t *testing.T) {
 func TestManagedGroupOfATLSListenerAdmitsTCP(t *testing.T) {
 	h := newHarness(t, managedGroups)
 	h.create("web", asNLB, annotate("ssl-cert", certA), sources("192.0.2.0/24", "2001:db8::/32"))
-	equal(h, "own rules", h.rules(h.nlb("web").SecurityGroupIDs[0]), []string{"icmp 3 192.0.2.0/24", "icmpv6 2 2001:db8::/32", "tcp 80 192.0.2.0/24", "tcp 80 2001:db8::/32"})
+	equal(h, "own rules", h.rules(h.nlb("web").SecurityGroupIDs[0]),
+		[]string{"icmp 3 192.0.2.0/24", "icmpv6 2 2001:db8::/32", "tcp 80 192.0.2.0/24", "tcp 80 2001:db8::/32"})
 }
 
 func TestNodeRulesCanBeTurnedOff(t *testing.T) {

@@ -118,8 +118,12 @@ func TestRefusedInstanceHoldsUpNoOtherAndIsTriedAgain(t *testing.T) {
 func TestAmbiguousGroupsHoldUpNoOtherNode(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
 		h := newHarness(t)
-		second := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "second", VPCID: h.aws.Cluster.VPCID, Tags: h.aws.Cluster.OwnerTags()})
-		h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{h.aws.NodeSecurityGroup, second} }), "odd")
+		second := h.aws.AddSecurityGroup(fake.SecurityGroup{
+			Name: "second", VPCID: h.aws.Cluster.VPCID, Tags: h.aws.Cluster.OwnerTags(),
+		})
+		h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) {
+			in.SecurityGroupIDs = []string{h.aws.NodeSecurityGroup, second}
+		}), "odd")
 		h.addWorkers("w1")
 		h.create("web", kind)
 		h.wantTargets("web", "odd", "w1")
@@ -132,7 +136,9 @@ func TestNewZoneIsEnabled(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
 		h := newHarness(t, full)
 		subnet := h.aws.PublicSubnets[2]
-		h.aws.EditSubnet(subnet, func(s *fake.Subnet) { s.Tags = awsapi.Tags{awsapi.ClusterTagPrefix + "other": "owned"} })
+		h.aws.EditSubnet(subnet, func(s *fake.Subnet) {
+			s.Tags = awsapi.Tags{awsapi.ClusterTagPrefix + "other": "owned"}
+		})
 		h.addWorkers("w1", "w2")
 		h.create("found", kind)
 		h.create("pinned", kind, annotate("subnets", h.aws.PublicSubnets[0]+","+h.aws.PublicSubnets[1]))
@@ -161,7 +167,8 @@ func (h *harness) subnets(name string) []string {
 func TestNLBRulesOutlastADrainingTarget(t *testing.T) {
 	h := newHarness(t)
 	pool := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "pool-2", VPCID: h.aws.Cluster.VPCID})
-	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{pool} }), "old")
+	h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{pool} }),
+		"old")
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	open := h.rules(pool)

@@ -9,7 +9,9 @@ import (
 
 func TestSlipInAPrivacyKeyCreatesNothing(t *testing.T) {
 	for key, nearest := range map[string]string{
-		"internl": "aws-load-balancer-internal", "Internal": "aws-load-balancer-internal", "schema": "aws-load-balancer-scheme",
+		"internl":  "aws-load-balancer-internal",
+		"Internal": "aws-load-balancer-internal",
+		"schema":   "aws-load-balancer-scheme",
 		"service.kubernetes.io/aws-load-balancer-internal":     "service.beta.kubernetes.io/aws-load-balancer-internal",
 		"service.beta.kubernetes.io/aws-loadbalancer-internal": "aws-load-balancer-internal",
 		"source-ranges": "service.beta.kubernetes.io/load-balancer-source-ranges",
@@ -26,7 +28,8 @@ func TestSlipInAPrivacyKeyCreatesNothing(t *testing.T) {
 func TestUnknownKeyOnALiveServiceOnlyWarns(t *testing.T) {
 	h := newHarness(t)
 	h.create("web")
-	h.edit("web", annotate("internl", "true"), annotate("connection-idle-timeout", "90"), annotate("external-dns.alpha.kubernetes.io/aws-weight", "1"))
+	h.edit("web", annotate("internl", "true"), annotate("connection-idle-timeout", "90"),
+		annotate("external-dns.alpha.kubernetes.io/aws-weight", "1"))
 	h.wantOneEvent("Warning UnknownAnnotation")
 	h.wantOneEvent("internl", "nearest is service.beta.kubernetes.io/aws-load-balancer-internal")
 	equal(h, "idle timeout", h.classic("web").Attributes.IdleTimeout, 90)
@@ -54,7 +57,8 @@ func namedPorts() serviceEdit {
 
 func TestLooseSpellingMeansTheCleanOneForANewService(t *testing.T) {
 	h := newHarness(t)
-	h.create("network", annotate("type", "NLB"), namedPorts(), annotate("ssl-cert", certA), annotate("ssl-ports", "https, 8443"))
+	h.create("network", annotate("type", "NLB"), namedPorts(), annotate("ssl-cert", certA),
+		annotate("ssl-ports", "https, 8443"))
 	h.create("classic", annotate("backend-protocol", "HTTP"))
 	h.restart()
 	equal(h, "writes after a restart", h.writesOf(func() { h.converge("network"); h.converge("classic") }), nil)
@@ -73,7 +77,8 @@ func TestLooseSpellingChangesNoLiveLoadBalancer(t *testing.T) {
 	}{
 		"type":             {nil, "NLB"},
 		"backend-protocol": {nil, "HTTP"},
-		"ssl-ports":        {[]serviceEdit{namedPorts(), annotate("ssl-cert", certA), annotate("ssl-ports", "https")}, "https, 8443"},
+		"ssl-ports": {[]serviceEdit{namedPorts(), annotate("ssl-cert", certA), annotate("ssl-ports", "https")},
+			"https, 8443"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
@@ -88,7 +93,8 @@ func TestLooseSpellingChangesNoLiveLoadBalancer(t *testing.T) {
 func TestValuesThatMatchNothingAreNamed(t *testing.T) {
 	h := newHarness(t)
 	h.addNode("w1", label("pool", "edge"))
-	h.create("web", annotate("ssl-cert", certA), annotate("ssl-ports", "https"), annotate("target-node-labels", "pool=egde"))
+	h.create("web", annotate("ssl-cert", certA), annotate("ssl-ports", "https"),
+		annotate("target-node-labels", "pool=egde"))
 	h.wantOneEvent("Warning DoubtfulSetting", `ssl-ports: "https"`, "which has 80")
 	h.wantOneEvent("Warning NoTargets", "pool=egde", "w1 has pool=edge")
 }

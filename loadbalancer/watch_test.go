@@ -50,7 +50,14 @@ func (h *harness) watch(onWire func(*v1.Node) *v1.Node) *watched {
 	clients := h.aws.Clients()
 	clients.Pacer = awsapi.NewPacer(h.config.Access.Rates)
 	instances := inventory.New(clients.Read.EC2, h.aws.Cluster, clock.RealClock{})
-	h.manager = New(Options{AWS: clients, Cluster: h.aws.Cluster, Config: h.config, ClusterName: "kubernetes", Clock: clock.RealClock{}, Inventory: instances})
+	h.manager = New(Options{
+		AWS:         clients,
+		Cluster:     h.aws.Cluster,
+		Config:      h.config,
+		ClusterName: "kubernetes",
+		Clock:       clock.RealClock{},
+		Inventory:   instances,
+	})
 
 	ctx, cancel := context.WithCancel(h.ctx)
 	factory := informers.NewSharedInformerFactory(h.client, 0)
@@ -157,7 +164,9 @@ func TestTheFrameworkAndTheWatchPayOnceForAChange(t *testing.T) {
 					time.Sleep(lag / 2)
 					w.updateAll()
 				})
-				equal(w.harness, "ELB calls", tally(withoutEC2Reads(calls)), map[string]int{"RegisterTargets": watchedNLBs, "DeregisterTargets": watchedNLBs})
+				equal(w.harness, "ELB calls", tally(withoutEC2Reads(calls)), map[string]int{
+					"RegisterTargets": watchedNLBs, "DeregisterTargets": watchedNLBs,
+				})
 				w.wantEverywhere("new", "w0001")
 			})
 		})
@@ -178,7 +187,9 @@ func TestABurstOfJoinsCostsOneCallEach(t *testing.T) {
 				time.Sleep(100 * time.Millisecond)
 			}
 		}))
-		equal(w.harness, "calls", calls, map[string]int{"RegisterTargets": watchedNLBs, "DescribeInstances": min(20, calls["DescribeInstances"])})
+		equal(w.harness, "calls", calls, map[string]int{
+			"RegisterTargets": watchedNLBs, "DescribeInstances": min(20, calls["DescribeInstances"]),
+		})
 		w.wantEverywhere(nodes...)
 	})
 }
@@ -195,7 +206,8 @@ func TestARemovalOvertakesWaitingRegistrations(t *testing.T) {
 		time.Sleep(time.Second)
 		calls := w.writesOf(func() { w.callsUntilQuiet(func() { w.change("w0001", departing) }) })
 		if at := slices.Index(calls, "DeregisterTargets"); at < 0 || at > 1 || len(calls) < 10 {
-			t.Errorf("want the removal ahead of a queue, but for its own Service's registration; got %s", strings.Join(calls, " "))
+			t.Errorf("want the removal ahead of a queue, but for its own Service's registration; got %s",
+				strings.Join(calls, " "))
 		}
 		w.wantEverywhere("new", "w0000")
 	})

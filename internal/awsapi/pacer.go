@@ -107,7 +107,9 @@ func (p *Pacer) pace(stack *middleware.Stack) error {
 	return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("Pace", p.paceAttempt), "Retry", middleware.After)
 }
 
-func (p *Pacer) paceAttempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (out middleware.FinalizeOutput, metadata middleware.Metadata, err error) {
+func (p *Pacer) paceAttempt(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (out middleware.FinalizeOutput, metadata middleware.Metadata, err error) {
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
 	err = p.Do(ctx, service, operation, func(ctx context.Context) (err error) {
 		out, metadata, err = next.HandleFinalize(ctx, in)
@@ -160,7 +162,8 @@ func (p *Pacer) await(ctx context.Context, service, operation string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := len(p.waiting)
-	if p.waiting = slices.DeleteFunc(p.waiting, func(other *waiter) bool { return other == w }); len(p.waiting) == before {
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *waiter) bool { return other == w })
+	if len(p.waiting) == before {
 		return nil // It was granted meanwhile, and the token is spent.
 	}
 	return ctx.Err()
@@ -175,7 +178,8 @@ func (p *Pacer) bucketsOf(service, operation string) []*bucket {
 				floor = slowestAccountShare
 			}
 			// One token is kept back, as calls do not reach AWS as evenly as they leave.
-			p.buckets[name] = &bucket{Limiter: rate.NewLimiter(rate.Limit(limit.PerSecond), max(1, limit.Burst-1)), full: limit.PerSecond, floor: floor * limit.PerSecond}
+			p.buckets[name] = &bucket{Limiter: rate.NewLimiter(rate.Limit(limit.PerSecond),
+				max(1, limit.Burst-1)), full: limit.PerSecond, floor: floor * limit.PerSecond}
 		}
 		buckets = append(buckets, p.buckets[name])
 	}
@@ -187,7 +191,8 @@ func (p *Pacer) grant() {
 	now := time.Now()
 	for _, b := range p.buckets {
 		if float64(b.Limit()) < b.full {
-			b.SetLimitAt(now, rate.Limit(min(b.full, b.slowedTo+b.full*now.Sub(b.slowedAt).Seconds()/recoveryTime.Seconds())))
+			b.SetLimitAt(now,
+				rate.Limit(min(b.full, b.slowedTo+b.full*now.Sub(b.slowedAt).Seconds()/recoveryTime.Seconds())))
 		}
 	}
 	soonest := time.Second

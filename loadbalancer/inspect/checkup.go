@@ -78,7 +78,8 @@ func Checkup(ctx context.Context, view View) []Finding {
 	run := func(name string, examine func(context.Context, *Check) error) {
 		check := Check{Name: name}
 		if err := examine(ctx, &check); err != nil {
-			check.Add(Fail, awsapi.Brief(err).Error(), "Allow this read, or correct Region and VPC in the cloud config.")
+			check.Add(Fail, awsapi.Brief(err).Error(),
+				"Allow this read, or correct Region and VPC in the cloud config.")
 		}
 		findings = append(findings, check.Findings...)
 	}
@@ -90,7 +91,8 @@ func Checkup(ctx context.Context, view View) []Finding {
 
 func (c checkup) checkNodes(ctx context.Context, check *Check) error {
 	if c.view.Kubernetes == nil {
-		check.Add(Skipped, "Nodes and their zones and targets are not checked without Kubernetes", "Fix the rbac finding first.")
+		check.Add(Skipped, "Nodes and their zones and targets are not checked without Kubernetes",
+			"Fix the rbac finding first.")
 		return nil
 	}
 	if err := c.readCluster(ctx); err != nil {
@@ -126,10 +128,14 @@ func (c checkup) judgeNodes(check *Check, groups securitygroup.Groups) {
 			}
 		}
 	}
-	check.addFor(unknown, Warn, "EC2 shows no live instance for these nodes", "Delete the Nodes if they are gone; otherwise check Region and the AWS account.")
-	check.addFor(elsewhere, Fail, "These nodes get no traffic, being outside "+cluster.VPCID, "Correct VPC in the cloud config, or launch them in that VPC.")
-	check.addFor(untagged, Fail, "These nodes get no traffic, as their instances lack the cluster tag", "Tag the instances "+cluster.TagKey()+"=owned.")
-	check.addFor(ambiguous, Fail, "No one security group can be chosen to take the rules of these nodes", "Put the tag "+cluster.TagKey()+" on exactly one of each instance's groups.")
+	check.addFor(unknown, Warn, "EC2 shows no live instance for these nodes",
+		"Delete the Nodes if they are gone; otherwise check Region and the AWS account.")
+	check.addFor(elsewhere, Fail, "These nodes get no traffic, being outside "+cluster.VPCID,
+		"Correct VPC in the cloud config, or launch them in that VPC.")
+	check.addFor(untagged, Fail, "These nodes get no traffic, as their instances lack the cluster tag",
+		"Tag the instances "+cluster.TagKey()+"=owned.")
+	check.addFor(ambiguous, Fail, "No one security group can be chosen to take the rules of these nodes",
+		"Put the tag "+cluster.TagKey()+" on exactly one of each instance's groups.")
 	check.Otherwise(fmt.Sprintf("Nodes on EC2: %d, none with a fault in its tags or security groups", len(c.instances)))
 }
 
@@ -150,11 +156,14 @@ func (c checkup) checkSubnets(ctx context.Context, check *Check) error {
 			crowded = append(crowded, fmt.Sprintf("%s (%d)", subnet.ID, subnet.FreeAddresses))
 		}
 	}
-	check.addFor(crowded, Warn, "Few addresses are free in these subnets", "Keep at least 8 free for ELB, or add a larger subnet in the zone.")
+	check.addFor(crowded, Warn, "Few addresses are free in these subnets",
+		"Keep at least 8 free for ELB, or add a larger subnet in the zone.")
 	return nil
 }
 
-func (c checkup) checkDiscovery(check *Check, all subnets.Subnets, topology subnets.Topology, internal bool, ifNone Status) {
+func (c checkup) checkDiscovery(
+	check *Check, all subnets.Subnets, topology subnets.Topology, internal bool, ifNone Status,
+) {
 	balancers, subnet := "Internet-facing load balancers", "public subnet"
 	if internal {
 		balancers, subnet = "Internal load balancers", "subnet"

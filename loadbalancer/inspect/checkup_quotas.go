@@ -18,7 +18,9 @@ const (
 )
 
 func (c checkup) checkQuotas(ctx context.Context, check *Check) error {
-	for _, examine := range []func(context.Context, *Check) error{c.checkRuleQuota, c.checkTargetQuota, c.checkBalancerQuotas} {
+	for _, examine := range []func(context.Context, *Check) error{
+		c.checkRuleQuota, c.checkTargetQuota, c.checkBalancerQuotas,
+	} {
 		if err := examine(ctx, check); err != nil {
 			return err
 		}
@@ -43,15 +45,19 @@ func (c checkup) checkRuleQuota(ctx context.Context, check *Check) error {
 	for id, group := range groups {
 		switch {
 		case !onNodes[id] && !c.view.Cluster.Includes(group.Tags):
-		case onNodes[id] && !c.view.Config.LoadBalancer.DisableNodeRules && group.Rules.QuotaUse() == limit: // More shows a raised quota.
+		case onNodes[id] && !c.view.Config.LoadBalancer.DisableNodeRules && group.Rules.QuotaUse() == limit:
+			// More than the limit shows a raised quota.
 			full = append(full, id)
 		case group.Rules.QuotaUse() > limit*nearlyFull/100:
 			filling = append(filling, id)
 		}
 	}
-	const fix = "Remove rules (see orphans), or raise the VPC quota of rules per security group and set RulesPerSecurityGroup to match."
-	check.addFor(full, Fail, fmt.Sprintf("These node groups have all %d rules, so no load balancer can add one", limit), fix)
-	check.addFor(filling, Warn, fmt.Sprintf("These security groups have over %d%% of their %d rules", nearlyFull, limit), fix)
+	const fix = "Remove rules (see orphans), " +
+		"or raise the VPC quota of rules per security group and set RulesPerSecurityGroup to match."
+	check.addFor(full, Fail, fmt.Sprintf("These node groups have all %d rules, so no load balancer can add one", limit),
+		fix)
+	check.addFor(filling, Warn,
+		fmt.Sprintf("These security groups have over %d%% of their %d rules", nearlyFull, limit), fix)
 	if len(full)+len(filling) == 0 {
 		check.Add(OK, fmt.Sprintf("No security group of the cluster is near %d rules", limit), "")
 	}
@@ -65,11 +71,13 @@ func (c checkup) checkTargetQuota(ctx context.Context, check *Check) error {
 	}
 	var capped []string
 	for _, explanation := range explanations {
-		if slices.ContainsFunc(explanation.Nodes, func(node NodeVerdict) bool { return node.Reason == string(nodefilter.OverQuota) && !node.Target }) {
+		overQuota := func(node NodeVerdict) bool { return node.Reason == string(nodefilter.OverQuota) && !node.Target }
+		if slices.ContainsFunc(explanation.Nodes, overQuota) {
 			capped = append(capped, explanation.Service)
 		}
 	}
-	check.addFor(capped, Warn, "These Services have more nodes than they may have targets", "Narrow them with target-node-selector, or raise ELB's quota and MaxTargets.")
+	check.addFor(capped, Warn, "These Services have more nodes than they may have targets",
+		"Narrow them with target-node-selector, or raise ELB's quota and MaxTargets.")
 	if len(explanations) > 0 && len(capped) == 0 {
 		check.Add(OK, "Every Service has room for its targets", "")
 	}

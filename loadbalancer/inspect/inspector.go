@@ -141,7 +141,9 @@ func (i *Inspector) parse(service *v1.Service) *spec.Spec {
 
 // Services returns those whose load balancers are this controller's to make or to clean up, in order.
 func (i *Inspector) Services() []*v1.Service {
-	return slices.DeleteFunc(slices.Clone(i.services), func(service *v1.Service) bool { return i.whyNotOurs(service) != "" })
+	return slices.DeleteFunc(slices.Clone(i.services), func(service *v1.Service) bool {
+		return i.whyNotOurs(service) != ""
+	})
 }
 
 // Service returns one of Services, or an error that says why it is none.
@@ -189,7 +191,8 @@ type pass struct{ finished, all int }
 
 // each does the work for all Services, and returns the results in their order.
 func each[Result any](
-	ctx context.Context, i *Inspector, services []*v1.Service, p pass, work func(context.Context, *v1.Service) (Result, error),
+	ctx context.Context, i *Inspector, services []*v1.Service, p pass,
+	work func(context.Context, *v1.Service) (Result, error),
 ) ([]Result, error) {
 	if len(services) == 1 {
 		i.observer.AskByName()

@@ -126,7 +126,8 @@ func (o *orphanScan) readAWS(ctx context.Context) (err error) {
 		return err
 	}
 	o.targetGroups = slices.DeleteFunc(o.targetGroups, func(group nlb.GroupDescription) bool {
-		return aws.ToString(group.VpcId) != o.view.Cluster.VPCID || !strings.HasPrefix(aws.ToString(group.TargetGroupName), "k8s-")
+		return aws.ToString(group.VpcId) != o.view.Cluster.VPCID ||
+			!strings.HasPrefix(aws.ToString(group.TargetGroupName), "k8s-")
 	})
 	if o.classic, err = o.observer.ListClassic(ctx); err != nil {
 		return err
@@ -149,7 +150,8 @@ func (o *orphanScan) readAWS(ctx context.Context) (err error) {
 func (o *orphanScan) checkSameCluster() error {
 	roster, err := o.kube.Nodes.Roster()
 	if err == nil && len(o.nodes) > 0 && !roster.HasInstanceOf(o.view.Cluster) {
-		return fmt.Errorf("no Node is an instance with the tag %s: the kubeconfig and the cloud config seem to be of different clusters", o.view.Cluster.TagKey())
+		return fmt.Errorf("no Node is an instance with the tag %s: "+
+			"the kubeconfig and the cloud config seem to be of different clusters", o.view.Cluster.TagKey())
 	}
 	return err
 }
@@ -161,7 +163,9 @@ func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {
 func (o *orphanScan) findBalancers() {
 	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
 		if o.madeForAService(tags) && !o.living.Has(name) {
-			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], steps: steps})
+			o.found = append(o.found, Orphan{
+				Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], steps: steps,
+			})
 			return
 		}
 		o.living.Insert(name)
@@ -173,14 +177,16 @@ func (o *orphanScan) findBalancers() {
 	}
 	for _, lb := range o.network.All {
 		name, arn := aws.ToString(lb.LoadBalancerName), aws.ToString(lb.LoadBalancerArn)
-		judge(OrphanNLB, name, o.network.Tags[name], nlb.Delete(name, nlb.DeleteLoadBalancer{ARN: arn}), append([]string{arn}, lb.SecurityGroups...))
+		judge(OrphanNLB, name, o.network.Tags[name], nlb.Delete(name, nlb.DeleteLoadBalancer{ARN: arn}),
+			append([]string{arn}, lb.SecurityGroups...))
 	}
 	o.sortFrom(0)
 }
 
 func (o *orphanScan) sortFrom(start int) {
 	slices.SortFunc(o.found[start:], func(a, b Orphan) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Rules, b.Rules), cmp.Compare(a.MadeFor, b.MadeFor), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Rules, b.Rules), cmp.Compare(a.MadeFor, b.MadeFor),
+			cmp.Compare(a.Name, b.Name))
 	})
 }
 
@@ -195,10 +201,14 @@ func (o *orphanScan) findTargetGroups() {
 				return false
 			}
 			old, _ := record.Read(service)
-			return len(nlb.UnusedGroups(ownership.Active(service, o.view.Cluster), "", []nlb.GroupDescription{group}, old)) > 0
+			id := ownership.Active(service, o.view.Cluster)
+			return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old)) > 0
 		}
-		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) && !slices.ContainsFunc(o.services, adopted) {
-			o.found = append(o.found, Orphan{Kind: OrphanTargetGroup, Name: name, MadeFor: madeFor, steps: nlb.DeleteGroup(name, arn)})
+		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) &&
+			!slices.ContainsFunc(o.services, adopted) {
+			o.found = append(o.found, Orphan{
+				Kind: OrphanTargetGroup, Name: name, MadeFor: madeFor, steps: nlb.DeleteGroup(name, arn),
+			})
 		}
 	}
 }
@@ -212,12 +222,16 @@ func (o *orphanScan) findGroupsAndRules() {
 	madeFor := map[string]string{}
 	for _, group := range o.groups {
 		for _, description := range group.Rules {
-			if owner := securitygroup.NamedOwner(description); owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
+			owner := securitygroup.NamedOwner(description)
+			if owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
 				gone[owner] = securitygroup.Need{Owner: owner}
 			}
 		}
-		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) && !o.isWanted(group) {
-			o.found = append(o.found, Orphan{Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove()})
+		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) &&
+			!o.isWanted(group) {
+			o.found = append(o.found, Orphan{
+				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove(),
+			})
 			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
 		}
 	}
@@ -233,7 +247,10 @@ func (o *orphanScan) findGroupsAndRules() {
 		for _, step := range need.CloseUnused(o.groups, o.claims.Current()) {
 			release := step.Operation.(plan.Call[securitygroup.Release]).Input
 			orphan := Orphan{
-				Kind: OrphanNodeRules, Name: release.GroupID, MadeFor: cmp.Or(madeFor[owner], owner), steps: plan.Plan{step},
+				Kind:    OrphanNodeRules,
+				Name:    release.GroupID,
+				MadeFor: cmp.Or(madeFor[owner], owner),
+				steps:   plan.Plan{step},
 			}
 			for _, change := range step.Changes {
 				orphan.Rules = append(orphan.Rules, change.Old)
@@ -252,7 +269,8 @@ func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 		// With the wrong --cluster-name only the prefix would match.
 		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
 			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
-			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster), o.view.ClusterName).Name ||
+			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster),
+				o.view.ClusterName).Name ||
 			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
 	})
 }

@@ -35,13 +35,17 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 		service, guessed := manifest.DeepCopy(), false
 		if live, err := i.kube.Services.Services(service.Namespace).Get(service.Name); err == nil {
 			inherit(service, live)
-			// An NLB with no record passes for inherited, and keeps its tags. A running controller would see this edit happen.
+			// An NLB with no record passes for inherited, and keeps its tags.
+			// A running controller would see this edit happen.
 			if s := i.parse(service); s.Kind == spec.Network && !maps.Equal(s.Tags, i.parse(live).Tags) {
 				i.reconciler.AssumeWatched(service)
 			}
 		} else {
 			digest := sha256.Sum256([]byte(kube.KeyOf(service).String()))
-			service.UID, service.Finalizers, service.Status, guessed = types.UID(fmt.Sprintf("00000000%.12x", digest)), nil, v1.ServiceStatus{}, true
+			service.UID = types.UID(fmt.Sprintf("00000000%.12x", digest))
+			service.Finalizers = nil
+			service.Status = v1.ServiceStatus{}
+			guessed = true
 			delete(service.Annotations, record.Annotation)
 		}
 		if why := i.whyNotOurs(service); why != "" {
@@ -51,7 +55,8 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 			continue
 		}
 		if allocateNodePorts(service, taken) || guessed {
-			notes = append(notes, fmt.Sprintf("%s: new names and node ports are stand-ins until Kubernetes assigns them", kube.KeyOf(service)))
+			notes = append(notes, fmt.Sprintf(
+				"%s: new names and node ports are stand-ins until Kubernetes assigns them", kube.KeyOf(service)))
 		}
 		services = append(services, service)
 	}
@@ -60,20 +65,26 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 
 // inherit keeps of the live Service what the API server would.
 func inherit(service, live *v1.Service) {
-	service.UID, service.Finalizers, service.DeletionTimestamp, service.Status = live.UID, live.Finalizers, live.DeletionTimestamp, live.Status
-	// kubectl apply keeps the annotations that it did not set. Where it was not used, the manifest is taken as the whole.
+	service.UID = live.UID
+	service.Finalizers = live.Finalizers
+	service.DeletionTimestamp = live.DeletionTimestamp
+	service.Status = live.Status
+	// kubectl apply keeps the annotations that it did not set.
+	// Where it was not used, the manifest is taken as the whole.
 	var lastApplied metav1.PartialObjectMetadata
 	usedApply := json.Unmarshal([]byte(live.Annotations[v1.LastAppliedConfigAnnotation]), &lastApplied) == nil
 	delete(service.Annotations, record.Annotation)
 	for key, value := range live.Annotations {
-		if key == record.Annotation || (usedApply && !metav1.HasAnnotation(lastApplied.ObjectMeta, key) && !metav1.HasAnnotation(service.ObjectMeta, key)) {
+		if key == record.Annotation || (usedApply && !metav1.HasAnnotation(lastApplied.ObjectMeta, key) &&
+			!metav1.HasAnnotation(service.ObjectMeta, key)) {
 			metav1.SetMetaDataAnnotation(&service.ObjectMeta, key, value)
 		}
 	}
 	for n := range service.Spec.Ports {
 		port := &service.Spec.Ports[n]
 		for _, old := range live.Spec.Ports {
-			if old.Name == port.Name || (old.Port == port.Port && old.Protocol == cmp.Or(port.Protocol, v1.ProtocolTCP)) {
+			if old.Name == port.Name ||
+				(old.Port == port.Port && old.Protocol == cmp.Or(port.Protocol, v1.ProtocolTCP)) {
 				port.NodePort = cmp.Or(port.NodePort, old.NodePort)
 			}
 		}
@@ -96,7 +107,8 @@ func allocateNodePorts(service *v1.Service, taken sets.Set[int32]) (allocated bo
 	// TCP and UDP on one port get one node port.
 	byPort := map[int32]int32{}
 	for n := range service.Spec.Ports {
-		if port := &service.Spec.Ports[n]; service.Spec.AllocateLoadBalancerNodePorts == nil || *service.Spec.AllocateLoadBalancerNodePorts {
+		port := &service.Spec.Ports[n]
+		if service.Spec.AllocateLoadBalancerNodePorts == nil || *service.Spec.AllocateLoadBalancerNodePorts {
 			port.NodePort = cmp.Or(port.NodePort, byPort[port.Port])
 			allocate(&port.NodePort)
 			byPort[port.Port] = port.NodePort

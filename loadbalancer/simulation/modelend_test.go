@@ -127,12 +127,12 @@ func (m *model) settled(previews []preview) error {
 		if p.Error != "" {
 			return fmt.Errorf("%s is refused: %s", name, p.Error)
 		}
-		lastErr := m.lastEnsure(name).err
+		said := fmt.Sprint(m.lastEnsure(name).err)
 		if steps := m.pending(p); len(steps) > 0 {
-			return fmt.Errorf("the plan of %s still has %+v; its last sync said %v", name, steps, lastErr)
+			return fmt.Errorf("the plan of %s still has %+v; its last sync said %s", name, steps, said)
 		}
 		if err := m.hasHostname(name)(); err != nil {
-			return fmt.Errorf("%w; its last sync said %v", err, lastErr)
+			return fmt.Errorf("%w; its last sync said %s", err, said)
 		}
 	}
 	return m.rightTargets()

@@ -76,7 +76,8 @@ func New(now clock.PassiveClock) *Account { return Load(now, Snapshot{Region: Re
 
 // Load returns an account that holds a copy of the snapshot's resources.
 func Load(now clock.PassiveClock, snapshot Snapshot) *Account {
-	return &Account{backend: &backend{clock: now, resources: clone(snapshot), settings: Settings{Quotas: defaultQuotas}}}
+	settings := Settings{Quotas: defaultQuotas}
+	return &Account{backend: &backend{clock: now, resources: clone(snapshot), settings: settings}}
 }
 
 // Clients returns the account's API.

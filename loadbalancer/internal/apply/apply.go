@@ -133,7 +133,8 @@ var errOtherAPI = errors.New("no writer knows this operation")
 
 // write gives the operation to the API that knows it.
 func (w *writer) write(ctx context.Context, operation plan.Operation) error {
-	for _, api := range []func(context.Context, plan.Operation) error{w.writeClassic, w.writeNetwork, w.writeEC2, w.writeTags} {
+	apis := []func(context.Context, plan.Operation) error{w.writeClassic, w.writeNetwork, w.writeEC2, w.writeTags}
+	for _, api := range apis {
 		if err := api(ctx, operation); !errors.Is(err, errOtherAPI) {
 			return err
 		}

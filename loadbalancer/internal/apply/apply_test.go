@@ -16,12 +16,14 @@ func outcomeOf(t *testing.T, err error, steps ...*plan.Step) plan.Outcome {
 	for _, step := range steps {
 		step.Operation = plan.Send(targets.Change{})
 	}
-	return (&Applier{}).Apply(t.Context(), steps, Options{ChangeTargets: func(_ context.Context, step *plan.Step) error {
-		if step == steps[0] {
-			return err
-		}
-		return nil
-	}})
+	return (&Applier{}).Apply(t.Context(), steps, Options{
+		ChangeTargets: func(_ context.Context, step *plan.Step) error {
+			if step == steps[0] {
+				return err
+			}
+			return nil
+		},
+	})
 }
 
 var (

@@ -71,7 +71,9 @@ func (w *writer) createClassic(ctx context.Context, create clb.Create) error {
 
 func (w *writer) rotateCertificate(ctx context.Context, rotate clb.RotateCertificate) error {
 	err := send(ctx, w.AWS.ELB.SetLoadBalancerListenerSSLCertificate, elb.SetLoadBalancerListenerSSLCertificateInput{
-		LoadBalancerName: &rotate.LoadBalancer, LoadBalancerPort: rotate.New.Port, SSLCertificateId: &rotate.New.Certificate,
+		LoadBalancerName: &rotate.LoadBalancer,
+		LoadBalancerPort: rotate.New.Port,
+		SSLCertificateId: &rotate.New.Certificate,
 	})
 	if awsapi.IsDenied(err) {
 		// The incumbent's IAM policy allows only its way, which closes the port for a moment.
@@ -96,7 +98,9 @@ func (w *writer) replaceListener(ctx context.Context, replace clb.ReplaceListene
 }
 
 func (w *writer) createClassicListener(ctx context.Context, name *string, listener clb.Listener) error {
-	input := elb.CreateLoadBalancerListenersInput{LoadBalancerName: name, Listeners: []elbtypes.Listener{listener.Input()}}
+	input := elb.CreateLoadBalancerListenersInput{
+		LoadBalancerName: name, Listeners: []elbtypes.Listener{listener.Input()},
+	}
 	if err := send(ctx, w.AWS.ELB.CreateLoadBalancerListeners, input); err != nil || len(listener.Policies) == 0 {
 		return err
 	}

@@ -53,7 +53,9 @@ func (w *writer) claimed(release securitygroup.Release) (own, others securitygro
 func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Release) (securitygroup.Rules, error) {
 	own, others := w.claimed(release)
 	// A rule in nobody's name that was claimed since the plan was made simply stays.
-	named := release.Rules.Where(func(_ securitygroup.Rule, words string) bool { return securitygroup.NamedOwner(words) != "" })
+	named := release.Rules.Where(func(_ securitygroup.Rule, words string) bool {
+		return securitygroup.NamedOwner(words) != ""
+	})
 	release.Rules = release.Rules.Without(own).Without(others.Without(named))
 	handed, err := w.handOver(ctx, release.GroupID, others.Within(named))
 	if err != nil {

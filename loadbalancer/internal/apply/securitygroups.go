@@ -47,7 +47,9 @@ func (w *writer) editedGroups(err error, edit func(securitygroup.Groups) securit
 }
 
 func (w *writer) editedGroup(err error, id string, edit func(*securitygroup.Group)) error {
-	return w.editedGroups(err, func(groups securitygroup.Groups) securitygroup.Groups { return groups.Editing(id, edit) })
+	return w.editedGroups(err, func(groups securitygroup.Groups) securitygroup.Groups {
+		return groups.Editing(id, edit)
+	})
 }
 
 // createGroupOnce lets only one of the Services that plan to make a shared group do so.
@@ -88,7 +90,8 @@ func (w *writer) deleteGroup(ctx context.Context, remove securitygroup.Delete) e
 		}
 		return fmt.Errorf("%s is held by %s: %w", id, holder, err)
 	}
-	return w.editedGroups(awsapi.Ignore(awsapi.IsNotFound, err), func(groups securitygroup.Groups) securitygroup.Groups {
+	err = awsapi.Ignore(awsapi.IsNotFound, err)
+	return w.editedGroups(err, func(groups securitygroup.Groups) securitygroup.Groups {
 		return groups.Where(func(group *securitygroup.Group) bool { return group.ID != id })
 	})
 }
@@ -108,7 +111,8 @@ func (w *writer) authorizeMakingRoom(ctx context.Context, authorize securitygrou
 // authorize leaves out the rules that another sync has added since the plan was made.
 func (w *writer) authorize(ctx context.Context, id string, rules securitygroup.Rules) error {
 	groups := w.groups()
-	return eachOnClash(groups.WithIDs(rules).Without(groups.RulesOf(id)), awsapi.IsDuplicate, func(rules securitygroup.Rules) error {
+	missing := groups.WithIDs(rules).Without(groups.RulesOf(id))
+	return eachOnClash(missing, awsapi.IsDuplicate, func(rules securitygroup.Rules) error {
 		input := ec2.AuthorizeSecurityGroupIngressInput{GroupId: &id, IpPermissions: rules.Permissions()}
 		err := send(ctx, w.AWS.EC2.AuthorizeSecurityGroupIngress, input)
 		err = w.editedGroup(err, id, func(group *securitygroup.Group) { maps.Copy(group.Rules, rules) })

@@ -31,7 +31,8 @@ func (w *writer) register(ctx context.Context, change targets.Change) error {
 		}
 	}
 	members := w.Memory.Members(change.Group())
-	leaving := len(slices.DeleteFunc(slices.Clone(change.Surplus()), func(t targets.Target) bool { return !members.Has(t) }))
+	hasLeft := func(target targets.Target) bool { return !members.Has(target) }
+	leaving := len(slices.DeleteFunc(slices.Clone(change.Surplus()), hasLeft))
 	if leaving > 0 && leaving == len(members.Registered) {
 		// The last targets wait for this step, and must not go yet.
 		return errNoneRegistered
@@ -122,7 +123,9 @@ func (w *writer) sendRegister(ctx context.Context, group targets.Group, batch []
 
 func (w *writer) sendDeregister(ctx context.Context, group targets.Group, batch []targets.Target) error {
 	if group.Kind == spec.Classic {
-		input := elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: &group.Name, Instances: instances(batch)}
+		input := elb.DeregisterInstancesFromLoadBalancerInput{
+			LoadBalancerName: &group.Name, Instances: instances(batch),
+		}
 		return send(ctx, w.AWS.ELB.DeregisterInstancesFromLoadBalancer, input)
 	}
 	input := elbv2.DeregisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(batch)}

@@ -34,7 +34,9 @@ type LoadBalancer struct {
 func (lb LoadBalancer) Backends() []spec.Listener {
 	backends := make([]spec.Listener, len(lb.TargetGroups))
 	for i, group := range lb.TargetGroups {
-		backends[i] = spec.Listener{NodePort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6}
+		backends[i] = spec.Listener{
+			NodePort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6,
+		}
 	}
 	return backends
 }
@@ -47,7 +49,8 @@ func (lb LoadBalancer) Refusal(wanted *spec.Spec) error {
 	case lb.Exists && lb.Kind != wanted.Kind:
 		return fmt.Errorf("the load balancer is of kind %s and AWS cannot turn it into %s; "+
 			"it keeps following the nodes, but takes no other edit. "+
-			"Undo the edit of %stype, or create a new Service and move clients to it", lb.Kind, wanted.Kind, spec.Prefix)
+			"Undo the edit of %stype, or create a new Service and move clients to it",
+			lb.Kind, wanted.Kind, spec.Prefix)
 	case lb.Failure != "":
 		return fmt.Errorf("AWS could not set load balancer %s up (%s); delete it, and it will be made again",
 			lb.Name, lb.Failure)

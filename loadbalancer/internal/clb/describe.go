@@ -31,7 +31,9 @@ func Describe(found Description) balancer.LoadBalancer {
 func targetGroup(name string, check *elbtypes.HealthCheck) targets.Group {
 	group := targets.Group{Kind: spec.Classic, Name: name, InUse: true}
 	if check != nil {
-		group.Health = spec.HealthCheck{Interval: aws.ToInt32(check.Interval), Healthy: aws.ToInt32(check.HealthyThreshold)}
+		group.Health = spec.HealthCheck{
+			Interval: aws.ToInt32(check.Interval), Healthy: aws.ToInt32(check.HealthyThreshold),
+		}
 	}
 	return group
 }

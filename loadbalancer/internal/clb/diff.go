@@ -89,7 +89,9 @@ func (d differ) create() plan.Plan {
 func (d differ) moveSubnets() plan.Plan {
 	var steps plan.Plan
 	for _, stage := range d.Moves {
-		operation := plan.Send(elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: d.name, Subnets: stage.Added.IDs()})
+		operation := plan.Send(elb.AttachLoadBalancerToSubnetsInput{
+			LoadBalancerName: d.name, Subnets: stage.Added.IDs(),
+		})
 		if len(stage.Removed) > 0 {
 			operation = plan.Send(elb.DetachLoadBalancerFromSubnetsInput{
 				LoadBalancerName: d.name, Subnets: stage.Removed.IDs(),

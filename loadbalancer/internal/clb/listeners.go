@@ -74,7 +74,9 @@ func (d differ) diffListener(want Listener, makeWay plan.Plan) plan.Plan {
 	resource := balancer.ListenerName(want.Port)
 	switch have, exists := d.listeners[want.Port]; {
 	case !exists:
-		input := elb.CreateLoadBalancerListenersInput{LoadBalancerName: d.name, Listeners: []elbtypes.Listener{want.Input()}}
+		input := elb.CreateLoadBalancerListenersInput{
+			LoadBalancerName: d.name, Listeners: []elbtypes.Listener{want.Input()},
+		}
 		return plan.Plan{{
 			Action: plan.Create, Resource: resource, Changes: plan.Added("forwards", want), Operation: plan.Send(input),
 		}}.Requiring(d.admission, makeWay)
@@ -96,7 +98,8 @@ func (d differ) removeListeners() (makeWay, stale plan.Plan) {
 		have := d.listeners[port]
 		// ELB cannot reach one node port both with and without TLS.
 		clashes := func(want spec.Listener) bool {
-			return want.Port != port && want.NodePort == have.NodePort && want.Backend.IsSecure() != have.Backend.IsSecure()
+			return want.Port != port && want.NodePort == have.NodePort &&
+				want.Backend.IsSecure() != have.Backend.IsSecure()
 		}
 		if slices.ContainsFunc(d.Listeners, clashes) {
 			makeWay = append(makeWay, d.removeListener(have))

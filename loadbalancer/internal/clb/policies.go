@@ -48,7 +48,9 @@ func (d differ) switchProxyProtocol(nodePort int32, have []string, on bool) plan
 	var changes plan.Changes
 	plan.Compare(&changes, "proxy protocol", slices.Contains(have, proxyProtocolPolicy), on)
 	// The call replaces the whole list, and must carry one even if it is empty.
-	policies := slices.DeleteFunc(append([]string{}, have...), func(name string) bool { return name == proxyProtocolPolicy })
+	policies := slices.DeleteFunc(append([]string{}, have...), func(name string) bool {
+		return name == proxyProtocolPolicy
+	})
 	if on {
 		policies = append(policies, proxyProtocolPolicy)
 	}
@@ -111,8 +113,12 @@ func (d differ) ensurePolicy(name, policyType, attribute, value string) plan.Pla
 	if slices.Contains(d.policies().OtherPolicies, name) {
 		return nil
 	}
-	return plan.Plan{{Action: plan.Create, Resource: "policy " + name, Operation: plan.Send(elb.CreateLoadBalancerPolicyInput{
-		LoadBalancerName: d.name, PolicyName: &name, PolicyTypeName: &policyType,
-		PolicyAttributes: []elbtypes.PolicyAttribute{{AttributeName: &attribute, AttributeValue: &value}},
-	})}}
+	return plan.Plan{{
+		Action:   plan.Create,
+		Resource: "policy " + name,
+		Operation: plan.Send(elb.CreateLoadBalancerPolicyInput{
+			LoadBalancerName: d.name, PolicyName: &name, PolicyTypeName: &policyType,
+			PolicyAttributes: []elbtypes.PolicyAttribute{{AttributeName: &attribute, AttributeValue: &value}},
+		}),
+	}}
 }

@@ -82,7 +82,9 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	admission := balancer.Admission{OwnGroups: ownGroups}
 	if !d.Config.DisableNodeRules {
 		// A node rule may name a group that is yet to be made.
-		creations := slices.DeleteFunc(slices.Clone(ownGroups), func(step *plan.Step) bool { return step.Action != plan.Create })
+		creations := slices.DeleteFunc(slices.Clone(ownGroups), func(step *plan.Step) bool {
+			return step.Action != plan.Create
+		})
 		admission.NodeRules = d.Need.Open(groups).Requiring(creations)
 	}
 	steps, err := d.Observed.Settings.Diff(d.balancer, admission)
@@ -123,7 +125,8 @@ func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygrou
 // cleanup returns the steps that take back the node rules and groups that the load balancer has left.
 // undecided says that some stay until the other load balancers have been looked at.
 func (d *Decision) cleanup(
-	need securitygroup.Need, groups securitygroup.Groups, claims securitygroup.Claims, path securitygroup.Path, open plan.Plan,
+	need securitygroup.Need, groups securitygroup.Groups, claims securitygroup.Claims,
+	path securitygroup.Path, open plan.Plan,
 ) (steps plan.Plan, undecided bool) {
 	var revoke, remove plan.Plan
 	if !d.Config.DisableNodeRules {

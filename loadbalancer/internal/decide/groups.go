@@ -87,7 +87,9 @@ func (g *Goal) ensureGroups(groups securitygroup.Groups) (open, retag plan.Plan,
 	cluster := g.ID.Cluster
 	if own := g.ownGroup(g.Wanted.Kind); g.carries(own) {
 		content := securitygroup.Content{
-			Rules: securitygroup.Ingress(g.Wanted), Tags: g.Wanted.TagsWith(cluster.OwnerTags()), Edit: g.balancer.TagEdit,
+			Rules: securitygroup.Ingress(g.Wanted),
+			Tags:  g.Wanted.TagsWith(cluster.OwnerTags()),
+			Edit:  g.balancer.TagEdit,
 		}
 		open, retag, err = own.Ensure(groups, cluster, content)
 		err = errors.Join(content.Rules.CheckLimit(groups.Named(own.Name), g.Config.RulesPerSecurityGroup), err)

@@ -120,7 +120,8 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 	if rules := g.ClaimedRules.ByAddress(); len(rules) > 0 {
 		return rules
 	}
-	wantsThem := wanted.Groups.NodeRules == spec.WithNodeRules && (!wanted.Groups.Backend || len(observed.GroupIDs) == 0)
+	wantsThem := wanted.Groups.NodeRules == spec.WithNodeRules &&
+		(!wanted.Groups.Backend || len(observed.GroupIDs) == 0)
 	if wantsThem && observed.Refusal(wanted) == nil {
 		return securitygroup.NetworkRules(g.ID.Name, wanted, observed.OwnSubnets())
 	}

@@ -53,14 +53,17 @@ func checkSubnets(goal *balancer.Goal) error {
 	placesAddresses := !goal.Current.Exists || len(goal.Moves) > 0
 	for _, addresses := range [][]string{goal.ElasticIPs, goal.PrivateAddresses} {
 		if placesAddresses && len(addresses) > 0 && len(addresses) != len(ids) {
-			return fmt.Errorf("%d addresses are listed for %d subnets %v; list one for each", len(addresses), len(ids), ids)
+			return fmt.Errorf("%d addresses are listed for %d subnets %v; list one for each",
+				len(addresses), len(ids), ids)
 		}
 	}
 	return nil
 }
 
 func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.Subnets, error) {
-	request := subnets.Request{Cluster: goal.Cluster, Internal: goal.Internal, DualStack: goal.AddressType == spec.DualStack}
+	request := subnets.Request{
+		Cluster: goal.Cluster, Internal: goal.Internal, DualStack: goal.AddressType == spec.DualStack,
+	}
 	if !observed.Exists {
 		return subnets.Discover(observed.Subnets, observed.Topology, request)
 	}

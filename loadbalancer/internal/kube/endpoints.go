@@ -16,7 +16,8 @@ func ServiceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
 func ServingNodes(slice *discoveryv1.EndpointSlice) sets.Set[string] {
 	nodes := sets.New[string]()
 	for _, endpoint := range slice.Endpoints {
-		if endpoint.NodeName != nil && ptr.Deref(endpoint.Conditions.Serving, ptr.Deref(endpoint.Conditions.Ready, true)) {
+		if endpoint.NodeName != nil &&
+			ptr.Deref(endpoint.Conditions.Serving, ptr.Deref(endpoint.Conditions.Ready, true)) {
 			nodes.Insert(*endpoint.NodeName)
 		}
 	}

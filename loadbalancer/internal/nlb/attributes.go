@@ -91,7 +91,9 @@ func (d *differ) diffAttributes() plan.Plan {
 	}
 	// Those with annotations of their own are always enforced, and need no record.
 	recorded := maps.Clone(d.Attributes)
-	for _, key := range []string{spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey} {
+	for _, key := range []string{
+		spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey,
+	} {
 		delete(recorded, key)
 	}
 	want := record.ResolveMap(d.Ledger, record.Attribute, recorded, loadBalancerDefaults(d.Current.Internal))
@@ -117,7 +119,8 @@ func isLess(a, b string) bool {
 // diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
 func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
 	defaults := targetGroupDefaults(group.Protocol)
-	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port), want.TargetGroupAttributes, defaults)
+	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port),
+		want.TargetGroupAttributes, defaults)
 	rulesFollowClientIP := d.ByAddress && d.Full && resolved[spec.PreserveClientIPKey] != ""
 	have, read := d.have.GroupAttributes[group.Name]
 	switch {
@@ -138,7 +141,8 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 	if switchesClientIP {
 		d.path.ClientIP = append(d.path.ClientIP, steps.Requiring(d.admission.NodeRules)...)
 	}
-	return steps.As(plan.Optional).Interrupting(switchesProxy && group.InUse), !group.InUse && (switchesProxy || switchesClientIP)
+	steps = steps.As(plan.Optional).Interrupting(switchesProxy && group.InUse)
+	return steps, !group.InUse && (switchesProxy || switchesClientIP)
 }
 
 func (d *differ) diffListenerAttributes(have Listener, want spec.Listener) plan.Plan {
@@ -149,7 +153,8 @@ func (d *differ) diffListenerAttributes(have Listener, want spec.Listener) plan.
 	}
 	maps.Copy(current, have.Attributes)
 	differing, changes := plan.CompareMaps(current, resolved)
-	return plan.IfChanged("attributes of "+balancer.ListenerName(want.Port), changes, elbv2.ModifyListenerAttributesInput{
+	input := elbv2.ModifyListenerAttributesInput{
 		ListenerArn: &have.ARN, Attributes: PairsOf[elbv2types.ListenerAttribute](differing),
-	}).As(plan.Optional)
+	}
+	return plan.IfChanged("attributes of "+balancer.ListenerName(want.Port), changes, input).As(plan.Optional)
 }

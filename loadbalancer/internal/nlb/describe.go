@@ -88,11 +88,14 @@ func describeGroup(found GroupDescription) targets.Group {
 		Port: aws.ToInt32(found.Port), Protocol: spec.Protocol(found.Protocol),
 		IPv6: found.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6,
 		Health: spec.HealthCheck{
-			Protocol: spec.Protocol(found.HealthCheckProtocol), Port: int32(healthPort),
+			Protocol:     spec.Protocol(found.HealthCheckProtocol),
+			Port:         int32(healthPort),
 			Path:         aws.ToString(found.HealthCheckPath),
 			SuccessCodes: aws.ToString(ptr.Deref(found.Matcher, elbv2types.Matcher{}).HttpCode),
-			Interval:     aws.ToInt32(found.HealthCheckIntervalSeconds), Timeout: aws.ToInt32(found.HealthCheckTimeoutSeconds),
-			Healthy: aws.ToInt32(found.HealthyThresholdCount), Unhealthy: aws.ToInt32(found.UnhealthyThresholdCount),
+			Interval:     aws.ToInt32(found.HealthCheckIntervalSeconds),
+			Timeout:      aws.ToInt32(found.HealthCheckTimeoutSeconds),
+			Healthy:      aws.ToInt32(found.HealthyThresholdCount),
+			Unhealthy:    aws.ToInt32(found.UnhealthyThresholdCount),
 		},
 	}
 }
@@ -100,13 +103,17 @@ func describeGroup(found GroupDescription) targets.Group {
 // DescribeMembers returns the targets in an answer to DescribeTargetHealth.
 func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescription, now time.Time) targets.Members {
 	members := targets.Members{
-		Registered: make(map[targets.Target]nodefilter.Health, len(found)), Draining: sets.New[targets.Target](), ReadAt: now,
+		Registered: make(map[targets.Target]nodefilter.Health, len(found)),
+		Draining:   sets.New[targets.Target](),
+		ReadAt:     now,
 	}
 	for _, described := range found {
 		if described.Target == nil {
 			continue
 		}
-		target := targets.Target{ID: aws.ToString(described.Target.Id), Port: ptr.Deref(described.Target.Port, group.Port)}
+		target := targets.Target{
+			ID: aws.ToString(described.Target.Id), Port: ptr.Deref(described.Target.Port, group.Port),
+		}
 		switch ptr.Deref(described.TargetHealth, elbv2types.TargetHealth{}).State {
 		case elbv2types.TargetHealthStateEnumDraining:
 			members.Draining.Insert(target)

@@ -56,7 +56,9 @@ func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balan
 // diffPorts builds each wanted port, and then removes what that has replaced.
 func (d *differ) diffPorts() plan.Plan {
 	stale := d.removeStaleListeners().Requiring(d.admission.Steps())
-	addsPort := slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool { return d.have.Listeners[want.Port].ARN == "" })
+	addsPort := slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool {
+		return d.have.Listeners[want.Port].ARN == ""
+	})
 	// At a quota there is no room to make before breaking.
 	crowded := addsPort && d.Targets.Crowded()
 	var makeWay plan.Plan
@@ -106,9 +108,13 @@ func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.
 
 func (d *differ) create() plan.Plan {
 	input := elbv2.CreateLoadBalancerInput{
-		Name: &d.ID.Name, Type: elbv2types.LoadBalancerTypeEnumNetwork, Scheme: elbv2types.LoadBalancerSchemeEnum(d.Scheme()),
-		SubnetMappings: d.mappings(d.Subnets.IDs()), IpAddressType: elbv2types.IpAddressType(d.AddressType),
-		SecurityGroups: d.GroupRefs, Tags: d.ownerTags(),
+		Name:           &d.ID.Name,
+		Type:           elbv2types.LoadBalancerTypeEnumNetwork,
+		Scheme:         elbv2types.LoadBalancerSchemeEnum(d.Scheme()),
+		SubnetMappings: d.mappings(d.Subnets.IDs()),
+		IpAddressType:  elbv2types.IpAddressType(d.AddressType),
+		SecurityGroups: d.GroupRefs,
+		Tags:           d.ownerTags(),
 	}
 	if needsSourceNAT(d.Spec) {
 		input.EnablePrefixForIpv6SourceNat = natOn
@@ -120,7 +126,9 @@ func (d *differ) create() plan.Plan {
 		plan.Added("address", slices.Concat(d.ElasticIPs, d.PrivateAddresses)...),
 		plan.Added("security group", d.GroupRefs...),
 	)
-	return plan.Plan{{Action: plan.Create, Resource: "network " + d.ID.String(), Changes: changes, Operation: plan.Send(input)}}
+	return plan.Plan{{
+		Action: plan.Create, Resource: "network " + d.ID.String(), Changes: changes, Operation: plan.Send(input),
+	}}
 }
 
 func (d *differ) ownerTags() []elbv2types.Tag {

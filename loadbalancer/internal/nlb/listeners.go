@@ -60,7 +60,9 @@ func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targe
 	plan.Compare(&changes, "target group", have.Group.Name, group.Name)
 	forward := elbv2types.Action{Type: elbv2types.ActionTypeEnumForward, TargetGroupArn: arnOrName(group)}
 	input := elbv2.ModifyListenerInput{
-		ListenerArn: &have.ARN, Protocol: elbv2types.ProtocolEnum(wanted.Protocol), DefaultActions: []elbv2types.Action{forward},
+		ListenerArn:    &have.ARN,
+		Protocol:       elbv2types.ProtocolEnum(wanted.Protocol),
+		DefaultActions: []elbv2types.Action{forward},
 	}
 	changes = append(changes, d.diffTLS(wanted, have, &input)...)
 	resource := balancer.ListenerName(wanted.Port)
@@ -75,7 +77,9 @@ func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targe
 		LoadBalancerArn: d.arn, Port: &wanted.Port, Protocol: input.Protocol, DefaultActions: input.DefaultActions,
 		Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy, Tags: d.ownerTags(),
 	}
-	return plan.Plan{{Action: plan.Create, Resource: resource, Changes: changes, Operation: plan.Send(onGroup(group, create))}}
+	return plan.Plan{{
+		Action: plan.Create, Resource: resource, Changes: changes, Operation: plan.Send(onGroup(group, create)),
+	}}
 }
 
 // diffTLS fills in a TLS listener's settings, and returns how they differ.
@@ -114,7 +118,10 @@ func (d *differ) removeStaleListeners() plan.Plan {
 
 func removeListener(port int32, have Listener) plan.Plan {
 	return plan.Plan{{
-		Action: plan.Delete, Resource: balancer.ListenerName(port), Changes: plan.Removed("target group", have.Group.Name),
-		Operation: plan.Send(elbv2.DeleteListenerInput{ListenerArn: &have.ARN}), Interrupts: true,
+		Action:     plan.Delete,
+		Resource:   balancer.ListenerName(port),
+		Changes:    plan.Removed("target group", have.Group.Name),
+		Operation:  plan.Send(elbv2.DeleteListenerInput{ListenerArn: &have.ARN}),
+		Interrupts: true,
 	}}
 }

@@ -20,7 +20,10 @@ type DeleteLoadBalancer struct {
 // Delete returns the step that deletes a load balancer.
 func Delete(name string, operation DeleteLoadBalancer) plan.Plan {
 	return plan.Plan{{
-		Action: plan.Delete, Resource: "network load balancer " + name, Operation: plan.Send(operation), Interrupts: true,
+		Action:     plan.Delete,
+		Resource:   "network load balancer " + name,
+		Operation:  plan.Send(operation),
+		Interrupts: true,
 	}}
 }
 
@@ -31,7 +34,8 @@ func Removal(
 	if lb.Exists {
 		// The framework syncs no Service that is being deleted, so an edit that lifts the protection is applied here.
 		turnedOff := wanted.Protection == spec.ProtectionOff && wanted.Full
-		dropped := wanted.Protection != spec.ProtectionOn && ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
+		dropped := wanted.Protection != spec.ProtectionOn &&
+			ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
 		remove = Delete(id.Name, DeleteLoadBalancer{lb.ARN, turnedOff || dropped})
 	}
 	for _, group := range lb.TargetGroups {

@@ -31,14 +31,18 @@ func (d *differ) mappings(subnetIDs []string) []elbv2types.SubnetMapping {
 	zones := d.have.Description.AvailabilityZones
 	var mappings []elbv2types.SubnetMapping
 	for _, id := range subnetIDs {
-		i := slices.IndexFunc(zones, func(zone elbv2types.AvailabilityZone) bool { return aws.ToString(zone.SubnetId) == id })
+		i := slices.IndexFunc(zones, func(zone elbv2types.AvailabilityZone) bool {
+			return aws.ToString(zone.SubnetId) == id
+		})
 		if i >= 0 {
 			mappings = append(mappings, d.keptMapping(zones[i]))
 			continue
 		}
 		position := slices.Index(d.Subnets.IDs(), id)
 		mappings = append(mappings, elbv2types.SubnetMapping{
-			SubnetId: &id, AllocationId: at(d.ElasticIPs, position), PrivateIPv4Address: at(d.PrivateAddresses, position),
+			SubnetId:           &id,
+			AllocationId:       at(d.ElasticIPs, position),
+			PrivateIPv4Address: at(d.PrivateAddresses, position),
 		})
 	}
 	return mappings

@@ -16,7 +16,9 @@ import (
 // BenchmarkFilter fails if ten times the nodes cost more than twelve times the time. A round is what one node
 // change costs 50 Services: one reading of the nodes, and a decision each.
 func BenchmarkFilter(b *testing.B) {
-	for name, quota := range map[string]Quota{"default quota": {Total: 1000, PerZone: 500}, "raised quota": {Total: 5000}} {
+	for name, quota := range map[string]Quota{
+		"default quota": {Total: 1000, PerZone: 500}, "raised quota": {Total: 5000},
+	} {
 		b.Run(name, func(b *testing.B) {
 			small, large := filterRound(500, quota), filterRound(5000, quota)
 			var smallMS, largeMS, ratios []float64
@@ -56,7 +58,9 @@ func filterRound(count int, quota Quota) func() {
 		nodes, instances[m.instance.ID] = append(nodes, &m.node), &m.instance
 	}
 	read := func() *Roster {
-		return NewRoster(cloudconfig.NodeFilter{}, testCluster, nodes, func(id string) (*inventory.Instance, bool) { return instances[id], true })
+		return NewRoster(cloudconfig.NodeFilter{}, testCluster, nodes, func(id string) (*inventory.Instance, bool) {
+			return instances[id], true
+		})
 	}
 	in := Input{Quota: quota, Registered: sets.New[string]()}
 	for node := range Evaluate(read(), in).Targets.Nodes() {

@@ -23,8 +23,12 @@ var roleMarks = func() []cloudconfig.Mark {
 	for _, role := range []string{"control-plane", "master", "controlplane", "etcd", "api-server"} {
 		marks = append(marks, cloudconfig.Mark{Key: rolePrefix + role})
 	}
-	for _, key := range []string{"node.kubernetes.io/role", "node.alpha.kubernetes.io/role", "kubernetes.io/role", "kubeadm.alpha.kubernetes.io/role"} {
-		marks = append(marks, cloudconfig.Mark{Key: key, Value: "control-plane"}, cloudconfig.Mark{Key: key, Value: "master"})
+	for _, key := range []string{
+		"node.kubernetes.io/role", "node.alpha.kubernetes.io/role", "kubernetes.io/role",
+		"kubeadm.alpha.kubernetes.io/role",
+	} {
+		marks = append(marks, cloudconfig.Mark{Key: key, Value: "control-plane"})
+		marks = append(marks, cloudconfig.Mark{Key: key, Value: "master"})
 	}
 	return marks
 }()
@@ -51,7 +55,8 @@ func newMarks(config cloudconfig.NodeFilter) marks {
 // controlPlane returns the node's control-plane mark, or "" for a worker.
 func (m marks) controlPlane(node *v1.Node, tags awsapi.Tags) (mark string, dedicated bool) {
 	for _, taint := range node.Spec.Taints {
-		if !slices.ContainsFunc(m.taints, func(m cloudconfig.Mark) bool { return m.Key == taint.Key && m.Accepts(taint.Value) }) {
+		matches := func(mark cloudconfig.Mark) bool { return mark.Key == taint.Key && mark.Accepts(taint.Value) }
+		if !slices.ContainsFunc(m.taints, matches) {
 			continue
 		}
 		mark = "taint " + taint.ToString()
@@ -63,7 +68,8 @@ func (m marks) controlPlane(node *v1.Node, tags awsapi.Tags) (mark string, dedic
 		return "", false
 	}
 	for _, label := range m.labels {
-		if value, ok := node.Labels[label.Key]; ok && label.Accepts(value) && (label.Value != "" || !isFalseWord(value)) {
+		value, ok := node.Labels[label.Key]
+		if ok && label.Accepts(value) && (label.Value != "" || !isFalseWord(value)) {
 			return "label " + pair(label.Key, value), false
 		}
 	}

@@ -38,10 +38,18 @@ func drawWorld(t *rapid.T) world {
 	coin := func(name string) bool { return rapid.Bool().Draw(t, name) }
 	modes := rapid.SampledFrom([]cloudconfig.ControlPlaneMode{"auto", "auto", "never", "always"})
 	w := world{barred: sets.New[string](), dedicated: sets.New[string]()}
-	w.config = cloudconfig.NodeFilter{ControlPlaneNodes: modes.Draw(t, "cluster mode"), ExcludeCordoned: coin("ExcludeCordoned")}
-	w.in.Selection = Selection{Local: coin("Local"), ControlPlane: modes.Draw(t, "Service mode"), Selector: labels.Set{"pool": "web"}.AsSelector()}
+	w.config = cloudconfig.NodeFilter{
+		ControlPlaneNodes: modes.Draw(t, "cluster mode"), ExcludeCordoned: coin("ExcludeCordoned"),
+	}
+	w.in.Selection = Selection{
+		Local:        coin("Local"),
+		ControlPlane: modes.Draw(t, "Service mode"),
+		Selector:     labels.Set{"pool": "web"}.AsSelector(),
+	}
 	never := w.config.ControlPlaneNodes == "never" || w.in.ControlPlane == "never"
-	hard := []trait{deleting, excluded, label("pool", "gpu"), providerID(""), fargate, untagged, otherVPC, state("stopped")}
+	hard := []trait{
+		deleting, excluded, label("pool", "gpu"), providerID(""), fargate, untagged, otherVPC, state("stopped"),
+	}
 	endpoints := sets.New[string]()
 	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
 		name := fmt.Sprint("n", i)
@@ -53,7 +61,8 @@ func drawWorld(t *rapid.T) world {
 			}
 			return given
 		}
-		give("registered", 2, health(rapid.SampledFrom([]Health{Healthy, Starting, Unhealthy, HealthUnknown}).Draw(t, "health")))
+		give("registered", 2,
+			health(rapid.SampledFrom([]Health{Healthy, Starting, Unhealthy, HealthUnknown}).Draw(t, "health")))
 		give("departing", 2, departing)
 		give("cordoned", 3, cordoned)
 		give("not Ready", 2, notReady)

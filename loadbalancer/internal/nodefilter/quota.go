@@ -61,7 +61,9 @@ func compareZones(a, b *zoneQueue) int {
 		}
 		return 0
 	}
-	if order := cmp.Or(rank(a.unreached)-rank(b.unreached), rank(a.next >= registeredOnly)-rank(b.next >= registeredOnly), a.taken-b.taken, a.next-b.next); order != 0 {
+	order := cmp.Or(rank(a.unreached)-rank(b.unreached), rank(a.next >= registeredOnly)-rank(b.next >= registeredOnly),
+		a.taken-b.taken, a.next-b.next)
+	if order != 0 {
 		return order
 	}
 	return cmp.Compare(a.name, b.name)

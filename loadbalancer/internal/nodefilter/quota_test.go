@@ -26,22 +26,27 @@ func TestWhoGetsAPlaceUnderAQuota(t *testing.T) {
 		machines        []*machine
 		want, overQuota string
 	}{
-		"no limit":        {Input{}, []*machine{node("1", a), node("2", a)}, "1 2", ""},
-		"just at a limit": {Input{Quota: Quota{Total: 2, PerZone: 2}}, []*machine{node("1", a), node("2", a)}, "1 2", ""},
+		"no limit": {Input{}, []*machine{node("1", a), node("2", a)}, "1 2", ""},
+		"just at a limit": {Input{Quota: Quota{Total: 2, PerZone: 2}},
+			[]*machine{node("1", a), node("2", a)}, "1 2", ""},
 		"a node that fails a rule takes no place": {
 			Input{Quota: Quota{Total: 1}}, []*machine{node("1", a, serving, excluded), node("2", a)}, "2", ""},
 		"registered nodes first": {
 			Input{Quota: Quota{Total: 1}}, []*machine{node("1", a), node("2", a, serving), node("3", b)}, "2", "1 3"},
 		"an empty zone before a second place": {
-			holding(Quota{Total: 2}, "1"), []*machine{node("1", a, serving), node("2", a, serving), node("3", b)}, "1 3", "2"},
+			holding(Quota{Total: 2}, "1"),
+			[]*machine{node("1", a, serving), node("2", a, serving), node("3", b)}, "1 3", "2"},
 		"endpoints before registration and spread": {
-			holding(Quota{Total: 2}, "1", "2"), []*machine{node("1", a), node("2", a), node("3", b, serving)}, "1 2", "3"},
+			holding(Quota{Total: 2}, "1", "2"),
+			[]*machine{node("1", a), node("2", a), node("3", b, serving)}, "1 2", "3"},
 		"endpoints count only under Local": {
-			Input{Quota: Quota{Total: 1}, EndpointNodes: sets.New("1")}, []*machine{node("1", a), node("2", a, serving)}, "2", "1"},
+			Input{Quota: Quota{Total: 1}, EndpointNodes: sets.New("1")},
+			[]*machine{node("1", a), node("2", a, serving)}, "2", "1"},
 		"a zone's limit spares the others": {
 			Input{Quota: Quota{PerZone: 1}}, []*machine{node("1", a), node("2", a, serving), node("3", b)}, "2 3", "1"},
 		"zones without the load balancer last": {
-			Input{Quota: Quota{Total: 2, Zones: []string{"b"}}}, []*machine{node("1", a, serving), node("2", b), node("3", b)}, "2 3", "1"},
+			Input{Quota: Quota{Total: 2, Zones: []string{"b"}}},
+			[]*machine{node("1", a, serving), node("2", b), node("3", b)}, "2 3", "1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := decide(cloudconfig.NodeFilter{}, tc.in, tc.machines...)
@@ -69,7 +74,8 @@ func fleet(count int) (machines []*machine) {
 func TestServicesChooseDifferentNodes(t *testing.T) {
 	chosen := sets.New[string]()
 	for i := range 20 {
-		for node := range decide(cloudconfig.NodeFilter{}, Input{Quota: Quota{Total: 30, Seed: fmt.Sprint("service-", i)}}, fleet(90)...).Targets.Nodes() {
+		for node := range decide(cloudconfig.NodeFilter{},
+			Input{Quota: Quota{Total: 30, Seed: fmt.Sprint("service-", i)}}, fleet(90)...).Targets.Nodes() {
 			chosen.Insert(node.Name)
 		}
 	}
@@ -81,7 +87,8 @@ func TestServicesChooseDifferentNodes(t *testing.T) {
 // drawCrowd returns fit nodes in uneven zones, some of them registered, under a quota.
 func drawCrowd(t *rapid.T) world {
 	w := world{machines: fleet(rapid.IntRange(1, 12).Draw(t, "nodes"))}
-	w.in.Quota = Quota{Total: rapid.IntRange(0, 8).Draw(t, "total"), PerZone: rapid.IntRange(0, 4).Draw(t, "per zone"), Seed: rapid.StringN(0, 2, -1).Draw(t, "seed")}
+	w.in.Quota = Quota{Total: rapid.IntRange(0, 8).Draw(t, "total"), PerZone: rapid.IntRange(0, 4).
+		Draw(t, "per zone"), Seed: rapid.StringN(0, 2, -1).Draw(t, "seed")}
 	for _, m := range w.machines {
 		m.instance.Zone = rapid.SampledFrom(zoneNames).Draw(t, "zone")
 		m.health = rapid.SampledFrom([]Health{0, Healthy}).Draw(t, "health")

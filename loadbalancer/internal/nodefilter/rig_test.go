@@ -30,7 +30,10 @@ type trait func(*machine)
 // node returns a Ready worker that is not registered, but for the traits.
 func node(name string, traits ...trait) *machine {
 	m := &machine{instance: inventory.Instance{
-		ID: fmt.Sprintf("i-%017x", name), State: ec2types.InstanceStateNameRunning, VPCID: testCluster.VPCID, Tags: testCluster.OwnerTags(),
+		ID:    fmt.Sprintf("i-%017x", name),
+		State: ec2types.InstanceStateNameRunning,
+		VPCID: testCluster.VPCID,
+		Tags:  testCluster.OwnerTags(),
 	}}
 	m.node.Name, m.node.Labels, m.node.Spec.ProviderID = name, map[string]string{}, "aws:///us-east-1a/"+m.instance.ID
 	ready(v1.ConditionTrue)(m)
@@ -104,7 +107,9 @@ func decide(config cloudconfig.NodeFilter, in Input, machines ...*machine) Resul
 
 // targetNames lists the targets, each with its exception if it has one.
 func targetNames(result Result) string {
-	short := map[Exception]string{HoldsEndpoint: ":endpoint", EndpointsUnknown: ":unread", LastResort: ":resort", LastHealthy: ":healthy"}
+	short := map[Exception]string{
+		HoldsEndpoint: ":endpoint", EndpointsUnknown: ":unread", LastResort: ":resort", LastHealthy: ":healthy",
+	}
 	var names []string
 	for _, v := range result.Verdicts {
 		if result.Targets.Has(v.Node.InstanceID) {

@@ -44,8 +44,10 @@ type rule struct {
 var rules = []rule{
 	{
 		reason: NodeDeleting,
-		cause:  func(s *subject) string { return when(s.DeletionTimestamp != nil, "the Node has a deletion timestamp") },
-		fix:    "Nothing: the Node is going. Its instance returns if it registers again.",
+		cause: func(s *subject) string {
+			return when(s.DeletionTimestamp != nil, "the Node has a deletion timestamp")
+		},
+		fix: "Nothing: the Node is going. Its instance returns if it registers again.",
 	}, {
 		reason: ExcludeLabel,
 		cause:  func(s *subject) string { return exclusion(s.Node) },
@@ -57,7 +59,9 @@ var rules = []rule{
 			"or [NodeFilter] Selector.",
 	}, {
 		reason: NoProviderID,
-		cause:  func(s *subject) string { return when(s.provider == providerid.Empty, "spec.providerID is not set yet") },
+		cause: func(s *subject) string {
+			return when(s.provider == providerid.Empty, "spec.providerID is not set yet")
+		},
 		fix: "Start the kubelet with --cloud-provider=external, and the ID follows. " +
 			"The controller's log says why if it does not.",
 	}, {

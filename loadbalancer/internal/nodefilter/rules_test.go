@@ -43,33 +43,38 @@ func TestRules(t *testing.T) {
 		reason Reason
 		detail string
 	}{
-		"deleting":                {all(serving, deleting), NodeDeleting, "deletion"},
-		"exclude empty":           {excluded, ExcludeLabel, v1.LabelNodeExcludeBalancers},
-		"exclude true":            {all(serving, label(v1.LabelNodeExcludeBalancers, "true")), ExcludeLabel, "=true"},
-		"exclude no":              {label(v1.LabelNodeExcludeBalancers, "no"), ExcludeLabel, "=no"},
-		"exclude false":           {is: label(v1.LabelNodeExcludeBalancers, "false")},
-		"Selector":                {label("pool", "gpu"), SelectorMismatch, "pool notin (gpu)"},
-		"no provider ID":          {providerID(""), NoProviderID, "providerID"},
-		"Fargate":                 {fargate, NotEC2, "fargate-"},
-		"foreign":                 {providerID("gce://p/z/n"), NotEC2, "gce://"},
-		"untagged":                {all(serving, untagged), NotInCluster, "kubernetes.io/cluster/prod"},
-		"other VPC":               {otherVPC, NotInCluster, "vpc-2"},
-		"stopping":                {all(serving, state("stopping")), InstanceNotRunning, "stopping"},
-		"stopped":                 {state("stopped"), InstanceNotRunning, "stopped"},
-		"terminated":              {all(state("terminated"), func(m *machine) { m.instance.VPCID, m.instance.Tags = "", nil }), InstanceNotRunning, "terminated"},
-		"unseen":                  {unseen, InstanceUnknown, "EC2"},
-		"pending, tags lag":       {all(state("pending"), untagged), InstanceUnknown, "running"},
-		"unseen, registered":      {is: all(unseen, serving)},
-		"rejected":                {rejected, RejectedByELB, "unsupported instance type"},
-		"rejected, registered":    {is: all(rejected, serving)},
-		"role label false":        {is: label("node-role.kubernetes.io/master", "false")},
-		"role node":               {is: label("kubernetes.io/role", "node")},
-		"also a worker":           {is: all(master, worker)},
-		"dedicated worker":        {all(dedicated, worker), ControlPlane, "taint"},
-		"worker, weak taint":      {is: all(taintWith("node-role.kubernetes.io/master", "", v1.TaintEffectPreferNoSchedule), worker)},
-		"kOps tag":                {tag("k8s.io/role/control-plane", "1"), ControlPlane, "EC2 tag k8s.io/role/control-plane"},
-		"old kOps tag":            {tag("k8s.io/role/master", "1"), ControlPlane, "k8s.io/role/master"},
-		"Cluster API tag":         {tag("sigs.k8s.io/cluster-api-provider-aws/role", "control-plane"), ControlPlane, "role=control-plane"},
+		"deleting":       {all(serving, deleting), NodeDeleting, "deletion"},
+		"exclude empty":  {excluded, ExcludeLabel, v1.LabelNodeExcludeBalancers},
+		"exclude true":   {all(serving, label(v1.LabelNodeExcludeBalancers, "true")), ExcludeLabel, "=true"},
+		"exclude no":     {label(v1.LabelNodeExcludeBalancers, "no"), ExcludeLabel, "=no"},
+		"exclude false":  {is: label(v1.LabelNodeExcludeBalancers, "false")},
+		"Selector":       {label("pool", "gpu"), SelectorMismatch, "pool notin (gpu)"},
+		"no provider ID": {providerID(""), NoProviderID, "providerID"},
+		"Fargate":        {fargate, NotEC2, "fargate-"},
+		"foreign":        {providerID("gce://p/z/n"), NotEC2, "gce://"},
+		"untagged":       {all(serving, untagged), NotInCluster, "kubernetes.io/cluster/prod"},
+		"other VPC":      {otherVPC, NotInCluster, "vpc-2"},
+		"stopping":       {all(serving, state("stopping")), InstanceNotRunning, "stopping"},
+		"stopped":        {state("stopped"), InstanceNotRunning, "stopped"},
+		"terminated": {all(state("terminated"),
+			func(m *machine) { m.instance.VPCID, m.instance.Tags = "", nil }), InstanceNotRunning, "terminated"},
+		"unseen":               {unseen, InstanceUnknown, "EC2"},
+		"pending, tags lag":    {all(state("pending"), untagged), InstanceUnknown, "running"},
+		"unseen, registered":   {is: all(unseen, serving)},
+		"rejected":             {rejected, RejectedByELB, "unsupported instance type"},
+		"rejected, registered": {is: all(rejected, serving)},
+		"role label false":     {is: label("node-role.kubernetes.io/master", "false")},
+		"role node":            {is: label("kubernetes.io/role", "node")},
+		"also a worker":        {is: all(master, worker)},
+		"dedicated worker":     {all(dedicated, worker), ControlPlane, "taint"},
+		"worker, weak taint": {
+			is: all(taintWith("node-role.kubernetes.io/master", "", v1.TaintEffectPreferNoSchedule), worker),
+		},
+		"kOps tag": {tag("k8s.io/role/control-plane", "1"), ControlPlane,
+			"EC2 tag k8s.io/role/control-plane"},
+		"old kOps tag": {tag("k8s.io/role/master", "1"), ControlPlane, "k8s.io/role/master"},
+		"Cluster API tag": {tag("sigs.k8s.io/cluster-api-provider-aws/role", "control-plane"), ControlPlane,
+			"role=control-plane"},
 		"Cluster API worker":      {is: tag("sigs.k8s.io/cluster-api-provider-aws/role", "node")},
 		"ControlPlaneLabel":       {label("tier", "brain"), ControlPlane, "label tier=brain"},
 		"another value":           {is: label("tier", "web")},
@@ -95,7 +100,8 @@ func TestEveryRoleMarkCountsAsLabelAndAsTaint(t *testing.T) {
 	check := func(key, value string) {
 		t.Run(key+"="+value, func(t *testing.T) {
 			checkVerdict(t, cloudconfig.NodeFilter{}, label(key, value), ControlPlane, "label "+key)
-			checkVerdict(t, cloudconfig.NodeFilter{}, taintWith(key, value, v1.TaintEffectNoExecute), ControlPlane, "taint "+key)
+			checkVerdict(t, cloudconfig.NodeFilter{}, taintWith(key, value, v1.TaintEffectNoExecute),
+				ControlPlane, "taint "+key)
 		})
 	}
 	for role := range strings.FieldsSeq("master control-plane controlplane etcd api-server") {
@@ -111,9 +117,19 @@ func TestEveryRoleMarkCountsAsLabelAndAsTaint(t *testing.T) {
 func TestTheFirstRuleGivesTheReason(t *testing.T) {
 	config := cloudconfig.NodeFilter{ExcludeCordoned: true, Selector: selector(t, "!gpu")}
 	fails := map[Reason]trait{
-		NodeDeleting: deleting, ExcludeLabel: excluded, SelectorMismatch: label("gpu", ""), NoProviderID: providerID(""), NotEC2: fargate,
-		NotInCluster: otherVPC, InstanceNotRunning: state("stopped"), InstanceUnknown: state("pending"), RejectedByELB: rejected,
-		ControlPlane: master, Departing: departing, Cordoned: cordoned, NotReady: notReady,
+		NodeDeleting:       deleting,
+		ExcludeLabel:       excluded,
+		SelectorMismatch:   label("gpu", ""),
+		NoProviderID:       providerID(""),
+		NotEC2:             fargate,
+		NotInCluster:       otherVPC,
+		InstanceNotRunning: state("stopped"),
+		InstanceUnknown:    state("pending"),
+		RejectedByELB:      rejected,
+		ControlPlane:       master,
+		Departing:          departing,
+		Cordoned:           cordoned,
+		NotReady:           notReady,
 	}
 	later := all()
 	for i := len(Reasons()) - 1; i >= 0; i-- {
@@ -146,7 +162,8 @@ func TestReadsDiffer(t *testing.T) {
 
 func TestOnlyEC2NodesAreLookedUp(t *testing.T) {
 	w := node("w")
-	if ids := InstanceIDs([]*v1.Node{&node("f", fargate).node, &node("n", providerID("")).node, &w.node}); len(ids) != 1 || ids[0] != w.instance.ID {
+	ids := InstanceIDs([]*v1.Node{&node("f", fargate).node, &node("n", providerID("")).node, &w.node})
+	if len(ids) != 1 || ids[0] != w.instance.ID {
 		t.Errorf("got %q", ids)
 	}
 }

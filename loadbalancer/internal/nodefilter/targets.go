@@ -18,7 +18,9 @@ func newTargets(verdicts []Verdict, rejected map[string]string) Targets {
 			count++
 		}
 	}
-	targets := Targets{decided: true, nodes: make(map[string]*Node, count), barred: make(map[string]bool, len(rejected))}
+	targets := Targets{
+		decided: true, nodes: make(map[string]*Node, count), barred: make(map[string]bool, len(rejected)),
+	}
 	for i := range verdicts {
 		if node := verdicts[i].Node; verdicts[i].Target {
 			targets.nodes[node.InstanceID] = node

@@ -30,7 +30,9 @@ func TestAWriteCorrectsReadsUntilTheyShowIt(t *testing.T) {
 	value, wroteAt := newCache[string](clock), clock.Now()
 	value.wrote(func(string) string { return "written" })
 	clock.Step(time.Minute)
-	for began, want := range map[time.Duration]string{-time.Second: "written", ReadLag - 1: "written", ReadLag: "read"} {
+	for began, want := range map[time.Duration]string{
+		-time.Second: "written", ReadLag - 1: "written", ReadLag: "read",
+	} {
 		if got := value.corrected(wroteAt.Add(began), "read"); got != want {
 			t.Errorf("a read that began %v after the write: got %s, want %s", began, got, want)
 		}

@@ -44,7 +44,9 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 
 func (o *Observer) findClassic(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
 	listing, err := list(ctx, id, o.maxAge(look), o.classic, o.ListClassic)
-	i := slices.IndexFunc(listing.All, func(d clb.Description) bool { return aws.ToString(d.LoadBalancerName) == id.Name })
+	i := slices.IndexFunc(listing.All, func(d clb.Description) bool {
+		return aws.ToString(d.LoadBalancerName) == id.Name
+	})
 	if err != nil || i < 0 {
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Classic}}, err
 	}
@@ -71,7 +73,9 @@ func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) 
 	var out *elb.DescribeInstanceHealthOutput
 	const neededFor = "keeping the last healthy instances until their replacements are healthy"
 	allowed, err := o.ifAllowed(describeInstanceHealth, neededFor, func() (err error) {
-		out, err = o.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &group.Name})
+		out, err = o.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{
+			LoadBalancerName: &group.Name,
+		})
 		return err
 	})
 	switch {

@@ -111,7 +111,8 @@ func (o *Observer) readTags(
 	ids []string, read func(batch []string, into map[string]awsapi.Tags) error,
 ) (map[string]awsapi.Tags, error) {
 	byID := map[string]awsapi.Tags{}
-	allowed, err := o.ifAllowed(describeTags, "checking whose a load balancer is, and repairing its tags", func() error {
+	const purpose = "checking whose a load balancer is, and repairing its tags"
+	allowed, err := o.ifAllowed(describeTags, purpose, func() error {
 		for batch := range slices.Chunk(ids, tagReadBatch) {
 			if err := read(batch, byID); err != nil {
 				return err

@@ -90,7 +90,9 @@ func (o *Observer) findNetwork(
 
 func (o *Observer) describeNetwork(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
 	listing, err := list(ctx, id, o.maxAge(look), o.network, o.ListNetwork)
-	i := slices.IndexFunc(listing.All, func(d nlb.Description) bool { return aws.ToString(d.LoadBalancerName) == id.Name })
+	i := slices.IndexFunc(listing.All, func(d nlb.Description) bool {
+		return aws.ToString(d.LoadBalancerName) == id.Name
+	})
 	if err != nil || i < 0 {
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Network}}, err
 	}

@@ -17,8 +17,10 @@ func TestTargetGroupNamesMatchTheIncumbents(t *testing.T) {
 		port, nodePort           int32
 		health                   spec.HealthCheck
 	}{
-		"k8s-default-web-7d2505df92":       {"prod", "default", "web", 80, 30080, spec.HealthCheck{Protocol: spec.TCP, Interval: 30}},
-		"k8s-kubesyst-ingressn-483c103229": {"my-cluster", "kube-system", "ingress-nginx-controller", 443, 31443, spec.HealthCheck{Protocol: spec.HTTP, Interval: 10}},
+		"k8s-default-web-7d2505df92": {"prod", "default", "web", 80, 30080,
+			spec.HealthCheck{Protocol: spec.TCP, Interval: 30}},
+		"k8s-kubesyst-ingressn-483c103229": {"my-cluster", "kube-system", "ingress-nginx-controller", 443, 31443,
+			spec.HealthCheck{Protocol: spec.HTTP, Interval: 10}},
 	} {
 		service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name}}
 		id := Active(service, awsapi.Cluster{ID: c.cluster})

@@ -164,7 +164,9 @@ func (s *serviceSync) runTargetsLane(ctx context.Context) (plan.Outcome, error) 
 	return t.outcome, err
 }
 
-func (c *configurationSync) afterApply(ctx context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
+func (c *configurationSync) afterApply(
+	ctx context.Context, decision *decide.Decision, outcome plan.Outcome,
+) (Result, error) {
 	lane, reporter := &c.lb.configuration, c.state.reporter
 	after, _ := c.lb.memory.Last()
 	c.lb.shared.NoteRefusals(outcome, after.TargetGroups, c.clock.Now())

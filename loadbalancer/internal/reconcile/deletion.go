@@ -44,7 +44,9 @@ func (d *deletionSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome 
 	return outcome
 }
 
-func (d *deletionSync) afterApply(ctx context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
+func (d *deletionSync) afterApply(
+	ctx context.Context, decision *decide.Decision, outcome plan.Outcome,
+) (Result, error) {
 	if err := outcome.Err(); err != nil {
 		return Result{}, err
 	}
@@ -54,7 +56,8 @@ func (d *deletionSync) afterApply(ctx context.Context, decision *decide.Decision
 	if _, err := locked(ctx, d.lb.targets.lock, d.dropClaim); err != nil {
 		return Result{}, err
 	}
-	if err := cmp.Or(outcome.Leftover(), decision.Unfinished(d.observer.SecurityGroups(), d.claims.Current())); err != nil {
+	unfinished := decision.Unfinished(d.observer.SecurityGroups(), d.claims.Current())
+	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
 		return Result{}, err
 	}
 	if d.lb.memory.MayHaveMissedAWrite(decision.Observed.At) {

@@ -62,7 +62,8 @@ func (t *targetsSync) othersLeave(service *v1.Service, earlier targets.Choice) b
 	latest := t.kube.Latest(service)
 	roster, _ := t.kube.Nodes.Roster()
 	observed, known := t.observer.Recall(t.lb.memory)
-	sameEndpoints := earlier.EndpointNodes == nil || earlier.EndpointNodes.Equal(t.kube.EndpointNodes(kube.KeyOf(service)))
+	sameEndpoints := earlier.EndpointNodes == nil ||
+		earlier.EndpointNodes.Equal(t.kube.EndpointNodes(kube.KeyOf(service)))
 	if latest == nil || !known || (latest == service && roster == earlier.Roster && sameEndpoints) {
 		return false
 	}

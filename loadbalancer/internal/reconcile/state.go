@@ -74,8 +74,12 @@ func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 	id := ownership.Active(service, r.cluster)
 	state := &serviceState{reporter: report.New(r.kube.Recorder), active: &loadBalancerState{
 		id: id, memory: r.observer.NewMemory(id),
-		targets:       targetsLane{lock: semaphore.NewWeighted(1), backoff: newBackoff(250*time.Millisecond, time.Minute)},
-		configuration: configurationLane{lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute)},
+		targets: targetsLane{
+			lock: semaphore.NewWeighted(1), backoff: newBackoff(250*time.Millisecond, time.Minute),
+		},
+		configuration: configurationLane{
+			lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
+		},
 	}}
 	if servicehelpers.HasLBFinalizer(service) || kube.HasHostname(service) {
 		r.observer.Inherit(state.active.memory)

@@ -24,7 +24,9 @@ func TestOnlyWhatWeSetIsReverted(t *testing.T) {
 	old := Record{}
 	old.Add(Attribute, "dropped", "no default")
 	ledger := NewLedger(old, false)
-	got := ResolveMap(ledger, Attribute, map[string]string{"new": "on"}, map[string]string{"dropped": "off", "theirs": "off"})
+	got := ResolveMap(ledger, Attribute, map[string]string{"new": "on"}, map[string]string{
+		"dropped": "off", "theirs": "off",
+	})
 	if want := (map[string]string{"new": "on", "dropped": "off"}); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

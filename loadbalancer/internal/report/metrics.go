@@ -15,9 +15,11 @@ var (
 		Name: metricPrefix + "filter_runs_total", Help: "Runs of the node filter.", StabilityLevel: metrics.ALPHA,
 	})
 	targetCount   = newServiceGauge("targets", "Nodes that the filter has put behind a Service.")
-	excludedCount = newServiceGauge("excluded_nodes", "Nodes that the filter keeps from a Service, by reason.", "reason")
-	drifted       = newServiceGauge("drifted", "1 while a Service's last drift check found a difference that is still there.")
-	driftChecks   = metrics.NewCounterVec(&metrics.CounterOpts{
+	excludedCount = newServiceGauge("excluded_nodes",
+		"Nodes that the filter keeps from a Service, by reason.", "reason")
+	drifted = newServiceGauge("drifted",
+		"1 while a Service's last drift check found a difference that is still there.")
+	driftChecks = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: metricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
 		Help: "Drift checks by result: clean, repaired, reported or failed.",
 	}, []string{"result"})

@@ -76,7 +76,8 @@ func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outc
 	warnings := slices.Clone(decision.Warnings)
 	for _, err := range outcome.Denied() {
 		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
-		if warning := (spec.Warning{Reason: spec.PermissionMissing, Message: message}); !slices.Contains(warnings, warning) {
+		warning := spec.Warning{Reason: spec.PermissionMissing, Message: message}
+		if !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
 	}

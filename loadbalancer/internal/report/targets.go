@@ -20,7 +20,9 @@ import (
 
 // TargetsChanged publishes a choice that has left these groups: as metrics, and as one event if it changed
 // the members. waitingSince is when the node change behind it was seen, or zero.
-func (r *Reporter) TargetsChanged(service *v1.Service, choice targets.Choice, after targets.Groups, waitingSince time.Time) {
+func (r *Reporter) TargetsChanged(
+	service *v1.Service, choice targets.Choice, after targets.Groups, waitingSince time.Time,
+) {
 	excluded := map[nodefilter.Reason]int{}
 	for i := range choice.Verdicts {
 		if !choice.Verdicts[i].Target {

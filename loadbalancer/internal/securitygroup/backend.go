@@ -14,7 +14,10 @@ import (
 // BackendGroup returns the group that a cluster's NLBs share. It has no rules of
 // its own: nodes admit it, so their rules do not grow with the number of Services.
 func BackendGroup(cluster awsapi.Cluster) Own {
-	return Own{Name: fmt.Sprintf("k8s-nlb-backend-%.5x", sha256.Sum256([]byte(cluster.ID))), Description: "[k8s] Shared group by which nodes admit load balancers"}
+	return Own{
+		Name:        fmt.Sprintf("k8s-nlb-backend-%.5x", sha256.Sum256([]byte(cluster.ID))),
+		Description: "[k8s] Shared group by which nodes admit load balancers",
+	}
 }
 
 type portRange struct{ from, to int32 }

@@ -12,7 +12,8 @@ import (
 func (g Groups) Primary(cluster awsapi.Cluster, refs []string, mayBeInherited func(id string) bool) string {
 	tagged := func(id string) bool { return g[id] != nil && cluster.Includes(g[id].Tags) }
 	if first := refs[0]; len(refs) > 1 && g[first] != nil && !tagged(first) && !g.admit(first) {
-		if i := slices.IndexFunc(refs, func(id string) bool { return tagged(id) && mayBeInherited(id) && g.admit(id) }); i >= 0 {
+		i := slices.IndexFunc(refs, func(id string) bool { return tagged(id) && mayBeInherited(id) && g.admit(id) })
+		if i >= 0 {
 			return refs[i]
 		}
 	}

@@ -23,7 +23,9 @@ type Own struct {
 // OwnGroup returns the group of a Service's load balancer. clusterName is --cluster-name.
 func OwnGroup(kind spec.Kind, id ownership.LoadBalancer, clusterName string) Own {
 	if kind == spec.Classic {
-		return Own{classicNamePrefix + id.Name, fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), true}
+		return Own{
+			classicNamePrefix + id.Name, fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), true,
+		}
 	}
 	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID)))
 	return Own{Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription}
@@ -42,7 +44,8 @@ func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool)
 	if _, theirs := g.Tags["elbv2.k8s.aws/cluster"]; theirs || !cluster.Owns(g.Tags) {
 		return "", false
 	}
-	if name, ok := strings.CutPrefix(g.Name, classicNamePrefix); ok && strings.HasPrefix(g.Description, classicDescriptionPrefix+name) {
+	name, ok := strings.CutPrefix(g.Name, classicNamePrefix)
+	if ok && strings.HasPrefix(g.Description, classicDescriptionPrefix+name) {
 		return name, true
 	}
 	return "", g.Description == networkDescription || g.Name == BackendGroup(cluster).Name
@@ -54,7 +57,8 @@ func (o Own) Find(groups Groups, cluster awsapi.Cluster) *Group {
 	if group == nil || cluster.Owns(group.Tags) {
 		return group
 	}
-	if o.adoptUntagged && group.Description == o.Description && !slices.ContainsFunc(group.Tags.Keys(), awsapi.IsClusterTag) {
+	if o.adoptUntagged && group.Description == o.Description &&
+		!slices.ContainsFunc(group.Tags.Keys(), awsapi.IsClusterTag) {
 		return group
 	}
 	return nil

@@ -75,7 +75,8 @@ func (r Rules) Has(rule Rule) bool { _, has := r[rule]; return has }
 // Sorted returns the rules in a stable order.
 func (r Rules) Sorted() []Rule {
 	return slices.SortedFunc(maps.Keys(r), func(a, b Rule) int {
-		return cmp.Or(cmp.Compare(b.Protocol, a.Protocol), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To), cmp.Compare(a.Source, b.Source))
+		return cmp.Or(cmp.Compare(b.Protocol, a.Protocol), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To),
+			cmp.Compare(a.Source, b.Source))
 	})
 }
 
@@ -86,7 +87,8 @@ func (r Rules) CheckLimit(group *Group, limit int) error {
 		limit = max(limit, group.Rules.QuotaUse())
 	}
 	if count := r.QuotaUse(); count > limit {
-		return fmt.Errorf("the Service's ports and source ranges need %d rules, over the limit of %d per security group; "+
+		return fmt.Errorf("the Service's ports and source ranges need %d rules, "+
+			"over the limit of %d per security group; "+
 			"use fewer, or raise the AWS quota and then [LoadBalancer] RulesPerSecurityGroup", count, limit)
 	}
 	return nil
@@ -153,7 +155,10 @@ func rulesFrom(permissions []ec2types.IpPermission) Rules {
 	for _, permission := range permissions {
 		protocol := aws.ToString(permission.IpProtocol)
 		add := func(source, description *string) {
-			rule := Rule{cmp.Or(protocolNames[protocol], protocol), aws.ToInt32(permission.FromPort), aws.ToInt32(permission.ToPort), aws.ToString(source)}
+			rule := Rule{
+				cmp.Or(protocolNames[protocol], protocol), aws.ToInt32(permission.FromPort),
+				aws.ToInt32(permission.ToPort), aws.ToString(source),
+			}
 			if protocol == allProtocols {
 				rule = allTraffic(rule.Source)
 			}

@@ -48,7 +48,9 @@ type Request struct {
 func Discover(all Subnets, topology Topology, request Request) (Subnets, error) {
 	candidates := all.where(func(subnet Subnet) bool {
 		return request.Cluster.Includes(subnet.Tags) ||
-			!slices.ContainsFunc(subnet.Tags.Keys(), func(key string) bool { return strings.HasPrefix(key, awsapi.ClusterTagPrefix) })
+			!slices.ContainsFunc(subnet.Tags.Keys(), func(key string) bool {
+				return strings.HasPrefix(key, awsapi.ClusterTagPrefix)
+			})
 	})
 	if len(candidates) == 0 {
 		candidates = all.Only([]string{request.Cluster.FallbackSubnetID})
@@ -70,14 +72,16 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 		if request.DualStack {
 			need += "an IPv6 range and "
 		}
-		return nil, fmt.Errorf("no subnet of %s will do: one must %s%d free addresses, and carry the tag %s or no cluster's tag; or list subnets in the annotation subnets",
+		return nil, fmt.Errorf("no subnet of %s will do: one must %s%d free addresses, "+
+			"and carry the tag %s or no cluster's tag; or list subnets in the annotation subnets",
 			request.Cluster.VPCID, need, minFreeAddresses, request.Cluster.TagKey())
 	}
 	return slices.SortedFunc(maps.Values(best), func(a, b Subnet) int { return strings.Compare(a.Zone, b.Zone) }), nil
 }
 
 func (r Request) suits(subnet Subnet, topology Topology) bool {
-	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) && (!r.DualStack || subnet.IPv6CIDR.IsValid()) &&
+	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) &&
+		(!r.DualStack || subnet.IPv6CIDR.IsValid()) &&
 		(subnet.FreeAddresses >= minFreeAddresses || slices.Contains(r.Current, subnet.ID))
 }
 

@@ -78,7 +78,8 @@ func Describe(found []ec2types.Subnet) Subnets {
 		// A subnet without a family keeps the zero prefix for it.
 		list[i].CIDR, _ = netip.ParsePrefix(aws.ToString(subnet.CidrBlock))
 		for _, block := range subnet.Ipv6CidrBlockAssociationSet {
-			if block.Ipv6CidrBlockState != nil && block.Ipv6CidrBlockState.State == ec2types.SubnetCidrBlockStateCodeAssociated {
+			if block.Ipv6CidrBlockState != nil &&
+				block.Ipv6CidrBlockState.State == ec2types.SubnetCidrBlockStateCodeAssociated {
 				list[i].IPv6CIDR, _ = netip.ParsePrefix(aws.ToString(block.Ipv6CidrBlock))
 			}
 		}
@@ -107,7 +108,9 @@ func (t Topology) isPublic(subnetID string) bool {
 func DescribeTopology(tables []ec2types.RouteTable, zones []ec2types.AvailabilityZone) Topology {
 	topology := Topology{routesToInternet: map[string]bool{}}
 	for _, table := range tables {
-		public := slices.ContainsFunc(table.Routes, func(route ec2types.Route) bool { return strings.HasPrefix(aws.ToString(route.GatewayId), "igw") })
+		public := slices.ContainsFunc(table.Routes, func(route ec2types.Route) bool {
+			return strings.HasPrefix(aws.ToString(route.GatewayId), "igw")
+		})
 		for _, association := range table.Associations {
 			if aws.ToBool(association.Main) {
 				topology.mainIsPublic = public

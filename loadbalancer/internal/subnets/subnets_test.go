@@ -28,7 +28,9 @@ func TestDiscover(t *testing.T) {
 	const ours, theirs, role = "kubernetes.io/cluster/prod", "kubernetes.io/cluster/other", "kubernetes.io/role/elb"
 	full := subnet("a1", ours)
 	full.FreeAddresses = 7
-	topology := Topology{mainIsPublic: true, routesToInternet: map[string]bool{"private": false}, edgeZones: []string{"e"}}
+	topology := Topology{
+		mainIsPublic: true, routesToInternet: map[string]bool{"private": false}, edgeZones: []string{"e"},
+	}
 	for name, c := range map[string]struct {
 		all     Subnets
 		request Request
@@ -38,12 +40,16 @@ func TestDiscover(t *testing.T) {
 		"public":                             {all: list("a1 private"), want: "a1"},
 		"internal":                           {list("a1 private"), Request{Internal: true}, "a1 private"},
 		"none will do":                       {all: list("private")},
-		"cluster tag":                        {all: Subnets{subnet("a1"), subnet("a2", ours), subnet("b1", theirs)}, want: "a2"},
-		"role tag":                           {all: Subnets{subnet("a1", ours), subnet("a2", role)}, want: "a2"},
-		"internal role tag":                  {Subnets{subnet("a1", role), subnet("a2", "kubernetes.io/role/internal-elb")}, Request{Internal: true}, "a2"},
-		"fallback":                           {all: Subnets{subnet("a1", theirs), subnet("f1", theirs)}, want: "f1"},
-		"a full subnet is passed over":       {all: Subnets{full, subnet("a2", ours)}, want: "a2"},
-		"but not left":                       {Subnets{full, subnet("a2", ours, role), subnet("c1")}, Request{Current: []string{"a1"}}, "a1 c1"},
+		"cluster tag": {
+			all: Subnets{subnet("a1"), subnet("a2", ours), subnet("b1", theirs)}, want: "a2",
+		},
+		"role tag": {all: Subnets{subnet("a1", ours), subnet("a2", role)}, want: "a2"},
+		"internal role tag": {Subnets{subnet("a1", role), subnet("a2", "kubernetes.io/role/internal-elb")},
+			Request{Internal: true}, "a2"},
+		"fallback":                     {all: Subnets{subnet("a1", theirs), subnet("f1", theirs)}, want: "f1"},
+		"a full subnet is passed over": {all: Subnets{full, subnet("a2", ours)}, want: "a2"},
+		"but not left": {Subnets{full, subnet("a2", ours, role), subnet("c1")},
+			Request{Current: []string{"a1"}}, "a1 c1"},
 	} {
 		c.request.Cluster = awsapi.Cluster{ID: "prod", FallbackSubnetID: "f1"}
 		chosen, err := Discover(c.all, topology, c.request)

@@ -58,7 +58,8 @@ func (w *Watcher) debounceLeft(since time.Time) time.Duration {
 	changes := &w.nodeChanges
 	changes.mu.Lock()
 	defer changes.mu.Unlock()
-	round := time.Duration(float64(changes.services) / w.config.Access.Rates.ELBRegistration.PerSecond * float64(time.Second))
+	seconds := float64(changes.services) / w.config.Access.Rates.ELBRegistration.PerSecond
+	round := time.Duration(seconds * float64(time.Second))
 	longest := min(max(round/2, shortestDebounce), longestDebounce)
 	return min(time.Until(changes.last.Add(quietTime)), time.Until(since.Add(longest)))
 }

@@ -19,7 +19,8 @@ func (w *Watcher) scheduleDriftChecks(ctx context.Context, interval time.Duratio
 		services := w.cluster.Provided()
 		slices.SortFunc(services, func(a, b *v1.Service) int { return cmp.Compare(a.UID, b.UID) })
 		for i, service := range services {
-			w.AddAfter(kube.KeyOf(service), scope.DriftCheck, interval*time.Duration(2*i+1)/time.Duration(2*len(services)))
+			w.AddAfter(kube.KeyOf(service), scope.DriftCheck,
+				interval*time.Duration(2*i+1)/time.Duration(2*len(services)))
 		}
 	}, interval)
 }

@@ -38,11 +38,13 @@ func newEndpoints(client kubernetes.Interface, filled func(), changed func(types
 		},
 	})
 	sayForbidden := sync.OnceFunc(func() {
-		klog.InfoS("Going on without an RBAC permission", "permission", "list and watch endpointslices.discovery.k8s.io",
+		klog.InfoS("Going on without an RBAC permission",
+			"permission", "list and watch endpointslices.discovery.k8s.io",
 			"neededFor", "applying soft rules to the registered nodes of Services with externalTrafficPolicy: Local")
 	})
 	_, handlerErr := e.informer.AddEventHandler(onChange(func(before, after *discoveryv1.EndpointSlice) {
-		if before != nil && after != nil && kube.ServiceOf(before) == kube.ServiceOf(after) && kube.ServingNodes(before).Equal(kube.ServingNodes(after)) {
+		if before != nil && after != nil && kube.ServiceOf(before) == kube.ServiceOf(after) &&
+			kube.ServingNodes(before).Equal(kube.ServingNodes(after)) {
 			return
 		}
 		for _, slice := range []*discoveryv1.EndpointSlice{before, after} {
@@ -72,7 +74,8 @@ func (e *endpoints) run(ctx context.Context) {
 // EndpointNodes returns the nodes that hold a serving endpoint of the Service, or nil if that cannot be read.
 func (w *Watcher) EndpointNodes(service types.NamespacedName) sets.Set[string] {
 	informer := w.endpoints.informer
-	if failedAt := w.endpoints.failedAt.Load(); !informer.HasSynced() || (failedAt != nil && *failedAt == informer.LastSyncResourceVersion()) {
+	failedAt := w.endpoints.failedAt.Load()
+	if !informer.HasSynced() || (failedAt != nil && *failedAt == informer.LastSyncResourceVersion()) {
 		return nil
 	}
 	objects, _ := informer.GetIndexer().ByIndex(byService, service.String()) // It fails only for an unknown index.

@@ -26,7 +26,8 @@ func TestForbiddenEndpointsAreUnknownNotEmpty(t *testing.T) {
 		var allowed, filled atomic.Bool
 		client := fake.NewSimpleClientset()
 		client.PrependReactor("list", "endpointslices", func(clienttesting.Action) (bool, runtime.Object, error) {
-			return !allowed.Load(), nil, apierrors.NewForbidden(discoveryv1.Resource("endpointslices"), "", errors.New("no RBAC rule"))
+			return !allowed.Load(), nil, apierrors.NewForbidden(discoveryv1.Resource("endpointslices"), "",
+				errors.New("no RBAC rule"))
 		})
 		e, err := newEndpoints(client, func() { filled.Store(true) }, func(types.NamespacedName) {})
 		if err != nil {
@@ -36,7 +37,8 @@ func TestForbiddenEndpointsAreUnknownNotEmpty(t *testing.T) {
 		for _, allow := range []bool{false, true} {
 			allowed.Store(allow)
 			time.Sleep(2 * time.Minute)
-			if nodes := (&Watcher{endpoints: e}).EndpointNodes(types.NamespacedName{Name: "web"}); (nodes != nil) != allow || filled.Load() != allow {
+			nodes := (&Watcher{endpoints: e}).EndpointNodes(types.NamespacedName{Name: "web"})
+			if (nodes != nil) != allow || filled.Load() != allow {
 				t.Errorf("allowed=%t: got %#v, filled=%t", allow, nodes, filled.Load())
 			}
 		}
@@ -45,7 +47,9 @@ func TestForbiddenEndpointsAreUnknownNotEmpty(t *testing.T) {
 
 func TestWhichEndpointsServe(t *testing.T) {
 	nodes := kube.ServingNodes(&discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
-		{NodeName: new("terminating"), Conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true)}},
+		{NodeName: new("terminating"), Conditions: discoveryv1.EndpointConditions{
+			Ready: new(false), Serving: new(true),
+		}},
 		{NodeName: new("unready"), Conditions: discoveryv1.EndpointConditions{Ready: new(false)}},
 		{NodeName: new("unstated")},
 		{},

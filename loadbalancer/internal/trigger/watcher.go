@@ -130,7 +130,9 @@ func (w *Watcher) run(ctx context.Context, syncer Syncer) {
 	}
 	w.cluster.Nodes.LearnInstances(ctx)
 	for within, q := range w.queues {
-		go q.run(ctx, func(ctx context.Context, key types.NamespacedName) error { return w.sync(ctx, syncer, key, within) })
+		go q.run(ctx, func(ctx context.Context, key types.NamespacedName) error {
+			return w.sync(ctx, syncer, key, within)
+		})
 	}
 	if policy := w.config.LoadBalancer; policy.DriftPolicy != cloudconfig.DriftOff && policy.DriftInterval > 0 {
 		go w.scheduleDriftChecks(ctx, policy.DriftInterval)

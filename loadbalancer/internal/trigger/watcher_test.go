@@ -41,11 +41,17 @@ func TestWhatStartsASync(t *testing.T) {
 		defer time.Sleep(time.Minute)
 		defer cancel()
 		key := types.NamespacedName{Namespace: "default", Name: "web"}
-		meta := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{discoveryv1.LabelServiceName: key.Name}}
-		service := &v1.Service{ObjectMeta: meta, Spec: v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: v1.ServiceExternalTrafficPolicyLocal}}
+		meta := metav1.ObjectMeta{
+			Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{discoveryv1.LabelServiceName: key.Name},
+		}
+		service := &v1.Service{ObjectMeta: meta, Spec: v1.ServiceSpec{
+			Type: v1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: v1.ServiceExternalTrafficPolicyLocal,
+		}}
 		service.Finalizers = []string{servicehelpers.LoadBalancerCleanupFinalizer}
 		slice := &discoveryv1.EndpointSlice{ObjectMeta: meta}
-		node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}, Status: v1.NodeStatus{Conditions: []v1.NodeCondition{{Type: v1.NodeReady}}}}
+		node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}, Status: v1.NodeStatus{
+			Conditions: []v1.NodeCondition{{Type: v1.NodeReady}},
+		}}
 		client := fake.NewSimpleClientset(service, slice, node)
 		factory := informers.NewSharedInformerFactory(client, 0)
 		syncs, account := &syncCounter{}, awsfake.NewCluster(clock.RealClock{})
@@ -79,7 +85,8 @@ func TestWhatStartsASync(t *testing.T) {
 			{"readiness", func() { node.Status.Conditions[0].Status = v1.ConditionTrue }, 1},
 			{"a requeue", func() { w.AddAfter(key, scope.Resync, time.Millisecond) }, 1},
 			{"endpoint", func() { slice.Endpoints = []discoveryv1.Endpoint{{NodeName: new("w1")}} }, 1},
-			{"second endpoint on the node", func() { slice.Endpoints = append(slice.Endpoints, slice.Endpoints[0]) }, 0},
+			{"second endpoint on the node",
+				func() { slice.Endpoints = append(slice.Endpoints, slice.Endpoints[0]) }, 0},
 		} {
 			step.change()
 			_, nodeErr := client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
