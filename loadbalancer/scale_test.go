@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 )
 
 const heapLimitMB = 300
@@ -43,6 +44,8 @@ func benchmarkScale(b *testing.B, nodes, services int) {
 	defer w.stop()
 	startUp := w.busyFor(services, func() {})
 	equal(h, "writes at start-up", len(h.aws.Writes()), 0)
+	// The security groups are read once more when reads show the last leader's writes.
+	w.busyFor(0, func() { time.Sleep(observe.ReadLag) })
 	w.wantFreeHeartbeats()
 
 	var following time.Duration

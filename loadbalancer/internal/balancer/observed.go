@@ -52,9 +52,15 @@ const (
 func (p Parts) Has(parts Parts) bool { return p&parts != 0 }
 
 // Lacking returns the first of the stale or needed parts that this sync has not tried to read, or 0.
+// Those of the VPC come together.
 func (o Observed) Lacking(needed Parts) Parts {
 	lacking := (needed | o.Stale) &^ (o.Fresh | o.Failed)
-	return lacking & -lacking
+	for _, next := range []Parts{Description, Health, VPC} {
+		if lacking.Has(next) {
+			return lacking & next
+		}
+	}
+	return 0
 }
 
 // KnowsVPC reports whether node rules can be worked out.

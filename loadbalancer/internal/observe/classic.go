@@ -74,7 +74,7 @@ func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) 
 	const neededFor = "keeping the last healthy instances until their replacements are healthy"
 	allowed, err := o.ifAllowed(describeInstanceHealth, neededFor, func() (err error) {
 		out, err = o.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{
-			LoadBalancerName: &group.Name,
+			LoadBalancerName: new(group.Name),
 		})
 		return err
 	})

@@ -105,7 +105,7 @@ func (o *Observer) describeNetwork(ctx context.Context, id ownership.LoadBalance
 
 func (o *Observer) readTargetHealth(ctx context.Context, group targets.Group) (targets.Members, error) {
 	began := o.clock.Now()
-	out, err := o.aws.ELBV2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &group.ARN})
+	out, err := o.aws.ELBV2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: new(group.ARN)})
 	if err != nil {
 		return targets.Members{}, err
 	}

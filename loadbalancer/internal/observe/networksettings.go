@@ -90,7 +90,7 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 		return nil
 	}
 	read := func() error {
-		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.ARN}
+		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: new(group.ARN)}
 		out, err := r.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
 		if err == nil {
 			r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)

@@ -128,9 +128,11 @@ func (o *Observer) Complete(
 		more.LoadBalancer, more.Fresh = again.LoadBalancer, more.Fresh|again.Fresh
 	case balancer.Health:
 		more.TargetGroups, err = o.readHealth(ctx, request, observed.TargetGroups)
-	case balancer.SecurityGroups:
+	}
+	if part.Has(balancer.SecurityGroups) {
 		more.SecurityGroups, err = o.readSecurityGroups(ctx, newerThan(observed.SecurityGroups != nil))
-	case balancer.Subnets:
+	}
+	if part.Has(balancer.Subnets) && err == nil {
 		more.Subnets, err = o.readSubnets(ctx, newerThan(observed.Subnets != nil))
 	}
 	if err != nil {

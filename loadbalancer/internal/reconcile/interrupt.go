@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
@@ -15,6 +16,22 @@ import (
 
 // departureCheckInterval is how often a slow pass through the targets lane looks for nodes that have begun to leave.
 const departureCheckInterval = time.Second
+
+// departures is the part of a choice that a waiting pass keeps. The whole has a verdict for every node, and
+// hundreds of passes can wait at once.
+type departures struct {
+	roster        *nodefilter.Roster
+	endpointNodes sets.Set[string]
+	unwanted      sets.Set[string]
+	awaitHealth   bool
+}
+
+func departuresOf(chosen targets.Choice) *departures {
+	return &departures{
+		roster: chosen.Roster, endpointNodes: chosen.EndpointNodes, unwanted: chosen.Unwanted(),
+		awaitHealth: len(chosen.Held(nodefilter.LastHealthy)) > 0,
+	}
+}
 
 // interruptible makes one pass through the pipeline, and ends it early with errStartOver if a removal waits behind it.
 func (t *targetsSync) interruptible(ctx context.Context) (Result, error) {
@@ -27,6 +44,9 @@ func (t *targetsSync) interruptible(ctx context.Context) (Result, error) {
 		}
 	})
 	result, err := t.pipeline(ctx, t)
+	if errors.Is(err, errNoToken) {
+		err = t.awaitToken(ctx)
+	}
 	interrupt(nil)
 	watching.Wait()
 	if errors.Is(context.Cause(ctx), errStartOver) {
@@ -46,27 +66,27 @@ func (t *targetsSync) awaitDeparture(ctx context.Context, service *v1.Service) b
 			return false
 		case <-ticker.C:
 		}
-		chosen := t.chosen.Load()
-		if chosen == nil {
+		known := t.departures.Load()
+		if known == nil {
 			continue
 		}
-		healthIsOld := time.Since(began) >= healthLife && len(chosen.Held(nodefilter.LastHealthy)) > 0
-		if healthIsOld || t.othersLeave(service, *chosen) {
+		healthIsOld := time.Since(began) >= healthLife && known.awaitHealth
+		if healthIsOld || t.othersLeave(service, known) {
 			return true
 		}
 	}
 }
 
 // othersLeave reports whether nodes are unwanted now that were not for an earlier choice. It makes no call.
-func (t *targetsSync) othersLeave(service *v1.Service, earlier targets.Choice) bool {
+func (t *targetsSync) othersLeave(service *v1.Service, earlier *departures) bool {
 	latest := t.kube.Latest(service)
 	roster, _ := t.kube.Nodes.Roster()
 	observed, known := t.observer.Recall(t.lb.memory)
-	sameEndpoints := earlier.EndpointNodes == nil ||
-		earlier.EndpointNodes.Equal(t.kube.EndpointNodes(kube.KeyOf(service)))
-	if latest == nil || !known || (latest == service && roster == earlier.Roster && sameEndpoints) {
+	sameEndpoints := earlier.endpointNodes == nil ||
+		earlier.endpointNodes.Equal(t.kube.EndpointNodes(kube.KeyOf(service)))
+	if latest == nil || !known || (latest == service && roster == earlier.roster && sameEndpoints) {
 		return false
 	}
 	now, err := t.chooseTargets(latest, t.parse(latest), observed)
-	return err == nil && !earlier.Unwanted().IsSuperset(now.Unwanted())
+	return err == nil && !earlier.unwanted.IsSuperset(now.Unwanted())
 }

@@ -37,8 +37,8 @@ type serviceSync struct {
 	lb      *loadBalancerState
 
 	healthReadAt time.Time
-	// chosen is the latest choice of targets.
-	chosen atomic.Pointer[targets.Choice]
+	// departures is what the latest choice of targets removes.
+	departures atomic.Pointer[departures]
 }
 
 func (r *Reconciler) newSync(service *v1.Service, within scope.Scope) *serviceSync {
@@ -72,13 +72,14 @@ func (s *serviceSync) observe(ctx context.Context, request observe.Request) (bal
 
 // complete makes the read that the goal lacks.
 func (s *serviceSync) complete(ctx context.Context, request observe.Request, goal *decide.Goal) balancer.Observed {
+	before, lacking := goal.Observed, goal.Lacks
 	if s.scope == scope.Targets && goal.Targets.CanRemove() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	observed := s.observer.Complete(ctx, request, goal.Observed, goal.Lacks)
-	if (observed.Fresh &^ goal.Observed.Fresh).Has(balancer.Health) {
+	observed := s.observer.Complete(ctx, request, before, lacking)
+	if (observed.Fresh &^ before.Fresh).Has(balancer.Health) {
 		s.healthReadAt = s.clock.Now()
 	}
 	return observed
@@ -106,7 +107,7 @@ func (s *serviceSync) chooseTargets(
 }
 
 func (s *serviceSync) goal(wanted *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
-	s.chosen.Store(&chosen)
+	s.departures.Store(departuresOf(chosen))
 	keys, synced := s.state.record.Keys()
 	return decide.NewGoal(decide.Input{
 		Scope: s.scope, ID: s.lb.id, Wanted: observed.Reading(wanted), Observed: observed, Targets: chosen,

@@ -19,15 +19,14 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-const (
-	// retryDelay is the wait before looking again at what should pass by itself.
-	retryDelay = 5 * time.Second
-	// planLife is how long a plan stays good while it waits for its rate token.
-	planLife = 20 * time.Millisecond
-)
+// retryDelay is the wait before looking again at what should pass by itself.
+const retryDelay = 5 * time.Second
 
-// errStartOver ends a pass through the pipeline that is out of date. Nothing is wrong.
-var errStartOver = errors.New("the plan is out of date")
+// These end a pass through the pipeline early. Nothing is wrong.
+var (
+	errStartOver = errors.New("the plan is out of date")
+	errNoToken   = errors.New("the plan needs a rate token")
+)
 
 // targetsSync is a sync in the targets lane. It works whatever is wrong with the Service.
 type targetsSync struct {
@@ -39,6 +38,7 @@ type targetsSync struct {
 
 	// nodesChanged ends when nodes change after the pass began.
 	nodesChanged context.Context
+	api          string
 	token        *awsapi.Token
 	urgency      awsapi.Urgency
 	outcome      plan.Outcome
@@ -79,41 +79,35 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	}
 }
 
-// beforeApply waits for the first registration call's rate token, and then has the plan made again:
-// all that changed meanwhile goes along.
-func (t *targetsSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
+// beforeApply drops a plan that has no rate token yet. All that changes during the wait then goes along.
+func (t *targetsSync) beforeApply(_ context.Context, decision *decide.Decision) error {
 	removes := decision.Plan.Has(plan.Deregister)
 	if t.pacer == nil || t.token != nil || (!removes && !decision.Plan.Has(plan.Register)) {
 		return nil
 	}
-	t.urgency = awsapi.Registration
+	t.urgency, t.api = awsapi.Registration, awsapi.ELBV2
 	if removes {
 		t.urgency = awsapi.Removal
 	}
-	planned := time.Now()
-	token, err := t.awaitToken(awsapi.WithUrgency(ctx, t.urgency, t.since), decision.Observed.Kind)
-	t.token = token
-	if ctx.Err() == nil && (err != nil || time.Since(planned) > planLife) {
-		return errStartOver
+	if decision.Observed.Kind == spec.Classic {
+		t.api = awsapi.ELB
 	}
-	return err
+	return errNoToken
 }
 
-// awaitToken gives up early if a change may have made a removal of what was only a registration.
-func (t *targetsSync) awaitToken(ctx context.Context, kind spec.Kind) (*awsapi.Token, error) {
+// awaitToken returns errStartOver once it has one, or if a change may have made a removal of a mere registration.
+func (t *targetsSync) awaitToken(ctx context.Context) error {
+	waiting, cancel := context.WithCancel(awsapi.WithUrgency(ctx, t.urgency, t.since))
+	defer cancel()
+	var err error
 	if t.urgency == awsapi.Registration {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithCancel(ctx)
-		defer cancel()
 		defer context.AfterFunc(t.nodesChanged, cancel)()
-		if err := t.trigger.Debounce(ctx, t.since); err != nil {
-			return nil, err
-		}
+		err = t.trigger.Debounce(waiting, t.since)
 	}
-	if kind == spec.Classic {
-		return t.pacer.AwaitRegistration(ctx, awsapi.ELB)
+	if err == nil {
+		t.token, _ = t.pacer.AwaitRegistration(waiting, t.api) // It fails only when waiting ends.
 	}
-	return t.pacer.AwaitRegistration(ctx, awsapi.ELBV2)
+	return cmp.Or(ctx.Err(), errStartOver)
 }
 
 func (t *targetsSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
