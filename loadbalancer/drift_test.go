@@ -168,3 +168,13 @@ func TestAStaleReadAfterAnEditIsNoDrift(t *testing.T) {
 		equal(h, "events", h.eventsWith("Drift"), nil)
 	})
 }
+
+func TestAShortDriftIntervalSeesRulesAsTheyAre(t *testing.T) {
+	h := newHarness(t, func(c *cloudconfig.Config) { c.LoadBalancer.DriftInterval = 10 * time.Second })
+	h.addWorkers("w1")
+	h.create("web", asNLB)
+	h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(group *fake.SecurityGroup) { group.Rules = nil })
+	h.clock.Step(10 * time.Second)
+	h.must(h.sync("web", scope.DriftCheck))
+	h.wantOneEvent("Warning DriftRepaired", "lacked rule")
+}

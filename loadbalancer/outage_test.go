@@ -173,3 +173,54 @@ func TestUDPWaitsForTheAddressTypeThatItNeeds(t *testing.T) {
 	h.editService("web", unannotate("ip-address-type"), ports(udp(53, 30053)))
 	h.wantError(h.ensure("web"), "SetIpAddressType")
 }
+
+func TestTargetsStayWhileTheirSuccessorsAreShutOut(t *testing.T) {
+	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
+		h := newHarness(t)
+		h.addNode("old", label("pool", "old"))
+		full := h.operatorGroup("full", nil)
+		instance := h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) { in.SecurityGroupIDs = []string{full} })
+		h.addNodeOn(instance, "new", label("pool", "new"))
+		h.create("web", kind, annotate("target-node-labels", "pool=old"))
+
+		h.aws.Intercept(fake.On("AuthorizeSecurityGroupIngress", fake.Fail("RulesPerSecurityGroupLimitExceeded")))
+		h.editService("web", annotate("target-node-labels", "pool=new"))
+		h.wantError(h.ensure("web"), "RulesPerSecurityGroupLimitExceeded")
+		h.wantError(h.update("web"), "RulesPerSecurityGroupLimitExceeded")
+		h.wantTargets("web", "new", "old")
+
+		h.aws.Intercept(nil)
+		h.followNodes()
+		h.wantTargets("web", "new")
+	})
+}
+
+func TestAListenerMovesToNoEmptyTargetGroup(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	h.create("web", asNLB, ports(tcp(80, 30080)))
+	before := h.nlb("web").Listeners
+
+	h.aws.RefuseInstance(h.instances["w1"], true)
+	h.editService("web", ports(tcp(80, 31080)))
+	h.wantError(h.ensure("web"), "ELB took none of the instances")
+	h.must(h.ensure("web"))
+	h.wantOneEvent("Warning EditRefused", "port 80 stays on its old target group")
+	equal(h, "listeners", h.nlb("web").Listeners, before)
+
+	h.aws.RefuseInstance(h.instances["w1"], false)
+	h.clock.Step(time.Hour)
+	h.converge("web")
+	equal(h, "node port", h.nlb("web").TargetGroups[0].Port, 31080)
+	h.wantTargets("web", "w1")
+}
+
+func TestPortsThatAreRefusedTakeNoTargetsPlace(t *testing.T) {
+	h := newHarness(t, full)
+	h.addFleet(300)
+	h.create("web", asNLB, annotate("cross-zone-load-balancing-enabled", "true"))
+	h.editService("web", ports(tcp(80, 30001), tcp(81, 30081)), annotate("extra-security-groups", "sg-0123"))
+	h.wantError(h.ensure("web"), "sg-0123")
+	h.followNodes()
+	equal(h, "targets", len(h.targets("web")), 300)
+}

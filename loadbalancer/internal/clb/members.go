@@ -1,6 +1,7 @@
 package clb
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -39,7 +40,9 @@ func DescribedMembers(found Description, previous targets.Members, now time.Time
 	members := following(previous, now)
 	members.DrainingUnknown = true
 	for _, instance := range found.Instances {
-		members.Registered[targets.Target{ID: aws.ToString(instance.InstanceId)}] = nodefilter.HealthUnknown
+		// A sync that has just read health may still be going by it.
+		target := targets.Target{ID: aws.ToString(instance.InstanceId)}
+		members.Registered[target] = cmp.Or(previous.Registered[target], nodefilter.MaybeStarting)
 	}
 	return members
 }

@@ -69,7 +69,20 @@ func (d *Decision) planTargets(groups securitygroup.Groups, claims securitygroup
 		// EC2 is needed to let a node in, but not to take one out.
 		register = nil
 	}
+	if d.onlyLeaversAreAdmitted(open) {
+		deregister.Requiring(open)
+	}
 	d.Plan = slices.Concat(open, register, deregister, shut)
+}
+
+// onlyLeaversAreAdmitted reports whether the targets are moving to security groups that all lack their rules.
+func (d *Decision) onlyLeaversAreAdmitted(open plan.Plan) bool {
+	wanted := d.Need.Groups.Open
+	isElsewhere := func(id string) bool {
+		instance := d.Targets.Roster.Instance(id)
+		return instance != nil && !wanted.HasAny(instance.SecurityGroupIDs...)
+	}
+	return len(open) == wanted.Len() && slices.ContainsFunc(d.Targets.Leaving, isElsewhere)
 }
 
 // planConfiguration builds forwards and removes backwards: groups, node rules, the load balancer and its

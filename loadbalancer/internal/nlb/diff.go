@@ -94,6 +94,11 @@ func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.
 	attributes, shapeTraffic := d.diffGroupAttributes(group, want)
 	register, deregister := d.Targets.Steps(group, d.admission.NodeRules)
 	ready := slices.Concat(d.created, d.admission.Steps(), d.path.Groups, makeWay, create, register)
+	if d.wouldServeNobody(want, group, register) {
+		d.Warn(spec.EditRefused, "port %d stays on its old target group, as ELB takes no instance into the new one",
+			want.Port)
+		ready = append(ready, plan.Unknown()...)
+	}
 	if shapeTraffic {
 		ready = append(ready, attributes...)
 	}
@@ -104,6 +109,12 @@ func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.
 	group.Health = want.Health
 	fill := slices.Concat(attributes, register).Requiring(d.created, create)
 	return slices.Concat(create, healthCheck, fill, d.diffListener(want, group, ready)), deregister
+}
+
+// wouldServeNobody reports whether a listener would move to a target group that ELB has refused every node for.
+func (d *differ) wouldServeNobody(want spec.Listener, group targets.Group, register plan.Plan) bool {
+	moves := d.have.Listeners[want.Port].ARN != "" && !group.InUse
+	return moves && len(register)+len(group.Members.Registered) == 0 && d.Targets.Targets.Len() > 0
 }
 
 func (d *differ) create() plan.Plan {

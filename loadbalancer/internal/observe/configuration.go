@@ -36,7 +36,7 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	if look.listed {
 		maxAge = o.listingMaxAge()
 	} else if request.Scope == scope.DriftCheck {
-		maxAge = driftMaxAge
+		maxAge = min(driftMaxAge, request.DriftInterval/2)
 	}
 	return o.withVPC(ctx, observed, maxAge, observed.DiscoversSubnets(wanted))
 }

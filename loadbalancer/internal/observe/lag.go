@@ -9,6 +9,10 @@ import (
 // ReadLag is how far AWS's reads are taken to trail its writes.
 const ReadLag = 5 * time.Second
 
+// provisionalLife is how long a read from before that may wait for the configuration lane to replace it.
+// For a Service that is being deleted, it never does.
+const provisionalLife = 5 * time.Minute
+
 // unseenWrites answers whether a read can be trusted yet, after writes whose effects this process does not know.
 // The zero value has had none.
 type unseenWrites struct {

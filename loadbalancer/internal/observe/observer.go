@@ -81,7 +81,8 @@ type Request struct {
 	// HasHostname says that a load balancer has been made for the Service.
 	HasHostname bool
 	// Settled says that the last sync left no target group without a listener.
-	Settled bool
+	Settled       bool
+	DriftInterval time.Duration
 	// ReportOnly leaves what is remembered as it is, so that the targets lane repairs no drift.
 	ReportOnly bool
 }
@@ -109,7 +110,8 @@ func (r Request) mayUseListing() bool { return r.HasHostname && !r.Memory.listin
 func (o *Observer) Recall(memory *Memory) (balancer.Observed, bool) {
 	lb, known := memory.Last()
 	observed := balancer.Observed{LoadBalancer: lb, At: o.clock.Now()}
-	if memory.failures.rereadIsDue(observed.At) {
+	overdue := lb.Provisional && observed.At.Sub(memory.inheritedAt) >= provisionalLife
+	if overdue || memory.failures.rereadIsDue(observed.At) {
 		observed.Stale = balancer.Description
 	}
 	return o.withLastVPC(observed), known
@@ -160,6 +162,9 @@ func (o *Observer) RereadIn(memory *Memory, usesSecurityGroups bool) (waits []ti
 	all := []*unseenWrites{&memory.failures}
 	if usesSecurityGroups {
 		all = append(all, &o.unseenGroupWrites)
+	}
+	if lb, _ := memory.description.last(); lb.Provisional {
+		waits = append(waits, max(provisionalLife-o.clock.Since(memory.inheritedAt), time.Second))
 	}
 	for _, failures := range all {
 		if wait, pending := failures.rereadIn(o.clock.Now()); pending {

@@ -57,4 +57,9 @@ func (o Outcome) Denied() []error { return o.errorsOf(Optional) }
 func (o Outcome) Leftover() error { return errors.Join(o.errorsOf(Cleanup)...) }
 
 // Completed reports whether all of the steps succeeded.
-func (o Outcome) Completed(steps Plan) bool { return sets.New(o.Done...).HasAll(steps...) }
+func (o Outcome) Completed(steps Plan) bool { return len(o.Undone(steps)) == 0 }
+
+// Undone returns those of the steps that failed or did not run.
+func (o Outcome) Undone(steps Plan) Plan {
+	return slices.DeleteFunc(slices.Clone(steps), sets.New(o.Done...).Has)
+}

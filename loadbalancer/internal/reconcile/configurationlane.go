@@ -40,7 +40,7 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 	afterRestart := c.scope == scope.Ensure && !lane.ensured.Swap(true) && kube.HasHostname(c.service)
 	if afterRestart {
 		// Targets are put right first; the slower check of the rest can wait.
-		_, _ = c.runTargetsLane(ctx)
+		_, _ = c.targetsLane().run(ctx)
 	}
 	if afterRestart || c.scope != scope.Ensure {
 		ctx = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
@@ -54,7 +54,7 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 	c.requeue(again, result)
 	if c.followNodes {
 		// Whatever came of it, the targets follow the nodes and the load balancer as it now is.
-		_, _ = c.runTargetsLane(ctx)
+		_, _ = c.targetsLane().run(ctx)
 	}
 	return result, err
 }
@@ -141,27 +141,31 @@ func (c *configurationSync) apply(ctx context.Context, steps plan.Plan) plan.Out
 
 // changeTargets has the targets lane carry out a step. That lane plans afresh: the nodes may have changed since.
 func (c *configurationSync) changeTargets(ctx context.Context, step *plan.Step) error {
-	outcome, err := c.runTargetsLane(ctx)
+	lane := c.targetsLane()
+	lane.appliesPorts = true
+	_, err := lane.run(ctx)
 	same := func(done *plan.Step) bool { return done.Action == step.Action && done.Resource == step.Resource }
-	if slices.ContainsFunc(outcome.Done, same) {
-		return nil
+	if err != nil && !slices.ContainsFunc(lane.outcome.Done, same) {
+		return err
 	}
 	change, _ := targets.ChangeOf(step)
 	lb, _ := c.lb.memory.Last()
-	if _, followed := lb.TargetGroups.Named(change.Group().Name); err == nil && !followed {
+	switch group, listed := lb.TargetGroups.Named(change.Group().Name); {
+	case !listed:
 		return errors.New("AWS does not list it yet")
+	case step.Action == plan.Register && !group.InUse && len(group.Members.Registered) == 0:
+		return errors.New("ELB took none of the instances")
 	}
-	return err
+	return nil
 }
 
-// runTargetsLane returns what that lane did. The lane sees to its own retries.
-func (s *serviceSync) runTargetsLane(ctx context.Context) (plan.Outcome, error) {
-	t := newTargetsSync(&serviceSync{
-		Reconciler: s.Reconciler, scope: scope.Targets, service: s.service, state: s.state, lb: s.lb,
+// targetsLane returns a sync in that lane, which sees to its own retries.
+func (c *configurationSync) targetsLane() *targetsSync {
+	lane := newTargetsSync(&serviceSync{
+		Reconciler: c.Reconciler, scope: scope.Targets, service: c.service, state: c.state, lb: c.lb,
 	})
-	t.forConfiguration = true
-	_, err := t.run(ctx)
-	return t.outcome, err
+	lane.forConfiguration = true
+	return lane
 }
 
 func (c *configurationSync) afterApply(

@@ -17,7 +17,7 @@ var errTooSoon = errors.New("all that AWS shows is deleted, but its reads can tr
 	"checking once more shortly")
 
 // deletionSync is a sync in the configuration lane that removes everything of the Service's, or fails.
-// A load balancer that AWS will not delete goes on serving, and so on following the nodes.
+// A load balancer that AWS will not delete goes on following the nodes while its Service's type is LoadBalancer.
 type deletionSync struct{ *serviceSync }
 
 func (d *deletionSync) run(ctx context.Context) (Result, error) {

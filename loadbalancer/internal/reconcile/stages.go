@@ -36,6 +36,8 @@ type serviceSync struct {
 	state   *serviceState
 	lb      *loadBalancerState
 
+	// appliesPorts says that the Service's ports are being applied, so that the target quota must hold for them.
+	appliesPorts bool
 	healthReadAt time.Time
 	// departures is what the latest choice of targets removes.
 	departures atomic.Pointer[departures]
@@ -43,16 +45,20 @@ type serviceSync struct {
 
 func (r *Reconciler) newSync(service *v1.Service, within scope.Scope) *serviceSync {
 	state := r.stateOf(service)
-	return &serviceSync{Reconciler: r, scope: within, service: service, state: state, lb: state.active}
+	return &serviceSync{
+		Reconciler: r, scope: within, service: service, state: state, lb: state.active,
+		appliesPorts: !within.TargetsOnly(),
+	}
 }
 
 func (s *serviceSync) request(wanted *spec.Spec) observe.Request {
 	keys, _ := s.state.record.Keys()
 	return observe.Request{
 		Scope: s.scope, Memory: s.lb.memory, Wanted: wanted, Record: keys,
-		HasHostname: kube.HasHostname(s.service),
-		Settled:     !s.scope.TargetsOnly() && s.lb.configuration.settled,
-		ReportOnly:  s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
+		HasHostname:   kube.HasHostname(s.service),
+		DriftInterval: s.config.LoadBalancer.DriftInterval,
+		Settled:       !s.scope.TargetsOnly() && s.lb.configuration.settled,
+		ReportOnly:    s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
 	}
 }
 
@@ -96,6 +102,7 @@ func (s *serviceSync) chooseTargets(
 	in := targets.Input{
 		Roster: roster, Selection: s.state.selectionOf(wanted), Wanted: wanted,
 		Name: s.lb.id.Name, Kind: observed.Kind, Zones: observed.OwnSubnets().Zones(), Groups: observed.TargetGroups,
+		AppliesPorts:  s.appliesPorts,
 		HealthIsFresh: observed.Fresh.Has(balancer.Health),
 		MaxTargets:    s.config.NodeFilter.MaxTargets, Refusals: s.lb.shared.Refusals(), Now: s.clock.Now(),
 	}

@@ -47,6 +47,8 @@ type targetsLane struct {
 	backoff backoff
 	// waitingSince is when a node change that is not in AWS yet was first seen.
 	waitingSince time.Time
+	// unlisted paces the search for a node's security group that EC2 does not list, and may never.
+	unlisted backoff
 }
 
 // configurationLane belongs to whoever holds its lock.
@@ -76,6 +78,7 @@ func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 		id: id, memory: r.observer.NewMemory(id),
 		targets: targetsLane{
 			lock: semaphore.NewWeighted(1), backoff: newBackoff(250*time.Millisecond, time.Minute),
+			unlisted: newBackoff(retryDelay, 10*time.Minute),
 		},
 		configuration: configurationLane{
 			lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),

@@ -133,10 +133,13 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 		// Nodes wait for others to be healthy, and nothing tells when they are.
 		waits = append(waits, retryDelay)
 	}
+	undone := outcome.Undone(decision.Plan)
+	if decision.Observed.Err == nil && !undone.Has(plan.Register) && !undone.Has(plan.Deregister) {
+		lane.waitingSince = time.Time{}
+	}
 	if err != nil {
 		return Result{RequeueAfter: soonest(waits...)}, err
 	}
-	lane.waitingSince = time.Time{}
 	if leftover := outcome.Leftover(); leftover != nil {
 		klog.ErrorS(leftover, "Some cleanup must wait", "service", klog.KObj(t.service))
 		waits = append(waits, lane.backoff.next())
@@ -160,8 +163,10 @@ func (t *targetsSync) timeLimits(decision *decide.Decision, outcome plan.Outcome
 	if decision.Draining {
 		waits = append(waits, decide.DrainingCheckInterval)
 	}
-	if decision.Need.Groups.Unlisted {
-		waits = append(waits, retryDelay)
+	if unlisted := t.lb.targets.unlisted; decision.Need.Groups.Unlisted {
+		waits = append(waits, unlisted.next())
+	} else {
+		unlisted.reset()
 	}
 	if len(outcome.Rejected) > 0 || outcome.Full {
 		// The filter has yet to hear of these.

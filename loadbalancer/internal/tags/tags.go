@@ -88,7 +88,7 @@ func (e Edit) Steps(resource Resource) plan.Plan {
 // would stop those from being made again.
 func Settled(steps plan.Plan, outcome plan.Outcome) []record.Scope {
 	scopes := sets.New(record.Tag, record.TagDigest)
-	for step := range sets.New(steps...).Delete(outcome.Done...) {
+	for _, step := range outcome.Undone(steps) {
 		switch step.Operation.(type) {
 		case plan.Call[Remove]:
 			scopes.Delete(record.Tag)

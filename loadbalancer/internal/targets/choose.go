@@ -18,6 +18,8 @@ type Input struct {
 	EndpointNodes sets.Set[string]
 
 	Wanted *spec.Spec
+	// AppliesPorts makes room for the wanted ports. Otherwise only those that exist count: the edit may be refused.
+	AppliesPorts bool
 	// Name, Kind, Zones and Groups are the load balancer's.
 	Name          string
 	Kind          spec.Kind

@@ -20,7 +20,7 @@ func (in Input) ports() int {
 	switch {
 	case in.Kind == spec.Classic:
 		return 1
-	case in.Wanted.Kind != in.Kind || len(in.Wanted.Problems) > 0:
+	case len(in.Groups) > 0 && !in.AppliesPorts, in.Wanted.Kind != in.Kind, len(in.Wanted.Problems) > 0:
 		return max(1, len(in.Groups.InUse()))
 	}
 	return max(1, len(in.Groups.InUse()), len(in.Wanted.Listeners))
