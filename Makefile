@@ -1,7 +1,9 @@
 NAME    := aws-cloud-controller-manager
 IMAGE   ?= localhost/$(NAME):dev
 DOCKER  ?= docker
-TEST    := go test $(if $(filter 1,$(RACE)),-race)
+# The framework's Service controller, which the simulation runs, has a data race of its own on its cache.
+DETECT  := -race -gcflags=k8s.io/cloud-provider/controllers/service=-race=false
+TEST    := go test $(if $(filter 1,$(RACE)),$(DETECT))
 ARCHS   ?= amd64 arm64
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
 STAMP    = -X main.version=$(VERSION)
