@@ -115,6 +115,8 @@ func TestHeartbeatsCostNoCall(t *testing.T) {
 	l.AddWorker("b")
 	l.StartController(lab.Controller{})
 	waitForSyncs(t, l, bothKinds(l), 1)
+	// The reads of the first 5 seconds are made again.
+	settle(l)
 
 	before := l.WaitForQuiet()
 	for i := range 20 {

@@ -31,19 +31,21 @@ func (o *Observer) read(ctx context.Context, request Request, look search) (bala
 	for i := range observed.TargetGroups {
 		group := &observed.TargetGroups[i]
 		remembered, known := memory.membersOf(*group).last()
-		if known && look.listed {
+		if known && look.listed && shows(remembered.ReadAt, memory.inheritedAt) {
 			// The targets lane has just read them, and knows them better than the listing.
 			group.Members, observed.Fresh = remembered, balancer.Description
 			continue
 		}
+		asOf := began
 		if group.Kind == spec.Classic {
-			// Its instances come with the description, and their health does not.
+			// Its instances come with the description, which may be a shared one, and their health does not.
+			asOf = began.Add(-o.maxAge(look))
 			group.Members, observed.Fresh = clb.DescribedMembers(found.classic, remembered, began), balancer.Description
 		} else if group.Members, err = o.readTargetHealth(ctx, *group); err != nil {
 			return balancer.Observed{}, found, err
 		}
 		remembered = memory.Members(*group)
-		group.Members = request.keepMembers(began, *group, group.Members)
+		group.Members = request.keepMembers(asOf, *group, group.Members)
 		if known && !inDoubt {
 			difference := sets.KeySet(remembered.Registered).SymmetricDifference(sets.KeySet(group.Members.Registered))
 			observed.Drifted.Insert(targets.IDs(difference.UnsortedList())...)
