@@ -35,7 +35,7 @@ func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 }
 
 // keepForDrainingTargets adds the groups of the instances that are leaving. ELB goes on using a deregistered
-// target for minutes, so its rules stay until AWS no longer lists it.
+// target for minutes, so its rules stay for as long as AWS lists it.
 func (g *Goal) keepForDrainingTargets(claim *securitygroup.Claim) {
 	if !g.Need.HasRulesOnUnusedGroups(g.Observed.SecurityGroups) {
 		return
