@@ -16,7 +16,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
@@ -26,6 +25,9 @@ import (
 
 // errDriftLeft ends a drift check that may only report. Nothing has failed.
 var errDriftLeft = errors.New("DriftPolicy leaves drift as it is")
+
+// recordEchoLife is how soon after a sync the framework's call counts as the echo of our own write to the Service.
+const recordEchoLife = 5 * time.Second
 
 // configurationSync is a sync in the configuration lane that keeps the load balancer.
 type configurationSync struct {
@@ -60,6 +62,9 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 }
 
 func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
+	if c.scope != scope.Ensure && !c.takeLatestService() {
+		return Result{}, nil
+	}
 	if !c.isDue() {
 		return Result{Status: c.lb.configuration.status}, nil
 	}
@@ -83,7 +88,18 @@ func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-// isDue reports whether the sync is needed and may run. For our own syncs it also takes the Service as it is now.
+// takeLatestService reports whether the Service, as it is now, may be synced without the framework asking.
+func (c *configurationSync) takeLatestService() bool {
+	latest := c.kube.Latest(c.service)
+	// Without the finalizer, what a sync made could be left behind.
+	if !kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !servicehelpers.HasLBFinalizer(latest) {
+		return false
+	}
+	c.service = latest
+	return true
+}
+
+// isDue reports whether the sync is needed.
 func (c *configurationSync) isDue() bool {
 	lane := &c.lb.configuration
 	if lane.applied == nil {
@@ -93,20 +109,14 @@ func (c *configurationSync) isDue() bool {
 	if c.scope == scope.Ensure {
 		// Writing the record makes the framework call again, with nothing new to do.
 		recordDiffers := lane.applied.Annotations[record.Annotation] != c.service.Annotations[record.Annotation]
-		justSettled := lane.settled && c.clock.Since(lane.appliedAt) < observe.ReadLag
+		justSettled := lane.settled && c.clock.Since(lane.appliedAt) < recordEchoLife
 		return !recordDiffers || !justSettled || !kube.AskTheSame(lane.applied, c.service)
 	}
-	latest := c.kube.Latest(c.service)
-	// Without the finalizer, what a sync made could be left behind.
-	if !kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !servicehelpers.HasLBFinalizer(latest) {
-		return false
-	}
-	c.service = latest
-	if c.scope == scope.DriftCheck && !kube.AskTheSame(lane.applied, latest) {
+	if c.scope == scope.DriftCheck && !kube.AskTheSame(lane.applied, c.service) {
 		// The plan of an edit is no drift.
 		return false
 	}
-	wanted := c.parse(latest)
+	wanted := c.parse(c.service)
 	return wanted.Refusal(false) == nil && !wanted.HandedOver()
 }
 
@@ -161,9 +171,7 @@ func (c *configurationSync) changeTargets(ctx context.Context, step *plan.Step) 
 
 // targetsLane returns a sync in that lane, which sees to its own retries.
 func (c *configurationSync) targetsLane() *targetsSync {
-	lane := newTargetsSync(&serviceSync{
-		Reconciler: c.Reconciler, scope: scope.Targets, service: c.service, state: c.state, lb: c.lb,
-	})
+	lane := newTargetsSync(c.newSync(c.service, c.state, scope.Targets))
 	lane.forConfiguration = true
 	return lane
 }
@@ -209,5 +217,6 @@ func (c *configurationSync) settleRules(decision *decide.Decision, outcome plan.
 	claim.Rules = groups.WithIDs(claim.Rules)
 	c.lb.shared.SetSettledRules(claim.Rules)
 	c.claims.SetRules(c.lb.id.Name, claim)
+	// Read again, after the claim has narrowed: of two that leave a rule together, one must see it free.
 	return decision.Unfinished(c.observer.SecurityGroups(), c.claims.Current())
 }

@@ -43,8 +43,7 @@ type serviceSync struct {
 	departures atomic.Pointer[departures]
 }
 
-func (r *Reconciler) newSync(service *v1.Service, within scope.Scope) *serviceSync {
-	state := r.stateOf(service)
+func (r *Reconciler) newSync(service *v1.Service, state *serviceState, within scope.Scope) *serviceSync {
 	return &serviceSync{
 		Reconciler: r, scope: within, service: service, state: state, lb: state.active,
 		appliesPorts: !within.TargetsOnly(),

@@ -25,7 +25,7 @@ type Result struct {
 
 // Sync brings the Service's load balancer up to date, as far as the scope goes.
 func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope.Scope) (Result, error) {
-	s := r.newSync(service, within)
+	s := r.newSync(service, r.stateOf(service), within)
 	defer r.forgetIfGone(service)
 	ctx = awsapi.WithInFlight(ctx, &s.state.calls)
 	switch within {
@@ -87,5 +87,5 @@ func (s *serviceSync) decide(ctx context.Context) (*decide.Decision, error) {
 func (r *Reconciler) Decide(ctx context.Context, service *v1.Service, within scope.Scope) (*decide.Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	return r.newSync(service, within).decide(ctx)
+	return r.newSync(service, r.stateOf(service), within).decide(ctx)
 }
