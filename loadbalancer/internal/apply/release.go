@@ -51,6 +51,8 @@ func (w *writer) claimed(release securitygroup.Release) (own, others securitygro
 
 // revokeOrHandOver returns the rules that it wrote for others.
 func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Release) (securitygroup.Rules, error) {
+	// Whoever claims a rule too late to be seen here finds it doubtful, and waits.
+	endRevocation := w.Observer.BeginRevocation(release.GroupID, release.Rules)
 	own, others := w.claimed(release)
 	// A rule in nobody's name that was claimed since the plan was made simply stays.
 	named := release.Rules.Where(func(_ securitygroup.Rule, words string) bool {
@@ -59,10 +61,12 @@ func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Rel
 	release.Rules = release.Rules.Without(own).Without(others.Without(named))
 	handed, err := w.handOver(ctx, release.GroupID, others.Within(named))
 	if err != nil {
+		endRevocation()
 		return nil, err
 	}
 	release.Rules = release.Rules.Without(handed)
 	revokeErr := w.revoke(ctx, release.GroupID, release.Rules)
+	endRevocation()
 
 	// Without the permission to hand over, or for a claim made during the call, the rule is written again.
 	own, others = w.claimed(release)

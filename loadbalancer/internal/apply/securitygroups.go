@@ -110,12 +110,18 @@ func (w *writer) authorizeMakingRoom(ctx context.Context, authorize securitygrou
 
 // authorize leaves out the rules that another sync has added since the plan was made.
 func (w *writer) authorize(ctx context.Context, id string, rules securitygroup.Rules) error {
-	groups := w.groups()
-	missing := groups.WithIDs(rules).Without(groups.RulesOf(id))
+	rules = w.groups().WithIDs(rules)
+	if err := w.Observer.AwaitRevocations(ctx, id, rules); err != nil {
+		return err
+	}
+	missing := rules.Without(w.groups()[id].ReliableRules())
 	return eachOnClash(missing, awsapi.IsDuplicate, func(rules securitygroup.Rules) error {
 		input := ec2.AuthorizeSecurityGroupIngressInput{GroupId: &id, IpPermissions: rules.Permissions()}
 		err := send(ctx, w.AWS.EC2.AuthorizeSecurityGroupIngress, input)
-		err = w.editedGroup(err, id, func(group *securitygroup.Group) { maps.Copy(group.Rules, rules) })
+		err = w.editedGroup(err, id, func(group *securitygroup.Group) {
+			maps.Copy(group.Rules, rules)
+			group.Doubtful = group.Doubtful.Without(rules)
+		})
 		if len(rules) == 1 {
 			// It is there, but whose it is only a new read can say.
 			return awsapi.Ignore(awsapi.IsDuplicate, err)
@@ -130,6 +136,12 @@ func (w *writer) revoke(ctx context.Context, id string, rules securitygroup.Rule
 		err := send(ctx, w.AWS.EC2.RevokeSecurityGroupIngress, input)
 		if len(rules) == 1 {
 			err = awsapi.Ignore(awsapi.IsNotFound, err)
+		}
+		if err != nil && !awsapi.IsDenied(err) {
+			// Only the answer may have been lost.
+			w.Observer.ChangedSecurityGroups(func(groups securitygroup.Groups) securitygroup.Groups {
+				return groups.Editing(id, func(group *securitygroup.Group) { group.Doubt(rules) })
+			})
 		}
 		return w.editedGroup(err, id, func(group *securitygroup.Group) { group.Rules = group.Rules.Without(rules) })
 	})

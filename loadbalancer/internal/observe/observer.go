@@ -27,7 +27,7 @@ type Observer struct {
 	clock     clock.Clock
 	askByName bool
 	started   time.Time
-	// tookOverAt is until when another process may have been writing.
+	// tookOverAt is until when another process may have been writing. It is zero for a command, which only looks.
 	tookOverAt time.Time
 
 	securityGroups    *cache[securitygroup.Groups]
@@ -40,6 +40,8 @@ type Observer struct {
 
 	mu       sync.Mutex
 	deniedAt map[string]time.Time
+	// revocations is shared with its readers: replace it, never modify it.
+	revocations []*revocation
 }
 
 // New returns an Observer that has read nothing yet.

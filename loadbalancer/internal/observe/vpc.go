@@ -17,7 +17,12 @@ import (
 
 // SecurityGroups returns the VPC's groups as last read and written, or nil before the first read.
 func (o *Observer) SecurityGroups() securitygroup.Groups {
+	// In this order, a revocation that ends in between shows in the groups.
+	revocations := o.currentRevocations()
 	groups, _ := o.securityGroups.last()
+	for _, r := range revocations {
+		groups = groups.Editing(r.groupID, func(group *securitygroup.Group) { group.Doubt(r.rules) })
+	}
 	return groups
 }
 

@@ -16,6 +16,22 @@ type Group struct {
 	ID, Name, Description string
 	Tags                  awsapi.Tags
 	Rules                 Rules
+	// Doubtful are rules that a call may have revoked, or may yet.
+	Doubtful Rules
+}
+
+// Doubt adds to the doubtful rules. It is for use within Editing.
+func (g *Group) Doubt(rules Rules) { g.Doubtful = g.Doubtful.Union(rules) }
+
+// ReliableRules returns those that traffic can count on. A nil group has none.
+func (g *Group) ReliableRules() Rules {
+	switch {
+	case g == nil:
+		return nil
+	case len(g.Doubtful) == 0:
+		return g.Rules
+	}
+	return g.Rules.Without(g.Doubtful)
 }
 
 // Groups is the VPC's security groups by ID, at one moment. It is shared too.

@@ -65,8 +65,9 @@ func authorize(resource string, operation Authorize) *plan.Step {
 // missing returns the rules that a group lacks. An equal rule by anyone will do,
 // and so will any rule from the source of an all-traffic one: operators narrow those.
 func (n Need) missing(group *Group) Rules {
+	present := group.ReliableRules()
 	missing := n.Rules.Where(func(rule Rule, _ string) bool {
-		return !group.Rules.Has(rule) && (rule.Protocol != allProtocols || !group.Rules.admits(rule.Source))
+		return !present.Has(rule) && (rule.Protocol != allProtocols || !present.admits(rule.Source))
 	})
 	if len(missing) == 0 {
 		return nil

@@ -1,0 +1,50 @@
+package observe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+)
+
+// revocation is a call that may take rules from a group at any moment.
+type revocation struct {
+	groupID string
+	rules   securitygroup.Rules
+	ended   chan struct{}
+}
+
+// BeginRevocation says that nobody may rely on these rules until end is called.
+func (o *Observer) BeginRevocation(groupID string, rules securitygroup.Rules) (end func()) {
+	begun := &revocation{groupID, rules, make(chan struct{})}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.revocations = append(slices.Clip(o.revocations), begun)
+	return func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.revocations = slices.DeleteFunc(slices.Clone(o.revocations), func(r *revocation) bool { return r == begun })
+		close(begun.ended)
+	}
+}
+
+// AwaitRevocations returns when those that have begun for any of these rules have ended.
+func (o *Observer) AwaitRevocations(ctx context.Context, groupID string, rules securitygroup.Rules) error {
+	for _, r := range o.currentRevocations() {
+		if r.groupID != groupID || len(rules.Within(r.rules)) == 0 {
+			continue
+		}
+		select {
+		case <-r.ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (o *Observer) currentRevocations() []*revocation {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.revocations
+}
