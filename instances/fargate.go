@@ -132,7 +132,10 @@ func (f *fargateInterfaces) describe(
 	ctx context.Context, addresses []string,
 ) (map[string]*ec2types.NetworkInterface, error) {
 	pages := ec2.NewDescribeNetworkInterfacesPaginator(f.ec2, &ec2.DescribeNetworkInterfacesInput{
-		Filters: []ec2types.Filter{awsapi.Filter("vpc-id", f.vpcID), awsapi.Filter("private-ip-address", addresses...)},
+		IncludeManagedResources: new(true),
+		Filters: []ec2types.Filter{
+			awsapi.Filter("vpc-id", f.vpcID), awsapi.Filter("private-ip-address", addresses...),
+		},
 	})
 	found, err := awsapi.Collect(ctx, pages,
 		func(page *ec2.DescribeNetworkInterfacesOutput) []ec2types.NetworkInterface {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -64,10 +65,11 @@ func New(options Options) *Instances {
 }
 
 // InstanceExists answers false, which deletes the Node, only when EC2 says
-// terminated or has answered without the instance for five minutes running.
+// terminated, or has answered without the instance for five minutes running and the kubelet is silent.
 func (i *Instances) InstanceExists(ctx context.Context, node *v1.Node) (bool, error) {
 	if address := fargateAddress(node); address != "" {
-		return i.fargateExists(ctx, address)
+		exists, err := i.fargateExists(ctx, address)
+		return exists || kubeletReports(node), err
 	}
 	seen, err := i.observeState(ctx, node)
 	switch {
@@ -77,7 +79,14 @@ func (i *Instances) InstanceExists(ctx context.Context, node *v1.Node) (bool, er
 		return seen.Instance.State != ec2types.InstanceStateNameTerminated, nil
 	}
 	// A name that only looks like an instance ID is no ground for deletion.
-	return node.Spec.ProviderID == "" || seen.MissingFor < goneAfter, nil
+	return node.Spec.ProviderID == "" || seen.MissingFor < goneAfter || kubeletReports(node), nil
+}
+
+// kubeletReports relies on Kubernetes setting Ready to Unknown once a kubelet falls silent.
+func kubeletReports(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(condition v1.NodeCondition) bool {
+		return condition.Type == v1.NodeReady && condition.Status != v1.ConditionUnknown
+	})
 }
 
 // InstanceShutdown reports whether the instance is stopped, so that its volumes can be detached.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 )
@@ -100,5 +101,26 @@ func TestALifecyclePassCostsOneCall(t *testing.T) {
 		}
 		r.wantCalls(1)
 		r.clock.Step(5 * time.Second)
+	}
+}
+
+func TestAnInstanceThatEC2HidesByDefaultIsNotGone(t *testing.T) {
+	r := newRig(t)
+	node := r.node("w1", r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.Managed = true }).ProviderID())
+	if got := r.deletedAfter(node, time.Hour); got != never {
+		t.Errorf("deleted after %v", got)
+	}
+}
+
+func TestANodeStaysForAsLongAsItsKubeletReports(t *testing.T) {
+	r := newRig(t)
+	node := r.node("w1", "aws:///us-east-1a/i-0123456789abcdef0")
+	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionFalse}}
+	if got := r.deletedAfter(node, time.Hour); got != never {
+		t.Errorf("deleted after %v", got)
+	}
+	node.Status.Conditions[0].Status = v1.ConditionUnknown
+	if got := r.deletedAfter(node, time.Minute); got == never {
+		t.Error("not deleted once the kubelet is silent")
 	}
 }

@@ -58,6 +58,8 @@ func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filt
 }
 
 func list(ctx context.Context, reader awsapi.EC2Reader, query *ec2.DescribeInstancesInput) ([]*Instance, error) {
+	// An account can hide the instances that an AWS service manages, and a hidden one would pass for gone.
+	query.IncludeManagedResources = aws.Bool(true)
 	pages := ec2.NewDescribeInstancesPaginator(reader, query)
 	instances, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) []*Instance {
 		var onPage []*Instance

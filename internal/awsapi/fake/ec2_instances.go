@@ -3,6 +3,7 @@ package fake
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +73,12 @@ func (c ec2API) DescribeInstances(
 	ctx context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options),
 ) (*ec2.DescribeInstancesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeInstancesOutput, error) {
-		found, next, err := instanceKind.list(s, s.Instances,
+		visible := s.Instances
+		if !aws.ToBool(in.IncludeManagedResources) {
+			visible = maps.Clone(visible)
+			maps.DeleteFunc(visible, func(_ string, instance Instance) bool { return instance.Managed })
+		}
+		found, next, err := instanceKind.list(s, visible,
 			query{in.InstanceIds, in.Filters, in.MaxResults, in.NextToken})
 		return &ec2.DescribeInstancesOutput{
 			NextToken: next,

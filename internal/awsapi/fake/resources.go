@@ -89,6 +89,7 @@ type Instance struct {
 	SourceDestCheckOff              bool
 	NetworkNodes                    []string // none means that the instance has no topology
 	RefusedByELB                    bool
+	Managed                         bool // by an AWS service, so that EC2 hides it unless asked
 	LaunchTime                      time.Time
 	Tags                            awsapi.Tags
 }
