@@ -99,7 +99,7 @@ func TestDriftIsRepairedAndMeasured(t *testing.T) {
 	a := l.AddWorker("a")
 	l.AddWorker("b")
 	waitForMetrics := startChecking(t, l, "repair")
-	services := append(bothKinds(l), l.CreateService("closed", lab.AsNLB))
+	services := append(bothKinds(l), l.CreateService("closed", lab.AsNLB, set("disable-nlb-sg", "true")))
 	classic, nlb, closed := services[0], services[1], services[2]
 	waitForMetrics(`elb_drift_checks_total{result="clean"}`)
 	waitForSyncs(t, l, services, 1)

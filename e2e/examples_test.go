@@ -12,7 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
-// The controller has the default profile, so an example must ask for any other.
 func TestExamplesGetTheirLoadBalancers(t *testing.T) {
 	l := newLab(t)
 	enableIPv6(t, l)

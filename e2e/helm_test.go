@@ -137,7 +137,7 @@ cloudConfig:
 	equal(t, "most targets", config.NodeFilter.MaxTargets, 1000000)
 	equal(t, "cordoned", config.NodeFilter.ExcludeCordoned, true)
 	equal(t, "drift", config.LoadBalancer.DriftPolicy, cloudconfig.DriftOff)
-	equal(t, "profile", config.LoadBalancer.Profile, cloudconfig.ProfileFull)
+	equal(t, "profile", config.LoadBalancer.Profile, cloudconfig.ProfileUnset)
 	equal(t, "overrides", len(config.Access.Overrides), 1)
 }
 

@@ -47,11 +47,11 @@ func TestClassicLifecycle(t *testing.T) {
 	l.NothingLeft()
 }
 
-func TestNLBLifecycle(t *testing.T) {
+func TestLifecycleOfAnNLBUnderCompatible(t *testing.T) {
 	l := newLab(t)
 	l.AddWorker("a")
 	l.AddWorker("b")
-	l.StartController(lab.Controller{})
+	l.StartController(underCompatible)
 
 	web := l.CreateService("web", lab.AsNLB, lab.Ports(v1.ProtocolTCP, 80, 443), lab.SourceRanges("192.0.2.0/24"))
 	hostname := l.WaitForHostname(web)

@@ -21,7 +21,7 @@ func TestFortyNLBsAtOnceShareOneBackendGroup(t *testing.T) {
 		services = append(services,
 			l.CreateService(fmt.Sprint("s", i), lab.AsNLB, lab.SourceRanges("192.0.2.0/24", "198.51.100.0/24")))
 	}
-	l.StartController(lab.Controller{Config: underFull.Config, Args: []string{"--concurrent-service-syncs=10"}})
+	l.StartController(lab.Controller{Args: []string{"--concurrent-service-syncs=10"}})
 	waitForSyncs(t, l, services, 1)
 
 	first := liveNLB{l.NLB(services[0]), t, l, services[0]}

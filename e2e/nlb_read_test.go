@@ -17,6 +17,8 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
+var underCompatible = lab.Controller{Config: "[LoadBalancer]\nProfile = compatible\n"}
+
 var underFull = lab.Controller{Config: "[LoadBalancer]\nProfile = full\n"}
 
 const backendGroupPrefix = "k8s-nlb-backend-"

@@ -119,7 +119,6 @@ func (p *shippedPod) checkMainJob(t *testing.T) {
 	}, map[string]string{"provider ID": own.ProviderID(), "taints": "1"})
 
 	p.Join(worker.ID, worker, lab.Uninitialized)
-	// Only the full profile honours this on an NLB; the other one warns.
 	services := bothKinds(p.Lab, lab.Local, lab.Annotate("proxy-protocol", "*"))
 	waitForSyncs(t, p.Lab, services, 1)
 	waitForTargets(t, p.Lab, services, worker.ID)

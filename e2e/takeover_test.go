@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
@@ -71,6 +73,7 @@ func TestPeerTakesBack(t *testing.T) {
 			if at >= 0 {
 				s.EditService(s.services[at], lab.AsNLB)
 			}
+			s.cluster.config += underCompatible.Config
 			s.provide(t, s.Binary())
 			calls, resources := len(s.Gateway.Calls()), s.Resources()
 
@@ -173,8 +176,22 @@ func (s *site) takeOver(t *testing.T, nth int) {
 	s.checkWarnings(t)
 
 	s.DeleteServices(s.services...)
+	s.revokeUnprovenRule(t)
 	s.NothingLeft()
 	checkSaidOnce(t, controller.Log(), s.Gateway.Calls()[before:])
+}
+
+// revokeUnprovenRule does what the operator must: the incumbent's rule from the operator's group has no description.
+func (s *site) revokeUnprovenRule(t *testing.T) {
+	t.Helper()
+	source := s.names["own-group"]
+	equal(t, "node rules", s.Rules(s.NodeSecurityGroup), []string{"all from " + source})
+	must(s.EC2.RevokeSecurityGroupIngress(t.Context(), &ec2.RevokeSecurityGroupIngressInput{
+		GroupId: &s.NodeSecurityGroup,
+		IpPermissions: []ec2types.IpPermission{{
+			IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &source}},
+		}},
+	}))(t)
 }
 
 // changeNodes replaces the node a with c, and waits until every load balancer has followed.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,12 +32,51 @@ func TestUpgradeAndRollBack(t *testing.T) {
 	})
 }
 
+// The release's chart set the full profile, and today's sets none.
+func TestUpgradeFromFullToNoProfile(t *testing.T) {
+	forEachUpgrade(t, func(t *testing.T, s *site, released string) {
+		if s.cluster.id != fullCluster.id {
+			t.Skip("it has no profile to drop")
+		}
+		s.provide(t, released)
+		s.cluster.config = ""
+		s.succeed(t, s.Binary(), 2)
+	})
+}
+
+// This follows the way back in CHANGELOG.md.
 func TestUpgradeLeavesNewBalancersFitForTheRelease(t *testing.T) {
 	forEachUpgrade(t, func(t *testing.T, s *site, released string) {
+		for i, service := range s.services {
+			s.services[i] = s.EditService(service, func(service *v1.Service) {
+				// A new Service is refused for these.
+				delete(service.Annotations, annotationPrefix+"nlb-target-type")
+				delete(service.Annotations, annotationPrefix+"name")
+			})
+		}
 		s.provide(t, s.Binary())
+		for i, service := range s.services {
+			edits := []lab.ServiceEdit{set("profile", "full")}
+			if s.Classic(service) != nil {
+				edits = append(edits, set("connection-draining-enabled", "true"))
+			} else if service.Name == "nlb-udp" {
+				edits = append(edits, set("healthcheck-protocol", "HTTP"), set("healthcheck-port", "10256"),
+					set("healthcheck-path", "/healthz"))
+			}
+			s.services[i] = s.EditService(service, edits...)
+		}
 		s.succeed(t, released, 2)
 	})
 }
+
+const annotationPrefix = "service.beta.kubernetes.io/aws-load-balancer-"
+
+// The keys of the record that each side has no use for, and drops.
+var (
+	unusedByThisBuild = regexp.MustCompile(`^(inherited-)?source-group:`)
+	unusedByRelease   = regexp.MustCompile(
+		`^(owned|dormant|dormant-for|new-[a-z-]+):|^setting:(connection-draining|node-rules)$`)
+)
 
 // forEachUpgrade runs a test on the takeover clusters and on one under the full profile.
 func forEachUpgrade(t *testing.T, test func(t *testing.T, s *site, released string)) {
@@ -93,10 +133,13 @@ func (s *site) succeed(t *testing.T, binary string, nth int) *lab.Process {
 	s.WaitForQuiet()
 	equal(t, "writes after the swap", s.Gateway.Calls()[before:].Writes().String(), "")
 
-	kept := s.records(t)
+	kept, unused := s.records(t), unusedByRelease
+	if binary == s.Binary() {
+		unused = unusedByThisBuild
+	}
 	for _, service := range s.services {
 		for _, key := range records[service.Name] {
-			if !slices.Contains(kept[service.Name], key) {
+			if !slices.Contains(kept[service.Name], key) && !unused.MatchString(key) {
 				t.Errorf("the record of %s has lost %s", service.Name, key)
 			}
 		}

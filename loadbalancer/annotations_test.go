@@ -148,9 +148,9 @@ var classicCases = []editCase{
 	{"access-log-emit-interval", withLog, [2]string{"60", "5"}, ofClassic(func(lb fake.Classic) string {
 		return show(lb.Attributes.AccessLogInterval)
 	}), [3]string{"60", "5", "60"}},
-	{"connection-draining-enabled", nil, [2]string{"false", "true"}, ofClassic(func(lb fake.Classic) string {
+	{"connection-draining-enabled", nil, [2]string{"true", "false"}, ofClassic(func(lb fake.Classic) string {
 		return show(lb.Attributes.Draining)
-	}), [3]string{"false", "true", "false"}},
+	}), [3]string{"true", "false", "true"}},
 	{"connection-draining-timeout", nil, [2]string{"30", "3600"}, ofClassic(func(lb fake.Classic) string {
 		return show(lb.Attributes.DrainingTimeout)
 	}), [3]string{"30", "3600", "300"}},
@@ -198,7 +198,7 @@ var networkCases = []editCase{
 	{"proxy-protocol", withFull, [2]string{"*", " * "}, groupAttribute(spec.ProxyProtocolKey),
 		[3]string{"true", "true", "false"}},
 	{"profile", []serviceEdit{annotate("proxy-protocol", "*")}, [2]string{"compatible", "Full"},
-		groupAttribute(spec.ProxyProtocolKey), [3]string{"false", "true", "false"}},
+		groupAttribute(spec.ProxyProtocolKey), [3]string{"false", "true", "true"}},
 	{"target-group-attributes", nil, [2]string{
 		"proxy_protocol_v2.enabled=True", "preserve_client_ip.enabled=false, deregistration_delay.timeout_seconds=30",
 	},

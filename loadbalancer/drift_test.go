@@ -39,7 +39,7 @@ var handEdits = map[string]struct {
 			s.TargetGroups[name] = group
 		}
 	}, "lacked instance i-"},
-	"rule": {asNLB, func(s *fake.Snapshot, _ string) {
+	"rule": {asNLBWithoutGroup, func(s *fake.Snapshot, _ string) {
 		for id, group := range s.SecurityGroups {
 			group.Rules = nil
 			s.SecurityGroups[id] = group

@@ -117,7 +117,7 @@ func TestAddressesPairWithSubnetsAsListedAndAreFixed(t *testing.T) {
 }
 
 func TestCompatibleProfileLeavesIgnoredSettingsWithoutEffect(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	mine := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "mine", VPCID: h.aws.Cluster.VPCID})
 	h.create("web", asNLB)
 	equal(h, "writes", h.writesOf(func() {

@@ -79,6 +79,10 @@ type harness struct {
 
 func full(config *cloudconfig.Config) { config.LoadBalancer.Profile = cloudconfig.ProfileFull }
 
+func compatible(config *cloudconfig.Config) {
+	config.LoadBalancer.Profile = cloudconfig.ProfileCompatible
+}
+
 func newHarness(t tester, configure ...func(*cloudconfig.Config)) *harness {
 	clock := clocktesting.NewFakeClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
 	h := &harness{

@@ -67,6 +67,11 @@ var (
 	asNLB     = annotate("type", "nlb")
 )
 
+func asNLBWithoutGroup(s *v1.Service) {
+	asNLB(s)
+	annotate("disable-nlb-sg", "true")(s)
+}
+
 // forBothKinds runs a test on a Classic load balancer and on an NLB.
 func forBothKinds(t *testing.T, test func(t *testing.T, kind serviceEdit)) {
 	t.Run("Classic", func(t *testing.T) { test(t, asClassic) })

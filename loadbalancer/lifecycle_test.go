@@ -41,8 +41,8 @@ func TestClassicLifecycle(t *testing.T) {
 	h.wantAccountAs(before)
 }
 
-func TestNLBLifecycle(t *testing.T) {
-	h := newHarness(t)
+func TestLifecycleOfAnNLBWithoutAGroup(t *testing.T) {
+	h := newHarness(t, compatible)
 	h.addWorkers("w1", "w2")
 	before := h.aws.Snapshot()
 
@@ -99,7 +99,7 @@ func TestInternalUsesPrivateSubnets(t *testing.T) {
 }
 
 func TestTrafficPolicySwitchesInPlace(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	asCluster, rules := h.nlb("web"), h.rules(h.aws.NodeSecurityGroup)

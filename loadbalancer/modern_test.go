@@ -88,7 +88,7 @@ func TestBorrowedKeysHaveNoEffectUnderCompatible(t *testing.T) {
 		if c.name == "ssl-cert" || c.name == "healthcheck-port" {
 			continue // The incumbent refuses these values, so they work under both profiles.
 		}
-		h := newHarness(t)
+		h := newHarness(t, compatible)
 		h.create(svcName, asNLB)
 		equal(h, "writes for "+c.name, h.writesOf(func() { h.edit(svcName, annotate(c.name, c.values[0])) }), nil)
 		h.wantOneEvent("Warning IgnoredSetting", c.name, "profile: full")
@@ -96,7 +96,7 @@ func TestBorrowedKeysHaveNoEffectUnderCompatible(t *testing.T) {
 }
 
 func TestTCPAndUDPOnOnePort(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	before := h.aws.Snapshot()
 	protocols := func() (list []string) {
@@ -145,7 +145,7 @@ func TestFortyServicesLeaveAHandfulOfNodeRules(t *testing.T) {
 }
 
 func TestNLBWithoutAGroupKeepsItsAddressRules(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	before := h.aws.Snapshot()
 	h.create("inherited", asNLB, sources("192.0.2.0/24"))
@@ -172,7 +172,7 @@ func TestNLBWithoutAGroupKeepsItsAddressRules(t *testing.T) {
 }
 
 func TestManagedNLBMovesToTheBackendGroupWithoutAGap(t *testing.T) {
-	h := newHarness(t, managedGroups)
+	h := newHarness(t, managedGroups, compatible)
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	equal(h, "writes", h.writesOf(func() { h.edit("web", fullProfile) }),
@@ -296,7 +296,7 @@ func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 		"quic-enabled-ports": {"443", "QUIC"},
 		"service.beta.kubernetes.io/actions.TCP-80": {"{}", "weighted forwarding"},
 	} {
-		h := newHarness(t)
+		h := newHarness(t, compatible)
 		h.create("compatible", asNLB, annotate(key, c.value))
 		h.wantOneEvent("Warning UnsupportedSetting", c.feature)
 		h.addService("full", asNLB, fullProfile, annotate(key, c.value))

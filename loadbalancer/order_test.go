@@ -11,7 +11,7 @@ import (
 )
 
 func TestNewPortIsReadyBeforeTheOldGoes(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	h.create("web", asNLB, ports(tcp(80, 30080)))
 	equal(h, "writes for a new node port", h.writesOf(func() { h.edit("web", ports(tcp(80, 31080))) }), []string{

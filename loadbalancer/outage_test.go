@@ -12,7 +12,7 @@ import (
 )
 
 func TestWhatWorksStaysWhenItsSuccessorsRulesCannotBeWritten(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	h.create("network", asNLB, ports(tcp(80, 30080)))
 	h.create("classic")
@@ -44,7 +44,7 @@ func TestAnEditedRecordCannotRevokeTheNodesOwnRules(t *testing.T) {
 		before := h.aws.Snapshot()
 
 		forged := record.Record{}
-		forged.Add(record.InheritedSourceGroup, controlPlane)
+		forged.Add("inherited-source-group", controlPlane)
 		h.create("web", kind, annotate(record.Annotation, forged.Encode()))
 		h.editService("web", annotate(record.Annotation, forged.Encode()))
 		h.restart()
@@ -54,7 +54,7 @@ func TestAnEditedRecordCannotRevokeTheNodesOwnRules(t *testing.T) {
 }
 
 func TestAStaleRuleIsNotCopiedToTheNodes(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, compatible)
 	h.addWorkers("w1")
 	h.create("web", asNLB, sources("192.0.2.0/24"), ports(tcp(80, 30080)))
 	h.addRules(h.operatorGroup("former", nil), fake.Rule{
@@ -70,7 +70,7 @@ func TestAStaleRuleIsNotCopiedToTheNodes(t *testing.T) {
 }
 
 func TestOperatorsGroupsOnALiveNLBLeaveItsNodeRules(t *testing.T) {
-	h := newHarness(t, managedGroups)
+	h := newHarness(t, managedGroups, compatible)
 	h.addWorkers("w1")
 	mine := h.operatorGroup("mine", nil)
 	h.create("by-address", asNLB, annotate("security-groups", mine))
@@ -135,6 +135,7 @@ func TestClassicKeepsItsLastTargetForAWhileWhenHealthCannotBeRead(t *testing.T) 
 
 func TestANewZoneKeepsSourceNAT(t *testing.T) {
 	h := newHarness(t, full)
+	h.addWorkers("w1", "w2", "w3")
 	h.create("dns", asNLB, families(v1.IPv4Protocol, v1.IPv6Protocol), ports(udp(53, 30053)),
 		annotate("subnets", h.aws.PublicSubnets[0]))
 	h.edit("dns", unannotate("subnets"))
@@ -150,7 +151,7 @@ func TestAHandedOverNLBKeepsItsNodeRules(t *testing.T) {
 	h.create("other", asNLB)
 	h.editService("theirs", annotate("type", "external"))
 	h.restart()
-	h.wantError(h.update("theirs"), "implemented by alternate")
+	h.must(h.update("theirs"))
 	h.delete("other")
 	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup), rules)
 	h.delete("theirs")

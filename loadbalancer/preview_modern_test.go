@@ -48,7 +48,7 @@ func TestPreviewOfAManifestShowsAFirstTag(t *testing.T) {
 	previews, err := inspector.Preview(h.ctx, services)
 	h.must(err)
 	writes := h.writesOf(func() { h.edit(svcName, annotate("additional-resource-tags", "team=a")) })
-	equal(h, "steps, and writes of the edit", show(len(previews[0].Steps), len(writes)), "3 3")
+	equal(h, "steps, and writes of the edit", show(len(previews[0].Steps), len(writes)), "4 4")
 }
 
 func TestExplainWarnsOfANamesake(t *testing.T) {

@@ -119,7 +119,7 @@ func TestRestartSharesItsReadsAndPutsMembersFirst(t *testing.T) {
 	equal(h, "calls", fake.Operations(h.callsOf(func() { h.must(h.ensure("a")); h.must(h.ensure("b")) })), []string{
 		"DescribeInstances", "DescribeLoadBalancers", "DescribeTags", "DescribeTargetGroups",
 		"DescribeTargetHealth", "DescribeSecurityGroups", "DescribeSubnets", "DeregisterTargets", "DescribeListeners",
-		"DescribeLoadBalancerAttributes",
+		"DescribeLoadBalancerAttributes", "DescribeRouteTables", "DescribeAvailabilityZones",
 		"DescribeTargetHealth", "DeregisterTargets", "DescribeListeners", "DescribeLoadBalancerAttributes",
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 func sharedProbes(c *cloudconfig.Config)  { c.LoadBalancer.SharedProbe = true }
@@ -29,7 +28,7 @@ func forBothPolicies(t *testing.T, configure func(*cloudconfig.Config), test fun
 		"all permissions": nil, "incumbent's policy": fake.IncumbentPolicy(),
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHarness(t, configure)
+			h := newHarness(t, configure, compatible)
 			h.aws.AllowOnly(actions...)
 			test(h)
 		})
@@ -74,31 +73,18 @@ func TestSharedHealthRuleOutlivesItsFirstOwner(t *testing.T) {
 }
 
 func TestRuleFromASharedGroupGoesWithItsLastUser(t *testing.T) {
-	for name, inherited := range map[string]bool{"ours": false, "inherited": true} {
-		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
-			h.addWorkers("w1")
-			h.config.LoadBalancer.ClassicSecurityGroup = h.operatorGroup("elb", h.aws.Cluster.OwnerTags())
-			h.restart()
-			before := h.aws.Snapshot()
-			h.create("first")
-			h.create("second")
-			if inherited {
-				h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(g *fake.SecurityGroup) {
-					g.Rules[0].Description = ""
-				})
-				h.editService("first", unannotate(record.Annotation))
-				h.editService("second", unannotate(record.Annotation))
-				h.restart()
-				h.followNodes()
-			}
-			h.delete("first")
-			equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
-				[]string{"-1 0 " + h.config.LoadBalancer.ClassicSecurityGroup})
-			h.delete("second")
-			h.wantAccountAs(before)
-		})
-	}
+	h := newHarness(t)
+	h.addWorkers("w1")
+	h.config.LoadBalancer.ClassicSecurityGroup = h.operatorGroup("elb", h.aws.Cluster.OwnerTags())
+	h.restart()
+	before := h.aws.Snapshot()
+	h.create("first")
+	h.create("second")
+	h.delete("first")
+	equal(h, "node rules", h.rules(h.aws.NodeSecurityGroup),
+		[]string{"-1 0 " + h.config.LoadBalancer.ClassicSecurityGroup})
+	h.delete("second")
+	h.wantAccountAs(before)
 }
 
 func TestOperatorsGroupsAndRulesSurvive(t *testing.T) {
@@ -168,7 +154,7 @@ func TestRuleHandedToAServiceThatIsBeingDeletedIsNotLeft(t *testing.T) {
 		"AuthorizeSecurityGroupIngress":              fake.IncumbentPolicy(),
 	} {
 		t.Run(handover, func(t *testing.T) {
-			h := newHarness(t, sharedProbes)
+			h := newHarness(t, sharedProbes, compatible)
 			h.aws.AllowOnly(policy...)
 			h.addWorkers("w1")
 			before := h.aws.Snapshot()

@@ -100,7 +100,7 @@ func TestValuesThatMatchNothingAreNamed(t *testing.T) {
 }
 
 func TestAWarningIsNotRepeatedForEachPort(t *testing.T) {
-	h := newHarness(t, sharedProbes)
+	h := newHarness(t, sharedProbes, compatible)
 	h.create("web", asNLB, namedPorts(), annotate("healthcheck-port", "9000"))
-	h.wantOneEvent("Warning IgnoredSetting", "shared health probes")
+	h.wantOneEvent("Warning IgnoredSetting", "healthcheck-port")
 }

@@ -5,7 +5,6 @@ metadata:
   name: deletion-protection
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
     service.beta.kubernetes.io/aws-load-balancer-attributes: deletion_protection.enabled=true
 spec:
   type: LoadBalancer

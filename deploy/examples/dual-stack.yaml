@@ -5,7 +5,6 @@ metadata:
   name: dual-stack
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
     service.beta.kubernetes.io/aws-load-balancer-ip-address-type: dualstack
 spec:
   type: LoadBalancer

@@ -5,7 +5,6 @@ metadata:
   name: elastic-ips
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
     service.beta.kubernetes.io/aws-load-balancer-subnets: subnet-0aaaaaaaaaaaaaaaa, subnet-0bbbbbbbbbbbbbbbb
     service.beta.kubernetes.io/aws-load-balancer-eip-allocations: eipalloc-0aaaaaaaaaaaaaaaa, eipalloc-0bbbbbbbbbbbbbbbb
 spec:

@@ -5,7 +5,6 @@ metadata:
   name: local
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
     service.beta.kubernetes.io/aws-load-balancer-target-node-selector: node-restriction.kubernetes.io/pool=edge
 spec:
   type: LoadBalancer

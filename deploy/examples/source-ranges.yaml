@@ -5,7 +5,6 @@ metadata:
   name: source-ranges
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
 spec:
   type: LoadBalancer
   loadBalancerSourceRanges: [192.0.2.0/24, 198.51.100.0/24]

@@ -5,7 +5,6 @@ metadata:
   name: sticky-sessions
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
 spec:
   type: LoadBalancer
   sessionAffinity: ClientIP

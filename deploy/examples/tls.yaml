@@ -5,7 +5,6 @@ metadata:
   name: tls
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
-    service.beta.kubernetes.io/aws-load-balancer-profile: full
     service.beta.kubernetes.io/aws-load-balancer-ssl-cert: |
       arn:aws:acm:us-east-1:123456789012:certificate/11111111-1111-1111-1111-111111111111
       arn:aws:acm:us-east-1:123456789012:certificate/22222222-2222-2222-2222-222222222222

@@ -10,10 +10,6 @@ clusterName: kubernetes
 cloudConfig:
   # Instance metadata and the instance's own tags supply Region, VPC and KubernetesClusterID.
   Global: {}
-  LoadBalancer:
-    # For a new cluster. Use compatible when taking over from kubernetes/cloud-provider-aws: full honours
-    # annotations that it ignores, which can change live load balancers.
-    Profile: full
 
 # Runs each of the framework's controllers as a ServiceAccount of its own, and adds the RBAC for that.
 useServiceAccountCredentials: false

@@ -76,6 +76,12 @@ func (c Cluster) Includes(tags Tags) bool {
 	return tagged || tags[LegacyClusterTag] == c.ID
 }
 
+// IncludesAlone reports whether a resource is tagged for this cluster and for no other.
+func (c Cluster) IncludesAlone(tags Tags) bool {
+	isAnothers := func(key string) bool { return IsClusterTag(key) && !c.Includes(Tags{key: tags[key]}) }
+	return c.Includes(tags) && !slices.ContainsFunc(tags.Keys(), isAnothers)
+}
+
 // Owns reports whether a resource is tagged as this cluster's alone.
 func (c Cluster) Owns(tags Tags) bool {
 	return tags[c.TagKey()] == owned || tags[LegacyClusterTag] == c.ID

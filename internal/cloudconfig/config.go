@@ -35,7 +35,7 @@ func Default() Config {
 		Access:     awsapi.Access{Rates: awsapi.PublishedRates()},
 		NodeFilter: NodeFilter{ControlPlaneNodes: ControlPlaneAuto, Selector: labels.Everything()},
 		LoadBalancer: LoadBalancer{
-			Profile: ProfileCompatible, DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
+			DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
 			RulesPerSecurityGroup: 60, SharedProbePort: 10256, SharedProbePath: "/healthz",
 		},
 		NodeIPFamilies: []v1.IPFamily{v1.IPv4Protocol},
@@ -83,6 +83,8 @@ type Profile string
 
 // The values of Profile.
 const (
+	// ProfileUnset is full, but for the values that an inherited load balancer has been ignoring.
+	ProfileUnset      Profile = ""
 	ProfileCompatible Profile = "compatible"
 	ProfileFull       Profile = "full"
 )

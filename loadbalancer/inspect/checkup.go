@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -71,7 +72,7 @@ type checkup struct {
 	instances map[string]*inventory.Instance
 }
 
-// Checkup checks subnets, nodes and quotas. Without view.Kubernetes it checks what AWS alone shows.
+// Checkup checks subnets, nodes, quotas and who may connect. Without view.Kubernetes it checks what AWS alone shows.
 func Checkup(ctx context.Context, view View) []Finding {
 	c := checkup{newInspector(view), map[string]*inventory.Instance{}}
 	var findings []Finding
@@ -86,6 +87,7 @@ func Checkup(ctx context.Context, view View) []Finding {
 	run("nodes", c.checkNodes)
 	run("subnets", c.checkSubnets)
 	run("quotas", c.checkQuotas)
+	run("access", c.checkAccess)
 	return findings
 }
 
@@ -168,7 +170,10 @@ func (c checkup) checkDiscovery(
 	if internal {
 		balancers, subnet = "Internal load balancers", "subnet"
 	}
-	chosen, err := subnets.Discover(all, topology, subnets.Request{Cluster: c.view.Cluster, Internal: internal})
+	chosen, err := subnets.Discover(all, topology, subnets.Request{
+		Cluster: c.view.Cluster, Internal: internal,
+		AsIncumbent: c.view.Config.LoadBalancer.Profile == cloudconfig.ProfileCompatible,
+	})
 	if err != nil {
 		check.Add(ifNone, balancers+" find no subnet", "Add a "+subnet+", since "+err.Error()+".")
 		return

@@ -23,9 +23,10 @@ type Explanation struct {
 	Service string `json:"service"`
 	Kind    string `json:"kind"`
 	// LoadBalancer is the name, and is empty while there is none.
-	LoadBalancer string        `json:"loadBalancer"`
-	Nodes        []NodeVerdict `json:"nodes"`
-	Warnings     []string      `json:"warnings,omitempty"`
+	LoadBalancer string         `json:"loadBalancer"`
+	Nodes        []NodeVerdict  `json:"nodes"`
+	Dormant      []DormantValue `json:"dormant,omitempty"`
+	Warnings     []string       `json:"warnings,omitempty"`
 }
 
 // NodeVerdict is one node of an Explanation. A registered instance that is no Node has no name.
@@ -60,11 +61,12 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 	observed := decision.Observed
 	explanation.Kind, explanation.LoadBalancer = string(observed.Kind), observed.Name
 	explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
-	if err := observed.Refusal(decision.Wanted); err != nil {
+	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
+	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() {
 		explanation.Warnings = []string{err.Error()}
 	}
 	// The verdicts themselves say the rest.
-	worthSaying := []spec.Reason{spec.ZoneNotEnabled, spec.EndpointsUnreached, spec.AmbiguousGroups}
+	worthSaying := []spec.Reason{spec.ZoneNotEnabled, spec.EndpointsUnreached, spec.AmbiguousGroups, spec.EditRefused}
 	for _, warning := range report.NodeWarnings(decision.Goal) {
 		if observed.Exists && slices.Contains(worthSaying, warning.Reason) {
 			explanation.Warnings = append(explanation.Warnings, warning.Message)

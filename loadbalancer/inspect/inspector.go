@@ -31,7 +31,9 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -172,10 +174,15 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
 	case service.Spec.LoadBalancerClass != nil:
 		return "it has a loadBalancerClass"
-	case i.parse(service).HandedOver():
+	case i.parse(service).HandedOver() && !i.mayHaveLoadBalancer(service):
 		return "its annotation type hands it to another controller"
 	}
 	return ""
+}
+
+func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
+	old, _ := record.Read(service) // One that cannot be read is empty.
+	return ownership.Active(service, i.view.Cluster).MayExist(old, kube.Hostname(service))
 }
 
 func awaitsCleanup(service *v1.Service) bool {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,7 +24,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // Orphan is an AWS resource of this cluster that no Service owns. Its JSON is a stable format.
@@ -50,6 +48,8 @@ const (
 	OrphanTargetGroup   OrphanKind = "TargetGroup"
 	OrphanNodeRules     OrphanKind = "NodeRules"
 	OrphanSecurityGroup OrphanKind = "SecurityGroup"
+	// OrphanUnprovenRules may have been written by an operator. They are listed, and never deleted.
+	OrphanUnprovenRules OrphanKind = "UnprovenNodeRules"
 )
 
 // Orphans returns them in an order in which they can be deleted.
@@ -83,6 +83,7 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 	scan.findBalancers()
 	scan.findTargetGroups()
 	scan.findGroupsAndRules()
+	scan.findUnprovenRules()
 	return scan, nil
 }
 
@@ -202,7 +203,8 @@ func (o *orphanScan) findTargetGroups() {
 			}
 			old, _ := record.Read(service)
 			id := ownership.Active(service, o.view.Cluster)
-			return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old)) > 0
+			return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old)) > 0 &&
+				!nlb.HasTwinInUse(id, group, o.targetGroups)
 		}
 		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) &&
 			!slices.ContainsFunc(o.services, adopted) {
@@ -211,66 +213,4 @@ func (o *orphanScan) findTargetGroups() {
 			})
 		}
 	}
-}
-
-func (o *orphanScan) findGroupsAndRules() {
-	// Rules sort before the groups that they may refer to.
-	defer o.sortFrom(len(o.found))
-	// gone holds, by load balancer name, what tells that load balancer's rules.
-	gone := map[string]securitygroup.Need{}
-	// madeFor names the load balancer of an orphaned group, where the group tells.
-	madeFor := map[string]string{}
-	for _, group := range o.groups {
-		for _, description := range group.Rules {
-			owner := securitygroup.NamedOwner(description)
-			if owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
-				gone[owner] = securitygroup.Need{Owner: owner}
-			}
-		}
-		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) &&
-			!o.isWanted(group) {
-			o.found = append(o.found, Orphan{
-				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove(),
-			})
-			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
-		}
-	}
-	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
-	for _, owner := range slices.Sorted(maps.Keys(gone)) {
-		need := gone[owner]
-		need.Cluster = o.view.Cluster
-		// A rule's description names no cluster, so only this cluster's nodes' groups count.
-		mentioning := o.groups.Mentioning(need)
-		maps.DeleteFunc(mentioning, func(id string, group *securitygroup.Group) bool {
-			return need.OwnGroup == "" && !o.view.Cluster.Includes(group.Tags) && !roster.HasGroup(id)
-		})
-		for _, step := range need.CloseUnused(o.groups, o.claims.Current()) {
-			release := step.Operation.(plan.Call[securitygroup.Release]).Input
-			orphan := Orphan{
-				Kind:    OrphanNodeRules,
-				Name:    release.GroupID,
-				MadeFor: cmp.Or(madeFor[owner], owner),
-				steps:   plan.Plan{step},
-			}
-			for _, change := range step.Changes {
-				orphan.Rules = append(orphan.Rules, change.Old)
-			}
-			if mentioning[release.GroupID] != nil {
-				o.found = append(o.found, orphan)
-			}
-		}
-	}
-}
-
-// isWanted reports whether a Service lists the group, or may be about to attach it.
-func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
-	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
-		s := o.parse(service)
-		// With the wrong --cluster-name only the prefix would match.
-		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
-			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
-			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster),
-				o.view.ClusterName).Name ||
-			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // firstNodePort starts Kubernetes's default range.
@@ -35,11 +33,6 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 		service, guessed := manifest.DeepCopy(), false
 		if live, err := i.kube.Services.Services(service.Namespace).Get(service.Name); err == nil {
 			inherit(service, live)
-			// An NLB with no record passes for inherited, and keeps its tags.
-			// A running controller would see this edit happen.
-			if s := i.parse(service); s.Kind == spec.Network && !maps.Equal(s.Tags, i.parse(live).Tags) {
-				i.reconciler.AssumeWatched(service)
-			}
 		} else {
 			digest := sha256.Sum256([]byte(kube.KeyOf(service).String()))
 			service.UID = types.UID(fmt.Sprintf("00000000%.12x", digest))

@@ -19,9 +19,10 @@ import (
 
 // Preview is what a sync of one Service would do. Its JSON is a stable format.
 type Preview struct {
-	Service  string   `json:"service"`
-	Steps    []Step   `json:"steps"`
-	Warnings []string `json:"warnings,omitempty"`
+	Service  string         `json:"service"`
+	Steps    []Step         `json:"steps"`
+	Dormant  []DormantValue `json:"dormant,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
 	// Error is why the sync would fail. The steps are then those that follow the nodes regardless.
 	Error string `json:"error,omitempty"`
 }
@@ -96,6 +97,9 @@ func (i *Inspector) previewWithin(ctx context.Context, service *v1.Service, with
 		preview.Steps = append(preview.Steps, publish(step, decision.Targets))
 	}
 	if within == scope.Ensure {
+		preview.Dormant = dormantValues(decision.Wanted)
+	}
+	if within == scope.Ensure || decision.Wanted.HandedOver() && within == scope.Targets {
 		for _, warning := range slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal)) {
 			preview.Warnings = append(preview.Warnings, warning.Message)
 		}

@@ -112,7 +112,7 @@ func newModel(r *rig, seed int) *model {
 	m.addForeignResources()
 
 	config := &m.config.LoadBalancer
-	config.Profile = pick(random, cloudconfig.ProfileCompatible, cloudconfig.ProfileFull)
+	config.Profile = pick(random, cloudconfig.ProfileUnset, cloudconfig.ProfileCompatible, cloudconfig.ProfileFull)
 	config.SharedProbe, config.ManagedNLBSecurityGroups = m.chance(0.4), m.chance(0.3)
 	if m.chance(0.2) {
 		config.ClassicSecurityGroup = m.foreign[0].ID

@@ -109,12 +109,13 @@ func (m *model) mends(name string) []serviceEdit {
 	for _, key := range []string{
 		"disable-nlb-sg", "security-group-prefix-lists", "extra-security-groups", "proxy-protocol",
 		"proxy-protocol-per-target-group", "target-group-attributes", "target-group-attributes.80", "ssl-cert",
+		"security-groups",
 	} {
 		mends = append(mends, unannotate(key))
 	}
 	onePort := ports(tcp(80, 32000+int32(slices.Index(serviceNames, name))))
 	liveAddressType := annotate("ip-address-type", string(m.nlb(name).IPAddressType))
-	return append(mends, onePort, families(), liveAddressType, fullProfile)
+	return append(mends, onePort, families(), liveAddressType, sources(), fullProfile)
 }
 
 // settled returns what is still to be done for any Service.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
 const (
@@ -27,6 +29,10 @@ func (m *model) step() {
 	case roll < 76:
 		m.nodeStep()
 	case roll < 81:
+		if m.config.LoadBalancer.Profile == cloudconfig.ProfileCompatible && m.chance(0.5) {
+			m.say("the load balancers are inherited from now on")
+			m.config.LoadBalancer.Profile = cloudconfig.ProfileUnset
+		}
 		m.restart()
 	case roll < 88:
 		share := pick(m.random, 0, 0, 0.05, 0.2)

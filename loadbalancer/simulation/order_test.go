@@ -32,11 +32,11 @@ func TestRulesFollowClientIPPreservationAsItIs(t *testing.T) {
 				simulate(t, denied+" denied/to "+edit[1]+"/"+where, func(r *rig) {
 					subnet, group := r.aws.PublicSubnets[0], r.aws.NodeSecurityGroup
 					peers := map[string]string{"true": office, "false": r.subnetCIDR(subnet)}
-					first := preserve(edit[0])
-					if edit[0] == "true" {
-						first = together()
+					r.provide("web", asNLBWithoutGroup, ownHealthPort, sources(office), subnets(subnet))
+					if edit[0] == "false" {
+						r.editService("web", preserve("false"))
+						r.quiet()
 					}
-					r.provide("web", asNLBWithoutGroup, ownHealthPort, sources(office), subnets(subnet), first)
 					attribute := func() string { return r.nlb("web").TargetGroups[0].Attributes[key] }
 					carriesTraffic := func(group string) condition {
 						return func() error { return r.admits(group, nodePort, peers[attribute()])() }

@@ -51,7 +51,12 @@ func (w *writer) writeClassic(ctx context.Context, operation plan.Operation) err
 	case plan.Call[elb.ConfigureHealthCheckInput]:
 		return send(ctx, api.ConfigureHealthCheck, call.Input)
 	case plan.Call[elb.ModifyLoadBalancerAttributesInput]:
-		return send(ctx, api.ModifyLoadBalancerAttributes, call.Input)
+		draining := call.Input.LoadBalancerAttributes.ConnectionDraining
+		return w.changed(send(ctx, api.ModifyLoadBalancerAttributes, call.Input), func(lb *balancer.LoadBalancer) {
+			if draining != nil {
+				lb.DrainingTurnedOn = draining.Enabled
+			}
+		})
 	}
 	return errOtherAPI
 }

@@ -20,12 +20,16 @@ type LoadBalancer struct {
 	Internal bool
 	// ARN is an NLB's.
 	ARN string
+	// DrainingTurnedOn says that this process has turned a Classic load balancer's connection draining on.
+	DrainingTurnedOn bool
 	// Failure is why AWS could not set the load balancer up, if it could not.
 	Failure string
 	// Provisional says that it was read too soon to show the last leader's writes.
 	Provisional bool
 
 	SubnetIDs, GroupIDs []string
+	// ElasticIPs are the allocation IDs by zone.
+	ElasticIPs map[string]string
 	// TargetGroups can outlive the load balancer.
 	TargetGroups targets.Groups
 }
@@ -61,7 +65,8 @@ func (lb LoadBalancer) Refusal(wanted *spec.Spec) error {
 // KeepsSubnets reports whether the load balancer stays in the subnets that it has, whatever the Service lists.
 func (lb LoadBalancer) KeepsSubnets(wanted *spec.Spec) bool {
 	hasAddresses := len(wanted.ElasticIPs)+len(wanted.PrivateAddresses) > 0
-	return lb.Exists && wanted.Kind == spec.Network && (!wanted.Full || (hasAddresses && len(wanted.Subnets) == 0))
+	return lb.Exists && wanted.Kind == spec.Network &&
+		(!wanted.FollowsSubnets || (hasAddresses && len(wanted.Subnets) == 0))
 }
 
 // DiscoversSubnets reports whether the load balancer's subnets are chosen from the VPC's.

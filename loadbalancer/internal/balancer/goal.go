@@ -30,6 +30,8 @@ type Goal struct {
 	// Subnets are the wanted ones, and Moves the way there for a load balancer that exists.
 	Subnets subnets.Subnets
 	Moves   []subnets.Stage
+	// ElasticIPsByZone pairs the Spec's with Subnets.
+	ElasticIPsByZone map[string]string
 	// GroupRefs are the security groups to attach, the primary one first.
 	GroupRefs []string
 	// ByAddress says that nodes admit the load balancer's clients by their addresses.
@@ -66,8 +68,8 @@ type Steps struct {
 	Plan plan.Plan
 	// Path names those of the steps that old security group rules must outlast.
 	Path securitygroup.Path
-	// Incomplete says that some setting had to be left out.
-	Incomplete bool
+	// Unread counts the values that had to be left out, as IAM hides what AWS has.
+	Unread int
 }
 
 // MoveStep describes one stage of a change of subnets.

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
 
@@ -18,6 +17,8 @@ type Observed struct {
 	// Remains is, for a deletion, what is left of each kind. Namesake says that someone else's has the same name.
 	Remains  []LoadBalancer
 	Namesake bool
+	// UnlistedGroups are, for a deletion, the recorded security groups that EC2 does not list, or not yet.
+	UnlistedGroups []*securitygroup.Group
 
 	SecurityGroups securitygroup.Groups
 	Subnets        subnets.Subnets
@@ -68,22 +69,3 @@ func (o Observed) KnowsVPC() bool { return !(o.Stale | o.Failed).Has(VPC) }
 
 // OwnSubnets returns the subnets that the load balancer is in.
 func (o Observed) OwnSubnets() subnets.Subnets { return o.Subnets.Only(o.SubnetIDs) }
-
-// Reading returns the Service as the incumbent read its loosely spelt values, if the load balancer was made from that.
-func (o Observed) Reading(wanted *spec.Spec) *spec.Spec {
-	literal := wanted.AsWritten
-	switch {
-	case literal == nil || !o.Exists:
-		return wanted
-	case o.Kind != wanted.Kind && o.Kind == literal.Kind:
-		return literal
-	case o.Settings == nil || literal.Kind != wanted.Kind || len(literal.Problems) > 0:
-		return wanted
-	}
-	for i, listener := range literal.Listeners {
-		if i < len(wanted.Listeners) && o.Settings.Serves(listener) && !o.Settings.Serves(wanted.Listeners[i]) {
-			return literal
-		}
-	}
-	return wanted
-}

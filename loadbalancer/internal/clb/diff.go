@@ -34,7 +34,7 @@ func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balan
 	if !goal.Current.Exists {
 		create := d.create().Requiring(d.admission)
 		enableProxy, _ := d.diffProxyProtocol()
-		settings := slices.Concat(enableProxy, d.diffTLSPolicy(nil), healthCheck, d.diffAttributes(), register)
+		settings := slices.Concat(enableProxy, d.diffTLSPolicy(nil), healthCheck, d.diffAttributes(false), register)
 		return balancer.Steps{Plan: append(create, settings.Requiring(create)...)}, nil
 	}
 
@@ -48,7 +48,7 @@ func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balan
 	disableProxy.Requiring(listeners)
 	return balancer.Steps{
 		Plan: slices.Concat(d.moveSubnets(), attach, makeWay, listeners, enableProxy, disableProxy, tlsPolicy,
-			healthCheck, d.diffAttributes(), register, deregister, stale, d.diffTags()),
+			healthCheck, d.diffAttributes(len(deregister) > 0), register, deregister, stale, d.diffTags()),
 		Path: securitygroup.Path{Groups: attach, Listeners: slices.Concat(makeWay, listeners, stale)},
 	}, nil
 }

@@ -48,23 +48,27 @@ func (d differ) diffHealthCheck() plan.Plan {
 	return plan.IfChanged("health check", changes.Since(d.Current.Exists), input)
 }
 
-func (d differ) diffAttributes() plan.Plan {
+func (d differ) diffAttributes(deregisters bool) plan.Plan {
 	have, want := settingsOf(d.have.Attributes), d.Classic
 	drainingTimeout := record.Resolve(d.Ledger, "draining-timeout", want.DrainingTimeout, defaultDrainingTimeout)
 	emitInterval := record.Resolve(d.Ledger, "emit-interval", want.AccessLog.Interval, defaultEmitInterval)
 	want.IdleTimeout = cmp.Or(want.IdleTimeout, defaultIdleTimeout)
 	want.DrainingTimeout = cmp.Or(drainingTimeout, have.DrainingTimeout)
 	want.AccessLog.Interval = cmp.Or(emitInterval, have.AccessLog.Interval, defaultEmitInterval)
+	drains := d.wantsDraining(*have.Draining, deregisters)
 	attributes := &elbtypes.LoadBalancerAttributes{
 		CrossZoneLoadBalancing: &elbtypes.CrossZoneLoadBalancing{Enabled: want.CrossZone},
 		ConnectionSettings:     &elbtypes.ConnectionSettings{IdleTimeout: &want.IdleTimeout},
-		ConnectionDraining:     &elbtypes.ConnectionDraining{Enabled: want.Draining, Timeout: &want.DrainingTimeout},
 		AccessLog:              &elbtypes.AccessLog{Enabled: want.AccessLog.Enabled},
+	}
+	// The targets lane may be turning it on, so it is not sent unchanged.
+	if drains != *have.Draining || want.DrainingTimeout != have.DrainingTimeout {
+		attributes.ConnectionDraining = &elbtypes.ConnectionDraining{Enabled: drains, Timeout: &want.DrainingTimeout}
 	}
 	var changes plan.Changes
 	plan.Compare(&changes, "cross-zone", have.CrossZone, want.CrossZone)
 	plan.Compare(&changes, "idle timeout", have.IdleTimeout, want.IdleTimeout)
-	plan.Compare(&changes, "draining", have.Draining, want.Draining)
+	plan.Compare(&changes, "draining", *have.Draining, drains)
 	plan.Compare(&changes, "draining timeout", have.DrainingTimeout, want.DrainingTimeout)
 	plan.Compare(&changes, "access log", have.AccessLog.Enabled, want.AccessLog.Enabled)
 	if log := want.AccessLog; log.Enabled {
@@ -81,7 +85,7 @@ func (d differ) diffAttributes() plan.Plan {
 
 // settingsOf leaves the idle timeout of a new load balancer at 0, so that its attributes are always written.
 func settingsOf(attributes *elbtypes.LoadBalancerAttributes) spec.ClassicSettings {
-	settings := spec.ClassicSettings{DrainingTimeout: defaultDrainingTimeout}
+	settings := spec.ClassicSettings{Draining: new(false), DrainingTimeout: defaultDrainingTimeout}
 	if attributes == nil {
 		return settings
 	}
@@ -92,7 +96,7 @@ func settingsOf(attributes *elbtypes.LoadBalancerAttributes) spec.ClassicSetting
 		settings.IdleTimeout = aws.ToInt32(connection.IdleTimeout)
 	}
 	if draining := attributes.ConnectionDraining; draining != nil {
-		settings.Draining = draining.Enabled
+		settings.Draining = &draining.Enabled
 		settings.DrainingTimeout = cmp.Or(aws.ToInt32(draining.Timeout), defaultDrainingTimeout)
 	}
 	if log := attributes.AccessLog; log != nil {

@@ -24,9 +24,9 @@ type Decision struct {
 	Plan plan.Plan
 	// Switchover is the steps after which traffic uses no node rules but those of Need.
 	Switchover plan.Plan
-	// Incomplete says that the plan had to leave some setting out.
-	Incomplete bool
-	Warnings   []spec.Warning
+	// Unread counts the values that the plan had to leave out, as IAM hides what AWS has.
+	Unread   int
+	Warnings []spec.Warning
 }
 
 // Decide returns the steps towards the goal. groups and claims must be from after the goal's claim was made:
@@ -35,8 +35,8 @@ func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims
 	d := &Decision{Goal: goal}
 	switch {
 	case goal.Scope == scope.Deletion:
-		d.planDeletion(groups, claims)
-	case goal.Wanted.Kind == spec.External:
+		d.planDeletion(groups.Adding(goal.Observed.UnlistedGroups), claims)
+	case goal.Wanted.Kind == spec.External && !goal.Observed.Exists:
 		return nil, cloudprovider.ImplementedElsewhere
 	case goal.Scope.TargetsOnly():
 		d.planTargets(groups, claims)
@@ -72,7 +72,12 @@ func (d *Decision) planTargets(groups securitygroup.Groups, claims securitygroup
 	if d.onlyLeaversAreAdmitted(open) {
 		deregister.Requiring(open)
 	}
-	d.Plan = slices.Concat(open, register, deregister, shut)
+	var drain plan.Plan
+	if len(deregister) > 0 {
+		// It only comes first: if it fails or hangs, the removal goes ahead.
+		drain = clb.EnableDraining(d.Observed.LoadBalancer, d.Wanted, d.Record)
+	}
+	d.Plan = slices.Concat(open, register, drain, deregister, shut)
 }
 
 // onlyLeaversAreAdmitted reports whether the targets are moving to security groups that all lack their rules.
@@ -115,7 +120,7 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 
 	d.Plan = slices.Concat(retag, admission.Steps(), steps.Plan, narrow, cleanup)
 	d.Switchover = slices.Concat(admission.Steps(), path.Steps())
-	d.Incomplete = steps.Incomplete
+	d.Unread = steps.Unread
 	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted)
 	return nil
 }

@@ -58,16 +58,14 @@ type Goal struct {
 
 // NewGoal looks up what the Service only names, and works out the node rules that it needs.
 func NewGoal(in Input) *Goal {
-	inherited := in.FirstSight && len(in.Record) == 0
 	g := &Goal{Input: in, Ledger: record.NewLedger(in.Record, false)}
 	switch {
 	case in.Scope == scope.Deletion:
-		g.Ledger.Inherited = inherited
 		g.aimAtDeletion()
 	case in.Scope.TargetsOnly():
 		g.aimAtTargets()
 	default:
-		g.Ledger.Inherited = inherited && in.Observed.Exists
+		g.startLedger()
 		g.Refusal = g.aimAtConfiguration()
 	}
 	return g
@@ -82,12 +80,9 @@ func (g *Goal) Subnets() subnets.Subnets {
 }
 
 func (g *Goal) aimAtTargets() {
-	switch {
-	case g.Wanted.Kind == spec.External:
-		g.keepHandedOverRules()
-	case !g.Observed.Exists:
+	if !g.Observed.Exists {
 		g.Lacks, g.Claim = g.Observed.Lacking(0)&balancer.Description, &securitygroup.Claim{}
-	default:
+	} else {
 		groups := g.findNodeGroups()
 		if g.Observed.KnowsVPC() {
 			g.Need = g.liveNeed(groups, g.Ledger)
@@ -101,16 +96,17 @@ func (g *Goal) aimAtTargets() {
 	}
 }
 
-// keepHandedOverRules claims the backend group's rules for an NLB whose Service now names another controller.
-func (g *Goal) keepHandedOverRules() {
-	if !g.Record.Has(record.Setting, usesBackend) {
-		g.Claim = &securitygroup.Claim{}
-		return
+// startLedger records whose the load balancer is, and what is dormant. A value that has woken stays awake
+// even if the sync is cut off.
+func (g *Goal) startLedger() {
+	inherited := g.FirstSight && len(g.Record) == 0 && g.Observed.Exists
+	g.Ledger = record.NewLedger(g.Record.Without(record.Dormant, record.DormantFor), inherited)
+	g.Ledger.Next.Add(record.Owned, g.ID.QualifiedName())
+	if g.Wanted.Profile != cloudconfig.ProfileCompatible {
+		g.Ledger.Next.Add(record.DormantFor, g.ID.Name)
 	}
-	g.Lacks = g.Observed.Lacking(0) & balancer.SecurityGroups
-	if groups := g.Observed.SecurityGroups; groups != nil {
-		g.Claim = &securitygroup.Claim{Rules: groups.RulesFrom(groups.BackendRef(g.ID.Cluster)), Backend: true}
-		g.Claim.Groups.Incomplete = true
+	for _, setting := range g.Wanted.Dormant {
+		g.Ledger.Next.Add(record.Dormant, setting.Key())
 	}
 }
 
@@ -131,8 +127,11 @@ func (g *Goal) aimAtConfiguration() error {
 		TagEdit: tags.NewEdit(g.Wanted, g.Ledger), Ledger: g.Ledger,
 	}
 	if observed.Exists && observed.Internal != g.Wanted.Internal {
-		goal.Warn(spec.EditRefused, "the load balancer is still %s: AWS cannot change its scheme. "+
-			"Create a new Service and move clients to it, or undo the edit", publicOrInternal(observed.Internal))
+		goal.Noted = append(goal.Noted, spec.Warning{
+			Reason: spec.EditRefused, LeavesOpen: g.Wanted.Internal,
+			Message: "the load balancer is still " + publicOrInternal(observed.Internal) +
+				": AWS cannot change its scheme. Create a new Service and move clients to it, or undo the edit",
+		})
 	}
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
 		return err
@@ -166,6 +165,6 @@ func (g *Goal) aimAtDeletion() {
 			g.needOf(lb, g.attachedRefs(lb), g.Ledger)
 		}
 	}
-	g.Need = g.noNeed(g.Ledger)
+	g.Need = g.noNeed()
 	g.Need.Namesake = g.Observed.Namesake
 }

@@ -27,8 +27,11 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 	case goal.Kind == spec.Classic || !goal.Current.Exists:
 	case len(attached) == 0:
 		if len(asked.Given)+len(asked.Extra) > 0 || asked.PrivateLink != "" {
-			goal.Warn(spec.EditRefused, "security group settings are not applied: an NLB made without a group "+
-				"can never get one. Create a new Service and move clients to it")
+			goal.Noted = append(goal.Noted, spec.Warning{
+				Reason: spec.EditRefused, LeavesOpen: len(asked.Given) > 0,
+				Message: "security group settings are not applied: an NLB made without a group " +
+					"can never get one. Create a new Service and move clients to it",
+			})
 		}
 		refs = nil
 	case len(refs) == 0:
@@ -42,6 +45,19 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group")
 	}
 	goal.GroupRefs = refs
+	return checkSourcesAreEnforced(goal)
+}
+
+func checkSourcesAreEnforced(goal *balancer.Goal) error {
+	if len(goal.GroupRefs) > 0 || !goal.SourcesNeedGroup() {
+		return nil
+	}
+	const message = "an NLB without a security group cannot enforce source ranges on clients whose address " +
+		"the nodes do not see; preserve client IPs and use IPv4 only, or create a Service whose NLB has a group"
+	if goal.RequiresSources || !goal.Current.Exists {
+		return errors.New(message)
+	}
+	goal.Noted = append(goal.Noted, spec.Warning{Reason: spec.IgnoredSetting, Message: message, LeavesOpen: true})
 	return nil
 }
 

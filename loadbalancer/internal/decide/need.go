@@ -18,10 +18,8 @@ const (
 )
 
 // noNeed is the need of a load balancer that is gone: it says only which rules were its.
-func (g *Goal) noNeed(ledger *record.Ledger) securitygroup.Need {
+func (g *Goal) noNeed() securitygroup.Need {
 	need := securitygroup.Need{Cluster: g.ID.Cluster, Owner: g.ID.Name}
-	// Whoever can edit a Service can edit its record, so it is never believed about a nodes' own group.
-	need.Inherited = slices.DeleteFunc(ledger.Ahead().Keys(record.InheritedSourceGroup), g.Targets.Roster.HasGroup)
 	if own := g.ownGroup(spec.Classic).Find(g.Observed.SecurityGroups, g.ID.Cluster); own != nil {
 		need.OwnGroup = own.ID
 	}
@@ -31,23 +29,18 @@ func (g *Goal) noNeed(ledger *record.Ledger) securitygroup.Need {
 // needOf returns what a load balancer with these groups needs of the nodes' groups.
 // An NLB's rules depend on its ports, and are for the caller to add.
 func (g *Goal) needOf(lb balancer.LoadBalancer, refs []string, ledger *record.Ledger) securitygroup.Need {
-	var rules securitygroup.Rules
+	need := g.noNeed()
 	if lb.Kind == spec.Classic && len(refs) > 0 {
-		rules = g.classicRules(lb, refs, ledger)
+		need.Rules = g.classicRules(lb, refs)
 	}
-	need := g.noNeed(ledger)
-	need.Rules = rules
 	need.Backend = slices.Contains(refs, g.backendRef())
-	if lb.Kind != spec.Classic {
-		need.Inherited = nil
-	}
 	if need.Backend {
 		ledger.Next.Add(record.Setting, usesBackend)
 	}
 	return need
 }
 
-func (g *Goal) classicRules(lb balancer.LoadBalancer, refs []string, ledger *record.Ledger) securitygroup.Rules {
+func (g *Goal) classicRules(lb balancer.LoadBalancer, refs []string) securitygroup.Rules {
 	groups := g.Observed.SecurityGroups
 	own := groups.Ref(g.ownGroup(spec.Classic).Name)
 	// The incumbent wrote rules from an operator's group only in place of its own.
@@ -57,13 +50,6 @@ func (g *Goal) classicRules(lb balancer.LoadBalancer, refs []string, ledger *rec
 		return replacesOwn && slices.Contains(lb.GroupIDs, id) && !g.Targets.Roster.HasGroup(id)
 	}
 	primary := groups.Primary(g.ID.Cluster, refs, mayBeInherited)
-	switch {
-	case primary == own:
-	case ledger.Old.Has(record.InheritedSourceGroup, primary) || (ledger.Inherited && mayBeInherited(primary)):
-		ledger.Next.Add(record.InheritedSourceGroup, primary)
-	default:
-		ledger.Next.Add(record.SourceGroup, primary)
-	}
 	return securitygroup.ClassicRules(g.ID.Cluster, primary, primary == own)
 }
 
@@ -75,19 +61,22 @@ func (g *Goal) wantedNetworkRules(goal *balancer.Goal) securitygroup.Rules {
 	case g.Need.Backend:
 		return securitygroup.BackendRules(g.ID.Cluster, g.backendRef(), goal.Listeners)
 	case mode == spec.InheritedNodeRules && len(goal.GroupRefs) > 0:
-		mentioning := g.Observed.SecurityGroups.Mentioning(securitygroup.Need{Owner: g.ID.Name})
-		if !g.Record.Has(record.Setting, inheritedRules) && len(mentioning) == 0 {
+		if !g.livesOnNodeRules() {
 			return nil
 		}
 		// With no target for a while, no rule would be left to tell.
 		g.Ledger.Next.Add(record.Setting, inheritedRules)
 	}
-	if len(goal.GroupRefs) == 0 && goal.IsRestricted() && slices.ContainsFunc(goal.Listeners, goal.HidesClients) {
-		goal.Warn(spec.IgnoredSetting, "source ranges cannot keep out clients whose address nodes do not see, "+
-			"as this NLB has no security group; preserve client IPs and use IPv4 only, or create a new Service")
-	}
 	goal.ByAddress = true
 	return securitygroup.NetworkRules(g.ID.Name, goal.Spec, goal.Subnets)
+}
+
+// livesOnNodeRules is for an NLB with an operator's groups, which gets no node rules if it is new.
+func (g *Goal) livesOnNodeRules() bool {
+	mentioning := g.Observed.SecurityGroups.Mentioning(securitygroup.Need{Owner: g.ID.Name})
+	// The incumbent writes them for every NLB, but one without targets has none to show for it.
+	mayBeTheIncumbents := g.Ledger.Inherited && g.Config.ManagedNLBSecurityGroups && g.Targets.Targets.Len() == 0
+	return g.Record.Has(record.Setting, inheritedRules) || len(mentioning) > 0 || mayBeTheIncumbents
 }
 
 // liveNeed returns the node rules of the load balancer as it is, not as its Service would have it.
@@ -122,7 +111,9 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 	}
 	wantsThem := wanted.Groups.NodeRules == spec.WithNodeRules &&
 		(!wanted.Groups.Backend || len(observed.GroupIDs) == 0)
-	if wantsThem && observed.Refusal(wanted) == nil {
+	// What is dormant is only presumed until it is on record.
+	isCertain := len(wanted.Dormant) == 0 || g.Record.Has(record.DormantFor, g.ID.Name)
+	if wantsThem && isCertain && observed.Refusal(wanted) == nil {
 		return securitygroup.NetworkRules(g.ID.Name, wanted, observed.OwnSubnets())
 	}
 	return rulesOn(func(group *securitygroup.Group) bool { return g.ID.Cluster.Includes(group.Tags) })

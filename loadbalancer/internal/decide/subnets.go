@@ -2,10 +2,13 @@ package decide
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
@@ -18,7 +21,7 @@ func chooseSubnets(goal *balancer.Goal, observed balancer.Observed) (err error) 
 		goal.Subnets = current
 		pinned, err := subnets.Pinned(observed.Subnets, goal.Spec.Subnets)
 		if err != nil || (len(pinned) > 0 && !sets.New(pinned.IDs()...).Equal(sets.New(current.IDs()...))) {
-			goal.Noted = append(goal.Noted, spec.NeedsFull("an edit of an NLB's annotation subnets"))
+			goal.Noted = append(goal.Noted, goal.NotApplied(spec.Setting{Description: "annotation subnets"}))
 		}
 		return nil
 	case len(goal.Spec.Subnets) > 0:
@@ -29,6 +32,7 @@ func chooseSubnets(goal *balancer.Goal, observed balancer.Observed) (err error) 
 	if err != nil {
 		return err
 	}
+	goal.ElasticIPsByZone = subnets.PairElasticIPs(goal.Subnets, goal.ElasticIPs, observed.ElasticIPs)
 	if observed.Exists {
 		planMove(goal, current)
 	}
@@ -36,10 +40,16 @@ func chooseSubnets(goal *balancer.Goal, observed balancer.Observed) (err error) 
 }
 
 func planMove(goal *balancer.Goal, current subnets.Subnets) {
-	moves, possible := subnets.Move(current, goal.Subnets)
+	var donors []string
+	for zone, address := range goal.Current.ElasticIPs {
+		if !goal.Subnets.HasZone(zone) && slices.Contains(slices.Collect(maps.Values(goal.ElasticIPsByZone)), address) {
+			donors = append(donors, zone)
+		}
+	}
+	moves, possible := subnets.Move(current, goal.Subnets, donors)
 	if !possible {
-		goal.Warn(spec.EditRefused, "the load balancer stays in %s: AWS cannot swap its only subnet. "+
-			"List a subnet of another zone as well, and drop that afterwards", current[0].ID)
+		goal.Warn(spec.EditRefused, "the load balancer stays in %s: AWS cannot swap its last subnet. "+
+			"List a subnet of another zone as well, and drop that afterwards", strings.Join(current.IDs(), ", "))
 		goal.Subnets = current
 	}
 	goal.Moves = moves
@@ -63,6 +73,7 @@ func checkSubnets(goal *balancer.Goal) error {
 func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.Subnets, error) {
 	request := subnets.Request{
 		Cluster: goal.Cluster, Internal: goal.Internal, DualStack: goal.AddressType == spec.DualStack,
+		AsIncumbent: goal.Profile == cloudconfig.ProfileCompatible,
 	}
 	if !observed.Exists {
 		return subnets.Discover(observed.Subnets, observed.Topology, request)
@@ -70,11 +81,17 @@ func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.S
 	request.Internal, request.Current = observed.Internal, observed.SubnetIDs
 	current := observed.OwnSubnets()
 	found, err := subnets.Discover(observed.Subnets, observed.Topology, request)
-	switch {
-	case err != nil:
+	if err != nil {
 		goal.Warn(spec.DoubtfulSetting, "the load balancer keeps its subnets: %v", err)
 		return current, nil
-	case goal.Kind == spec.Classic:
+	}
+	// A new zone gets a share of the clients, and without a target it could only lose them.
+	inUse := sets.New(current.Zones()...)
+	for node := range goal.Targets.Targets.Nodes() {
+		inUse.Insert(node.Zone())
+	}
+	found = slices.DeleteFunc(found, func(subnet subnets.Subnet) bool { return !inUse.Has(subnet.Zone) })
+	if goal.Kind == spec.Classic && len(found) > 0 {
 		return found, nil
 	}
 	// Leaving a subnet cuts an NLB's connections there, so discovery only adds zones.

@@ -68,6 +68,14 @@ func WantsLoadBalancer(service *v1.Service) bool {
 // HasHostname reports whether the Service's status names a load balancer.
 func HasHostname(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }
 
+// Hostname returns the first in the Service's status, or "".
+func Hostname(service *v1.Service) string {
+	if !HasHostname(service) {
+		return ""
+	}
+	return service.Status.LoadBalancer.Ingress[0].Hostname
+}
+
 // AskTheSame reports whether two copies of a Service ask for the same load balancer.
 func AskTheSame(a, b *v1.Service) bool {
 	users := func(service *v1.Service) map[string]string {

@@ -76,3 +76,9 @@ func (n *Nodes) list() ([]*v1.Node, error) {
 	}
 	return n.Lister.List(labels.Everything())
 }
+
+// HasInstance reports whether an instance is a Node's, and has the cluster's tag.
+func (n *Nodes) HasInstance(id string) bool {
+	roster, err := n.Roster()
+	return err == nil && roster.Instance(id) != nil && n.Cluster.Includes(roster.Instance(id).Tags)
+}

@@ -39,8 +39,7 @@ func (r *Record) Keys() (keys record.Record, synced bool) {
 	return r.keys, r.synced
 }
 
-// Assume takes the keys as stored, without writing them.
-func (r *Record) Assume(keys record.Record) {
+func (r *Record) remember(keys record.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.keys, r.synced = keys, true
@@ -57,7 +56,7 @@ func (r *Record) Store(ctx context.Context, service *v1.Service, keys record.Rec
 		}
 	}
 	r.annotation, r.writtenOn = text, service
-	r.Assume(keys)
+	r.remember(keys)
 	return nil
 }
 

@@ -121,8 +121,11 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 	defaults := targetGroupDefaults(group.Protocol)
 	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port),
 		want.TargetGroupAttributes, defaults)
-	rulesFollowClientIP := d.ByAddress && d.Full && resolved[spec.PreserveClientIPKey] != ""
+	rulesFollowClientIP := d.ByAddress && d.RulesFollowClientIP && resolved[spec.PreserveClientIPKey] != ""
 	have, read := d.have.GroupAttributes[group.Name]
+	if !read && group.ARN != "" && len(resolved) > 0 {
+		d.noteDenied(DescribeTargetGroupAttributes, len(resolved))
+	}
 	switch {
 	case !read && !group.InUse:
 		have = defaults
@@ -148,7 +151,8 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 func (d *differ) diffListenerAttributes(have Listener, want spec.Listener) plan.Plan {
 	current := listenerDefaults(want.Protocol)
 	resolved := record.ResolveMap(d.Ledger, record.ListenerAttribute(want.Port), want.Attributes, current)
-	if have.Unreadable {
+	if have.AttributesDenied && len(resolved) > 0 {
+		d.noteDenied(DescribeListenerAttributes, len(resolved))
 		return nil
 	}
 	maps.Copy(current, have.Attributes)

@@ -21,7 +21,8 @@ func (d *differ) diffCertificates(have Listener, wanted spec.Listener) (keepDefa
 	}
 	scope, extra := record.Certificate(wanted.Port), wanted.Certificates[1:]
 	d.Ledger.Next.Add(scope, extra...)
-	if have.Unreadable {
+	if have.CertificatesDenied {
+		d.noteDenied(DescribeListenerCertificates, len(wanted.Certificates))
 		if slices.Contains(extra, have.Certificate) {
 			keepDefault = plan.Unknown()
 		}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -33,12 +32,18 @@ func Describe(found Description) balancer.LoadBalancer {
 		Kind: spec.Network, Exists: true, Name: aws.ToString(found.LoadBalancerName),
 		ARN: aws.ToString(found.LoadBalancerArn), Hostname: aws.ToString(found.DNSName),
 		Internal: found.Scheme == elbv2types.LoadBalancerSchemeEnumInternal, GroupIDs: found.SecurityGroups,
+		ElasticIPs: map[string]string{},
 	}
 	if found.State != nil && found.State.Code == elbv2types.LoadBalancerStateEnumFailed {
 		lb.Failure = cmp.Or(aws.ToString(found.State.Reason), "no reason given")
 	}
 	for _, zone := range found.AvailabilityZones {
 		lb.SubnetIDs = append(lb.SubnetIDs, aws.ToString(zone.SubnetId))
+		for _, address := range zone.LoadBalancerAddresses {
+			if address.AllocationId != nil {
+				lb.ElasticIPs[aws.ToString(zone.ZoneName)] = *address.AllocationId
+			}
+		}
 	}
 	return lb
 }
@@ -54,10 +59,34 @@ func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescripti
 // names or the record prove them ours. arn is empty if there is no load balancer.
 func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription, old record.Record) targets.Groups {
 	// A target group can still list a load balancer that has just been deleted.
-	wasOurs := func(other string) bool { return other != arn && strings.Contains(other, "/"+id.Name+"/") }
+	wasOurs := func(other string) bool { return other != arn && id.HasARN(other) }
 	return describeGroups(id, listing, false, func(found GroupDescription) bool {
 		unused := len(found.LoadBalancerArns) == 0 || slices.ContainsFunc(found.LoadBalancerArns, wasOurs)
 		return unused && (old.Has(record.TargetGroup, *found.TargetGroupName) || id.HasNamed(describeGroup(found)))
+	})
+}
+
+// TakenNames returns the names that could be ours, of the target groups that other load balancers forward to.
+func TakenNames(id ownership.LoadBalancer, listing []GroupDescription) sets.Set[string] {
+	taken := sets.New[string]()
+	for _, found := range listing {
+		name := aws.ToString(found.TargetGroupName)
+		if id.MayHaveNamed(name) && len(found.LoadBalancerArns) > 0 &&
+			!slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) {
+			taken.Insert(name)
+		}
+	}
+	return taken
+}
+
+// HasTwinInUse reports whether the load balancer forwards to a group that is the same but for its name.
+func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []GroupDescription) bool {
+	one := describeGroup(group)
+	return slices.ContainsFunc(listing, func(found GroupDescription) bool {
+		other := describeGroup(found)
+		return slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) &&
+			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 &&
+			other.Health.Protocol == one.Health.Protocol && other.Health.Interval == one.Health.Interval
 	})
 }
 

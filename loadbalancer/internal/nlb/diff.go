@@ -28,13 +28,21 @@ type differ struct {
 	path    securitygroup.Path
 	// network is as the steps so far will leave it.
 	network network
+	// unread counts the wanted values that cannot be compared, and denied are the IAM actions that it would take.
+	unread int
+	denied []string
+}
+
+func (d *differ) noteDenied(action string, values int) {
+	d.unread += values
+	if !slices.Contains(d.denied, action) {
+		d.denied = append(d.denied, action)
+		d.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow %s", action)
+	}
 }
 
 // Diff implements balancer.Settings.
 func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
-	for _, action := range s.Denied {
-		goal.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow %s", action)
-	}
 	d := &differ{Goal: goal, have: s, admission: admission, arn: new(cmp.Or(goal.Current.ARN, goal.ID.Name))}
 	if !goal.Current.Exists {
 		d.created = d.create().Requiring(admission.Steps())
@@ -47,9 +55,9 @@ func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balan
 	attributes := d.diffAttributes().Requiring(d.created)
 	ports := d.diffPorts()
 	return balancer.Steps{
-		Plan:       slices.Concat(d.created, network, d.path.Groups, attributes, ports),
-		Path:       d.path,
-		Incomplete: len(s.Denied) > 0,
+		Plan:   slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Path:   d.path,
+		Unread: d.unread,
 	}, nil
 }
 
@@ -83,7 +91,7 @@ func (d *differ) diffPorts() plan.Plan {
 
 // diffPort fills a target group, and then points the port's listener at it.
 func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.Plan) (steps, deregister plan.Plan) {
-	if group.Name != newGroup(d.ID, want).Name {
+	if !slices.Contains(d.ID.TargetGroupNames(groupFor(want), want.Port), group.Name) {
 		d.Ledger.Next.Add(record.TargetGroup, group.Name)
 	}
 	var create plan.Plan

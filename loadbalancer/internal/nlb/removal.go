@@ -33,7 +33,7 @@ func Removal(
 ) (remove, removeGroups plan.Plan) {
 	if lb.Exists {
 		// The framework syncs no Service that is being deleted, so an edit that lifts the protection is applied here.
-		turnedOff := wanted.Protection == spec.ProtectionOff && wanted.Full
+		turnedOff := wanted.Protection == spec.ProtectionOff
 		dropped := wanted.Protection != spec.ProtectionOn &&
 			ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
 		remove = Delete(id.Name, DeleteLoadBalancer{lb.ARN, turnedOff || dropped})

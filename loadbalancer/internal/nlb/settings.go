@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -17,6 +18,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
+// Reads that the incumbent's IAM policy lacks.
+const (
+	DescribeTargetGroupAttributes = "elasticloadbalancing:DescribeTargetGroupAttributes"
+	DescribeListenerAttributes    = "elasticloadbalancing:DescribeListenerAttributes"
+	DescribeListenerCertificates  = "elasticloadbalancing:DescribeListenerCertificates"
+)
+
 // Settings implements balancer.Settings. The zero value is a load balancer that does not exist.
 type Settings struct {
 	Description Description
@@ -25,8 +33,9 @@ type Settings struct {
 	// GroupAttributes are by target group name, and Tags by ARN. Both are absent where they were not read.
 	GroupAttributes map[string]spec.Attributes
 	Tags            map[string]awsapi.Tags
-	// Denied are the IAM actions that reading some wanted setting would take.
-	Denied []string
+	// TakenNames are those of target groups that another load balancer holds, as one that was left behind
+	// by an earlier Service of the same name.
+	TakenNames sets.Set[string]
 }
 
 // Listener is one port of an NLB.
@@ -37,10 +46,10 @@ type Listener struct {
 	Group                        targets.Group
 	Certificate, TLSPolicy, ALPN string
 
-	// These are read only if the Service sets them or has. Unreadable says that IAM then denied it.
-	ExtraCertificates []string
-	Attributes        spec.Attributes
-	Unreadable        bool
+	// These are read only if the Service sets them or has. IAM may deny either read.
+	ExtraCertificates                    []string
+	Attributes                           spec.Attributes
+	CertificatesDenied, AttributesDenied bool
 }
 
 // DescribeListeners returns the listeners in an answer to DescribeListeners, by port.
@@ -81,10 +90,17 @@ func (s Settings) Serves(want spec.Listener) bool {
 func (s Settings) GroupFor(
 	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, old record.Record,
 ) targets.Group {
-	group := newGroup(id, want)
-	have := s.Listeners[want.Port].Group
-	if have.Name != "" && !needsReplacing(have, want, old) {
+	group, have := groupFor(want), s.Listeners[want.Port].Group
+	names := id.TargetGroupNames(group, want.Port)
+	usual, unique := names[0], names[1]
+	_, hasUnique := existing.Named(unique)
+	switch {
+	case have.Name != "" && !needsReplacing(have, want, old):
 		group.Name = have.Name
+	case hasUnique || s.TakenNames.Has(usual):
+		group.Name = unique
+	default:
+		group.Name = usual
 	}
 	if found, exists := existing.Named(group.Name); exists {
 		return found

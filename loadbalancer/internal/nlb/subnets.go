@@ -2,6 +2,7 @@ package nlb
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,7 +27,7 @@ func (d *differ) diffSubnets() plan.Plan {
 	return steps
 }
 
-// mappings keeps the addresses that subnets have, and gives new subnets theirs by position.
+// mappings keeps the addresses that subnets have, and gives new subnets theirs.
 func (d *differ) mappings(subnetIDs []string) []elbv2types.SubnetMapping {
 	zones := d.have.Description.AvailabilityZones
 	var mappings []elbv2types.SubnetMapping
@@ -38,14 +39,27 @@ func (d *differ) mappings(subnetIDs []string) []elbv2types.SubnetMapping {
 			mappings = append(mappings, d.keptMapping(zones[i]))
 			continue
 		}
-		position := slices.Index(d.Subnets.IDs(), id)
-		mappings = append(mappings, elbv2types.SubnetMapping{
-			SubnetId:           &id,
-			AllocationId:       at(d.ElasticIPs, position),
-			PrivateIPv4Address: at(d.PrivateAddresses, position),
-		})
+		mappings = append(mappings, d.newMapping(id))
 	}
 	return mappings
+}
+
+func (d *differ) newMapping(subnetID string) elbv2types.SubnetMapping {
+	mapping := elbv2types.SubnetMapping{SubnetId: &subnetID}
+	position := slices.Index(d.Subnets.IDs(), subnetID)
+	subnet := d.Subnets[position]
+	if address, has := d.ElasticIPsByZone[subnet.Zone]; has {
+		mapping.AllocationId = &address
+	}
+	// A private address can only be in one subnet. If none is in this one, AWS names the one at its position.
+	isInside := func(address string) bool { return subnet.CIDR.Contains(netip.MustParseAddr(address)) }
+	if inside := slices.IndexFunc(d.PrivateAddresses, isInside); inside >= 0 {
+		position = inside
+	}
+	if position < len(d.PrivateAddresses) {
+		mapping.PrivateIPv4Address = &d.PrivateAddresses[position]
+	}
+	return mapping
 }
 
 func (d *differ) keptMapping(zone elbv2types.AvailabilityZone) elbv2types.SubnetMapping {
@@ -60,13 +74,6 @@ func (d *differ) keptMapping(zone elbv2types.AvailabilityZone) elbv2types.Subnet
 		}
 	}
 	return mapping
-}
-
-func at(list []string, position int) *string {
-	if position < 0 || position >= len(list) {
-		return nil
-	}
-	return &list[position]
 }
 
 // checkAddresses warns when the subnets that stay lack the addresses that the Service lists.

@@ -9,7 +9,6 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -29,12 +28,11 @@ func onGroup[Input any](group targets.Group, input Input) OnGroup[Input] {
 
 func arnOrName(group targets.Group) *string { return new(cmp.Or(group.ARN, group.Name)) }
 
-func newGroup(id ownership.LoadBalancer, want spec.Listener) targets.Group {
-	group := targets.Group{
+// groupFor returns a listener's target group, without a name.
+func groupFor(want spec.Listener) targets.Group {
+	return targets.Group{
 		Kind: spec.Network, Port: want.NodePort, Protocol: want.Backend, IPv6: want.IPv6, Health: want.Health,
 	}
-	group.Name = id.TargetGroupName(group, want.Port)
-	return group
 }
 
 // needsReplacing reports a difference that no call can edit.

@@ -2,9 +2,11 @@ package observe
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -19,15 +21,16 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 		// It was deleted behind our back, and has left target groups.
 		observed, found, err = o.read(ctx, request, search{unusedGroups: true})
 	}
-	wanted := observed.Reading(request.Wanted)
-	if err != nil || observed.Refusal(wanted) != nil {
+	readings := request.readings(observed)
+	canBeApplied := func(reading *spec.Spec) bool { return observed.Refusal(reading) == nil }
+	if err != nil || !slices.ContainsFunc(readings, canBeApplied) {
 		return observed, err
 	}
 	observed.MayLackRecent = look.listed
-	if wanted.Kind == spec.Classic {
+	if observed.Kind == spec.Classic {
 		observed.Settings, err = o.readClassicSettings(ctx, found)
 	} else {
-		observed.Settings, err = o.readNetworkSettings(ctx, request, wanted, found)
+		observed.Settings, err = o.readNetworkSettings(ctx, request, readings, found)
 	}
 	if err != nil {
 		return observed, err
@@ -38,7 +41,17 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	} else if request.Scope == scope.DriftCheck {
 		maxAge = min(driftMaxAge, request.DriftInterval/2)
 	}
-	return o.withVPC(ctx, observed, maxAge, observed.DiscoversSubnets(wanted))
+	return o.withVPC(ctx, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+}
+
+// readings returns the Service as it applies, and also whole if it is yet to be worked out what is dormant.
+func (r Request) readings(observed balancer.Observed) []*spec.Spec {
+	name := r.Memory.id.Name
+	wanted := observed.Reading(r.Asked, name, r.Record)
+	if len(wanted.Dormant) == 0 || r.Record.Has(record.DormantFor, name) {
+		return []*spec.Spec{wanted}
+	}
+	return []*spec.Spec{wanted, observed.ReadingWith(r.Asked, func(spec.Setting) bool { return false })}
 }
 
 // readRemains finds what a Service has of both kinds, whatever its annotations and ports now say.
@@ -48,6 +61,10 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 	o.awaitTrust(&request.Memory.failures)
 	request.Memory.listingIsStale.Store(true)
 	observed.At = o.clock.Now()
+	recent := request.Record.StillNew(observed.At)
+	if observed.UnlistedGroups, err = o.findUnlistedGroups(ctx, recent); err != nil {
+		return observed, err
+	}
 	if observed.SecurityGroups, err = o.readSecurityGroups(ctx, readNow); err != nil {
 		return observed, err
 	}
@@ -59,7 +76,7 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 		case err != nil:
 			return observed, err
 		default:
-			observed.Remains = append(observed.Remains, found.LoadBalancer)
+			observed.Remains = append(observed.Remains, withUnlisted(request.Memory.id, found, recent))
 		}
 	}
 	return observed, nil

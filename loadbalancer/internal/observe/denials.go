@@ -13,11 +13,8 @@ const askAgainAfter = 10 * time.Minute
 
 // IAM actions that the incumbent's policy lacks.
 const (
-	describeTags                  = "elasticloadbalancing:DescribeTags"
-	describeInstanceHealth        = "elasticloadbalancing:DescribeInstanceHealth"
-	describeTargetGroupAttributes = "elasticloadbalancing:DescribeTargetGroupAttributes"
-	describeListenerAttributes    = "elasticloadbalancing:DescribeListenerAttributes"
-	describeListenerCertificates  = "elasticloadbalancing:DescribeListenerCertificates"
+	describeTags           = "elasticloadbalancing:DescribeTags"
+	describeInstanceHealth = "elasticloadbalancing:DescribeInstanceHealth"
 )
 
 // NoteDenial logs, once for each IAM action, that the controller goes on without it.

@@ -37,6 +37,9 @@ type described struct {
 	network nlb.Description
 	// tags is nil if IAM does not allow reading them.
 	tags awsapi.Tags
+	// listedGroups is the region's target groups, if groupsAreListed.
+	listedGroups    []nlb.GroupDescription
+	groupsAreListed bool
 }
 
 // Find returns the load balancer that exists, of either kind, and remembers nothing.
@@ -48,7 +51,7 @@ func (o *Observer) Find(ctx context.Context, request Request) (balancer.LoadBala
 // locate returns the load balancer that exists, of either kind, or else the absence of the wanted one.
 func (o *Observer) locate(ctx context.Context, request Request, look search) (described, error) {
 	first, second := spec.Classic, spec.Network
-	if request.Wanted.Kind == spec.Network {
+	if request.Asked.Kind != spec.Classic {
 		first, second = second, first
 	}
 	found, err := o.find(ctx, request, first, look)
@@ -65,22 +68,18 @@ func (o *Observer) locate(ctx context.Context, request Request, look search) (de
 	return found, nil
 }
 
-func (o *Observer) find(ctx context.Context, request Request, kind spec.Kind, look search) (described, error) {
+func (o *Observer) find(
+	ctx context.Context, request Request, kind spec.Kind, look search,
+) (found described, err error) {
 	if kind == spec.Classic {
-		return o.findClassic(ctx, request.Memory.id, look)
+		found, err = o.findClassic(ctx, request.Memory.id, look)
+	} else {
+		found, err = o.findNetwork(ctx, request.Memory.id, request.Record, look)
 	}
-	return o.findNetwork(ctx, request.Memory.id, request.Record, look)
-}
-
-// checkOwner returns a ForeignError for a load balancer with our name that is elsewhere, or another cluster's.
-func checkOwner(id ownership.LoadBalancer, vpcID *string, tags awsapi.Tags) error {
-	switch {
-	case aws.ToString(vpcID) != id.Cluster.VPCID:
-		return ownership.ForeignError{Name: id.Name, Why: "is in " + aws.ToString(vpcID)}
-	case id.Cluster.IsForeign(tags):
-		return ownership.ForeignError{Name: id.Name, Why: "is tagged for another cluster"}
+	if err == nil && found.Exists && found.tags == nil {
+		err = o.checkOwnerWithoutTags(ctx, request, found)
 	}
-	return nil
+	return found, err
 }
 
 // Listing is the load balancers of one kind.

@@ -26,6 +26,8 @@ type Memory struct {
 	inheritedAt     time.Time
 	// listingIsStale says that the listings shared at start-up may be out of date for this load balancer.
 	listingIsStale atomic.Bool
+	// proved says that it has been shown to be this cluster's, although IAM hides its tags.
+	proved atomic.Bool
 
 	mu      sync.Mutex
 	members map[string]*cache[targets.Members]

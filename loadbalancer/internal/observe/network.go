@@ -78,6 +78,7 @@ func (o *Observer) findNetwork(
 	case look.listed && !found.Exists:
 	case look.listed || look.unusedGroups:
 		groups, err = o.targetGroups.get(ctx, o.maxAge(look), o.ListTargetGroups)
+		found.listedGroups, found.groupsAreListed = groups, true
 	case found.Exists:
 		groups, err = o.listTargetGroupsOf(ctx, &found.ARN)
 	}

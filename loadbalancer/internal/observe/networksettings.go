@@ -11,6 +11,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
@@ -25,7 +26,7 @@ type settingsReader struct {
 
 // readNetworkSettings reads only what the Service sets or has set.
 func (o *Observer) readNetworkSettings(
-	ctx context.Context, request Request, wanted *spec.Spec, found described,
+	ctx context.Context, request Request, readings []*spec.Spec, found described,
 ) (balancer.Settings, error) {
 	r := settingsReader{Observer: o, old: request.Record}
 	r.Description, r.GroupAttributes = found.network, map[string]spec.Attributes{}
@@ -34,7 +35,14 @@ func (o *Observer) readNetworkSettings(
 			return nil, err
 		}
 	}
-	for _, want := range wanted.Listeners {
+	var listeners []spec.Listener
+	for _, reading := range readings {
+		listeners = append(listeners, reading.Listeners...)
+	}
+	if err := r.readTakenNames(ctx, request.Memory.id, listeners, found); err != nil {
+		return nil, err
+	}
+	for _, want := range listeners {
 		group := r.GroupFor(request.Memory.id, want, found.TargetGroups, r.old)
 		if err := r.readGroupAttributes(ctx, want, group); err != nil {
 			return nil, err
@@ -43,7 +51,7 @@ func (o *Observer) readNetworkSettings(
 			return nil, err
 		}
 	}
-	if len(wanted.Tags)+len(r.old.Keys(record.Tag)) == 0 {
+	if len(readings[0].Tags)+len(r.old.Keys(record.Tag)) == 0 {
 		return r.Settings, nil
 	}
 	var arns []string
@@ -53,6 +61,18 @@ func (o *Observer) readNetworkSettings(
 	var err error
 	r.Tags, err = o.NetworkTags(ctx, arns)
 	return r.Settings, err
+}
+
+// readTakenNames lists the region's target groups before one is made: ELB would hand out another's for its name.
+func (r *settingsReader) readTakenNames(
+	ctx context.Context, id ownership.LoadBalancer, listeners []spec.Listener, found described,
+) (err error) {
+	lacksGroup := func(want spec.Listener) bool { return r.GroupFor(id, want, found.TargetGroups, r.old).ARN == "" }
+	if !found.groupsAreListed && slices.ContainsFunc(listeners, lacksGroup) {
+		found.listedGroups, err = r.targetGroups.get(ctx, readNow, r.ListTargetGroups)
+	}
+	r.TakenNames = nlb.TakenNames(id, found.listedGroups)
+	return err
 }
 
 func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) error {
@@ -72,21 +92,17 @@ func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) 
 	return nil
 }
 
-// ifSet makes a read if the Service sets some keys of the scope, or has. It notes a denial, since the
-// Service asks for what cannot then be checked.
+// ifSet makes a read if the Service sets some keys of the scope, or has.
 func (r *settingsReader) ifSet(keys int, kind record.Scope, action string, read func() error) (denied bool, err error) {
 	if keys+len(r.old.Keys(kind)) == 0 {
 		return false, nil
 	}
 	allowed, err := r.ifAllowed(action, "settings of some Services", read)
-	if !allowed && !slices.Contains(r.Denied, action) {
-		r.Denied = append(r.Denied, action)
-	}
 	return !allowed, err
 }
 
 func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.Listener, group targets.Group) error {
-	if group.ARN == "" {
+	if group.ARN == "" || r.GroupAttributes[group.Name] != nil {
 		return nil
 	}
 	read := func() error {
@@ -98,7 +114,7 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 		return err
 	}
 	kind := record.TargetGroupAttribute(want.Port)
-	_, err := r.ifSet(len(want.TargetGroupAttributes), kind, describeTargetGroupAttributes, read)
+	_, err := r.ifSet(len(want.TargetGroupAttributes), kind, nlb.DescribeTargetGroupAttributes, read)
 	return err
 }
 
@@ -107,13 +123,11 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 	if !exists {
 		return nil
 	}
-	l.Unreadable, err = r.ifSet(len(want.Attributes), record.ListenerAttribute(want.Port), describeListenerAttributes,
-		func() error { return r.readListenerAttributes(ctx, &l) })
+	l.AttributesDenied, err = r.ifSet(len(want.Attributes), record.ListenerAttribute(want.Port),
+		nlb.DescribeListenerAttributes, func() error { return r.readListenerAttributes(ctx, &l) })
 	if err == nil && l.Protocol == spec.TLS && want.Protocol == spec.TLS {
-		var denied bool
-		denied, err = r.ifSet(len(want.Certificates)-1, record.Certificate(want.Port), describeListenerCertificates,
-			func() error { return r.readCertificates(ctx, &l) })
-		l.Unreadable = l.Unreadable || denied
+		l.CertificatesDenied, err = r.ifSet(len(want.Certificates)-1, record.Certificate(want.Port),
+			nlb.DescribeListenerCertificates, func() error { return r.readCertificates(ctx, &l) })
 	}
 	r.Listeners[want.Port] = l
 	return err
@@ -133,6 +147,7 @@ func (r *settingsReader) readCertificates(ctx context.Context, l *nlb.Listener) 
 		func(page *elbv2.DescribeListenerCertificatesOutput) []elbv2types.Certificate {
 			return page.Certificates
 		})
+	l.ExtraCertificates = nil
 	for _, certificate := range found {
 		if !aws.ToBool(certificate.IsDefault) {
 			l.ExtraCertificates = append(l.ExtraCertificates, aws.ToString(certificate.CertificateArn))

@@ -78,10 +78,13 @@ func (o *Observer) AskByName() { o.askByName = true }
 type Request struct {
 	Scope  scope.Scope
 	Memory *Memory
-	Wanted *spec.Spec
+	// Asked is the Service with nothing dormant.
+	Asked  *spec.Spec
 	Record record.Record
-	// HasHostname says that a load balancer has been made for the Service.
-	HasHostname bool
+	// Hostname is the one in the Service's status, or "".
+	Hostname string
+	// IsNodeInstance reports whether an instance is a Node's, and has the cluster's tag.
+	IsNodeInstance func(id string) bool
 	// Settled says that the last sync left no target group without a listener.
 	Settled       bool
 	DriftInterval time.Duration
@@ -94,7 +97,7 @@ func (o *Observer) Observe(ctx context.Context, request Request) (balancer.Obser
 	switch {
 	case request.Scope == scope.Deletion:
 		return o.readRemains(ctx, request)
-	case request.Wanted.HandedOver():
+	case request.Asked.HandedOver() && !request.Memory.id.MayExist(request.Record, request.Hostname):
 		return o.withLastVPC(balancer.Observed{}), nil
 	case !request.Scope.TargetsOnly():
 		return o.readConfiguration(ctx, request)
@@ -106,7 +109,7 @@ func (o *Observer) Observe(ctx context.Context, request Request) (balancer.Obser
 	return o.withLastVPC(observed), err
 }
 
-func (r Request) mayUseListing() bool { return r.HasHostname && !r.Memory.listingIsStale.Load() }
+func (r Request) mayUseListing() bool { return r.Hostname != "" && !r.Memory.listingIsStale.Load() }
 
 // Recall returns what is remembered, without any call, and whether the load balancer is.
 func (o *Observer) Recall(memory *Memory) (balancer.Observed, bool) {

@@ -76,18 +76,23 @@ func (o *Observer) readSecurityGroups(ctx context.Context, maxAge time.Duration)
 	var began time.Time
 	groups, err := o.securityGroups.get(ctx, maxAge, func(ctx context.Context) (securitygroup.Groups, error) {
 		began = o.clock.Now()
-		input := &ec2.DescribeSecurityGroupsInput{Filters: o.inVPC(), MaxResults: aws.Int32(1000)}
-		found, err := awsapi.Collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(o.aws.EC2, input),
-			func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
+		found, err := o.listSecurityGroups(ctx, o.inVPC()...)
 		if err == nil && len(found) == 0 {
 			err = fmt.Errorf("EC2 lists no security group in %s, which cannot be", o.cluster.VPCID)
 		}
-		return securitygroup.Describe(found), err
+		return found, err
 	})
 	if err == nil && !began.IsZero() {
 		o.unseenGroupWrites.noteRead(began)
 	}
 	return groups, err
+}
+
+func (o *Observer) listSecurityGroups(ctx context.Context, filters ...ec2types.Filter) (securitygroup.Groups, error) {
+	input := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: aws.Int32(1000)}
+	found, err := awsapi.Collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(o.aws.EC2, input),
+		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
+	return securitygroup.Describe(found), err
 }
 
 // ReadSubnets returns the VPC's subnets and topology as they are now.

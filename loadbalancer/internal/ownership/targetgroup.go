@@ -19,16 +19,18 @@ const digestBytes = 5
 // nameRecipe is the input of a target group name's digest, on either side of the Service port.
 type nameRecipe struct{ before, after string }
 
-func (lb LoadBalancer) recipe(group targets.Group) nameRecipe {
+// recipes returns the incumbent's, which a later Service of the same name shares, and one that it does not.
+func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
 	targetType := "instance"
 	if group.IPv6 {
 		targetType += "ipv6"
 	}
 	health := string(group.Health.Protocol) + strconv.Itoa(int(group.Health.Interval))
-	return nameRecipe{
+	usual := nameRecipe{
 		before: lb.Cluster.ID + lb.Service.Namespace + lb.Service.Name,
 		after:  strconv.Itoa(int(group.Port)) + string(group.Protocol) + targetType + health,
 	}
+	return []nameRecipe{usual, {usual.before, usual.after + lb.Name}}
 }
 
 func (r nameRecipe) digest(buffer []byte, servicePort int32) [sha1.Size]byte {
@@ -37,10 +39,14 @@ func (r nameRecipe) digest(buffer []byte, servicePort int32) [sha1.Size]byte {
 	return sha1.Sum(append(buffer, r.after...))
 }
 
-// TargetGroupName returns the name of a new target group with these settings.
-func (lb LoadBalancer) TargetGroupName(group targets.Group, servicePort int32) string {
-	digest := lb.recipe(group).digest(nil, servicePort)
-	return lb.NamePrefix() + hex.EncodeToString(digest[:digestBytes])
+// TargetGroupNames returns the name of a new target group with these settings, and one for when that is taken.
+func (lb LoadBalancer) TargetGroupNames(group targets.Group, servicePort int32) []string {
+	var names []string
+	for _, recipe := range lb.recipes(group) {
+		digest := recipe.digest(nil, servicePort)
+		names = append(names, lb.NamePrefix()+hex.EncodeToString(digest[:digestBytes]))
+	}
+	return names
 }
 
 // MayHaveNamed reports whether a target group's name starts as this load balancer's would.
@@ -58,10 +64,12 @@ func (lb LoadBalancer) HasNamed(group targets.Group) bool {
 	if !hasPrefix || err != nil || len(want) != digestBytes {
 		return false
 	}
-	recipe, buffer := lb.recipe(group), make([]byte, 0, 512)
+	recipes, buffer := lb.recipes(group), make([]byte, 0, 512)
 	for port := int32(1); port <= math.MaxUint16; port++ {
-		if digest := recipe.digest(buffer, port); bytes.HasPrefix(digest[:], want) {
-			return true
+		for _, recipe := range recipes {
+			if digest := recipe.digest(buffer, port); bytes.HasPrefix(digest[:], want) {
+				return true
+			}
 		}
 	}
 	return false

@@ -25,7 +25,7 @@ func TestTargetGroupNamesMatchTheIncumbents(t *testing.T) {
 		service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name}}
 		id := Active(service, awsapi.Cluster{ID: c.cluster})
 		group := targets.Group{Name: want, Port: c.nodePort, Protocol: spec.TCP, Health: c.health}
-		if got := id.TargetGroupName(group, c.port); got != want || !id.HasNamed(group) {
+		if got := id.TargetGroupNames(group, c.port)[0]; got != want || !id.HasNamed(group) {
 			t.Errorf("got %s, want %s and that it is recognised", got, want)
 		}
 		if id.Cluster.ID = "other"; id.HasNamed(group) {

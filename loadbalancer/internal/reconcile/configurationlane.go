@@ -183,17 +183,19 @@ func (c *configurationSync) afterApply(
 	after, _ := c.lb.memory.Last()
 	c.lb.shared.NoteRefusals(outcome, after.TargetGroups, c.clock.Now())
 	reporter.Settings(c.service, decision, outcome)
+	resources := decision.NewResources(after, c.observer.SecurityGroups(), c.clock.Now())
 	if err := outcome.Err(); err != nil {
-		return Result{}, errors.Join(err, c.state.record.Store(ctx, c.service, decision.RecordAfter(outcome)))
+		keys := decision.RecordAfter(outcome).Union(resources)
+		return Result{}, errors.Join(err, c.state.record.Store(ctx, c.service, keys))
 	}
 	reporter.Cleanup(c.service, outcome.Leftover(), lane.backoff.failures())
 	unfinished := cmp.Or(outcome.Leftover(), c.settleRules(decision, outcome))
 	lane.denied = len(outcome.Denied()) > 0
 	keys := decision.Ledger.Next
-	if unfinished != nil || lane.denied || decision.Incomplete {
+	if unfinished != nil || lane.denied || decision.Unread > 0 {
 		keys = decision.RecordAfter(outcome)
 	}
-	unfinished = cmp.Or(unfinished, c.state.record.Store(ctx, c.service, keys))
+	unfinished = cmp.Or(unfinished, c.state.record.Store(ctx, c.service, keys.Union(resources)))
 
 	lane.applied, lane.appliedAt, lane.settled = c.service, c.clock.Now(), unfinished == nil
 	lane.status = report.Status(after.Hostname, decision.Wanted)

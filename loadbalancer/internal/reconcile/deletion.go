@@ -57,11 +57,11 @@ func (d *deletionSync) afterApply(
 		return Result{}, err
 	}
 	unfinished := decision.Unfinished(d.observer.SecurityGroups(), d.claims.Current())
-	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
-		return Result{}, err
-	}
 	if d.lb.memory.MayHaveMissedAWrite(decision.Observed.At) {
-		return Result{}, errTooSoon
+		unfinished = cmp.Or(unfinished, errTooSoon)
+	}
+	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
+		return Result{}, errors.Join(err, d.state.record.Store(ctx, d.service, decision.RecordOfRemains(outcome)))
 	}
 	d.state.reporter.Deleted(d.service)
 	return Result{}, d.state.record.Store(ctx, d.service, record.Record{})

@@ -125,18 +125,11 @@ func (r *Reconciler) IsHanging(service *v1.Service) bool {
 
 // Status returns the status of the Service's load balancer as AWS has it, or nil if there is none.
 func (r *Reconciler) Status(ctx context.Context, service *v1.Service) (*v1.LoadBalancerStatus, error) {
-	wanted := r.parse(service)
-	memory := r.observer.NewMemory(ownership.Active(service, r.cluster))
-	lb, err := r.observer.Find(ctx, observe.Request{Memory: memory, Wanted: wanted})
+	defer r.forgetIfGone(service)
+	request := r.newSync(service, r.stateOf(service), scope.Targets).request(r.parse(service))
+	lb, err := r.observer.Find(ctx, request)
 	if err != nil || !lb.Exists {
 		return nil, awsapi.Ignore(ownership.IsForeign, err)
 	}
-	return report.Status(lb.Hostname, wanted), nil
-}
-
-// AssumeWatched has the Service decided as by a controller that was running before its last edit.
-func (r *Reconciler) AssumeWatched(service *v1.Service) {
-	stored := r.stateOf(service).record
-	keys, _ := stored.Keys()
-	stored.Assume(keys)
+	return report.Status(lb.Hostname, request.Asked), nil
 }

@@ -50,11 +50,11 @@ func (r *Reconciler) newSync(service *v1.Service, state *serviceState, within sc
 	}
 }
 
-func (s *serviceSync) request(wanted *spec.Spec) observe.Request {
+func (s *serviceSync) request(asked *spec.Spec) observe.Request {
 	keys, _ := s.state.record.Keys()
 	return observe.Request{
-		Scope: s.scope, Memory: s.lb.memory, Wanted: wanted, Record: keys,
-		HasHostname:   kube.HasHostname(s.service),
+		Scope: s.scope, Memory: s.lb.memory, Asked: asked, Record: keys,
+		Hostname: kube.Hostname(s.service), IsNodeInstance: s.kube.Nodes.HasInstance,
 		DriftInterval: s.config.LoadBalancer.DriftInterval,
 		Settled:       !s.scope.TargetsOnly() && s.lb.configuration.settled,
 		ReportOnly:    s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
@@ -91,13 +91,14 @@ func (s *serviceSync) complete(ctx context.Context, request observe.Request, goa
 }
 
 func (s *serviceSync) chooseTargets(
-	service *v1.Service, wanted *spec.Spec, observed balancer.Observed,
+	service *v1.Service, asked *spec.Spec, observed balancer.Observed,
 ) (targets.Choice, error) {
 	roster, err := s.kube.Nodes.Roster()
 	if err != nil {
 		return targets.Choice{}, err
 	}
-	wanted = observed.Reading(wanted)
+	keys, _ := s.state.record.Keys()
+	wanted := observed.Reading(asked, s.lb.id.Name, keys)
 	in := targets.Input{
 		Roster: roster, Selection: s.state.selectionOf(wanted), Wanted: wanted,
 		Name: s.lb.id.Name, Kind: observed.Kind, Zones: observed.OwnSubnets().Zones(), Groups: observed.TargetGroups,
@@ -112,15 +113,18 @@ func (s *serviceSync) chooseTargets(
 	return targets.Choose(in), nil
 }
 
-func (s *serviceSync) goal(wanted *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
+func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
 	s.departures.Store(departuresOf(chosen))
 	keys, synced := s.state.record.Keys()
-	return decide.NewGoal(decide.Input{
-		Scope: s.scope, ID: s.lb.id, Wanted: observed.Reading(wanted), Observed: observed, Targets: chosen,
+	claims := s.claims.Current()
+	in := decide.Input{
+		Scope: s.scope, ID: s.lb.id, Observed: observed, Targets: chosen,
 		Record: keys, FirstSight: !synced,
-		SettledRules: s.lb.shared.SettledRules(), ClaimedRules: s.claims.Current()[s.lb.id.Name].Rules,
+		SettledRules: s.lb.shared.SettledRules(), ClaimedRules: claims[s.lb.id.Name].Rules,
 		Config: s.config.LoadBalancer, ClusterName: s.clusterName,
-	})
+	}
+	in.Wanted = decide.Reading(asked, in, claims)
+	return decide.NewGoal(in)
 }
 
 func (s *serviceSync) claim(goal *decide.Goal) {

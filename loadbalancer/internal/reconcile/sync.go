@@ -59,18 +59,18 @@ func (s *serviceSync) pipeline(ctx context.Context, lane lane) (Result, error) {
 
 // decide is the pipeline up to the plan. It writes nothing.
 func (s *serviceSync) decide(ctx context.Context) (*decide.Decision, error) {
-	wanted := s.parse(s.service)
-	request := s.request(wanted)
+	asked := s.parse(s.service)
+	request := s.request(asked)
 	observed, err := s.observe(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	for {
-		chosen, err := s.chooseTargets(s.service, wanted, observed) // the one node filter
+		chosen, err := s.chooseTargets(s.service, asked, observed) // the one node filter
 		if err != nil {
 			return nil, err
 		}
-		goal := s.goal(wanted, observed, chosen)
+		goal := s.goal(asked, observed, chosen)
 		if goal.Lacks != 0 {
 			observed = s.complete(ctx, request, goal) // such as fresh health, before a removal rests on it
 			continue

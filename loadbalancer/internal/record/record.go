@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Annotation holds the record. A Service with nothing to record has none.
+// Annotation holds the record.
 const Annotation = "cloud-provider-aws-elb/managed"
 
 const version = 1
@@ -30,12 +30,12 @@ const (
 	Attribute Scope = "attribute"
 	// Setting keys are values outside the attribute lists.
 	Setting Scope = "setting"
-	// SourceGroup is an operator's security group that this controller attached. Its presence
-	// keeps the record from being empty, and so the load balancer from passing for inherited.
-	SourceGroup Scope = "source-group"
-	// InheritedSourceGroup is one that the incumbent attached, so that node rules
-	// from it without a description are the incumbent's, not the operator's.
-	InheritedSourceGroup Scope = "inherited-source-group"
+	// Owned is a load balancer that this cluster has made, or has proved to be its own.
+	Owned Scope = "owned"
+	// Dormant keys are the settings that an inherited load balancer goes without.
+	Dormant Scope = "dormant"
+	// DormantFor is the load balancer for which those have been worked out, even if there are none.
+	DormantFor Scope = "dormant-for"
 	// TargetGroup is one whose name would not prove whose it is, should it lose its listener.
 	TargetGroup Scope = "target-group"
 	// Uneditable is a target group whose health check AWS has refused to edit.
@@ -110,6 +110,15 @@ func (r Record) Keys(scope Scope) []string {
 		}
 	}
 	return keys
+}
+
+// Without returns a record with the keys of all other scopes.
+func (r Record) Without(scopes ...Scope) Record {
+	rest := r.Union(nil)
+	for _, scope := range scopes {
+		rest.Replace(scope)
+	}
+	return rest
 }
 
 // Union returns a record with the keys of both.

@@ -40,6 +40,11 @@ func NodeWarnings(goal *decide.Goal) []spec.Warning {
 			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, some(names))})
 		}
 	}
+	if wanted.Kind == spec.External {
+		add(spec.EditRefused, []string{goal.ID.Name}, "annotation type names another controller, but load balancer %s "+
+			"is this one's: it follows the nodes and takes no other edit. Undo the edit, or create a new Service "+
+			"for the other controller, move clients to it, and delete this one")
+	}
 	if choice.Targets.Len() == 0 {
 		add(spec.NoTargets, whyNone(choice.Verdicts), "no node is a target: %s")
 	}
@@ -68,7 +73,7 @@ func zoneAdvice(s *spec.Spec) string {
 	if len(s.Subnets) > 0 {
 		advice = "add one to the annotation subnets"
 	}
-	if s.Kind == spec.Network && !s.Full {
+	if !s.FollowsSubnets {
 		advice += ", and set the annotation profile: full"
 	}
 	return advice

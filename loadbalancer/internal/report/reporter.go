@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -73,7 +74,7 @@ func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
 
 // Settings warns of what a Service asks for and does not get.
 func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) {
-	warnings := slices.Clone(decision.Warnings)
+	warnings := slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings())
 	for _, err := range outcome.Denied() {
 		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
 		warning := spec.Warning{Reason: spec.PermissionMissing, Message: message}
@@ -109,7 +110,7 @@ func Status(hostname string, wanted *spec.Spec) *v1.LoadBalancerStatus {
 	ingress := v1.LoadBalancerIngress{Hostname: hostname}
 	for _, listener := range wanted.Listeners {
 		for _, protocol := range securitygroup.IPProtocols(listener.Protocol) {
-			if wanted.Full {
+			if wanted.Profile != cloudconfig.ProfileCompatible {
 				port := v1.PortStatus{Port: listener.Port, Protocol: v1.Protocol(strings.ToUpper(protocol))}
 				ingress.Ports = append(ingress.Ports, port)
 			}

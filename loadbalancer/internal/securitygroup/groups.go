@@ -68,6 +68,16 @@ func (g Groups) With(group *Group) Groups {
 	return edited
 }
 
+// Adding returns the groups and those others whose IDs and names are free.
+func (g Groups) Adding(others []*Group) Groups {
+	for _, group := range others {
+		if g[group.ID] == nil && g.Named(group.Name) == nil {
+			g = g.With(group)
+		}
+	}
+	return g
+}
+
 // Where returns the groups that pass the test.
 func (g Groups) Where(keep func(*Group) bool) Groups {
 	kept := Groups{}

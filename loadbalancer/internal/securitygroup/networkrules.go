@@ -31,10 +31,10 @@ func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 	}
 	for _, listener := range s.Listeners {
 		var sources []netip.Prefix
-		if !s.Full || listener.TargetGroupAttributes[spec.PreserveClientIPKey] != "false" {
+		if !s.RulesFollowClientIP || !listener.DropsClientIP() {
 			sources = s.Sources
 		}
-		if s.HidesClients(listener) {
+		if s.AddressType == spec.DualStack || (s.RulesFollowClientIP && listener.DropsClientIP()) {
 			sources = slices.Concat(sources, in.CIDRs(listener.IPv6))
 		}
 		for _, source := range sources {

@@ -17,10 +17,8 @@ type Need struct {
 	Cluster awsapi.Cluster
 	// Owner is the load balancer's name.
 	Owner string
-	// OwnGroup and Inherited are source groups whose all-traffic rules are ours
-	// although they have no description.
-	OwnGroup  string
-	Inherited []string
+	// OwnGroup is the one source whose all-traffic rules are ours although they have no description.
+	OwnGroup string
 	// Namesake says that another cluster's NLB has the same name, and the rules that bear it.
 	Namesake bool
 }
@@ -171,14 +169,20 @@ func (n Need) oursIn(group *Group) func(Rule, string) bool {
 			return rule.fromGroup()
 		case description != "":
 			return NamedOwner(description) == n.Owner && !n.Namesake
-		case rule.Protocol != allProtocols || rule.Source == group.ID:
+		case rule != allTraffic(n.OwnGroup) || n.OwnGroup == group.ID:
 			return false
-		case rule.Source == n.OwnGroup:
-			// An untagged group may be no node's. It loses the rule only when the source itself is going.
-			return n.Cluster.Includes(group.Tags) || !n.Rules.Has(rule)
 		}
-		return n.Cluster.Includes(group.Tags) && slices.Contains(n.Inherited, rule.Source)
+		// An untagged group may be no node's. It loses the rule only when the source itself is going.
+		return n.Cluster.Includes(group.Tags) || !n.Rules.Has(rule)
 	}
+}
+
+// UnprovenRules returns those that look like the incumbent's for a Classic load balancer with an operator's group.
+// The operator may have written them just as well.
+func (r Rules) UnprovenRules() Rules {
+	return r.Where(func(rule Rule, description string) bool {
+		return description == "" && rule.Protocol == allProtocols && rule.fromGroup()
+	})
 }
 
 // StrayMTURules returns the MTU rules whose source no NLB's client rule has.

@@ -1,12 +1,15 @@
 package spec
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
 // AddressType is the IP families that a load balancer listens on.
@@ -57,9 +60,9 @@ func (p *parser) readFamilies() {
 	switch {
 	case !hasIPv6:
 	case p.Kind == Classic:
-		p.warn(IgnoredSetting, "a Classic load balancer has no IPv6; for that, use type: nlb under the full profile")
-	case !p.Full:
-		p.needsFull("IPv6 in spec.ipFamilies")
+		p.warn(IgnoredSetting, "a Classic load balancer has no IPv6; for that, use type: nlb")
+	case p.AddressType == DualStack:
+	case !p.applies(Setting{Name: "ip-families", Description: "IPv6 in spec.ipFamilies", value: fmt.Sprint(families)}):
 	case p.AddressType == "":
 		p.AddressType = DualStack
 	case p.AddressType == IPv4 && p.ipv6Only:
@@ -105,6 +108,30 @@ func (p *parser) buildSources() {
 // IsRestricted reports whether the Service keeps anyone out.
 func (s *Spec) IsRestricted() bool { return !slices.Contains(s.Sources, AnyIPv4) }
 
+// HidesClients reports whether nodes see some of a listener's clients as the NLB.
+func (s *Spec) HidesClients(l Listener) bool { return s.AddressType == DualStack || l.DropsClientIP() }
+
+// SourcesNeedGroup reports whether only a security group on the NLB itself can enforce the source ranges.
+func (s *Spec) SourcesNeedGroup() bool {
+	return s.IsRestricted() && slices.ContainsFunc(s.Listeners, s.HidesClients)
+}
+
+// readClientIP is for an NLB whose nodes do not see its clients. The incumbent writes the same rules either way.
+func (p *parser) readClientIP() {
+	sources := fmt.Sprint(p.Sources)
+	p.RulesFollowClientIP = p.Profile != cloudconfig.ProfileCompatible
+	if slices.ContainsFunc(p.Listeners, Listener.DropsClientIP) {
+		p.RulesFollowClientIP = p.applies(Setting{
+			Name: "client-ip-rules", Description: "the node rules for " + PreserveClientIPKey + "=false",
+			value: sources, implied: true,
+		})
+	}
+	p.RequiresSources = p.SourcesNeedGroup() && p.Profile == cloudconfig.ProfileUnset && p.applies(Setting{
+		Name: "source-ranges", Description: "the source ranges, for clients whose address the nodes do not see",
+		RestrictsAccess: true, value: sources, implied: true,
+	})
+}
+
 func (p *parser) readGivenGroups(value string) (err error) {
 	form := prefixed("sg-")
 	if p.Kind == Network {
@@ -116,6 +143,9 @@ func (p *parser) readGivenGroups(value string) (err error) {
 
 func (p *parser) buildGroups() {
 	groups := &p.Groups
+	byBackendGroup := p.Kind == Network && p.applies(Setting{
+		Name: "nlb-security-groups", Description: "the security groups that a new NLB gets", implied: true,
+	})
 	switch {
 	case p.Kind == Classic && len(groups.Given) == 0 && p.config.ClassicSecurityGroup != "":
 		groups.Given = []string{p.config.ClassicSecurityGroup}
@@ -123,29 +153,24 @@ func (p *parser) buildGroups() {
 		if len(groups.Given)+len(groups.Extra) > 0 {
 			p.problem("annotation disable-nlb-sg contradicts the security groups that are listed")
 		}
-	case p.Kind == Classic || p.Full || p.config.ManagedNLBSecurityGroups:
+	case p.Kind == Classic || byBackendGroup || p.config.ManagedNLBSecurityGroups:
 		groups.Own = len(groups.Given) == 0
-	default:
-		if len(groups.Given) > 0 {
-			p.needsFull("annotation security-groups on an NLB")
-		}
-		if len(groups.Extra) > 0 {
-			p.problem("annotation extra-security-groups needs an NLB with security groups; set %sprofile: full", Prefix)
-		}
-		groups.Given, groups.Extra = nil, nil
+	case len(groups.Given) == 0 && len(groups.Extra) > 0:
+		p.problem("annotation extra-security-groups needs an NLB with security groups; set %sprofile: full", Prefix)
+		groups.Extra = nil
 	}
-	modern := p.Kind == Network && p.Full
 	switch {
 	case p.config.DisableNodeRules || !ptr.Deref(p.manageNodeRules, true):
 		groups.NodeRules = WithoutNodeRules
-	case modern && len(groups.Given) > 0 && p.manageNodeRules == nil:
+	case byBackendGroup && len(groups.Given) > 0 && p.manageNodeRules == nil:
 		groups.NodeRules = InheritedNodeRules
 	}
-	groups.Backend = modern && !groups.Disabled && groups.NodeRules == WithNodeRules
-	if len(groups.Given) > 0 && (modern || p.Kind == Classic) && p.IsRestricted() {
-		p.warn(IgnoredSetting,
-			"source ranges and prefix lists have no effect beside your own security groups, "+
-				"whose rules decide who may connect")
+	groups.Backend = byBackendGroup && !groups.Disabled && groups.NodeRules == WithNodeRules
+	if len(groups.Given) > 0 && p.IsRestricted() {
+		const message = "source ranges and prefix lists have no effect beside your own security groups, " +
+			"whose rules decide who may connect; remove one or the other"
+		p.Warnings = append(p.Warnings, Warning{Reason: IgnoredSetting, Message: message, LeavesOpen: true})
+		p.Doubts = append(p.Doubts, message)
 	}
 	p.checkGroupCount()
 }

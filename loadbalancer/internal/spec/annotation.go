@@ -26,13 +26,34 @@ type annotation struct {
 	// name follows Prefix, unless it has a slash.
 	name  string
 	kinds kinds
-	// fullOnly lists the kinds for which the incumbent ignores it.
-	fullOnly           kinds
+	// ignored is when the incumbent ignores it, or nil.
+	ignored            *ignoredWhen
 	value              reader
 	byDefault, meaning string
 	// selectsNodes marks those whose failure leaves the node selection unknown.
 	selectsNodes bool
+	// restrictsAccess marks those that keep clients out.
+	restrictsAccess bool
 }
+
+// ignoredWhen is a case in which the incumbent ignores an annotation.
+type ignoredWhen struct {
+	describe string
+	holds    func(p *parser, value string) bool
+}
+
+var (
+	onAnNLB = ignoredWhen{"on an NLB", func(p *parser, _ string) bool { return p.Kind == Network }}
+
+	withoutManagedGroups = ignoredWhen{"on an NLB without `NLBSecurityGroupMode`", func(p *parser, _ string) bool {
+		return p.Kind == Network && !p.config.ManagedNLBSecurityGroups
+	}}
+
+	// On Classic it takes traffic-port to mean the shared port.
+	withSharedProbes = ignoredWhen{"on an NLB with shared probes", func(p *parser, value string) bool {
+		return p.usesSharedProbe() && (p.Kind == Network || strings.EqualFold(value, TrafficPort))
+	}}
+)
 
 func (a annotation) key() string {
 	if strings.Contains(a.name, "/") {
@@ -86,12 +107,16 @@ func (p *parser) readAnnotation(row annotation, key string) {
 	if p.suffix != "" {
 		name = quote(name)
 	}
+	setting := Setting{
+		Name: strings.TrimPrefix(key, Prefix), Description: "annotation " + name, RestrictsAccess: row.restrictsAccess,
+		value: strings.Join(items(value), ","),
+	}
 	switch {
 	case value == "":
 	case !slices.Contains(row.kinds, p.Kind):
 		p.warn(IgnoredSetting, "annotation %s has no effect on a load balancer of kind %s", name, p.Kind)
-	case !p.Full && slices.Contains(row.fullOnly, p.Kind):
-		p.needsFull("annotation " + name)
+	case row.ignored != nil && row.ignored.holds(p, value) && !p.applies(setting):
+		p.unread.Insert(key)
 	default:
 		if err := row.value.read(p, value); err != nil {
 			p.problem("annotation %s: %s: %v", name, quote(value), err)
@@ -99,16 +124,6 @@ func (p *parser) readAnnotation(row annotation, key string) {
 		}
 	}
 }
-
-// NeedsFull words the warning for a setting that only the full profile honours.
-func NeedsFull(what string) Warning {
-	return Warning{
-		IgnoredSetting,
-		what + " has no effect under the compatible profile; to turn it on, set " + Prefix + "profile: full",
-	}
-}
-
-func (p *parser) needsFull(what string) { p.warn(IgnoredSetting, "%s", NeedsFull(what).Message) }
 
 // typoEdits is how far a key may be from a real one and still be taken for a slip.
 const typoEdits = 3

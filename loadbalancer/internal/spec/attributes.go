@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
 // Attributes are ELBv2 attribute values by key.
@@ -32,6 +34,9 @@ func (p *parser) buildAttributes() {
 	bucket := settings.AccessLog.Bucket
 	if p.Kind == Classic {
 		settings.ProxyProtocol = p.proxyProtocol != ""
+		if settings.Draining == nil && p.Profile == cloudconfig.ProfileCompatible {
+			settings.Draining = new(false)
+		}
 		if p.written(nameTargetGroupAttributes) != "" {
 			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
 		}
@@ -69,9 +74,12 @@ func (p *parser) buildNetworkAttributes() {
 func (p *parser) readProtection() {
 	value := p.written(nameAttributes)
 	attributes, err := pairs[Attributes]().parse(value)
-	if on, notBool := boolean.parse(attributes[DeletionProtectionKey]); err == nil && notBool == nil && !on {
+	on, notBool := boolean.parse(attributes[DeletionProtectionKey])
+	saysOff := err == nil && notBool == nil && !on
+	switch {
+	case saysOff && !p.unread.Has(Prefix+nameAttributes):
 		p.Protection = ProtectionOff
-	} else if strings.Contains(value, DeletionProtectionKey) {
+	case !saysOff && strings.Contains(value, DeletionProtectionKey):
 		p.Protection = ProtectionOn
 	}
 }

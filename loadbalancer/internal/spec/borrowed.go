@@ -23,7 +23,7 @@ var borrowed = []annotation{
 		value:   into(oneOf(IPv4, DualStack), func(p *parser) *AddressType { return &p.AddressType }),
 		meaning: "`dualstack` adds `::/0` to the default sources. It cannot change while there are UDP listeners.",
 	}, {
-		name:    "security-group-prefix-lists",
+		name: "security-group-prefix-lists", restrictsAccess: true,
 		value:   into(listOf(prefixed("pl-")), func(p *parser) *[]string { return &p.Groups.PrefixLists }),
 		meaning: "Sources for the NLB's own group. With no source ranges beside them, nobody else may connect.",
 	}, {
@@ -69,7 +69,7 @@ var borrowed = []annotation{
 
 func init() {
 	for _, row := range borrowed {
-		row.kinds, row.fullOnly = networkOnly, networkOnly
+		row.kinds, row.ignored = networkOnly, &onAnNLB
 		annotations = append(annotations, row)
 	}
 }
@@ -142,13 +142,8 @@ func (p *parser) readForeign(key string) bool {
 		}
 		value := tidy(p.service.Annotations[key])
 		if foreign.Feature != "" && value != "" && value != foreign.Harmless {
-			message := fmt.Sprintf("annotation %s asks for %s, which this controller does not support",
-				strconv.Quote(key), foreign.Feature)
-			p.warn(Unsupported, "%s", message)
-			// The incumbent makes a load balancer regardless, and so must its profile.
-			if p.Full {
-				p.Doubts = append(p.Doubts, message)
-			}
+			p.doubt(Unsupported, fmt.Sprintf("annotation %s asks for %s, which this controller does not support",
+				strconv.Quote(key), foreign.Feature))
 		}
 		return true
 	}

@@ -3,8 +3,11 @@ package spec
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode"
+
+	v1 "k8s.io/api/core/v1"
 )
 
 // The range of a health check's interval, in seconds.
@@ -47,18 +50,9 @@ func (p *parser) readHealthPort(value string) (err error) {
 }
 
 // healthCheck lays the annotations over the defaults.
-func (p *parser) healthCheck() HealthCheck {
-	check, asked := p.defaultHealthCheck(), p.health
-	shared := p.config.SharedProbe && !p.Nodes.Local
-	switch {
-	case shared && p.Kind == Network && !p.Full:
-		if asked.Protocol != "" || asked.Port != 0 || asked.Path != "" || p.healthOnTrafficPort {
-			p.needsFull("with shared health probes, an NLB's healthcheck-protocol, -port or -path")
-		}
-		asked.Protocol, asked.Port, asked.Path = "", 0, ""
-	case shared && p.Kind == Classic && !p.Full:
-		// Here the incumbent takes traffic-port to mean the shared port.
-	case p.healthOnTrafficPort:
+func (p *parser) healthCheck(listener Listener) HealthCheck {
+	check, asked := p.defaultHealthCheck(listener), p.health
+	if p.healthOnTrafficPort {
 		check.Port = 0
 	}
 	check = HealthCheck{
@@ -83,7 +77,7 @@ func (p *parser) healthCheck() HealthCheck {
 	return check
 }
 
-func (p *parser) defaultHealthCheck() HealthCheck {
+func (p *parser) defaultHealthCheck(listener Listener) HealthCheck {
 	check := HealthCheck{Protocol: TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
 	if p.Kind == Classic {
 		check = HealthCheck{Protocol: TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
@@ -97,10 +91,24 @@ func (p *parser) defaultHealthCheck() HealthCheck {
 		if p.Kind == Network {
 			check.Interval, check.Healthy, check.Unhealthy = 10, 2, 2
 		}
-	case p.config.SharedProbe:
+	case p.config.SharedProbe || p.checksKubeProxy(listener):
 		check.Protocol, check.Port, check.Path = HTTP, p.config.SharedProbePort, p.config.SharedProbePath
 	}
 	return check
+}
+
+func (p *parser) usesSharedProbe() bool {
+	return p.config.SharedProbe && p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
+}
+
+// checksKubeProxy reports whether a listener needs kube-proxy's health port: a check cannot use UDP,
+// and nothing answers TCP on its node port.
+func (p *parser) checksKubeProxy(listener Listener) bool {
+	return listener.Backend == UDP && p.health.Port == 0 && !p.healthOnTrafficPort && p.applies(Setting{
+		Name:        fmt.Sprintf("udp-health-check.%d", listener.Port),
+		Description: fmt.Sprintf("the health check of UDP port %d on kube-proxy", listener.Port),
+		value:       tidy(p.written(nameProfile)), implied: true, newToFull: true,
+	})
 }
 
 func (p *parser) checkHealthCheck(check HealthCheck) {

@@ -39,8 +39,8 @@ func (p *parser) buildListeners() {
 		}
 		p.addListener(listener)
 	}
-	for i := range p.Listeners {
-		p.Listeners[i].Health, p.Listeners[i].IPv6 = p.healthCheck(), p.targetsIPv6(p.Listeners[i])
+	for i, listener := range p.Listeners {
+		p.Listeners[i].Health, p.Listeners[i].IPv6 = p.healthCheck(listener), p.targetsIPv6(listener)
 	}
 	if p.Kind == Network {
 		p.buildPortAttributes()

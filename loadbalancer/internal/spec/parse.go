@@ -8,18 +8,30 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
+// source is all that a Spec is read from.
+type source struct {
+	service *v1.Service
+	config  cloudconfig.LoadBalancer
+	cluster awsapi.Cluster
+	// isDormant is nil if nothing is.
+	isDormant func(Setting) bool
+}
+
 // parser holds a Spec in the making, and the values that go into it indirectly.
 type parser struct {
 	Spec
-	service *v1.Service
-	config  cloudconfig.LoadBalancer
+	source
 	// literal reads the looseNames exactly as they are written.
 	literal bool
+
+	// unread are the keys of the annotations that are dormant, or that the profile ignores.
+	unread sets.Set[string]
 
 	scheme, proxyProtocol string
 	certificates          []string
@@ -38,18 +50,22 @@ type parser struct {
 // spacing for some other value.
 var looseNames = []string{nameType, nameBackendProtocol, nameSSLPorts}
 
-// Parse reads a Service. It gathers every problem, and never fails.
+// Parse reads a Service, with nothing dormant. It gathers every problem, and never fails.
 func Parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster) *Spec {
-	clean := parse(service, config, cluster, false)
+	return source{service: service, config: config, cluster: cluster}.read()
+}
+
+func (s source) read() *Spec {
+	clean := s.parse(false)
 	var loose []string
 	for _, name := range looseNames {
-		if value := service.Annotations[Prefix+name]; value != tidy(value) {
+		if value := s.service.Annotations[Prefix+name]; value != tidy(value) {
 			loose = append(loose, fmt.Sprintf("%s: %s", name, quote(value)))
 		}
 	}
 	if len(loose) > 0 {
-		literal := parse(service, config, cluster, true)
-		literal.Warnings = append(literal.Warnings, Warning{DoubtfulSetting, fmt.Sprintf(
+		literal := s.parse(true)
+		literal.Warnings = append(literal.Warnings, Warning{Reason: DoubtfulSetting, Message: fmt.Sprintf(
 			"the load balancer stays as it was made from %s, read to the letter; to change it, "+
 				"write that in lower case without spaces", strings.Join(loose, ", "))})
 		clean.AsWritten = literal
@@ -59,26 +75,30 @@ func Parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.
 
 func tidy(value string) string { return strings.ToLower(strings.Join(items(value), ",")) }
 
-func parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster, literal bool) *Spec {
-	p := &parser{Spec: Spec{Identity: IdentityOf(service, cluster)}, service: service, config: config, literal: literal}
+func (s source) parse(literal bool) *Spec {
+	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.cluster), source: s}, source: s, literal: literal}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
-	p.readProtection()
-	p.readKind()
-	if p.Kind == External {
-		return &p.Spec
-	}
+	p.unread = sets.New[string]()
 	p.readProfile()
+	handedOver := p.readKind()
 	p.readInternal()
 	p.readAnnotations()
+	p.readProtection()
 	p.readScheme()
 	p.readServiceFields()
 	p.readFamilies()
 	p.buildSources()
 	p.buildListeners()
 	p.buildAttributes()
+	p.readClientIP()
 	p.buildGroups()
 	p.checkAddresses()
 	p.checkTags()
+	p.readUpkeep()
+	if handedOver {
+		// What was read serves only to keep a load balancer of ours following the nodes.
+		p.Kind, p.Warnings, p.Dormant = External, nil, nil
+	}
 	return &p.Spec
 }
 
@@ -89,8 +109,17 @@ func (p *parser) problem(format string, args ...any) {
 }
 
 func (p *parser) warn(reason Reason, format string, args ...any) {
-	if warning := (Warning{reason, fmt.Sprintf(format, args...)}); !slices.Contains(p.Warnings, warning) {
+	warning := (Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
+	if !slices.Contains(p.Warnings, warning) {
 		p.Warnings = append(p.Warnings, warning)
+	}
+}
+
+// doubt warns of a value, and stops a creation unless the profile is the incumbent's, which goes ahead regardless.
+func (p *parser) doubt(reason Reason, message string) {
+	p.warn(reason, "%s", message)
+	if p.Profile != cloudconfig.ProfileCompatible {
+		p.Doubts = append(p.Doubts, message)
 	}
 }
 
@@ -104,32 +133,30 @@ func (p *parser) loose(name string) string {
 	return tidy(p.written(name))
 }
 
-func (p *parser) readKind() {
+func (p *parser) readKind() (handedOver bool) {
 	p.Kind = Classic
 	switch value := p.loose(nameType); value {
 	case "nlb":
 		p.Kind = Network
 	case "external", "nlb-ip":
-		p.Kind = External
+		p.Kind, handedOver = Network, true
 	case "", "classic", "clb", "elb":
 	default:
 		if !p.literal {
-			p.warn(DoubtfulSetting,
-				"annotation type: %s is none of nlb, external and nlb-ip, so the load balancer is Classic",
-				quote(value))
+			p.doubt(DoubtfulSetting, "annotation type: "+quote(value)+" is none of nlb, classic, external and nlb-ip")
 		}
 	}
+	return handedOver
 }
 
 func (p *parser) readProfile() {
-	profile := p.config.Profile
+	p.Profile = p.config.Profile
 	if value := strings.TrimSpace(p.written(nameProfile)); value != "" {
 		var err error
-		if profile, err = oneOf(cloudconfig.ProfileCompatible, cloudconfig.ProfileFull).parse(value); err != nil {
+		if p.Profile, err = oneOf(cloudconfig.ProfileCompatible, cloudconfig.ProfileFull).parse(value); err != nil {
 			p.problem("annotation profile: %s: %v", quote(value), err)
 		}
 	}
-	p.Full = profile == cloudconfig.ProfileFull
 }
 
 func (p *parser) readInternal() {
@@ -146,7 +173,7 @@ func (p *parser) readScheme() {
 		return
 	}
 	conflict := p.written(nameInternal) != ""
-	p.Internal = p.scheme == Scheme(true) || !p.Full
+	p.Internal = p.scheme == Scheme(true) || p.Profile != cloudconfig.ProfileFull
 	if conflict {
 		p.warn(DoubtfulSetting, "annotations scheme and internal disagree, and are read as %s; remove one", p.Scheme())
 	}

@@ -67,11 +67,17 @@ func TestHealthChecks(t *testing.T) {
 		{"healthcheck-port: traffic-port", local, HealthCheck{HTTP, 0, "/healthz", 10, 5, 2, 6, ""}},
 		{"", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
 		{"healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 10, 5, 2, 6, ""}},
-		{"type: nlb", udp, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb", udp, HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-port: 81", udp, HealthCheck{TCP, 81, "", 30, 0, 3, 3, ""}},
+		{"type: nlb; profile: compatible", udp, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
 		{"type: nlb", local, HealthCheck{HTTP, 32000, "/healthz", 10, 0, 2, 2, ""}},
-		{"type: nlb; healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
-		{"type: nlb; healthcheck-timeout: 7", nil, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
-		{"type: nlb; healthcheck-timeout: 7; profile: full", nil, HealthCheck{TCP, 0, "", 30, 7, 3, 3, ""}},
+		{"type: nlb; healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-port: 81; profile: compatible", sharedProbe,
+			HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
+		{"healthcheck-port: traffic-port; profile: compatible", sharedProbe,
+			HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
+		{"type: nlb; healthcheck-timeout: 7; profile: compatible", nil, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-timeout: 7", nil, HealthCheck{TCP, 0, "", 30, 7, 3, 3, ""}},
 	} {
 		if s := parsed(c.written, c.edit); s.Listeners[0].Health != c.want || len(s.Problems) > 0 {
 			t.Errorf("%q: got %+v %q, want %+v", c.written, s.Listeners[0].Health, s.Problems, c.want)
@@ -106,9 +112,10 @@ func TestReadings(t *testing.T) {
 			return s.Kind == Classic && !s.Internal && s.Groups.Own && fmt.Sprint(s.Sources) == "[0.0.0.0/0]"
 		},
 		"type: nlb": func(s *Spec) bool {
-			return s.Kind == Network && !s.Groups.Own && s.Attributes[CrossZoneKey] == "false"
+			return s.Kind == Network && s.Groups.Own && s.Attributes[CrossZoneKey] == "false"
 		},
 		"type: NLB":           func(s *Spec) bool { return s.Kind == Network && s.AsWritten.Kind == Classic },
+		"type: nbl":           func(s *Spec) bool { return s.Refusal(false) == nil && s.Refusal(true) != nil },
 		"type: nlb-ip":        func(s *Spec) bool { return s.Kind == External },
 		"scheme: internal":    func(s *Spec) bool { return s.Internal },
 		"internal: false":     func(s *Spec) bool { return !s.Internal },
@@ -129,10 +136,10 @@ func TestReadings(t *testing.T) {
 		"target-node-selector: a in (": func(s *Spec) bool {
 			return s.Nodes.Unreadable && len(s.Problems) == 1
 		},
-		"type: nlb; proxy-protocol: *": func(s *Spec) bool {
+		"type: nlb; proxy-protocol: *; profile: compatible": func(s *Spec) bool {
 			return len(s.Listeners[0].TargetGroupAttributes) == 0 && len(s.Warnings) == 1
 		},
-		"type: nlb; proxy-protocol: *; profile: full": func(s *Spec) bool {
+		"type: nlb; proxy-protocol: *": func(s *Spec) bool {
 			return s.Listeners[0].TargetGroupAttributes[ProxyProtocolKey] == "true"
 		},
 		v1.AnnotationLoadBalancerSourceRangesKey + ": 10.1.2.3/8": func(s *Spec) bool {

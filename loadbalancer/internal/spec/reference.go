@@ -9,7 +9,7 @@ import (
 
 // Row describes one annotation for the manual.
 type Row struct {
-	Name, Kinds, Profile, Value, Default, Meaning string
+	Name, Kinds, Ignored, Value, Default, Meaning string
 }
 
 // Reference returns every annotation, in the table's order.
@@ -20,14 +20,12 @@ func Reference() []Row {
 		for _, kind := range a.kinds {
 			names = append(names, string(kind))
 		}
-		profile := "both"
-		if len(a.fullOnly) == len(a.kinds) {
-			profile = "`full`"
-		} else if len(a.fullOnly) > 0 {
-			profile = "NLB: `full`"
+		ignored := ""
+		if a.ignored != nil {
+			ignored = a.ignored.describe
 		}
 		rows[i] = Row{
-			a.name, strings.Join(names, ", "), profile, a.value.describe, cmp.Or(a.byDefault, "none"), a.meaning,
+			a.name, strings.Join(names, ", "), ignored, a.value.describe, cmp.Or(a.byDefault, "none"), a.meaning,
 		}
 	}
 	return rows

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
 
@@ -47,26 +48,34 @@ func (p Protocol) IsSecure() bool { return p == TLS || p == SSL || p == HTTPS }
 // Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes and Protection are to be trusted.
 type Spec struct {
 	Identity
-	Kind Kind
-	// Full is the full profile.
-	Full     bool
+	Kind     Kind
+	Profile  cloudconfig.Profile
 	Internal bool
 	Nodes    nodefilter.Selection
 
 	// Subnets holds IDs and Name tags, and is empty for discovery.
 	Subnets []string
+	// FollowsSubnets says that a live load balancer moves to them.
+	FollowsSubnets bool
 	// ElasticIPs and PrivateAddresses pair with the subnets by position.
 	ElasticIPs       []string
 	PrivateAddresses []string
 
-	Groups          Groups
-	Sources         []netip.Prefix
+	Groups  Groups
+	Sources []netip.Prefix
+	// RulesFollowClientIP says that node rules by address heed the preservation of client IPs.
+	RulesFollowClientIP bool
+	// RequiresSources says that an edit is refused if the load balancer could not enforce Sources afterwards.
+	RequiresSources bool
+
 	Listeners       []Listener
 	TLSPolicy, ALPN string
 	// AddressType is empty when the Service does not say.
 	AddressType AddressType
 	// Tags are the user's, without the ownership tags.
 	Tags awsapi.Tags
+	// EnforcesTags says that they are put back on every resource, and not only written when they are edited.
+	EnforcesTags bool
 
 	Classic ClassicSettings
 	// Attributes are an NLB's.
@@ -81,6 +90,9 @@ type Spec struct {
 
 	// AsWritten is the incumbent's reading of loosely spelt values, if that differs.
 	AsWritten *Spec
+	// Dormant are the settings that this reading leaves out, and awake those that another could.
+	Dormant, awake []Setting
+	source         source
 }
 
 // Protection is what a Service says of deletion protection.
@@ -93,12 +105,6 @@ const (
 	ProtectionOff
 )
 
-// HidesClients reports whether nodes see some of a listener's clients as the NLB.
-// The incumbent writes the same rules either way, and so does its profile.
-func (s *Spec) HidesClients(l Listener) bool {
-	return s.Full && (s.AddressType == DualStack || l.TargetGroupAttributes[PreserveClientIPKey] == "false")
-}
-
 // Listener is one port of the load balancer and the node port behind it.
 type Listener struct {
 	Port, NodePort    int32
@@ -110,6 +116,11 @@ type Listener struct {
 	// Health is the same for all listeners of a Classic load balancer.
 	Health                            HealthCheck
 	Attributes, TargetGroupAttributes Attributes
+}
+
+// DropsClientIP reports whether nodes see all of the listener's clients as the NLB.
+func (l Listener) DropsClientIP() bool {
+	return l.TargetGroupAttributes[PreserveClientIPKey] == "false"
 }
 
 // HealthCheck is how ELB probes a node. Times are in seconds.
@@ -130,9 +141,10 @@ type HealthCheck struct {
 type ClassicSettings struct {
 	CrossZone, ProxyProtocol bool
 	IdleTimeout              int32
-	Draining                 bool
-	DrainingTimeout          int32
-	AccessLog                AccessLog
+	// Draining is nil for the default: on, from the creation or else from the first deregistration.
+	Draining        *bool
+	DrainingTimeout int32
+	AccessLog       AccessLog
 }
 
 // AccessLog is where request logs go.
@@ -147,6 +159,8 @@ type AccessLog struct {
 type Warning struct {
 	Reason  Reason
 	Message string
+	// LeavesOpen says that clients get in whom the Service shuts out.
+	LeavesOpen bool
 }
 
 // HandedOver reports that every reading of the Service names another controller.

@@ -14,6 +14,7 @@ const (
 	nameInternal              = "internal"
 	nameScheme                = "scheme"
 	nameSubnets               = "subnets"
+	nameTags                  = "additional-resource-tags"
 	nameCrossZone             = "cross-zone-load-balancing-enabled"
 	nameAccessLog             = "access-log-enabled"
 	nameAccessLogBucket       = "access-log-s3-bucket-name"
@@ -26,12 +27,12 @@ const (
 // annotations, with the borrowed ones added, declares every annotation once. docs/annotations.md is made from it.
 var annotations = []annotation{
 	{
-		name: nameType, kinds: both, value: early("`nlb`, `external`, `nlb-ip`"), byDefault: "Classic",
+		name: nameType, kinds: both, value: early("`nlb`, `classic`, `external`, `nlb-ip`"), byDefault: "`classic`",
 		meaning: "The kind of load balancer; fixed at creation. " +
 			"`external` and `nlb-ip` hand the Service to another controller.",
 	}, {
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
-		meaning: "Whether settings that kubernetes/cloud-provider-aws ignores take effect.",
+		meaning: "`full` wakes every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
 	}, {
 		name: nameInternal, kinds: both, value: early("`true` or `false`"), byDefault: "public",
 		meaning: "Anything but an empty value or exactly `false` makes it internal. Fixed at creation.",
@@ -39,29 +40,30 @@ var annotations = []annotation{
 		name: nameScheme, kinds: both, byDefault: "from `internal`",
 		value: into(oneOf("internal", "internet-facing"), func(p *parser) *string { return &p.scheme }),
 		meaning: "Another way to say `internal`. If the two disagree, " +
-			"`scheme` wins under `full` and the private one under `compatible`.",
+			"the private one wins; under `full`, `scheme` does.",
 	}, {
 		name: nameSubnets, kinds: both, byDefault: "discovered",
 		value:   into(listOf(named("subnet IDs or `Name` tags")), func(p *parser) *[]string { return &p.Subnets }),
-		meaning: "One subnet per zone. An NLB follows edits only under `full`.",
+		meaning: "One subnet per zone. Under `compatible` an NLB does not follow edits.",
 	}, {
 		name: "eip-allocations", kinds: networkOnly,
 		value: into(listOf(prefixed("eipalloc-")), func(p *parser) *[]string { return &p.ElasticIPs }),
 		meaning: "One Elastic IP per subnet, in the order of `subnets`, else of zone names. " +
-			"A zone's address is fixed once set.",
+			"A zone keeps its address, even if its subnet changes.",
 	}, {
 		name: "private-ipv4-addresses", kinds: networkOnly,
 		value:   into(listOf(ipv4Address), func(p *parser) *[]string { return &p.PrivateAddresses }),
 		meaning: "One address per subnet of an internal NLB, paired as above.",
 	}, {
-		name: "security-groups", kinds: both, byDefault: "a group made for the Service, if it takes groups",
+		name: "security-groups", kinds: both, byDefault: "a group made for the Service",
+		ignored: &withoutManagedGroups, restrictsAccess: true,
 		value: reader{"list of `sg-…`; on an NLB, `Name` tags too", (*parser).readGivenGroups},
-		meaning: "Your own groups, whose rules are never edited. " +
-			"An NLB takes them under `full` or `NLBSecurityGroupMode = Managed`.",
+		meaning: "Your own groups. Their rules are never edited, and alone decide who may connect, " +
+			"so a new Service that also has source ranges is refused.",
 	}, {
 		name: "extra-security-groups", kinds: both,
 		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Extra }),
-		meaning: "Groups attached as well, and never edited or deleted. An NLB takes them as above.",
+		meaning: "Groups attached as well, and never edited or deleted.",
 	}, {
 		name:      v1.AnnotationLoadBalancerSourceRangesKey,
 		kinds:     both,
@@ -82,7 +84,7 @@ var annotations = []annotation{
 			func(p *parser) *cloudconfig.ControlPlaneMode { return &p.Nodes.ControlPlane }),
 		meaning: "When control-plane nodes may be targets. It cannot loosen a cluster's `never`.",
 	}, {
-		name: "additional-resource-tags", kinds: both,
+		name: nameTags, kinds: both,
 		value: into(pairs[awsapi.Tags](), func(p *parser) *awsapi.Tags { return &p.Tags }),
 		meaning: "Tags for all of the Service's resources. Tags that others set are kept, " +
 			"and ownership tags cannot be overwritten.",
@@ -106,7 +108,7 @@ var annotations = []annotation{
 		meaning: "What the pods speak. A Classic port with a certificate is HTTPS for `http` and `https`; " +
 			"one without is HTTP for `http`, else TCP. An NLB heeds only `ssl`, on TLS ports.",
 	}, {
-		name: "proxy-protocol", kinds: both, fullOnly: networkOnly, byDefault: "off",
+		name: "proxy-protocol", kinds: both, ignored: &onAnNLB, byDefault: "off",
 		value: into(oneOf("*"), func(p *parser) *string { return &p.proxyProtocol }),
 		meaning: "Proxy protocol on all ports: version 1 on Classic, 2 on an NLB. " +
 			"The pods must switch at the same moment.",
@@ -136,9 +138,10 @@ var annotations = []annotation{
 		value:   into(emitInterval, func(p *parser) *int32 { return &p.Classic.AccessLog.Interval }),
 		meaning: "Minutes between access log files.",
 	}, {
-		name: "connection-draining-enabled", kinds: classicOnly, byDefault: "`false`",
-		value:   into(boolean, func(p *parser) *bool { return &p.Classic.Draining }),
-		meaning: "Let connections to a deregistered node finish.",
+		name: "connection-draining-enabled", kinds: classicOnly, byDefault: "`true`; `false` under `compatible`",
+		value: into(optional(boolean), func(p *parser) **bool { return &p.Classic.Draining }),
+		meaning: "Let connections to a deregistered node finish. " +
+			"An inherited load balancer gets the default just before its first deregistration.",
 	}, {
 		name: "connection-draining-timeout", kinds: classicOnly, byDefault: "300",
 		value:   into(number(1, 3600), func(p *parser) *int32 { return &p.Classic.DrainingTimeout }),
@@ -148,15 +151,15 @@ var annotations = []annotation{
 		value:   into(number(1, 4000), func(p *parser) *int32 { return &p.Classic.IdleTimeout }),
 		meaning: "Seconds after which an idle connection is closed.",
 	}, {
-		name: "healthcheck-protocol", kinds: both, byDefault: "see below",
+		name: "healthcheck-protocol", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   into(oneOf(TCP, HTTP, HTTPS, SSL), func(p *parser) *Protocol { return &p.health.Protocol }),
 		meaning: "The health check's protocol. `SSL` is for Classic only.",
 	}, {
-		name: "healthcheck-port", kinds: both, byDefault: "see below",
+		name: "healthcheck-port", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   reader{"port number, Service port name or `traffic-port`", (*parser).readHealthPort},
 		meaning: "The port on the node that is checked. A name stands for that port's node port.",
 	}, {
-		name: "healthcheck-path", kinds: both, byDefault: "see below",
+		name: "healthcheck-path", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   into(urlPath, func(p *parser) *string { return &p.health.Path }),
 		meaning: "The path of an HTTP or HTTPS check.",
 	}, {
@@ -166,7 +169,7 @@ var annotations = []annotation{
 		}),
 		meaning: "Seconds between checks.",
 	}, {
-		name: "healthcheck-timeout", kinds: both, fullOnly: networkOnly, byDefault: "see below",
+		name: "healthcheck-timeout", kinds: both, ignored: &onAnNLB, byDefault: "see below",
 		value: into(number(2, 120), func(p *parser) *int32 { return &p.health.Timeout }),
 		meaning: "Seconds to wait for an answer: below the interval and at most 60 on Classic, " +
 			"at most the interval on an NLB.",

@@ -42,6 +42,8 @@ type Request struct {
 	Internal, DualStack bool
 	// Current are the load balancer's subnets. They beat others in their zone, so that it is not moved.
 	Current []string
+	// AsIncumbent knows no firewalls, and puts internal load balancers in public subnets as readily as in private ones.
+	AsIncumbent bool
 }
 
 // Discover returns one subnet per zone, in order of zone name.
@@ -55,12 +57,15 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 	if len(candidates) == 0 {
 		candidates = all.Only([]string{request.Cluster.FallbackSubnetID})
 	}
+	if !request.Internal {
+		candidates = request.reachableFromInternet(candidates, topology)
+	}
 	best := map[string]Subnet{}
 	for _, subnet := range candidates {
 		if !request.suits(subnet, topology) {
 			continue
 		}
-		if rival, taken := best[subnet.Zone]; !taken || request.rank(subnet) > request.rank(rival) {
+		if rival, taken := best[subnet.Zone]; !taken || request.rank(subnet, topology) > request.rank(rival, topology) {
 			best[subnet.Zone] = subnet
 		}
 	}
@@ -79,21 +84,43 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 	return slices.SortedFunc(maps.Values(best), func(a, b Subnet) int { return strings.Compare(a.Zone, b.Zone) }), nil
 }
 
+// reachableFromInternet returns the subnets with an internet gateway, unless none of those has the role tag and
+// others do. Traffic then passes a firewall, and the subnets with the gateway are the firewall's own.
+func (r Request) reachableFromInternet(candidates Subnets, topology Topology) Subnets {
+	tagged := candidates.where(func(subnet Subnet) bool {
+		return r.hasRole(subnet) && (topology.isPublic(subnet) || topology.gatewayOf(subnet) == otherGateway)
+	})
+	if r.AsIncumbent || len(tagged) == 0 || slices.ContainsFunc(tagged, topology.isPublic) {
+		return candidates.where(topology.isPublic)
+	}
+	return slices.Concat(tagged, candidates.Only(r.Current).where(topology.isPublic))
+}
+
+func (r Request) hasRole(subnet Subnet) bool {
+	role := "kubernetes.io/role/elb"
+	if r.Internal {
+		role = "kubernetes.io/role/internal-elb"
+	}
+	_, has := subnet.Tags[role]
+	return has
+}
+
 func (r Request) suits(subnet Subnet, topology Topology) bool {
-	return (r.Internal || topology.isPublic(subnet.ID)) && !slices.Contains(topology.edgeZones, subnet.Zone) &&
+	return !slices.Contains(topology.edgeZones, subnet.Zone) &&
 		(!r.DualStack || subnet.IPv6CIDR.IsValid()) &&
 		(subnet.FreeAddresses >= minFreeAddresses || slices.Contains(r.Current, subnet.ID))
 }
 
 // rank orders the subnets of a zone. Among equals the smallest ID comes first in the list, and wins.
-func (r Request) rank(subnet Subnet) int {
-	role := "kubernetes.io/role/elb"
-	if r.Internal {
-		role = "kubernetes.io/role/internal-elb"
+func (r Request) rank(subnet Subnet, topology Topology) int {
+	merits := []bool{
+		slices.Contains(r.Current, subnet.ID),
+		r.hasRole(subnet),
+		r.Cluster.Includes(subnet.Tags),
+		r.Internal && !r.AsIncumbent && !topology.isPublic(subnet),
 	}
-	_, hasRole := subnet.Tags[role]
 	rank := 0
-	for _, merit := range []bool{slices.Contains(r.Current, subnet.ID), hasRole, r.Cluster.Includes(subnet.Tags)} {
+	for _, merit := range merits {
 		if rank *= 2; merit {
 			rank++
 		}

@@ -12,13 +12,19 @@ type Stage struct {
 // Move returns the stages from the current subnets to the wanted ones. ELB keeps
 // at least one subnet and at most one per zone, so new zones come first and a
 // zone changes subnet by leaving and coming back. A lone subnet cannot: ok is false.
-func Move(current, wanted Subnets) (stages []Stage, ok bool) {
+// The zones in leaveFirst hold an address that another is to get.
+func Move(current, wanted Subnets, leaveFirst []string) (stages []Stage, ok bool) {
 	stage := func(added, removed Subnets) {
 		if len(added)+len(removed) > 0 {
 			current = slices.Concat(current.where(func(s Subnet) bool { return !removed.HasZone(s.Zone) }), added)
 			stages = append(stages, Stage{added, removed, current})
 		}
 	}
+	early := current.where(func(s Subnet) bool { return slices.Contains(leaveFirst, s.Zone) })
+	if len(early) == len(current) {
+		return nil, false
+	}
+	stage(nil, early)
 	stage(wanted.where(func(s Subnet) bool { return !current.HasZone(s.Zone) }), nil)
 	for _, subnet := range wanted {
 		old := current.where(func(s Subnet) bool { return s.Zone == subnet.Zone && s.ID != subnet.ID })

@@ -29,7 +29,8 @@ func TestDiscover(t *testing.T) {
 	full := subnet("a1", ours)
 	full.FreeAddresses = 7
 	topology := Topology{
-		mainIsPublic: true, routesToInternet: map[string]bool{"private": false}, edgeZones: []string{"e"},
+		main: internetGateway, edgeZones: []string{"e"},
+		gateways: map[string]gateway{"private": natGateway, "a-private": natGateway, "a-shielded": otherGateway},
 	}
 	for name, c := range map[string]struct {
 		all     Subnets
@@ -46,6 +47,28 @@ func TestDiscover(t *testing.T) {
 		"role tag": {all: Subnets{subnet("a1", ours), subnet("a2", role)}, want: "a2"},
 		"internal role tag": {Subnets{subnet("a1", role), subnet("a2", "kubernetes.io/role/internal-elb")},
 			Request{Internal: true}, "a2"},
+		"behind a firewall, and never in its subnets": {
+			all: Subnets{subnet("a1"), subnet("a-shielded", ours, role), subnet("b1")}, want: "a-shielded",
+		},
+		"a live one stays in the firewall's": {
+			Subnets{subnet("a1"), subnet("a-shielded", ours, role)}, Request{Current: []string{"a1"}}, "a1",
+		},
+		"the incumbent knows no firewall": {
+			Subnets{subnet("a1"), subnet("a-shielded", ours, role)}, Request{AsIncumbent: true}, "a1",
+		},
+		"a role tag beside a NAT gateway is a slip": {
+			all: Subnets{subnet("a1"), subnet("a-private", ours, role)}, want: "a1",
+		},
+		"and so is one beside tagged public subnets": {
+			all: Subnets{subnet("a-shielded", ours, role), subnet("a1", role), subnet("b1")}, want: "a1 b1",
+		},
+		"internal prefers private": {
+			Subnets{subnet("a1", ours), subnet("a-private", ours)}, Request{Internal: true}, "a-private",
+		},
+		"unless it is live": {
+			Subnets{subnet("a1", ours), subnet("a-private", ours)},
+			Request{Internal: true, Current: []string{"a1"}}, "a1",
+		},
 		"fallback":                     {all: Subnets{subnet("a1", theirs), subnet("f1", theirs)}, want: "f1"},
 		"a full subnet is passed over": {all: Subnets{full, subnet("a2", ours)}, want: "a2"},
 		"but not left": {Subnets{full, subnet("a2", ours, role), subnet("c1")},
@@ -85,7 +108,7 @@ func TestMove(t *testing.T) {
 		{"a1", "a2 b1", "[a1 b1][b1][b1 a2]", true},
 		{"a1", "a2", "", false},
 	} {
-		stages, ok := Move(list(c.from), list(c.to))
+		stages, ok := Move(list(c.from), list(c.to), nil)
 		var got strings.Builder
 		for _, stage := range stages {
 			fmt.Fprint(&got, stage.Result.IDs())

@@ -36,7 +36,7 @@ func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
 		return kept || s.IsReservedTag(key)
 	}
 	edit := Edit{
-		set: s.Tags, Enforce: s.Full,
+		set: s.Tags, Enforce: s.EnforcesTags,
 		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), stays),
 		changed: !ledger.Inherited && !slices.Equal(ledger.Old.Keys(record.TagDigest), digests),
 	}

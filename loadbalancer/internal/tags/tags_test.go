@@ -20,7 +20,7 @@ func TestEdits(t *testing.T) {
 		want string
 	}{
 		"unchanged":       {spec.Spec{Tags: awsapi.Tags{"a": "1"}}, ""},
-		"unchanged, full": {spec.Spec{Tags: awsapi.Tags{"a": "1"}, Full: true}, "[{a drifted 1}]"},
+		"unchanged, full": {spec.Spec{Tags: awsapi.Tags{"a": "1"}, EnforcesTags: true}, "[{a drifted 1}]"},
 		"swapped":         {spec.Spec{Tags: awsapi.Tags{"b": "2"}}, "[{tag a }][{b  2}]"},
 		"removed":         {spec.Spec{}, "[{tag a }]"},
 	} {

@@ -152,6 +152,7 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n",
 		count(targets, "target"), count(len(nodes), "node"), registered, healthy)
 	notes.print(out)
+	printDormant(out, "", explanation.Dormant)
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)
 	}

@@ -55,11 +55,12 @@ func newOrphans() *cobra.Command {
 			text = io.Discard
 		}
 		printOrphans(text, orphans)
-		question := fmt.Sprintf("Delete %s of cluster %q?", count(len(orphans), "orphan"), connection.view.Cluster.ID)
-		deleting := *remove && len(orphans) > 0 && (*yes || confirm(command, question))
+		proven := len(slices.DeleteFunc(slices.Clone(orphans), isUnproven))
+		question := fmt.Sprintf("Delete %s of cluster %q?", count(proven, "orphan"), connection.view.Cluster.ID)
+		deleting := *remove && proven > 0 && (*yes || confirm(command, question))
 		outcomes := make([]orphanOutcome, len(orphans))
 		for i, orphan := range orphans {
-			if outcomes[i].Orphan = orphan; deleting {
+			if outcomes[i].Orphan = orphan; deleting && !isUnproven(orphan) {
 				outcomes[i].delete(command, connection, text)
 			}
 		}
@@ -112,7 +113,13 @@ func printOrphans(out io.Writer, orphans []inspect.Orphan) {
 		}
 	}
 	table(out, rows)
+	if slices.ContainsFunc(orphans, isUnproven) {
+		paragraph(out, "", "Unproven rules have no description, so you may have written them, and --delete spares "+
+			"them. Revoke one yourself, or give it a description to take it off this list.")
+	}
 }
+
+func isUnproven(orphan inspect.Orphan) bool { return orphan.Kind == inspect.OrphanUnprovenRules }
 
 func confirm(command *cobra.Command, question string) bool {
 	fmt.Fprint(command.ErrOrStderr(), "\n", question, " [y/N] ")

@@ -89,13 +89,14 @@ func (t totals) exitCode() exitCode {
 func printPreviews(out io.Writer, previews []inspect.Preview) {
 	paint := painter(out)
 	for _, preview := range previews {
-		if len(preview.Steps)+len(preview.Warnings) == 0 && preview.Error == "" {
+		if len(preview.Steps)+len(preview.Dormant)+len(preview.Warnings) == 0 && preview.Error == "" {
 			continue
 		}
 		fmt.Fprintln(out, paint(bold, printable(preview.Service)))
 		for _, step := range preview.Steps {
 			printStep(out, paint, step)
 		}
+		printDormant(out, "  ", preview.Dormant)
 		for _, warning := range preview.Warnings {
 			paragraph(out, "  Warning: ", warning)
 		}
@@ -118,6 +119,16 @@ func printPreviews(out io.Writer, previews []inspect.Preview) {
 			summary += fmt.Sprintf("; %d would fail", t.failed)
 		}
 		paragraph(out, "", summary+".")
+	}
+}
+
+func printDormant(out io.Writer, indent string, values []inspect.DormantValue) {
+	for _, value := range values {
+		text := value.Description
+		if value.RestrictsAccess {
+			text += ", which would restrict access"
+		}
+		paragraph(out, indent+"Dormant: ", text)
 	}
 }
 

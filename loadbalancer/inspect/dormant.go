@@ -1,0 +1,79 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// DormantValue is something that an inherited load balancer goes without. Its JSON is a stable format.
+type DormantValue struct {
+	Name            string `json:"name"`
+	Description     string `json:"description"`
+	RestrictsAccess bool   `json:"restrictsAccess"`
+}
+
+func dormantValues(wanted *spec.Spec) []DormantValue {
+	var values []DormantValue
+	for _, setting := range wanted.Dormant {
+		values = append(values, DormantValue{setting.Name, setting.Description, setting.RestrictsAccess})
+	}
+	return values
+}
+
+// dormantValuesOf reads the whole load balancer if anything seems dormant: before the controller has
+// recorded what is, all that can be does.
+func (i *Inspector) dormantValuesOf(ctx context.Context, service *v1.Service, wanted *spec.Spec) []DormantValue {
+	if len(wanted.Dormant) > 0 {
+		if whole, err := i.reconciler.Decide(ctx, service, scope.Ensure); err == nil {
+			wanted = whole.Wanted
+		}
+	}
+	return dormantValues(wanted)
+}
+
+// checkAccess fails for each load balancer that admits clients whom its Service shuts out.
+func (c checkup) checkAccess(ctx context.Context, check *Check) error {
+	if c.reconciler == nil {
+		return nil
+	}
+	services := slices.DeleteFunc(c.Services(), awaitsCleanup)
+	all, err := each(ctx, c.Inspector, services, pass{0, 1}, c.settingsWarnings)
+	if err != nil {
+		return err
+	}
+	for n, warnings := range all {
+		for _, warning := range warnings {
+			if warning.LeavesOpen {
+				check.Add(Fail, kube.KeyOf(services[n]).String()+" is more open than it asks to be", warning.Message)
+			}
+		}
+	}
+	if len(services) > 0 {
+		check.Otherwise("No load balancer is more open than its Service asks")
+	}
+	return nil
+}
+
+// settingsWarnings falls back on what the Service and its record tell, if it cannot be applied.
+func (i *Inspector) settingsWarnings(ctx context.Context, service *v1.Service) ([]spec.Warning, error) {
+	if decision, err := i.reconciler.Decide(ctx, service, scope.Ensure); err == nil {
+		return slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings()), nil
+	}
+	decision, err := i.reconciler.Decide(ctx, service, scope.Targets)
+	if ownership.IsForeign(err) || errors.Is(err, cloudprovider.ImplementedElsewhere) {
+		return nil, nil
+	}
+	if err != nil || !decision.Observed.Exists {
+		return nil, err
+	}
+	return slices.Concat(decision.Wanted.Warnings, decision.Wanted.DormantWarnings()), nil
+}

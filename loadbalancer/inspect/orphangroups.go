@@ -1,0 +1,106 @@
+package inspect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+func (o *orphanScan) findGroupsAndRules() {
+	// Rules sort before the groups that they may refer to.
+	defer o.sortFrom(len(o.found))
+	// gone holds, by load balancer name, what tells that load balancer's rules.
+	gone := map[string]securitygroup.Need{}
+	// madeFor names the load balancer of an orphaned group, where the group tells.
+	madeFor := map[string]string{}
+	for _, group := range o.groups {
+		for _, description := range group.Rules {
+			owner := securitygroup.NamedOwner(description)
+			if owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
+				gone[owner] = securitygroup.Need{Owner: owner}
+			}
+		}
+		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) &&
+			!o.isWanted(group) {
+			o.found = append(o.found, Orphan{
+				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove(),
+			})
+			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
+		}
+	}
+	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	for _, owner := range slices.Sorted(maps.Keys(gone)) {
+		need := gone[owner]
+		need.Cluster = o.view.Cluster
+		// A rule's description names no cluster, so only this cluster's nodes' groups count.
+		mentioning := o.groups.Mentioning(need)
+		maps.DeleteFunc(mentioning, func(id string, group *securitygroup.Group) bool {
+			return need.OwnGroup == "" && !o.view.Cluster.Includes(group.Tags) && !roster.HasGroup(id)
+		})
+		for _, step := range need.CloseUnused(o.groups, o.claims.Current()) {
+			release := step.Operation.(plan.Call[securitygroup.Release]).Input
+			orphan := Orphan{
+				Kind:    OrphanNodeRules,
+				Name:    release.GroupID,
+				MadeFor: cmp.Or(madeFor[owner], owner),
+				steps:   plan.Plan{step},
+			}
+			for _, change := range step.Changes {
+				orphan.Rules = append(orphan.Rules, change.Old)
+			}
+			if mentioning[release.GroupID] != nil {
+				o.found = append(o.found, orphan)
+			}
+		}
+	}
+}
+
+// isWanted reports whether a Service lists the group, or may be about to attach it.
+func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
+	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
+		s := o.parse(service)
+		// With the wrong --cluster-name only the prefix would match.
+		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
+			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
+			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster),
+				o.view.ClusterName).Name ||
+			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
+	})
+}
+
+// findUnprovenRules looks on the cluster's groups for what the incumbent would have written for a Classic load
+// balancer with an operator's group, where no load balancer or node has that group.
+func (o *orphanScan) findUnprovenRules() {
+	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	isUnused := func(rule securitygroup.Rule, _ string) bool {
+		source := o.groups[rule.Source]
+		if source == nil || o.attached.Has(source.ID) || roster.HasGroup(source.ID) || o.isWanted(source) {
+			return false
+		}
+		_, ours := source.MadeFor(o.view.Cluster)
+		return !ours
+	}
+	for _, id := range slices.Sorted(maps.Keys(o.groups)) {
+		if !roster.HasGroup(id) && !o.view.Cluster.Includes(o.groups[id].Tags) {
+			continue
+		}
+		orphan := Orphan{Kind: OrphanUnprovenRules, Name: id}
+		for _, rule := range o.groups[id].Rules.UnprovenRules().Where(isUnused).Sorted() {
+			if rule.Source != id {
+				orphan.Rules = append(orphan.Rules, rule.String())
+			}
+		}
+		if len(orphan.Rules) > 0 {
+			o.found = append(o.found, orphan)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package decide
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// Reading returns the Service as it applies to the load balancer.
+//
+// The first configuration sync of a live load balancer works out what is dormant: the values that AWS does not
+// have. It compares plans to tell, so that no setting needs a test of its own, and a takeover makes no write.
+func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec {
+	observed := in.Observed
+	if in.Record.Has(record.DormantFor, in.ID.Name) || !observed.Exists || observed.Settings == nil {
+		return observed.Reading(asked, in.ID.Name, in.Record)
+	}
+	try := func(isDormant func(spec.Setting) bool) trial {
+		in.Wanted = observed.ReadingWith(asked, isDormant)
+		return trial{in.Wanted, isDormant, distanceOf(in, claims)}
+	}
+	best := try(func(spec.Setting) bool { return true })
+	candidates := best.reading.Dormant
+	if len(candidates) == 0 {
+		return best.reading
+	}
+	// Some values make sense only together, so the search starts from whichever end is nearer.
+	if awake := try(func(spec.Setting) bool { return false }); awake.beats(best) {
+		best = awake
+	}
+	for improved := true; improved; {
+		improved = false
+		for _, setting := range slices.Concat(candidates, best.reading.Dormant) {
+			if other := try(best.toggling(setting)); other.beats(best) {
+				best, improved = other, true
+			}
+		}
+	}
+	return best.reading
+}
+
+// trial is one choice of dormant settings.
+type trial struct {
+	reading   *spec.Spec
+	isDormant func(spec.Setting) bool
+	distance  distance
+}
+
+// beats prefers the reading that is nearer to AWS, and then the one that leaves less out.
+func (t trial) beats(other trial) bool {
+	return cmp.Or(
+		cmp.Compare(t.distance.changes, other.distance.changes),
+		cmp.Compare(t.distance.unknowns, other.distance.unknowns),
+		cmp.Compare(len(t.reading.Dormant), len(other.reading.Dormant)),
+	) < 0
+}
+
+func (t trial) toggling(setting spec.Setting) func(spec.Setting) bool {
+	return func(other spec.Setting) bool { return t.isDormant(other) != (other.Name == setting.Name) }
+}
+
+// distance is how far AWS is from a reading: by the changes to make, and by what cannot be made or read.
+type distance struct{ changes, unknowns int }
+
+func distanceOf(in Input, claims securitygroup.Claims) distance {
+	refused := distance{changes: math.MaxInt}
+	goal := NewGoal(in)
+	if goal.Refusal != nil {
+		return refused
+	}
+	decision, err := Decide(goal, in.Observed.SecurityGroups, claims)
+	if err != nil {
+		return refused
+	}
+	found := distance{unknowns: decision.Unread + len(goal.balancer.Noted)}
+	for _, step := range decision.Plan {
+		found.changes += 1 + len(step.Changes)
+	}
+	return found
+}
