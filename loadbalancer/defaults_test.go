@@ -205,3 +205,10 @@ func TestARuleThatMayBeTheOperatorsStaysAndIsListed(t *testing.T) {
 	equal(h, "deleted", h.deleteOrphans(orphans), 0)
 	h.wantAccountAs(before)
 }
+
+func TestANewNLBWithTheOperatorsGroupsReachesTheNodes(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	h.create("web", asNLB, annotate("security-groups", h.operatorGroup("mine", nil)))
+	h.wantOpenOnlyTo("web")
+}

@@ -283,6 +283,7 @@ func TestAnEditThatAnInheritedNLBCannotEnforceIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ before, edit serviceEdit }{
 		"hiding client IPs": {sources(office), hideClientIPs},
 		"adding ranges":     {hideClientIPs, sources(office)},
+		"leaving Local":     {func(s *v1.Service) { sources(office)(s); hideClientIPs(s); local(32000)(s) }, local(0)},
 		"adding IPv6":       {sources(office), annotate("ip-address-type", "dualstack")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -301,4 +302,47 @@ func TestAnNLBThatIsInheritedWithoutTargetsGetsNodeRulesForItsFirst(t *testing.T
 	h.addWorkers("w1")
 	h.followNodes()
 	equal(h, "whom the nodes admit", h.peers(h.aws.NodeSecurityGroup), []string{"0.0.0.0/0"})
+}
+
+func TestAPrefixListThatWakesIsAdmittedByTheNodes(t *testing.T) {
+	h := newHarness(t, managedGroups)
+	h.addWorkers("w1")
+	h.inherit("web", asNLB, annotate("security-group-prefix-lists", "pl-1"))
+	h.edit("web", onlyThePrefixList)
+	equal(h, "clients", h.peers(h.nlb("web").SecurityGroupIDs...), []string{prefixList})
+	equal(h, "the nodes admit them", slices.Contains(h.peers(h.aws.NodeSecurityGroup), prefixList), true)
+}
+
+func TestASlipInAnAppliedValueIsRefusedAndNotPutToSleep(t *testing.T) {
+	for name, values := range map[string][2]string{
+		"security-group-prefix-lists": {prefixList, "pl_1"}, "proxy-protocol": {"*", "true"},
+	} {
+		h := newHarness(t, full)
+		h.addWorkers("w1")
+		h.create("web", asNLB, annotate(name, values[0]))
+		// The last release's record says what is applied, and nothing of what is dormant.
+		old, err := record.Read(h.service("web"))
+		h.must(err)
+		h.editService("web", annotate(name, values[1]),
+			annotate(record.Annotation, old.Without(record.DormantFor).Encode()))
+		h.config.LoadBalancer.Profile = cloudconfig.ProfileUnset
+		h.restart()
+		equal(h, "writes", h.writesOf(func() { h.wantError(h.ensure("web"), name) }), nil)
+	}
+}
+
+func TestAValueThatAWSCannotShowIsDormant(t *testing.T) {
+	h := newHarness(t)
+	h.aws.AllowOnly(fake.IncumbentPolicy()...)
+	h.inherit("web", asNLB, annotate("manage-backend-security-group-rules", "false"),
+		annotate("additional-resource-tags", "a=b"))
+	equal(h, "dormant", h.dormant("web"), []string{"additional-resource-tags", "manage-backend-security-group-rules"})
+}
+
+func TestWakingIPv6LeavesTheNodeRulesDormant(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	h.inherit("web", asNLB, hideClientIPs, annotate("ip-address-type", "dualstack"))
+	h.edit("web", annotate("ip-address-type", "DualStack"))
+	equal(h, "dormant", h.dormant("web"), []string{"client-ip-rules"})
 }

@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
@@ -71,4 +72,20 @@ func TestEachKindOfEvidenceProvesALoadBalancerOurs(t *testing.T) {
 			equal(h, "follows the nodes", slices.Contains(h.targets("web"), "w2"), c.ours)
 		})
 	}
+}
+
+func TestADeletionWaitsForEvidenceThatEC2Withholds(t *testing.T) {
+	h := newHarness(t)
+	h.aws.AllowOnly(fake.IncumbentPolicy()...)
+	h.addWorkers("w1")
+	h.create("web", annotate("security-groups", h.operatorGroup("mine", nil)))
+	h.editService("web", unannotate(record.Annotation))
+	h.aws.Intercept(fake.On("DescribeInstances", fake.Fail("InternalError")))
+	h.restart()
+	h.wantError(h.tryDelete("web"), "EC2 has not shown")
+
+	h.aws.Intercept(nil)
+	h.clock.Step(time.Minute)
+	h.delete("web")
+	equal(h, "load balancers", len(h.aws.Snapshot().Classics), 0)
 }

@@ -169,3 +169,27 @@ func TestAServiceComesUpBesideWhatItsNamesakeLeft(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOrphanThatCarriesTheBackendGroupHoldsUpNoDeletion(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	before := h.aws.Snapshot()
+	h.create("old", asNLB)
+	h.abandon("old")
+	h.restart()
+	h.create("web", asNLB)
+	h.wantError(h.tryDelete("web"), "k8s-nlb-backend")
+	h.delete("web")
+	orphans, _ := h.orphans()
+	h.deleteOrphans(orphans)
+	h.wantAccountAs(before)
+}
+
+func TestDrainingThatIsOffStaysOffWhenTheTypeIsEdited(t *testing.T) {
+	h := newHarness(t, compatible)
+	h.addWorkers("w1", "w2")
+	h.create("web")
+	h.editService("web", annotate("type", "external"))
+	h.editNode("w1", excluded)
+	equal(h, "writes", h.writesOf(h.followNodes), []string{deregisterClassic})
+}

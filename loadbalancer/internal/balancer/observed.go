@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,6 +20,8 @@ type Observed struct {
 	Namesake bool
 	// UnlistedGroups are, for a deletion, the recorded security groups that EC2 does not list, or not yet.
 	UnlistedGroups []*securitygroup.Group
+	// BackendInUse says, for a deletion, that another NLB carries the backend group. It may have no Service.
+	BackendInUse bool
 
 	SecurityGroups securitygroup.Groups
 	Subnets        subnets.Subnets
@@ -69,3 +72,8 @@ func (o Observed) KnowsVPC() bool { return !(o.Stale | o.Failed).Has(VPC) }
 
 // OwnSubnets returns the subnets that the load balancer is in.
 func (o Observed) OwnSubnets() subnets.Subnets { return o.Subnets.Only(o.SubnetIDs) }
+
+// HasRemains reports whether a deletion has found a load balancer.
+func (o Observed) HasRemains() bool {
+	return slices.ContainsFunc(o.Remains, func(lb LoadBalancer) bool { return lb.Exists })
+}

@@ -1,8 +1,6 @@
 package balancer
 
 import (
-	"slices"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -11,7 +9,7 @@ import (
 // Until the record says what is dormant, all that can be is.
 func (o Observed) Reading(asked *spec.Spec, name string, old record.Record) *spec.Spec {
 	recorded := old.Has(record.DormantFor, name)
-	exists := o.Exists || slices.ContainsFunc(o.Remains, func(lb LoadBalancer) bool { return lb.Exists })
+	exists := o.Exists || o.HasRemains()
 	return o.ReadingWith(asked, func(setting spec.Setting) bool {
 		if !recorded {
 			return exists

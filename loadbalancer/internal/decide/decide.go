@@ -150,7 +150,7 @@ func (d *Decision) cleanup(
 	if !d.Config.DisableNodeRules {
 		revoke, undecided = need.Close(groups, claims, path, open)
 	}
-	if !need.Backend && d.Ledger.Ahead().Has(record.Setting, usesBackend) {
+	if !need.Backend && !d.Observed.BackendInUse && d.Ledger.Ahead().Has(record.Setting, usesBackend) {
 		var waits bool
 		remove, waits = need.RemoveBackend(groups, claims)
 		undecided = undecided || waits

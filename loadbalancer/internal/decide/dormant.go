@@ -53,6 +53,7 @@ type trial struct {
 // beats prefers the reading that is nearer to AWS, and then the one that leaves less out.
 func (t trial) beats(other trial) bool {
 	return cmp.Or(
+		cmp.Compare(t.distance.reverts, other.distance.reverts),
 		cmp.Compare(t.distance.changes, other.distance.changes),
 		cmp.Compare(t.distance.unknowns, other.distance.unknowns),
 		cmp.Compare(len(t.reading.Dormant), len(other.reading.Dormant)),
@@ -63,8 +64,15 @@ func (t trial) toggling(setting spec.Setting) func(spec.Setting) bool {
 	return func(other spec.Setting) bool { return t.isDormant(other) != (other.Name == setting.Name) }
 }
 
-// distance is how far AWS is from a reading: by the changes to make, and by what cannot be made or read.
-type distance struct{ changes, unknowns int }
+// distance is how far AWS is from a reading.
+type distance struct {
+	// reverts counts the values that are known to be applied, and that the reading would undo.
+	// It is better to refuse a Service for a slip than to take that for a value that was never applied.
+	reverts int
+	changes int
+	// unknowns counts what cannot be made, or cannot be told from AWS.
+	unknowns int
+}
 
 func distanceOf(in Input, claims securitygroup.Claims) distance {
 	refused := distance{changes: math.MaxInt}
@@ -79,6 +87,18 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	found := distance{unknowns: decision.Unread + len(goal.balancer.Noted)}
 	for _, step := range decision.Plan {
 		found.changes += 1 + len(step.Changes)
+	}
+	if in.Wanted.Kind != spec.Network {
+		return found
+	}
+	found.reverts = goal.Ledger.Reverts()
+	own := goal.ownGroup(spec.Network).Find(in.Observed.SecurityGroups, in.ID.Cluster)
+	if own.AdmitsPrefixList() && len(in.Wanted.Groups.PrefixLists) == 0 {
+		found.reverts++
+	}
+	if in.Targets.Targets.Len() == 0 && in.Wanted.Groups.NodeRules == spec.WithoutNodeRules {
+		// Without targets it has no node rules either way.
+		found.unknowns++
 	}
 	return found
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,7 +79,13 @@ func (n *Nodes) list() ([]*v1.Node, error) {
 }
 
 // HasInstance reports whether an instance is a Node's, and has the cluster's tag.
-func (n *Nodes) HasInstance(id string) bool {
+func (n *Nodes) HasInstance(id string) (bool, error) {
 	roster, err := n.Roster()
-	return err == nil && roster.Instance(id) != nil && n.Cluster.Includes(roster.Instance(id).Tags)
+	switch {
+	case err != nil || !roster.HasNodeOn(id):
+		return false, err
+	case roster.Instance(id) == nil:
+		return false, fmt.Errorf("EC2 has not shown the instance %s yet", id)
+	}
+	return n.Cluster.Includes(roster.Instance(id).Tags), nil
 }

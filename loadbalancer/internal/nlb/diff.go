@@ -173,6 +173,9 @@ func (d *differ) attachGroups() plan.Plan {
 }
 
 func (d *differ) diffTags(kept targets.Groups) plan.Plan {
+	if d.EnforcesTags && d.Ledger.Inherited && d.have.Tags == nil {
+		d.unread++
+	}
 	var steps plan.Plan
 	for _, resource := range d.have.Taggable(d.ID, kept) {
 		steps = append(steps, d.TagEdit.Steps(resource)...)

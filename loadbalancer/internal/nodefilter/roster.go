@@ -102,6 +102,11 @@ func (s *subject) read(lookup Lookup) Node {
 // Instance returns a node's instance, or nil if no node has it or EC2 has not shown it.
 func (r *Roster) Instance(id string) *inventory.Instance { return r.instances[id] }
 
+// HasNodeOn reports whether any node claims to be the instance.
+func (r *Roster) HasNodeOn(id string) bool {
+	return slices.ContainsFunc(r.nodes, func(node Node) bool { return node.InstanceID == id })
+}
+
 // HasGroup reports whether any node's instance has the security group.
 func (r *Roster) HasGroup(id string) bool {
 	return slices.ContainsFunc(r.nodes, func(node Node) bool {

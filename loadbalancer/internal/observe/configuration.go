@@ -8,6 +8,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -79,5 +80,10 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 			observed.Remains = append(observed.Remains, withUnlisted(request.Memory.id, found, recent))
 		}
 	}
-	return observed, nil
+	backend := securitygroup.BackendGroup(o.cluster).Find(observed.SecurityGroups, o.cluster)
+	if backend != nil && len(request.Record) > 0 && !observed.HasRemains() {
+		// An earlier attempt has left something.
+		observed.BackendInUse, err = o.isCarriedByAnNLB(ctx, backend.ID)
+	}
+	return observed, err
 }

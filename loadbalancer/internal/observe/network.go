@@ -19,10 +19,7 @@ import (
 
 // ListNetwork describes the named ELBv2 load balancer, or without a name every one in the region.
 func (o *Observer) ListNetwork(ctx context.Context, name ...string) (listing Listing[nlb.Description], err error) {
-	input := &elbv2.DescribeLoadBalancersInput{Names: name, PageSize: pageSize(len(name) == 0)}
-	listing.All, err = awsapi.Collect(ctx, elbv2.NewDescribeLoadBalancersPaginator(o.aws.ELBV2, input),
-		func(page *elbv2.DescribeLoadBalancersOutput) []nlb.Description { return page.LoadBalancers })
-	if err != nil {
+	if listing.All, err = o.listNetworkWithoutTags(ctx, name); err != nil {
 		return listing, awsapi.Ignore(awsapi.IsNotFound, err)
 	}
 	var names, arns []string
@@ -40,6 +37,19 @@ func (o *Observer) ListNetwork(ctx context.Context, name ...string) (listing Lis
 		}
 	}
 	return listing, err
+}
+
+func (o *Observer) listNetworkWithoutTags(ctx context.Context, names []string) ([]nlb.Description, error) {
+	input := &elbv2.DescribeLoadBalancersInput{Names: names, PageSize: pageSize(len(names) == 0)}
+	return awsapi.Collect(ctx, elbv2.NewDescribeLoadBalancersPaginator(o.aws.ELBV2, input),
+		func(page *elbv2.DescribeLoadBalancersOutput) []nlb.Description { return page.LoadBalancers })
+}
+
+func (o *Observer) isCarriedByAnNLB(ctx context.Context, groupID string) (bool, error) {
+	all, err := o.listNetworkWithoutTags(ctx, nil)
+	return slices.ContainsFunc(all, func(lb nlb.Description) bool {
+		return slices.Contains(lb.SecurityGroups, groupID)
+	}), err
 }
 
 // NetworkTags returns the tags of ELBv2 resources by ARN, or nil if IAM does not allow reading them.

@@ -84,7 +84,7 @@ type Request struct {
 	// Hostname is the one in the Service's status, or "".
 	Hostname string
 	// IsNodeInstance reports whether an instance is a Node's, and has the cluster's tag.
-	IsNodeInstance func(id string) bool
+	IsNodeInstance func(id string) (bool, error)
 	// Settled says that the last sync left no target group without a listener.
 	Settled       bool
 	DriftInterval time.Duration

@@ -1,7 +1,9 @@
 package observe
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -37,10 +39,17 @@ func (o *Observer) checkOwnerWithoutTags(ctx context.Context, request Request, f
 	if !ours {
 		ours, err = o.targetsANode(ctx, request, found)
 	}
-	if !ours && err == nil {
-		ours, err = o.carriesAGroupOfOurs(ctx, found)
+	if !ours {
+		var groupsErr error
+		ours, groupsErr = o.carriesAGroupOfOurs(ctx, found)
+		err = errors.Join(err, groupsErr)
 	}
-	if request.Memory.proved.Store(ours); ours || err != nil {
+	switch {
+	case ours:
+		request.Memory.proved.Store(true)
+		return nil
+	case err != nil:
+		// What could not be read may be the proof.
 		return err
 	}
 	return ownership.ForeignError{
@@ -49,8 +58,8 @@ func (o *Observer) checkOwnerWithoutTags(ctx context.Context, request Request, f
 	}
 }
 
-func (o *Observer) targetsANode(ctx context.Context, request Request, found described) (bool, error) {
-	for _, group := range found.TargetGroups {
+func (o *Observer) targetsANode(ctx context.Context, request Request, found described) (_ bool, unknown error) {
+	for _, group := range found.TargetGroups.InUse() {
 		members := clb.DescribedMembers(found.classic, targets.Members{}, o.clock.Now())
 		if group.Kind == spec.Network {
 			var err error
@@ -59,12 +68,14 @@ func (o *Observer) targetsANode(ctx context.Context, request Request, found desc
 			}
 		}
 		for target := range members.Registered {
-			if group.InUse && request.IsNodeInstance(target.ID) {
+			isOurs, err := request.IsNodeInstance(target.ID)
+			if isOurs {
 				return true, nil
 			}
+			unknown = cmp.Or(unknown, err)
 		}
 	}
-	return false, nil
+	return false, unknown
 }
 
 // carriesAGroupOfOurs does not count a group that clusters share.

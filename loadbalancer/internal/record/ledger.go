@@ -3,6 +3,7 @@ package record
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Ledger follows the record through one sync. Ahead is stored
@@ -27,6 +28,17 @@ func NewLedger(old Record, inherited bool) *Ledger {
 
 // Ahead returns the record that must be stored before the plan runs.
 func (l *Ledger) Ahead() Record { return l.Old.Union(l.Next).Union(l.Meanwhile) }
+
+// Reverts counts the settings and attributes that were set, and are set no more.
+func (l *Ledger) Reverts() (count int) {
+	for key := range l.Old {
+		scope, _, _ := strings.Cut(key, ":")
+		if _, stays := l.Next[key]; !stays && (Scope(scope) == Setting || strings.Contains(scope, string(Attribute))) {
+			count++
+		}
+	}
+	return count
+}
 
 // Resolve returns the value to enforce for a setting that the Service may leave
 // out: want if it is set, the default if we set it before, and else the zero

@@ -30,21 +30,29 @@ func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 		}
 	}
 	for _, listener := range s.Listeners {
-		var sources []netip.Prefix
+		var sources []string
 		if !s.RulesFollowClientIP || !listener.DropsClientIP() {
-			sources = s.Sources
+			sources = slices.Concat(asText(s.Sources), s.Groups.PrefixLists)
 		}
 		if s.AddressType == spec.DualStack || (s.RulesFollowClientIP && listener.DropsClientIP()) {
-			sources = slices.Concat(sources, in.CIDRs(listener.IPv6))
+			sources = append(sources, asText(in.CIDRs(listener.IPv6))...)
 		}
 		for _, source := range sources {
-			rules[pathMTU(source.String())] = mtuDescription
+			rules[pathMTU(source)] = mtuDescription
 			for _, protocol := range IPProtocols(listener.Backend) {
-				rules[onePort(protocol, listener.NodePort, source.String())] = clientDescription(owner)
+				rules[onePort(protocol, listener.NodePort, source)] = clientDescription(owner)
 			}
 		}
 	}
 	return rules
+}
+
+func asText(ranges []netip.Prefix) []string {
+	text := make([]string, len(ranges))
+	for i, cidr := range ranges {
+		text[i] = cidr.String()
+	}
+	return text
 }
 
 // LiveNetworkRules returns the node rules that an NLB lives on now, read from the

@@ -160,3 +160,10 @@ func (g *Group) remove(leftBy string) plan.Plan {
 		Operation: plan.Send(Delete{g.ID, leftBy}), Importance: plan.Cleanup,
 	}}
 }
+
+// AdmitsPrefixList reports whether an own group has a rule of ours from one. A nil group has none.
+func (g *Group) AdmitsPrefixList() bool {
+	return g != nil && g.Rules.contains(func(rule Rule, description string) bool {
+		return description == "" && strings.HasPrefix(rule.Source, "pl-")
+	})
+}

@@ -118,7 +118,8 @@ func (s *Spec) SourcesNeedGroup() bool {
 
 // readClientIP is for an NLB whose nodes do not see its clients. The incumbent writes the same rules either way.
 func (p *parser) readClientIP() {
-	sources := fmt.Sprint(p.Sources)
+	sources := fmt.Sprint(p.service.Spec.LoadBalancerSourceRanges,
+		items(p.service.Annotations[v1.AnnotationLoadBalancerSourceRangesKey]))
 	p.RulesFollowClientIP = p.Profile != cloudconfig.ProfileCompatible
 	if slices.ContainsFunc(p.Listeners, Listener.DropsClientIP) {
 		p.RulesFollowClientIP = p.applies(Setting{
@@ -128,7 +129,7 @@ func (p *parser) readClientIP() {
 	}
 	p.RequiresSources = p.SourcesNeedGroup() && p.Profile == cloudconfig.ProfileUnset && p.applies(Setting{
 		Name: "source-ranges", Description: "the source ranges, for clients whose address the nodes do not see",
-		RestrictsAccess: true, value: sources, implied: true,
+		RestrictsAccess: true, value: fmt.Sprint(sources, p.Nodes.Local), implied: true,
 	})
 }
 
@@ -139,6 +140,14 @@ func (p *parser) readGivenGroups(value string) (err error) {
 	}
 	p.Groups.Given, err = listOf(form).parse(value)
 	return err
+}
+
+// admitsOperatorsNLB reports whether an NLB with the operator's groups gets node rules unasked.
+// The full profile follows the AWS Load Balancer Controller, which leaves them to the operator.
+func (p *parser) admitsOperatorsNLB() bool {
+	return p.Profile == cloudconfig.ProfileUnset && p.applies(Setting{
+		Name: "backend-group", Description: "the backend group, beside the listed security groups", implied: true,
+	})
 }
 
 func (p *parser) buildGroups() {
@@ -162,7 +171,7 @@ func (p *parser) buildGroups() {
 	switch {
 	case p.config.DisableNodeRules || !ptr.Deref(p.manageNodeRules, true):
 		groups.NodeRules = WithoutNodeRules
-	case byBackendGroup && len(groups.Given) > 0 && p.manageNodeRules == nil:
+	case byBackendGroup && len(groups.Given) > 0 && p.manageNodeRules == nil && !p.admitsOperatorsNLB():
 		groups.NodeRules = InheritedNodeRules
 	}
 	groups.Backend = byBackendGroup && !groups.Disabled && groups.NodeRules == WithNodeRules

@@ -31,12 +31,15 @@ const (
 
 func (p *parser) buildAttributes() {
 	settings := &p.Classic
+	// This is read for any kind, as a Classic load balancer goes on following the nodes when its type is edited.
+	if on, err := boolean.parse(strings.TrimSpace(p.written(nameDraining))); err == nil {
+		settings.Draining = &on
+	} else if p.Profile == cloudconfig.ProfileCompatible {
+		settings.Draining = new(false)
+	}
 	bucket := settings.AccessLog.Bucket
 	if p.Kind == Classic {
 		settings.ProxyProtocol = p.proxyProtocol != ""
-		if settings.Draining == nil && p.Profile == cloudconfig.ProfileCompatible {
-			settings.Draining = new(false)
-		}
 		if p.written(nameTargetGroupAttributes) != "" {
 			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
 		}

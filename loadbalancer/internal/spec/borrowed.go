@@ -28,7 +28,7 @@ var borrowed = []annotation{
 		meaning: "Sources for the NLB's own group. With no source ranges beside them, nobody else may connect.",
 	}, {
 		name:      "manage-backend-security-group-rules",
-		byDefault: "`true`; `false` for an NLB created with `security-groups`",
+		byDefault: "`true`; under `full`, `false` for an NLB created with `security-groups`",
 		value:     into(optional(boolean), func(p *parser) **bool { return &p.manageNodeRules }),
 		meaning:   "Whether the nodes' groups get rules for this NLB.",
 	}, {

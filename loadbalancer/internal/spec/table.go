@@ -15,6 +15,7 @@ const (
 	nameScheme                = "scheme"
 	nameSubnets               = "subnets"
 	nameTags                  = "additional-resource-tags"
+	nameDraining              = "connection-draining-enabled"
 	nameCrossZone             = "cross-zone-load-balancing-enabled"
 	nameAccessLog             = "access-log-enabled"
 	nameAccessLogBucket       = "access-log-s3-bucket-name"
@@ -138,7 +139,7 @@ var annotations = []annotation{
 		value:   into(emitInterval, func(p *parser) *int32 { return &p.Classic.AccessLog.Interval }),
 		meaning: "Minutes between access log files.",
 	}, {
-		name: "connection-draining-enabled", kinds: classicOnly, byDefault: "`true`; `false` under `compatible`",
+		name: nameDraining, kinds: classicOnly, byDefault: "`true`; `false` under `compatible`",
 		value: into(optional(boolean), func(p *parser) **bool { return &p.Classic.Draining }),
 		meaning: "Let connections to a deregistered node finish. " +
 			"An inherited load balancer gets the default just before its first deregistration.",

@@ -84,17 +84,26 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 	return slices.SortedFunc(maps.Values(best), func(a, b Subnet) int { return strings.Compare(a.Zone, b.Zone) }), nil
 }
 
-// reachableFromInternet returns the subnets with an internet gateway, unless none of those has the role tag and
-// others do. Traffic then passes a firewall, and the subnets with the gateway are the firewall's own.
+// reachableFromInternet returns the subnets with an internet gateway, unless traffic passes a firewall.
+// A zone shows that by a subnet with the role tag and another gateway, beside public ones without the tag,
+// which are the firewall's own.
 func (r Request) reachableFromInternet(candidates Subnets, topology Topology) Subnets {
-	tagged := candidates.where(func(subnet Subnet) bool {
-		return r.hasRole(subnet) && (topology.isPublic(subnet) || topology.gatewayOf(subnet) == otherGateway)
-	})
-	if r.AsIncumbent || len(tagged) == 0 || slices.ContainsFunc(tagged, topology.isPublic) {
-		return candidates.where(topology.isPublic)
+	public := candidates.where(topology.isPublic)
+	if r.AsIncumbent {
+		return public
 	}
-	return slices.Concat(tagged, candidates.Only(r.Current).where(topology.isPublic))
+	shielded := candidates.where(func(subnet Subnet) bool {
+		besideFirewall := public.HasZone(subnet.Zone) && !public.where(r.hasRole).HasZone(subnet.Zone)
+		return topology.gatewayOf(subnet) == otherGateway && r.hasRole(subnet) &&
+			(besideFirewall || r.isCurrent(subnet))
+	})
+	if len(shielded) > 0 {
+		public = public.where(func(subnet Subnet) bool { return r.hasRole(subnet) || r.isCurrent(subnet) })
+	}
+	return slices.Concat(shielded, public)
 }
+
+func (r Request) isCurrent(subnet Subnet) bool { return slices.Contains(r.Current, subnet.ID) }
 
 func (r Request) hasRole(subnet Subnet) bool {
 	role := "kubernetes.io/role/elb"
@@ -108,13 +117,13 @@ func (r Request) hasRole(subnet Subnet) bool {
 func (r Request) suits(subnet Subnet, topology Topology) bool {
 	return !slices.Contains(topology.edgeZones, subnet.Zone) &&
 		(!r.DualStack || subnet.IPv6CIDR.IsValid()) &&
-		(subnet.FreeAddresses >= minFreeAddresses || slices.Contains(r.Current, subnet.ID))
+		(subnet.FreeAddresses >= minFreeAddresses || r.isCurrent(subnet))
 }
 
 // rank orders the subnets of a zone. Among equals the smallest ID comes first in the list, and wins.
 func (r Request) rank(subnet Subnet, topology Topology) int {
 	merits := []bool{
-		slices.Contains(r.Current, subnet.ID),
+		r.isCurrent(subnet),
 		r.hasRole(subnet),
 		r.Cluster.Includes(subnet.Tags),
 		r.Internal && !r.AsIncumbent && !topology.isPublic(subnet),

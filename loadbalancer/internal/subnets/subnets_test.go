@@ -62,6 +62,16 @@ func TestDiscover(t *testing.T) {
 		"and so is one beside tagged public subnets": {
 			all: Subnets{subnet("a-shielded", ours, role), subnet("a1", role), subnet("b1")}, want: "a1 b1",
 		},
+		"each zone for itself": {
+			all: Subnets{subnet("a1"), subnet("a-shielded", ours, role), subnet("b1", role)}, want: "a-shielded b1",
+		},
+		"a live one stays behind the firewall": {
+			Subnets{subnet("a1", role), subnet("a-shielded", role)},
+			Request{Current: []string{"a-shielded"}}, "a-shielded",
+		},
+		"a zone without a gateway has no firewall": {
+			all: Subnets{subnet("a-shielded", role), subnet("b1")}, want: "b1",
+		},
 		"internal prefers private": {
 			Subnets{subnet("a1", ours), subnet("a-private", ours)}, Request{Internal: true}, "a-private",
 		},
