@@ -346,3 +346,12 @@ func TestWakingIPv6LeavesTheNodeRulesDormant(t *testing.T) {
 	h.edit("web", annotate("ip-address-type", "DualStack"))
 	equal(h, "dormant", h.dormant("web"), []string{"client-ip-rules"})
 }
+
+func TestDroppingTheFullProfileAtAnUpgradeWritesNothing(t *testing.T) {
+	h := newHarness(t, full)
+	h.addWorkers("w1")
+	h.create("web", asNLB, annotate("security-groups", h.operatorGroup("mine", nil)), proxyProtocol)
+	h.config.LoadBalancer.Profile = cloudconfig.ProfileUnset
+	h.loseRecord("web")
+	equal(h, "dormant", h.dormant("web"), []string{"backend-group"})
+}

@@ -3,7 +3,6 @@ package decide
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -24,8 +23,7 @@ func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec
 		return trial{in.Wanted, isDormant, distanceOf(in, claims)}
 	}
 	best := try(func(spec.Setting) bool { return true })
-	candidates := best.reading.Dormant
-	if len(candidates) == 0 {
+	if len(best.reading.Dormant) == 0 {
 		return best.reading
 	}
 	// Some values make sense only together, so the search starts from whichever end is nearer.
@@ -34,7 +32,7 @@ func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec
 	}
 	for improved := true; improved; {
 		improved = false
-		for _, setting := range slices.Concat(candidates, best.reading.Dormant) {
+		for _, setting := range best.reading.Settings() {
 			if other := try(best.toggling(setting)); other.beats(best) {
 				best, improved = other, true
 			}

@@ -33,6 +33,9 @@ func (s Setting) Key() string { return fmt.Sprintf("%s=%.4x", s.Name, sha256.Sum
 // ConcernsPods reports whether pods may rely on its absence, even behind a load balancer that is made again.
 func (s Setting) ConcernsPods() bool { return !s.implied && !s.RestrictsAccess }
 
+// Settings returns those that are dormant in this reading, and those that could be.
+func (s *Spec) Settings() []Setting { return slices.Concat(s.Dormant, s.awake) }
+
 // WithDormant returns the reading of the Service in which the chosen settings have no effect.
 func (s *Spec) WithDormant(isDormant func(Setting) bool) *Spec {
 	if !slices.ContainsFunc(s.awake, isDormant) && s.AsWritten == nil {
