@@ -6,14 +6,16 @@ import (
 	"io"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/warnings.v0"
-
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/textfile"
 )
 
-// maxFileBytes is also the most that a ConfigMap holds.
-const maxFileBytes = 1 << 20
+const (
+	// maxFileBytes is also the most that a ConfigMap holds.
+	maxFileBytes = 1 << 20
+	maxLines     = 2000
+)
 
 // gcfg ends lines at LF only, so a comment before a bare CR would swallow the rest of the file.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -24,17 +26,21 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 	if source == nil {
 		return Default(), nil, nil
 	}
-	text, err := textfile.Read(source, maxFileBytes)
-	if errors.Is(err, textfile.ErrTooLarge) {
-		return Config{}, nil, errors.New("the file is larger than 1 MiB")
-	}
+	text, err := io.ReadAll(io.LimitReader(unicode.UTF8BOM.NewDecoder().Reader(source), maxFileBytes+1))
 	if err != nil {
 		return Config{}, nil, err
 	}
+	if len(text) > maxFileBytes {
+		return Config{}, nil, errors.New("the file is larger than 1 MiB")
+	}
+	lines := lineEnds.Replace(string(text))
+	if strings.Count(lines, "\n") > maxLines {
+		return Config{}, nil, fmt.Errorf("the file is longer than the limit of %d lines", maxLines)
+	}
 	var parsed file
-	err = gcfg.ReadStringInto(&parsed, lineEnds.Replace(string(text)))
+	err = gcfg.ReadStringInto(&parsed, lines)
 	if fatal := gcfg.FatalOnly(err); fatal != nil {
-		return Config{}, nil, fmt.Errorf("not a valid INI file: %w", fatal)
+		return Config{}, nil, fmt.Errorf("not a valid INI file in UTF-8: %w", fatal)
 	}
 
 	found := &findings{notes: describeUnknown(warnings.WarningsOnly(err))}

@@ -75,11 +75,9 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 		},
 	}
 	windows := strings.ReplaceAll(fullFile, "\n", "\r\n")
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for name, text := range map[string]string{
 		"clean":            fullFile,
 		"BOM and CRLF":     "\ufeff" + windows,
-		"UTF-16":           utf16,
 		"Latin-1 comment":  "; caf\xe9\n" + fullFile,
 		"bare CR":          strings.ReplaceAll(fullFile, "\n", "\r"),
 		"lower-case names": regexp.MustCompile(`(?m)^\[?\w+`).ReplaceAllStringFunc(fullFile, strings.ToLower),
@@ -216,4 +214,16 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("a default is lost: %+v", config)
 		}
 	})
+}
+
+func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("[Global]\nRegion = a")
+	for want, text := range map[string]string{
+		"in UTF-8":            utf16,
+		"limit of 2000 lines": "[NodeFilter]\n" + strings.Repeat("Selector = a\n", maxLines),
+	} {
+		if _, _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
 }

@@ -121,19 +121,18 @@ func (d diagnosis) count(status inspect.Status) int {
 }
 
 func (d diagnosis) print(out io.Writer) {
-	paint := painter(out)
-	colors := map[inspect.Status]color{
+	colors := map[inspect.Status]func(...any) string{
 		inspect.OK: green, inspect.Warn: yellow, inspect.Fail: red, inspect.Skipped: bold,
 	}
 	for i, finding := range d.Findings {
 		if i == 0 || finding.Check != d.Findings[i-1].Check {
-			fmt.Fprintln(out, paint(bold, finding.Check))
+			fmt.Fprintln(out, bold(finding.Check))
 		}
 		// Colour goes on after wrapping, as its codes take no room.
 		var text strings.Builder
 		status := string(finding.Status)
 		paragraph(&text, fmt.Sprintf("  %-6s", status), finding.Message)
-		fmt.Fprint(out, strings.Replace(text.String(), status, paint(colors[finding.Status], status), 1))
+		fmt.Fprint(out, strings.Replace(text.String(), status, colors[finding.Status](status), 1))
 		if finding.Fix != "" {
 			paragraph(out, "        Fix: ", finding.Fix)
 		}

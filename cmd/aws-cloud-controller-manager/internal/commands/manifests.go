@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -11,22 +12,27 @@ import (
 	"regexp"
 	"strings"
 
+	goyaml "go.yaml.in/yaml/v2"
+	"golang.org/x/text/encoding/unicode"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
-
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/textfile"
+	strictyaml "sigs.k8s.io/yaml"
 )
 
 const (
 	maxManifestBytes = 32 << 20
+	maxListDepth     = 4
 	nameRule         = "must be at most 63 of a-z, 0-9 and -, with no - at either end"
 )
 
-var wellFormedKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
+var (
+	wellFormedKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
+	serviceKind    = regexp.MustCompile(`kind["']?\s*:\s*["']?Service(List)?\b`)
+)
 
 // readManifests returns the Services in the files, of which "-" is stdin.
 func readManifests(files []string, stdin io.Reader) ([]*v1.Service, error) {
@@ -53,12 +59,12 @@ func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
 		defer file.Close()
 		source = file
 	}
-	text, err := textfile.Read(source, maxManifestBytes)
-	if errors.Is(err, textfile.ErrTooLarge) {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
-	}
+	text, err := io.ReadAll(io.LimitReader(unicode.UTF8BOM.NewDecoder().Reader(source), maxManifestBytes+1))
 	if err != nil {
 		return nil, err
+	}
+	if len(text) > maxManifestBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
 	}
 	if err := refuseRepeatedKeys(text); err != nil {
 		return nil, err
@@ -71,17 +77,38 @@ func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
 		if errors.Is(err, io.EOF) {
 			return services, nil
 		}
-		if err == nil {
-			services, err = appendServices(services, document, "")
-		}
 		if err != nil {
+			return nil, fmt.Errorf("document %d is not YAML or JSON in UTF-8: %w", number, err)
+		}
+		if services, err = appendServices(services, document, "", 0); err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)
 		}
 	}
 }
 
+// refuseRepeatedKeys finds keys that would silently replace a Service or a part of one, as the Kubernetes decoder
+// keeps the last. Charts repeat keys in other kinds, which do not matter here. Other faults are that decoder's to word.
+func refuseRepeatedKeys(text []byte) error {
+	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if err != nil {
+			return nil //nolint:nilerr // It is the end, or a fault of syntax.
+		}
+		if !serviceKind.Match(document) {
+			continue
+		}
+		_, err = strictyaml.YAMLToJSONStrict(document)
+		if repeats, found := errors.AsType[*goyaml.TypeError](err); found {
+			return fmt.Errorf("document %d, %s; keep one, or add the --- that is missing", number, repeats.Errors[0])
+		}
+	}
+}
+
 // appendServices adds a document's Service, or those of its list. A ServiceList's items need not name their kind.
-func appendServices(services []*v1.Service, document json.RawMessage, impliedKind string) ([]*v1.Service, error) {
+func appendServices(
+	services []*v1.Service, document json.RawMessage, impliedKind string, depth int,
+) ([]*v1.Service, error) {
 	if len(document) == 0 || string(document) == "null" {
 		return services, nil
 	}
@@ -97,13 +124,16 @@ func appendServices(services []*v1.Service, document json.RawMessage, impliedKin
 	case !wellFormedKind.MatchString(kind):
 		return nil, fmt.Errorf("kind %q is not spelt as kinds are, such as Service or List", kind)
 	case strings.EqualFold(kind, "List") || kind == "ServiceList":
+		if depth == maxListDepth {
+			return nil, fmt.Errorf("more than the limit of %d Lists are inside each other", maxListDepth)
+		}
 		var items []json.RawMessage
 		if err := json.Unmarshal(head.Items, &items); err != nil && len(head.Items) > 0 {
 			return nil, errors.New("items is not a list")
 		}
 		for i, item := range items {
 			var err error
-			if services, err = appendServices(services, item, kind[:len(kind)-len("List")]); err != nil {
+			if services, err = appendServices(services, item, kind[:len(kind)-len("List")], depth+1); err != nil {
 				return nil, fmt.Errorf("item %d: %w", i+1, err)
 			}
 		}
@@ -122,13 +152,10 @@ func appendServices(services []*v1.Service, document json.RawMessage, impliedKin
 func decodeService(document json.RawMessage) (*v1.Service, error) {
 	service := &v1.Service{}
 	unknown, err := strictjson.UnmarshalStrict(document, service)
-	if err != nil && strings.Contains(err.Error(), "annotations") {
-		return nil, errors.New(`an annotation's value is not text; put quotes around values such as "true" and "60"`)
+	if err != nil {
+		return nil, fmt.Errorf("%w; text needs quotes if it looks like a number or true, and numbers take none", err)
 	}
-	if err != nil && strings.Contains(err.Error(), "int32") {
-		return nil, fmt.Errorf("write whole numbers without quotes or a point: %w", err)
-	}
-	if err = errors.Join(append(unknown, err)...); err != nil {
+	if err := errors.Join(unknown...); err != nil {
 		return nil, err
 	}
 	switch {

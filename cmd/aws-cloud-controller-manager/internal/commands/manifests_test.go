@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -26,24 +27,21 @@ func read(source io.Reader) ([]*v1.Service, error) {
 }
 
 func TestManifestsAsPeopleKeepThem(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(webYAML)
 	for name, text := range map[string]string{
 		"YAML":            webYAML,
 		"JSON":            webJSON,
 		"from Windows":    "\ufeff" + strings.ReplaceAll("---\n"+webYAML+"---\n", "\n", "\r\n"),
-		"from PowerShell": utf16,
 		"empty documents": "# chart\n---\n---\n# nothing\n--- # web\n" + webYAML + "...\n---\n",
 		"other kinds": "kind: ConfigMap\nitems: 3\n---\n" + webYAML +
 			"---\napiVersion: serving.knative.dev/v1\nkind: Service\nspec: {template: {}}\n",
 		"List": `{"kind": "List", "items": [{"kind": "Secret"}, ` + webJSON + `]}`,
 		"ServiceList": `{"kind": "ServiceList", "items": [` +
 			strings.Replace(webJSON, `"kind": "Service", `, "", 1) + `]}`,
-		"one JSON after another":     `{"kind": "Secret"}` + "\n" + webJSON,
-		"JSON among YAML":            webJSON + "\n---\nkind: Secret\n",
-		"a key repeated alike":       webYAML + "  type: LoadBalancer\n",
-		"a repeat in another kind":   "kind: Secret\ndata: {a: b, a: c}\n---\n" + webYAML,
-		"a merge that is overridden": strings.Replace(webYAML, "  type:", "  <<: {type: NodePort}\n  type:", 1),
-		"a List inside of a List":    `{"kind": "List", "items": [{"kind": "List", "items": [` + webJSON + `]}]}`,
+		"one JSON after another":   `{"kind": "Secret"}` + "\n" + webJSON,
+		"JSON among YAML":          webJSON + "\n---\nkind: Secret\n",
+		"a repeat in another kind": "kind: Secret\ndata: {a: b, a: c}\n---\n" + webYAML,
+		"a merge":                  strings.Replace(webYAML, "  type: LoadBalancer", "  <<: {type: LoadBalancer}", 1),
+		"a List inside of a List":  `{"kind": "List", "items": [{"kind": "List", "items": [` + webJSON + `]}]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			services, err := read(strings.NewReader(text))
@@ -62,35 +60,40 @@ func TestManifestsAsPeopleKeepThem(t *testing.T) {
 }
 
 func TestBadManifestsNameTheCause(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(webYAML)
 	edit := func(old, changed string) string { return strings.Replace(webYAML, old, changed, 1) }
 	for want, text := range map[string]string{
-		"there is no Service":          "kind: Secret\n",
-		"document 2: not a Kubernetes": webYAML + "---\nreplicas: 3\n",
-		"item 1: not a Kubernetes":     `{"kind": "List", "items": [3]}`,
-		"items is not a list":          `{"kind": "List", "items": 3}`,
-		"must be spelt Service":        edit("Service", "SERVICE"),
-		`kind "Service " is not spelt`: edit("Service", `"Service "`),
-		`kind "list" is not spelt`:     `{"kind": "list", "items": []}`,
-		"without quotes":               edit("80", `"80"`),
-		`unknown field "spec.prots"`:   edit("ports", "prots"),
-		"put quotes around": edit("name: web",
+		"there is no Service":           "kind: Secret\n",
+		"document 2: not a Kubernetes":  webYAML + "---\nreplicas: 3\n",
+		"item 1: not a Kubernetes":      `{"kind": "List", "items": [3]}`,
+		"items is not a list":           `{"kind": "List", "items": 3}`,
+		"must be spelt Service":         edit("Service", "SERVICE"),
+		`kind "Service " is not spelt`:  edit("Service", `"Service "`),
+		`kind "list" is not spelt`:      `{"kind": "list", "items": []}`,
+		"spec.ports.port of type int32": edit("80", `"80"`),
+		`unknown field "spec.prots"`:    edit("ports", "prots"),
+		"annotations of type string; text needs quotes": edit("name: web",
 			"name: web\n  annotations: {a: true}"),
-		"no metadata.name":                                     edit("name: web", "namespace: web"),
-		`metadata.name "Wéb" must be`:                          edit("web", "Wéb"),
-		`metadata.namespace "my shop" must be`:                 edit("name: web", "name: web\n  namespace: my shop"),
-		`spec.type "Loadbalancer"`:                             edit("LoadBalancer", "Loadbalancer"),
-		`externalTrafficPolicy "local"`:                        webYAML + "  externalTrafficPolicy: local\n",
-		"two Services shop/web":                                webYAML + "---\n" + webYAML,
-		`lines 2 and 10 both set "kind"; is a --- missing`:     webYAML + "apiVersion: v1\nkind: Secret\n",
-		`lines 3 and 11 both set "metadata"; is a --- missing`: webYAML + edit("web", "api"),
-		`lines 8 and 11 both set "type"`:                       "kind: Secret\n---\n" + webYAML + "  type: NodePort\n",
-		`lines 6 and 7 both set "internal"`: edit("name: web",
+		"no metadata.name":                                 edit("name: web", "namespace: web"),
+		`metadata.name "Wéb" must be`:                      edit("web", "Wéb"),
+		`metadata.namespace "my shop" must be`:             edit("name: web", "name: web\n  namespace: my shop"),
+		`spec.type "Loadbalancer"`:                         edit("LoadBalancer", "Loadbalancer"),
+		`externalTrafficPolicy "local"`:                    webYAML + "  externalTrafficPolicy: local\n",
+		"two Services shop/web":                            webYAML + "---\n" + webYAML,
+		`document 1, line 9: key "apiVersion" already set`: webYAML + "apiVersion: v1\nkind: Secret\n",
+		"or add the --- that is missing":                   webYAML + edit("web", "api"),
+		`document 2, line 9: key "type" already set`:       "kind: Secret\n---\n" + webYAML + "  type: NodePort\n",
+		`line 7: key "internal" already set`: edit("name: web",
 			"name: web\n  annotations:\n    internal: 'true'\n    \"internal\": 'false'"),
-		`lines 2 and 4 both set "items"`: "kind: List\nitems: [" + webJSON + "]\nkind: List\nitems: []\n",
-		`lines 4 and 5 both set "spec"`: "kind: List\nitems:\n- kind: Service\n" +
+		`line 3: key "kind" already set`: "kind: List\nitems: [" + webJSON + "]\nkind: List\nitems: []\n",
+		`line 5: key "spec" already set`: "kind: List\nitems:\n- kind: Service\n" +
 			"  spec: {type: LoadBalancer}\n  spec: {}\n",
-		`lines 3 and 4 both set "kind"`: "kind: List\nitems:\n- kind: Service\n  kind: Secret\n",
-		`lines 3 and 4 both set "port"`: "kind: ServiceList\nitems:\n- spec: {ports: [{port: 80,\n    port: 81}]}\n",
+		`line 4: key "kind" already set`: "kind: List\nitems:\n- kind: Service\n  kind: Secret\n",
+		`line 4: key "port" already set`: "kind: ServiceList\nitems:\n- spec: {ports: [{port: 80,\n    port: 81}]}\n",
+		"not YAML or JSON in UTF-8":      utf16,
+		"limit of 4 Lists":               strings.Repeat(`{"kind": "List", "items": [`, 5) + webJSON + strings.Repeat("]}", 5),
+		"exceeded max depth":             "kind: Secret\ndata: " + strings.Repeat("[", 10001),
+		"excessive aliasing":             aliasBomb(),
 		`duplicate field "spec.type"`: `{"kind": "Secret"}` +
 			strings.Replace(webJSON, `"type"`, `"type": "NodePort", "type"`, 1),
 		"line 4":                      edit("  name", "\tname"),
@@ -100,4 +103,13 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 			t.Errorf("want an error with %q, got %v", want, err)
 		}
 	}
+}
+
+// aliasBomb is a few lines that stand for a thousand million values.
+func aliasBomb() string {
+	text := "kind: Secret\na0: &a0 [x]\n"
+	for level := range 9 {
+		text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10))
+	}
+	return text
 }

@@ -87,14 +87,13 @@ func (t totals) exitCode() exitCode {
 }
 
 func printPreviews(out io.Writer, previews []inspect.Preview) {
-	paint := painter(out)
 	for _, preview := range previews {
 		if len(preview.Steps)+len(preview.Dormant)+len(preview.Warnings) == 0 && preview.Error == "" {
 			continue
 		}
-		fmt.Fprintln(out, paint(bold, printable(preview.Service)))
+		fmt.Fprintln(out, bold(printable(preview.Service)))
 		for _, step := range preview.Steps {
-			printStep(out, paint, step)
+			printStep(out, step)
 		}
 		printDormant(out, "  ", preview.Dormant)
 		for _, warning := range preview.Warnings {
@@ -135,7 +134,7 @@ func printDormant(out io.Writer, indent string, values []inspect.DormantValue) {
 // mostInstances is how many joining or leaving instances a step lists. JSON has them all.
 const mostInstances = 10
 
-func printStep(out io.Writer, paint func(color, string) string, step inspect.Step) {
+func printStep(out io.Writer, step inspect.Step) {
 	mark, shade := " ", yellow
 	switch step.Action {
 	case inspect.Create, inspect.Register, inspect.Authorize:
@@ -144,7 +143,7 @@ func printStep(out io.Writer, paint func(color, string) string, step inspect.Ste
 		shade = red
 	}
 	if step.Interrupts {
-		mark = paint(red, "!")
+		mark = red("!")
 	}
 	preposition := map[inspect.Action]string{
 		inspect.Register:   "with ",
@@ -152,7 +151,7 @@ func printStep(out io.Writer, paint func(color, string) string, step inspect.Ste
 		inspect.Authorize:  "on ",
 		inspect.Revoke:     "on ",
 	}[step.Action]
-	fmt.Fprintf(out, "%s %s %s%s\n", mark, paint(shade, string(step.Action)), preposition, printable(step.Resource))
+	fmt.Fprintf(out, "%s %s %s%s\n", mark, shade(string(step.Action)), preposition, printable(step.Resource))
 	for i, change := range step.Changes {
 		if change.Note != "" && i == mostInstances {
 			fmt.Fprintf(out, "      and %d more; -o json lists them all\n", len(step.Changes)-i)

@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/fatih/color"
+	wordwrap "github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
 )
 
@@ -41,18 +43,9 @@ func printable(text string) string {
 
 // paragraph prints text after a lead, wrapped to the page and indented to match.
 func paragraph(out io.Writer, lead, text string) {
-	line, empty := lead, true
-	for word := range strings.FieldsSeq(printable(text)) {
-		if !empty && len(line)+1+len(word) > pageWidth {
-			fmt.Fprintln(out, line)
-			line, empty = strings.Repeat(" ", len(lead)), true
-		}
-		if !empty {
-			line += " "
-		}
-		line, empty = line+word, false
-	}
-	fmt.Fprintln(out, line)
+	words := strings.Join(strings.Fields(printable(text)), " ")
+	wrapped := wordwrap.WrapString(words, uint(pageWidth-len(lead)))
+	fmt.Fprintln(out, lead+strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", len(lead))))
 }
 
 // table prints rows in columns, as kubectl does.
@@ -71,22 +64,13 @@ func table(out io.Writer, rows [][]string) {
 	}
 }
 
-type color string
-
-const (
-	red    color = "31"
-	green  color = "32"
-	yellow color = "33"
-	bold   color = "1"
+// These colour text only if standard output is a terminal that wants it.
+var (
+	red    = color.New(color.FgRed).Sprint
+	green  = color.New(color.FgGreen).Sprint
+	yellow = color.New(color.FgYellow).Sprint
+	bold   = color.New(color.Bold).Sprint
 )
-
-// painter returns the function that colours text, if out is a terminal that wants it.
-func painter(out io.Writer) func(color, string) string {
-	if !isTerminal(out) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
-		return func(_ color, text string) string { return text }
-	}
-	return func(c color, text string) string { return "\x1b[" + string(c) + "m" + text + "\x1b[0m" }
-}
 
 // progress returns the function that shows how far a long run has come.
 func progress(out io.Writer) func(done, all int) {
