@@ -58,7 +58,7 @@ type Instances struct {
 func New(options Options) *Instances {
 	return &Instances{
 		inventory: options.Inventory, nodes: options.Nodes, region: options.Region, families: options.IPFamilies,
-		zones:    &zoneIDs{ec2: options.EC2, clock: options.Clock},
+		zones:    newZoneIDs(options.EC2, options.Clock),
 		topology: newTopology(options.EC2, options.Clock, cmp.Or(options.TopologyTypes, defaultTopologyTypes)),
 		fargate:  &fargateInterfaces{ec2: options.EC2, vpcID: options.VPCID, clock: options.Clock},
 	}

@@ -3,7 +3,6 @@ package instances
 import (
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/time/rate"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -50,26 +51,26 @@ type topology struct {
 	required *regexp.Regexp
 
 	// reading is held for the length of a call, so that callers share it.
-	reading  sync.Mutex
-	nextCall time.Time
+	reading sync.Mutex
+	limiter *rate.Limiter
 
-	mu                            sync.Mutex
-	placements                    map[string]placement
+	mu sync.Mutex
+	// placements holds a placement by instance ID, and typesWithout the types that have none.
+	placements, typesWithout      *utilcache.Expiring
 	typesWith                     map[string]bool
-	typesWithoutUntil             map[string]time.Time
 	unavailableUntil, pausedUntil time.Time
 }
 
 type placement struct {
 	networkNodes []string
 	err          error
-	expires      time.Time
 }
 
 func newTopology(ec2 awsapi.EC2Reader, clock clock.Clock, required *regexp.Regexp) *topology {
 	return &topology{
 		ec2: ec2, clock: clock, required: required,
-		placements: map[string]placement{}, typesWith: map[string]bool{}, typesWithoutUntil: map[string]time.Time{},
+		limiter: rate.NewLimiter(rate.Every(topologyInterval), 1), typesWith: map[string]bool{},
+		placements: utilcache.NewExpiringWithClock(clock), typesWithout: utilcache.NewExpiringWithClock(clock),
 	}
 }
 
@@ -103,10 +104,11 @@ func (t *topology) lookup(instance *inventory.Instance) (found placement, known 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := t.clock.Now()
-	if found = t.placements[instance.ID]; now.Before(found.expires) {
-		return found, true
+	if cached, known := t.placements.Get(instance.ID); known {
+		return cached.(placement), true
 	}
-	skipped := now.Before(t.pausedUntil) || now.Before(t.typesWithoutUntil[instance.Type])
+	_, hasNone := t.typesWithout.Get(instance.Type)
+	skipped := now.Before(t.pausedUntil) || hasNone
 	return placement{}, now.Before(t.unavailableUntil) || skipped && !t.required.MatchString(instance.Type)
 }
 
@@ -131,12 +133,14 @@ func (t *topology) readIfDue(
 	if t.isKnown(instance) {
 		return 0
 	}
-	if wait := t.nextCall.Sub(t.clock.Now()); wait > 0 {
+	now := t.clock.Now()
+	turn := t.limiter.ReserveN(now, 1)
+	if wait := turn.DelayFrom(now); wait > 0 {
+		turn.CancelAt(now)
 		return wait
 	}
 	asked := t.batch(instance, peers())
 	answers, err := t.describe(ctx, asked)
-	t.nextCall = t.clock.Now().Add(topologyInterval)
 	if err != nil {
 		t.storeFailure(ctx, asked, err)
 	} else {
@@ -176,8 +180,7 @@ func (t *topology) describe(ctx context.Context, instances []*inventory.Instance
 func (t *topology) store(asked []*inventory.Instance, answers []ec2types.InstanceTopology) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now, shown := t.clock.Now(), map[string][]string{}
-	maps.DeleteFunc(t.placements, func(_ string, old placement) bool { return now.After(old.expires) })
+	shown := map[string][]string{}
 	for _, answer := range answers {
 		shown[aws.ToString(answer.InstanceId)] = answer.NetworkNodes
 		if len(answer.NetworkNodes) > 0 {
@@ -185,10 +188,10 @@ func (t *topology) store(asked []*inventory.Instance, answers []ec2types.Instanc
 		}
 	}
 	for _, instance := range asked {
-		t.placements[instance.ID] = placement{networkNodes: shown[instance.ID], expires: now.Add(placementLifetime)}
+		t.placements.Set(instance.ID, placement{networkNodes: shown[instance.ID]}, placementLifetime)
 		// Only a running instance has a topology, so no other says anything of its type.
 		if !t.typesWith[instance.Type] && instance.State == ec2types.InstanceStateNameRunning {
-			t.typesWithoutUntil[instance.Type] = now.Add(absenceLifetime)
+			t.typesWithout.Set(instance.Type, struct{}{}, absenceLifetime)
 		}
 	}
 }
@@ -207,9 +210,8 @@ func (t *topology) storeFailure(ctx context.Context, asked []*inventory.Instance
 	t.pausedUntil = now.Add(topologyPause)
 	for _, instance := range asked {
 		if t.required.MatchString(instance.Type) {
-			t.placements[instance.ID] = placement{
-				err: fmt.Errorf("reading the network topology: %w", err), expires: now.Add(topologyInterval),
-			}
+			failed := placement{err: fmt.Errorf("reading the network topology: %w", err)}
+			t.placements.Set(instance.ID, failed, topologyInterval)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -27,8 +28,12 @@ type zoneIDs struct {
 
 	// reading is held for the length of a call, so that callers share it.
 	reading sync.Mutex
-	retryAt time.Time
+	limiter *rate.Limiter
 	err     error
+}
+
+func newZoneIDs(ec2 awsapi.EC2Reader, clock clock.PassiveClock) *zoneIDs {
+	return &zoneIDs{ec2: ec2, clock: clock, limiter: rate.NewLimiter(rate.Every(zoneRetry), 1)}
 }
 
 func (z *zoneIDs) of(ctx context.Context, zone string) (string, error) {
@@ -37,9 +42,8 @@ func (z *zoneIDs) of(ctx context.Context, zone string) (string, error) {
 	}
 	z.reading.Lock()
 	defer z.reading.Unlock()
-	if _, ok := z.lookup(zone); !ok && !z.clock.Now().Before(z.retryAt) {
+	if _, ok := z.lookup(zone); !ok && z.limiter.AllowN(z.clock.Now(), 1) {
 		z.err = z.read(ctx)
-		z.retryAt = z.clock.Now().Add(zoneRetry)
 	}
 	if id, ok := z.lookup(zone); ok {
 		return id, nil

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -21,6 +22,7 @@ type Inventory struct {
 
 	byID, byAddress merger
 	calls           atomic.Uint64
+	backoff         *flowcontrol.Backoff
 
 	mu          sync.RWMutex
 	records     map[string]record
@@ -31,9 +33,10 @@ type Inventory struct {
 // New returns an empty inventory. It calls AWS only when asked to.
 func New(ec2 awsapi.EC2Reader, cluster awsapi.Cluster, clock clock.WithTicker) *Inventory {
 	inv := &Inventory{
-		ec2: ec2, cluster: cluster, clock: clock,
+		ec2: ec2, cluster: cluster, clock: clock, backoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
 		records: map[string]record{}, locations: map[string]location{},
 	}
+	inv.backoff.Clock = clock
 	inv.byID = merger{clock: clock, read: inv.readIDs}
 	inv.byAddress = merger{clock: clock, read: inv.readAddresses}
 	return inv

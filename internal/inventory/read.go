@@ -62,7 +62,7 @@ func list(ctx context.Context, reader awsapi.EC2Reader, query *ec2.DescribeInsta
 	query.IncludeManagedResources = aws.Bool(true)
 	pages := ec2.NewDescribeInstancesPaginator(reader, query)
 	instances, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) []*Instance {
-		var onPage []*Instance
+		onPage := []*Instance{}
 		for _, reservation := range page.Reservations {
 			for i := range reservation.Instances {
 				onPage = append(onPage, compact(&reservation.Instances[i]))
@@ -106,10 +106,14 @@ func (inv *Inventory) store(id string, shown *Instance, got answer, now time.Tim
 		return false
 	}
 	updated := old.after(got.call, shown, got.err, now)
-	if inv.settled(updated) {
-		updated.backoff, updated.retryAt = 0, time.Time{}
-	} else {
-		updated = updated.backedOff(now)
+	switch {
+	case inv.settled(updated):
+		inv.backoff.Reset(id)
+		updated.retryAt = time.Time{}
+	case updated.mayRetry(now):
+		// A read that came early, for another reason, does not put the next retry off.
+		inv.backoff.Next(id, now)
+		updated.retryAt = now.Add(inv.backoff.Get(id))
 	}
 	inv.records[id] = updated
 	return shown != nil && (old.instance == nil || !sameForTargeting(old.instance, shown))

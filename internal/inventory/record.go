@@ -21,7 +21,6 @@ type record struct {
 	// Time around a failed call does not count: it proves nothing.
 	missingFor time.Duration
 
-	backoff time.Duration
 	retryAt time.Time
 }
 
@@ -48,14 +47,5 @@ func (r record) after(call uint64, shown *Instance, err error, now time.Time) re
 		r.missingFor += now.Sub(r.answeredAt)
 	}
 	r.call, r.answeredAt, r.err, r.missing = call, now, err, missing
-	return r
-}
-
-// backedOff puts off the next retry. A read that came early, for another reason, does not.
-func (r record) backedOff(now time.Time) record {
-	if r.mayRetry(now) {
-		r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
-		r.retryAt = now.Add(r.backoff)
-	}
 	return r
 }

@@ -22,6 +22,7 @@ func (inv *Inventory) Run(ctx context.Context, nodeInstanceIDs func() []string) 
 		if refreshAll {
 			refreshedAt = inv.clock.Now()
 			inv.forgetAllBut(ids)
+			inv.backoff.GC()
 		}
 		err := inv.readWhere(ctx, ids, func(r record, now time.Time) bool {
 			return refreshAll || !inv.settled(r) && r.mayRetry(now)
