@@ -42,7 +42,7 @@ func TestDoctor(t *testing.T) {
 		newOperator(t, l, "[LoadBalancer]\nProfile = most\nDriftInterval = 10\n").run(1, "doctor"))
 
 	writes := l.Gateway.Calls().Writes()
-	equal(t, "writes tried", len(writes), 20)
+	equal(t, "writes tried", len(writes), 22)
 	equal(t, "writes that were no dry run",
 		writes.Where(func(call gateway.Call) bool { return call.Params.Get("DryRun") != "true" }).String(), "")
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -59,4 +60,30 @@ func TestSIGTERMDoesNotWaitForAWS(t *testing.T) {
 	if took := time.Since(start); took > limit {
 		t.Errorf("exiting took %v, want at most %v", took, limit)
 	}
+}
+
+func TestALeaderThatWakesAfterItsLeaseWritesNothing(t *testing.T) {
+	l := newLab(t)
+	l.AddWorker("a")
+	l.AddWorker("b")
+	leader, services := l.StartController(replica), bothKinds(l)
+	waitForSyncs(t, l, services, 1)
+	l.WaitForQuiet()
+
+	leader.Signal(syscall.SIGSTOP)
+	standby := l.StartController(replica)
+	waitForSyncs(t, l, services, 2)
+	// With the standby gone, any write is the old leader's. The lease stays the standby's for longer than it lives.
+	standby.Kill()
+	l.EditNode("a", lab.Label(v1.LabelNodeExcludeBalancers, "true"))
+	before := len(l.Gateway.Calls())
+	leader.Signal(syscall.SIGCONT)
+	l.WaitUntil("the old leader to give up", func() error {
+		if !strings.Contains(leader.Log(), "leaderelection lost") {
+			return errors.New("its log does not say so")
+		}
+		return nil
+	})
+	equal(t, "writes", l.Gateway.Calls()[before:].Writes().String(), "")
+	contains(t, "its log", leader.Log(), "has not been renewed in time")
 }

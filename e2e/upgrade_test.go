@@ -75,7 +75,7 @@ const annotationPrefix = "service.beta.kubernetes.io/aws-load-balancer-"
 var (
 	unusedByThisBuild = regexp.MustCompile(`^(inherited-)?source-group:`)
 	unusedByRelease   = regexp.MustCompile(
-		`^(owned|dormant|dormant-for|new-[a-z-]+):|^setting:(connection-draining|node-rules)$`)
+		`^(owned|kind|dormant|dormant-for|new-[a-z-]+):|^setting:(connection-draining|node-rules)$`)
 )
 
 // forEachUpgrade runs a test on the takeover clusters and on one under the full profile.

@@ -19,8 +19,10 @@ import (
 	"k8s.io/cloud-provider/options"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/instances/tagging"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/lease"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
 
@@ -111,6 +113,13 @@ func mustBuildCloud(completed *config.CompletedConfig) cloudprovider.Interface {
 
 func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 	shared := completed.ComponentConfig.KubeCloudShared
+	var mayWrite func() error
+	if election := completed.ComponentConfig.Generic.LeaderElection; election.LeaderElect {
+		// The framework makes the election's client from this config, later.
+		watch := lease.NewWatch(election, clock.RealClock{})
+		completed.Kubeconfig.Wrap(watch.Wrap)
+		mayWrite = watch.Check
+	}
 	client, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName))
 	if err != nil {
 		return nil, err
@@ -124,7 +133,7 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 		return nil, fmt.Errorf("a %T is registered as %s", registered, aws.ProviderName)
 	}
 	cloud.Attach(aws.Process{
-		ClusterName: shared.ClusterName, Client: client, Informers: completed.SharedInformers,
+		ClusterName: shared.ClusterName, Client: client, Informers: completed.SharedInformers, MayWrite: mayWrite,
 		ServiceController: isEnabled(names.ServiceLBController, completed.ComponentConfig.Generic.Controllers),
 	})
 	return cloud, nil

@@ -2,6 +2,7 @@ package awsapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -46,7 +47,9 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 		}
 	}
 	// CloudTrail shows the user agent, which tells this controller's calls from others'.
-	base.APIOptions = append(base.APIOptions, awsmiddleware.AddUserAgentKey("cloud-provider-aws-elb"), measure)
+	fence := &WriteFence{}
+	base.APIOptions = append(base.APIOptions,
+		awsmiddleware.AddUserAgentKey("cloud-provider-aws-elb"), measure, requireAnswer, fence.guard)
 	var pacer *Pacer
 	if access.Rates != (Rates{}) {
 		pacer = NewPacer(access.Rates)
@@ -65,7 +68,7 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 	return Clients{
 		Read:  Readers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
 		Write: Writers{EC2: ec2Client, ELB: elbClient, ELBV2: elbv2Client},
-		Pacer: pacer,
+		Pacer: pacer, Fence: fence,
 	}, nil
 }
 
@@ -88,6 +91,12 @@ func newRetryer() aws.Retryer {
 		o.RateLimiter = ratelimit.None
 		unlisted := map[string]struct{}{"DependencyThrottle": {}}
 		o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: unlisted})
+		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			if errors.Is(err, ErrNoResult) {
+				return aws.TrueTernary
+			}
+			return aws.UnknownTernary
+		}))
 		o.Throttles = append(o.Throttles, retry.ThrottleErrorCode{Codes: unlisted})
 	})
 }

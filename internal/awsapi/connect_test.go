@@ -11,6 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/aws/smithy-go"
 	"github.com/google/go-cmp/cmp"
 
@@ -184,5 +188,44 @@ func TestMetadataOverrideAppliesInAnyRegion(t *testing.T) {
 	})
 	if want := (Identity{Region: "eu-west-1", InstanceID: "i-0abc"}); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestAnAnswerThatSaysNothingIsAnErrorAndIsRetried(t *testing.T) {
+	for _, body := range []string{"", "<html>Sign in to the proxy</html>"} {
+		awstest.Isolate(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
+		clients, err := Connect(t.Context(), Access{Region: "us-east-1"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, readErr := clients.Read.ELBV2.DescribeLoadBalancers(t.Context(), nil, func(o *elbv2.Options) {
+			o.Retryer = aws.NopRetryer{}
+		})
+		_, writeErr := clients.Write.EC2.DeleteSecurityGroup(t.Context(), nil, func(o *ec2.Options) {
+			o.Retryer = aws.NopRetryer{}
+		})
+		for _, err := range []error{readErr, writeErr} {
+			if !errors.Is(err, ErrNoResult) || !newRetryer().IsErrorRetryable(err) {
+				t.Errorf("%q gives %v", body, err)
+			}
+		}
+	}
+}
+
+func TestAnEmptyListIsToldFromAMissingOne(t *testing.T) {
+	for result, want := range map[string]error{"<TargetGroups/>": nil, "": ErrNoResult} {
+		awstest.Isolate(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, "<%[1]sResponse><%[1]sResult>%[2]s</%[1]sResult></%[1]sResponse>",
+				"DescribeTargetGroups", result)
+		})
+		clients, err := Connect(t.Context(), Access{Region: "us-east-1"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = Collect(t.Context(), elbv2.NewDescribeTargetGroupsPaginator(clients.Read.ELBV2, nil),
+			func(page *elbv2.DescribeTargetGroupsOutput) []elbv2types.TargetGroup { return page.TargetGroups })
+		if !errors.Is(err, want) {
+			t.Errorf("%q gives %v", result, err)
+		}
 	}
 }

@@ -37,6 +37,9 @@ type ec2Calls struct {
 	modifyInstanceAttribute ec2Call[
 		ec2.ModifyInstanceAttributeInput, ec2.ModifyInstanceAttributeOutput,
 	]
+	modifyNetworkInterfaceAttribute ec2Call[
+		ec2.ModifyNetworkInterfaceAttributeInput, ec2.ModifyNetworkInterfaceAttributeOutput,
+	]
 	revokeSecurityGroupIngress ec2Call[
 		ec2.RevokeSecurityGroupIngressInput, ec2.RevokeSecurityGroupIngressOutput,
 	]
@@ -64,6 +67,7 @@ func callsOf(client *ec2.Client) *ec2Calls {
 		deleteSecurityGroup:                        client.DeleteSecurityGroup,
 		deleteTags:                                 client.DeleteTags,
 		modifyInstanceAttribute:                    client.ModifyInstanceAttribute,
+		modifyNetworkInterfaceAttribute:            client.ModifyNetworkInterfaceAttribute,
 		revokeSecurityGroupIngress:                 client.RevokeSecurityGroupIngress,
 		updateSecurityGroupRuleDescriptionsIngress: client.UpdateSecurityGroupRuleDescriptionsIngress,
 	}
@@ -157,6 +161,12 @@ func (c *ec2Calls) ModifyInstanceAttribute(
 	ctx context.Context, in *ec2.ModifyInstanceAttributeInput, options ...func(*ec2.Options),
 ) (*ec2.ModifyInstanceAttributeOutput, error) {
 	return c.modifyInstanceAttribute(ctx, in, options...)
+}
+
+func (c *ec2Calls) ModifyNetworkInterfaceAttribute(
+	ctx context.Context, in *ec2.ModifyNetworkInterfaceAttributeInput, options ...func(*ec2.Options),
+) (*ec2.ModifyNetworkInterfaceAttributeOutput, error) {
+	return c.modifyNetworkInterfaceAttribute(ctx, in, options...)
 }
 
 func (c *ec2Calls) RevokeSecurityGroupIngress(

@@ -32,6 +32,7 @@ type Clients struct {
 	Write Writers
 	// Pacer is nil when calls are not paced.
 	Pacer *Pacer
+	Fence *WriteFence
 }
 
 // EC2Reader reads from EC2.
@@ -77,6 +78,9 @@ type EC2Writer interface {
 	ModifyInstanceAttribute(
 		context.Context, *ec2.ModifyInstanceAttributeInput, ...func(*ec2.Options),
 	) (*ec2.ModifyInstanceAttributeOutput, error)
+	ModifyNetworkInterfaceAttribute(
+		context.Context, *ec2.ModifyNetworkInterfaceAttributeInput, ...func(*ec2.Options),
+	) (*ec2.ModifyNetworkInterfaceAttributeOutput, error)
 	RevokeSecurityGroupIngress(
 		context.Context, *ec2.RevokeSecurityGroupIngressInput, ...func(*ec2.Options),
 	) (*ec2.RevokeSecurityGroupIngressOutput, error)

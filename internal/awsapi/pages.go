@@ -19,7 +19,11 @@ func Collect[Page, Options, Item any](
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, items(page)...)
+		listed := items(page)
+		if err := RequireList(listed); err != nil {
+			return nil, err
+		}
+		all = append(all, listed...)
 	}
 	return all, nil
 }

@@ -40,11 +40,12 @@ const (
 
 // The features that do not come with the Service controller.
 const (
-	nodes    = "nodes"
-	routes   = "routes"
-	tagging  = "tagging"
-	fargate  = "fargate"
-	topology = "topology"
+	nodes           = "nodes"
+	routes          = "routes"
+	tagging         = "tagging"
+	fargate         = "fargate"
+	topology        = "topology"
+	interfaceRoutes = "interface-routes"
 )
 
 func feature(name string, need Need, buys, ec2Operations, elbOperations string) Feature {
@@ -80,6 +81,8 @@ func Features() []Feature {
 
 		feature(routes, IfUsed, "pod routes",
 			"DescribeRouteTables CreateRoute DeleteRoute ModifyInstanceAttribute", ""),
+		feature(interfaceRoutes, IfUsed, "pod routes to instances with several network interfaces",
+			"ModifyNetworkInterfaceAttribute", ""),
 		feature(tagging, IfUsed, "the tagging controller", "CreateTags DeleteTags", ""),
 		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
 		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),

@@ -212,6 +212,11 @@ func dryRuns(w awsapi.EC2Writer, cluster awsapi.Cluster, group *string) []probe 
 			&ec2.ModifyInstanceAttributeInput{
 				DryRun: dry, InstanceId: instance, SourceDestCheck: &ec2types.AttributeBooleanValue{Value: new(false)},
 			}),
+		try(ec2Prefix+"ModifyNetworkInterfaceAttribute", w.ModifyNetworkInterfaceAttribute,
+			&ec2.ModifyNetworkInterfaceAttributeInput{
+				DryRun: dry, NetworkInterfaceId: new("eni-00000000000000000"),
+				SourceDestCheck: &ec2types.AttributeBooleanValue{Value: new(false)},
+			}),
 		try(ec2Prefix+"CreateTags", w.CreateTags, &ec2.CreateTagsInput{
 			DryRun: dry, Resources: []string{*group}, Tags: tags,
 		}),

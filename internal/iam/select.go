@@ -30,7 +30,7 @@ func (s Setup) implies(f Feature) bool {
 	switch f.Name {
 	case nodes, topology:
 		return true
-	case fargate:
+	case fargate, interfaceRoutes:
 		return false
 	case routes:
 		return s.Routes

@@ -33,6 +33,7 @@ type Instance struct {
 
 // Interface holds the addresses of one network interface.
 type Interface struct {
+	ID string
 	// IPv4 starts with the primary address.
 	IPv4 []string
 	// IPv6 is the first such address, or empty.
@@ -71,7 +72,7 @@ func interfacesInUse(described []ec2types.InstanceNetworkInterface) []Interface 
 		if eni.Status != ec2types.NetworkInterfaceStatusInUse {
 			continue
 		}
-		var addresses Interface
+		addresses := Interface{ID: aws.ToString(eni.NetworkInterfaceId)}
 		for _, private := range eni.PrivateIpAddresses {
 			position := len(addresses.IPv4)
 			if aws.ToBool(private.Primary) {

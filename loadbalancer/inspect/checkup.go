@@ -106,7 +106,7 @@ func (c checkup) checkNodes(ctx context.Context, check *Check) error {
 			c.instances[node.Name], _ = c.kube.Nodes.Inventory.Lookup(id)
 		}
 	}
-	groups, err := c.observer.ReadSecurityGroups(ctx)
+	groups, err := c.observer.ReadSecurityGroups(ctx, c.kube.Nodes.GroupIDs()...)
 	if err == nil {
 		c.judgeNodes(check, groups)
 	}

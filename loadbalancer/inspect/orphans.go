@@ -70,7 +70,7 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 	if err := scan.readCluster(ctx); err != nil {
 		return nil, err
 	}
-	if err := scan.checkSameCluster(); err != nil {
+	if err := scan.checkSameCluster(ctx); err != nil {
 		return nil, err
 	}
 	scan.services = slices.DeleteFunc(scan.services, func(service *v1.Service) bool {
@@ -148,13 +148,23 @@ func (o *orphanScan) readAWS(ctx context.Context) (err error) {
 }
 
 // checkSameCluster guards against another cluster's kubeconfig, with which everything would look orphaned.
-func (o *orphanScan) checkSameCluster() error {
+func (o *orphanScan) checkSameCluster(ctx context.Context) error {
 	roster, err := o.kube.Nodes.Roster()
-	if err == nil && len(o.nodes) > 0 && !roster.HasInstanceOf(o.view.Cluster) {
-		return fmt.Errorf("no Node is an instance with the tag %s: "+
-			"the kubeconfig and the cloud config seem to be of different clusters", o.view.Cluster.TagKey())
+	if err != nil || roster.HasInstanceOf(o.view.Cluster) {
+		return err
 	}
-	return err
+	const verdict = "the kubeconfig and the cloud config seem to be of different clusters"
+	cluster := o.view.Cluster
+	if len(o.nodes) > 0 {
+		return fmt.Errorf("no Node is an instance with the tag %s: %s", cluster.TagKey(), verdict)
+	}
+	// A cluster that has been taken down has no Nodes either, and what it left may go.
+	instances, err := o.observer.ListClusterInstances(ctx)
+	if len(instances) > 0 {
+		return fmt.Errorf("there are no Nodes, yet %s has the tag %s and is %s: %s",
+			instances[0].ID, cluster.TagKey(), instances[0].State, verdict)
+	}
+	return awsapi.Brief(err)
 }
 
 func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {

@@ -161,6 +161,9 @@ func (m *model) isGoneOrExcluded(node string) bool {
 
 // pending returns the steps that nothing excuses.
 func (m *model) pending(p preview) []step {
+	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(s step) bool {
+		return len(s.Changes) == 1 && changes(s, refusedAttribute)
+	})
 	if !m.incumbent {
 		return p.Steps
 	}

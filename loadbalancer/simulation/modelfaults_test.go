@@ -78,7 +78,7 @@ func (f *faultSource) choose(call fake.Call) (what string, fault fake.Intercepto
 			delay = 200 * time.Millisecond
 		}
 		return "is answered after " + delay.String(), answerAfter(delay)
-	case roll < 67 && call.Operation == "DescribeInstances":
+	case roll < 67 && !call.Write:
 		return "answers empty", fake.AnswerEmpty
 	case roll < 67 && call.Write:
 		return "loses its answer", fake.LoseAnswer

@@ -18,6 +18,9 @@ const (
 	certC = "arn:aws:acm:us-east-1:123456789012:certificate/c"
 )
 
+// refusedAttribute is a key that AWS does not know.
+const refusedAttribute = "no.such.key"
+
 var serviceNames = []string{"a", "b", "c"}
 
 // step is one thing that happens in a history.
@@ -94,9 +97,10 @@ func (m *model) newNodePort() int32 {
 func (m *model) values() map[string][]string {
 	public := m.aws.PublicSubnets
 	return map[string][]string{
-		"additional-resource-tags":                 {"a=1", "a=2,b=3"},
-		"alpn-policy":                              {"HTTP2Only"},
-		"attributes":                               {"zonal_shift.config.enabled=true"},
+		"additional-resource-tags": {"a=1", "a=2,b=3"},
+		"alpn-policy":              {"HTTP2Only"},
+		"attributes": {"zonal_shift.config.enabled=true",
+			refusedAttribute + "=1,zonal_shift.config.enabled=true"},
 		"backend-protocol":                         {"ssl", "http"},
 		"connection-draining-enabled":              {"true"},
 		"cross-zone-load-balancing-enabled":        {"true", "bad"},
@@ -123,7 +127,8 @@ func (m *model) values() map[string][]string {
 		"target-node-selector":                     {"pool=edge", "pool in (edge, bad"},
 		"type":                                     {"nlb"},
 
-		"target-group-attributes": {"preserve_client_ip.enabled=true", "deregistration_delay.timeout_seconds=30"},
+		"target-group-attributes": {"preserve_client_ip.enabled=true", "deregistration_delay.timeout_seconds=30",
+			refusedAttribute + "=1"},
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 func TestAGroupThatIsNeverListedIsSeldomLookedFor(t *testing.T) {
 	simulate(t, "NLB", func(r *rig) {
 		r.provide("web", asNLB)
-		r.addNodeIn("w3", r.aws.Zones[0], r.aws.AddSecurityGroup(fake.SecurityGroup{Name: "shared", VPCID: "vpc-0"}))
+		r.addNodeIn("w3", r.aws.Zones[0], "sg-0123456789abcdef0")
 		r.sleep(time.Hour)
 		var reads atomic.Int32
 		r.inject(fake.On("DescribeSecurityGroups", func(_ context.Context, _ fake.Call, proceed func() error) error {
@@ -20,7 +20,7 @@ func TestAGroupThatIsNeverListedIsSeldomLookedFor(t *testing.T) {
 			return proceed()
 		}))
 		r.sleep(time.Hour)
-		r.must(errorIf(reads.Load() > 30, "%d reads of the security groups in an hour", reads.Load()))
+		r.must(errorIf(reads.Load() > 60, "%d reads in an hour, by VPC and by ID", reads.Load()))
 	})
 }
 

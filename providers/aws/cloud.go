@@ -64,12 +64,17 @@ type Process struct {
 	Informers informers.SharedInformerFactory
 	// ServiceController is false when --controllers leaves it out: load balancers are then someone else's.
 	ServiceController bool
+	// MayWrite returns an error while this replica cannot be sure that it leads. It is nil without an election.
+	MayWrite func() error
 }
 
 // Attach builds the parts of the provider. It starts nothing, since this replica may never lead.
 func (c *Cloud) Attach(process Process) {
 	env := c.environment
 	c.process = process
+	if process.MayWrite != nil {
+		env.AWS.Fence.Require(process.MayWrite)
+	}
 	nodes := process.Informers.Core().V1().Nodes().Lister()
 	c.instances = instances.New(instances.Options{
 		EC2:           env.AWS.Read.EC2,
@@ -82,11 +87,12 @@ func (c *Cloud) Attach(process Process) {
 		Clock:         env.Clock,
 	})
 	c.routes = routes.New(routes.Options{
-		AWS:      env.AWS,
-		Cluster:  env.Cluster,
-		TableID:  env.Config.RouteTableID,
-		Nodes:    nodes,
-		Identify: c.instances.Identify,
+		AWS:       env.AWS,
+		Cluster:   env.Cluster,
+		TableID:   env.Config.RouteTableID,
+		Nodes:     nodes,
+		Identify:  c.instances.Identify,
+		Inventory: env.Inventory,
 	})
 	c.loadBalancers = loadbalancer.New(loadbalancer.Options{
 		AWS: env.AWS, Cluster: env.Cluster, Config: env.Config, ClusterName: process.ClusterName,

@@ -74,10 +74,16 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Signal sends a signal, and waits for nothing.
+func (p *Process) Signal(signal os.Signal) {
+	p.t.Helper()
+	must(p.t, p.cmd.Process.Signal(signal))
+}
+
 // Stop sends SIGTERM and returns the exit code.
 func (p *Process) Stop() int {
 	p.t.Helper()
-	must(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
+	p.Signal(syscall.SIGTERM)
 	return p.Wait()
 }
 

@@ -91,7 +91,7 @@ func serve[In, Out any](ctx context.Context, a *Account, in *In, handle func(*st
 		return a.execute(call, func(s *state) error {
 			answer, err := handle(s)
 			if err == nil {
-				out, call.Applied = answer, true
+				out, call.Applied = withEveryList(answer), true
 			}
 			return err
 		})
@@ -108,6 +108,16 @@ func serve[In, Out any](ctx context.Context, a *Account, in *In, handle func(*st
 	defer a.mu.Unlock()
 	a.calls = append(a.calls, call)
 	return out, call.Err
+}
+
+// withEveryList answers as AWS does: a list with nothing in it is still there.
+func withEveryList[Out any](answer *Out) *Out {
+	for _, field := range reflect.ValueOf(answer).Elem().Fields() {
+		if field.Kind() == reflect.Slice && field.IsNil() {
+			field.Set(reflect.MakeSlice(field.Type(), 0, 0))
+		}
+	}
+	return answer
 }
 
 func (a *Account) execute(call Call, handle func(*state) error) error {

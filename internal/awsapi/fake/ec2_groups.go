@@ -166,7 +166,7 @@ func (c ec2API) AuthorizeSecurityGroupIngress(
 			g.Rules = slices.Insert(g.Rules, position, rule)
 			return cmp.Or(
 				refuseIf(at >= 0, "InvalidPermission.Duplicate", "the specified rule %v already exists", rule),
-				refuseIf(isGroupID(rule.Peer) && s.SecurityGroups[rule.Peer].VPCID != g.VPCID, groupNotFound,
+				refuseIf(isGroupID(rule.Peer) && !s.SecurityGroups[rule.Peer].meets(*g), groupNotFound,
 					"'%s' does not exist in this VPC", rule.Peer),
 				refuseIf(quotaUsed(g.Rules) > s.Quotas.RulesPerSecurityGroup, "RulesPerSecurityGroupLimitExceeded",
 					"The maximum number of rules per security group has been reached"))
@@ -206,4 +206,12 @@ func (c ec2API) UpdateSecurityGroupRuleDescriptionsIngress(
 			return nil
 		})
 	})
+}
+
+func (g SecurityGroup) usableIn(vpc string) bool {
+	return vpc != "" && (g.VPCID == vpc || g.SharedWithVPCID == vpc)
+}
+
+func (g SecurityGroup) meets(other SecurityGroup) bool {
+	return g.usableIn(other.VPCID) || g.usableIn(other.SharedWithVPCID)
 }

@@ -186,11 +186,31 @@ func (c ec2API) ModifyInstanceAttribute(
 			if in.SourceDestCheck == nil || in.SourceDestCheck.Value == nil {
 				return refuse(invalidCombination, "The fake modifies SourceDestCheck only")
 			}
+			if len(instance.ExtraInterfaces) > 0 {
+				return refuse("InvalidInstanceID", "There are multiple interfaces attached to instance '%s'", id)
+			}
 			instance.SourceDestCheckOff = !*in.SourceDestCheck.Value
 			return refuseIf(instance.State == ec2types.InstanceStateNameTerminated, "IncorrectInstanceState",
 				"The instance '%s' is terminated", id)
 		})
 	})
 }
+
+// ModifyNetworkInterfaceAttribute knows only primary interfaces, and their SourceDestCheck.
+func (c ec2API) ModifyNetworkInterfaceAttribute(
+	ctx context.Context, in *ec2.ModifyNetworkInterfaceAttributeInput, _ ...func(*ec2.Options),
+) (*ec2.ModifyNetworkInterfaceAttributeOutput, error) {
+	return serve(ctx, c.account, in, func(s *state) (*ec2.ModifyNetworkInterfaceAttributeOutput, error) {
+		id, out := aws.ToString(in.NetworkInterfaceId), &ec2.ModifyNetworkInterfaceAttributeOutput{}
+		notFound := absent("InvalidNetworkInterfaceID.NotFound", id)
+		return out, edit(s.Instances, instanceWith(id), notFound, func(instance *Instance) error {
+			instance.SourceDestCheckOff = !*in.SourceDestCheck.Value
+			return nil
+		})
+	})
+}
+
+// instanceWith is the reverse of interfaceID.
+func instanceWith(interfaceID string) string { return strings.Replace(interfaceID, "eni-", "i-", 1) }
 
 func absent(code, id string) error { return refuse(code, "'%s' does not exist", id) }

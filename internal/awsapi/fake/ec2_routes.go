@@ -114,7 +114,8 @@ func (c ec2API) CreateRoute(
 		return out, s.editRoute(in.RouteTableId, in.DestinationCidrBlock, in.DestinationIpv6CidrBlock,
 			func(t *RouteTable, to netip.Prefix, at int) error {
 				route := Route{
-					to.String(), aws.ToString(in.GatewayId), aws.ToString(in.NatGatewayId), aws.ToString(in.InstanceId),
+					to.String(), aws.ToString(in.GatewayId), aws.ToString(in.NatGatewayId),
+					aws.ToString(in.InstanceId) + instanceWith(aws.ToString(in.NetworkInterfaceId)),
 				}
 				t.Routes = append(t.Routes, route)
 				family := where(t.Routes, func(r Route) bool { return isIPv6(r.Destination) == to.Addr().Is6() })
@@ -122,7 +123,7 @@ func (c ec2API) CreateRoute(
 					refuseIf(len(nonEmpty(route.GatewayID, route.NATGatewayID, route.InstanceID)) != 1,
 						invalidCombination, "Exactly one gateway, NAT gateway or instance is required"),
 					firstError(nonEmpty(route.InstanceID), func(id string) error {
-						return s.checkRouteTarget(id, t.VPCID)
+						return s.checkRouteTarget(id, t.VPCID, in.InstanceId != nil)
 					}),
 					refuseIf(at >= 0, "RouteAlreadyExists", "The route identified by %s already exists", to),
 					refuseIf(s.splitsVPC(t.VPCID, to), invalidValue,
@@ -142,14 +143,14 @@ func (s *state) splitsVPC(vpc string, to netip.Prefix) bool {
 		})
 }
 
-func (s *state) checkRouteTarget(id, vpc string) error {
+func (s *state) checkRouteTarget(id, vpc string, byInstanceID bool) error {
 	in, ok := s.Instances[id]
 	return cmp.Or(
 		refuseIf(!ok, instanceNotFound, "The instance ID '%s' does not exist", id),
 		refuseIf(!in.running(), "IncorrectInstanceState",
 			"Instance with state '%s' is not valid for this operation", in.State),
 		refuseIf(in.VPCID != vpc, invalidValue, "The route table and %s belong to different networks", id),
-		refuseIf(len(in.ExtraInterfaces) > 0, "InvalidInstanceID",
+		refuseIf(byInstanceID && len(in.ExtraInterfaces) > 0, "InvalidInstanceID",
 			"There are multiple interfaces attached to instance '%s'", id))
 }
 

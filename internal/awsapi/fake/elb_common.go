@@ -124,7 +124,7 @@ func (s *state) checkGroups(vpc string, ids []string) error {
 	return cmp.Or(
 		conflictIf(len(ids) > s.Quotas.SecurityGroupsPerLoadBalancer, "Too many security groups"),
 		firstError(ids, func(id string) error {
-			return refuseIf(s.SecurityGroups[id].VPCID != vpc, "InvalidSecurityGroup",
+			return refuseIf(!s.SecurityGroups[id].usableIn(vpc), "InvalidSecurityGroup",
 				"The security group '%s' is not valid", id)
 		}))
 }

@@ -64,6 +64,7 @@ type Route struct{ Destination, GatewayID, NATGatewayID, InstanceID string }
 // SecurityGroup is a group and its ingress rules.
 type SecurityGroup struct {
 	ID, Name, Description, VPCID string
+	SharedWithVPCID              string
 	Rules                        []Rule
 	Tags                         awsapi.Tags
 }

@@ -48,9 +48,10 @@ type writer struct {
 
 	mu sync.Mutex
 	// created holds the ARNs of new resources by the names that stand in for them.
-	created  map[string]string
-	rejected map[string]string
-	full     bool
+	created       map[string]string
+	rejected      map[string]string
+	full          bool
+	refusedValues map[string]error
 }
 
 type stepRun struct {
@@ -65,6 +66,7 @@ func (a *Applier) Apply(ctx context.Context, steps plan.Plan, options Options) p
 	w := &writer{
 		Applier: a, Options: options,
 		runs: map[*plan.Step]*stepRun{}, created: map[string]string{}, rejected: map[string]string{},
+		refusedValues: map[string]error{},
 	}
 	for _, step := range steps {
 		w.runs[step] = &stepRun{done: make(chan struct{})}
@@ -143,7 +145,7 @@ func (w *writer) write(ctx context.Context, operation plan.Operation) error {
 }
 
 func (w *writer) outcome(steps plan.Plan) plan.Outcome {
-	outcome := plan.Outcome{Rejected: w.rejected, Full: w.full}
+	outcome := plan.Outcome{Rejected: w.rejected, Full: w.full, RefusedValues: w.refusedValues}
 	for _, step := range steps {
 		switch run := w.runs[step]; run.failed {
 		case nil:

@@ -51,12 +51,7 @@ func (w *writer) writeClassic(ctx context.Context, operation plan.Operation) err
 	case plan.Call[elb.ConfigureHealthCheckInput]:
 		return send(ctx, api.ConfigureHealthCheck, call.Input)
 	case plan.Call[elb.ModifyLoadBalancerAttributesInput]:
-		draining := call.Input.LoadBalancerAttributes.ConnectionDraining
-		return w.changed(send(ctx, api.ModifyLoadBalancerAttributes, call.Input), func(lb *balancer.LoadBalancer) {
-			if draining != nil {
-				lb.DrainingTurnedOn = draining.Enabled
-			}
-		})
+		return w.modifyClassicAttributes(ctx, call.Input)
 	}
 	return errOtherAPI
 }

@@ -35,16 +35,14 @@ func (w *writer) writeNetwork(ctx context.Context, operation plan.Operation) err
 		err := send(ctx, api.SetSecurityGroups, call.Input)
 		return w.changed(err, func(lb *balancer.LoadBalancer) { lb.GroupIDs = call.Input.SecurityGroups })
 	case plan.Call[elbv2.ModifyLoadBalancerAttributesInput]:
-		call.Input.LoadBalancerArn = w.arn(call.Input.LoadBalancerArn)
-		return send(ctx, api.ModifyLoadBalancerAttributes, call.Input)
+		return w.modifyNetworkAttributes(ctx, call.Input)
 
 	case plan.Call[nlb.OnGroup[elbv2.CreateTargetGroupInput]]:
 		return w.createTargetGroup(ctx, call.Input.Group, call.Input.Input)
 	case plan.Call[nlb.OnGroup[elbv2.ModifyTargetGroupInput]]:
 		return w.changedGroup(send(ctx, api.ModifyTargetGroup, call.Input.Input), call.Input.Group)
 	case plan.Call[elbv2.ModifyTargetGroupAttributesInput]:
-		call.Input.TargetGroupArn = w.arn(call.Input.TargetGroupArn)
-		return send(ctx, api.ModifyTargetGroupAttributes, call.Input)
+		return w.modifyTargetGroupAttributes(ctx, call.Input)
 	case plan.Call[elbv2.DeleteTargetGroupInput]:
 		return w.deleteTargetGroup(ctx, call.Input)
 
@@ -56,8 +54,7 @@ func (w *writer) writeNetwork(ctx context.Context, operation plan.Operation) err
 	case plan.Call[elbv2.ModifyListenerInput]:
 		return send(ctx, api.ModifyListener, call.Input)
 	case plan.Call[elbv2.ModifyListenerAttributesInput]:
-		call.Input.ListenerArn = w.arn(call.Input.ListenerArn)
-		return send(ctx, api.ModifyListenerAttributes, call.Input)
+		return w.modifyListenerAttributes(ctx, call.Input)
 	case plan.Call[elbv2.AddListenerCertificatesInput]:
 		call.Input.ListenerArn = w.arn(call.Input.ListenerArn)
 		return send(ctx, api.AddListenerCertificates, call.Input)

@@ -80,7 +80,7 @@ func (d differ) diffAttributes(deregisters bool) plan.Plan {
 		plan.Compare(&changes, "access log interval", have.AccessLog.Interval, log.Interval)
 	}
 	input := elb.ModifyLoadBalancerAttributesInput{LoadBalancerName: d.name, LoadBalancerAttributes: attributes}
-	return plan.IfChanged("attributes", changes.Since(d.Current.Exists), input)
+	return plan.IfChanged("attributes", changes.Since(d.Current.Exists), input).As(plan.Optional)
 }
 
 // settingsOf leaves the idle timeout of a new load balancer at 0, so that its attributes are always written.

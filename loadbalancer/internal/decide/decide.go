@@ -35,7 +35,12 @@ func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims
 	d := &Decision{Goal: goal}
 	switch {
 	case goal.Scope == scope.Deletion:
-		d.planDeletion(groups.Adding(goal.Observed.UnlistedGroups), claims)
+		// A listed group of the same name is a newer one.
+		unlisted := slices.DeleteFunc(slices.Clone(goal.Observed.UnlistedGroups),
+			func(group *securitygroup.Group) bool {
+				return groups.Named(group.Name) != nil
+			})
+		d.planDeletion(groups.Adding(unlisted), claims)
 	case goal.Wanted.Kind == spec.External && !goal.Observed.Exists:
 		return nil, cloudprovider.ImplementedElsewhere
 	case goal.Scope.TargetsOnly():

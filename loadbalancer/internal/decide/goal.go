@@ -102,6 +102,7 @@ func (g *Goal) startLedger() {
 	inherited := g.FirstSight && len(g.Record) == 0 && g.Observed.Exists
 	g.Ledger = record.NewLedger(g.Record.Without(record.Dormant, record.DormantFor), inherited)
 	g.Ledger.Next.Add(record.Owned, g.ID.QualifiedName())
+	g.Ledger.Next.Add(record.Kind, string(g.Observed.Kind))
 	if g.Wanted.Profile != cloudconfig.ProfileCompatible {
 		g.Ledger.Next.Add(record.DormantFor, g.ID.Name)
 	}

@@ -37,6 +37,10 @@ func (d *Decision) NewResources(after balancer.LoadBalancer, groups securitygrou
 			made.AddNew(record.NewSecurityGroup, group.Name, group.ID, now)
 		}
 	}
+	if d.Record.HasEveryNew(made) {
+		// Each write to the record makes the framework call again, so a sync that keeps failing must not renew it.
+		return d.Record.StillNew(now)
+	}
 	return made
 }
 

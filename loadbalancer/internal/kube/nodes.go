@@ -89,3 +89,12 @@ func (n *Nodes) HasInstance(id string) (bool, error) {
 	}
 	return n.Cluster.Includes(roster.Instance(id).Tags), nil
 }
+
+// GroupIDs returns the security groups of the instances that are known and in the cluster's VPC.
+func (n *Nodes) GroupIDs() []string {
+	roster, err := n.Roster()
+	if err != nil {
+		return nil
+	}
+	return roster.GroupIDsIn(n.Cluster.VPCID)
+}

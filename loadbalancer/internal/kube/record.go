@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -49,7 +50,8 @@ func (r *Record) remember(keys record.Record) {
 // Only the configuration lane may call it.
 func (r *Record) Store(ctx context.Context, service *v1.Service, keys record.Record) error {
 	text, seen := keys.Encode(), service.Annotations[record.Annotation]
-	if upToDate := text == r.annotation && (text == seen || service == r.writtenOn); !upToDate {
+	upToDate := text == r.annotation && (text == seen || service == r.writtenOn)
+	if !upToDate && !hasNewerRecord(service) {
 		err := r.patch(ctx, service, text)
 		if err != nil && !apierrors.IsNotFound(err) && r.cluster.Latest(service) != nil {
 			return fmt.Errorf("writing the annotation %s: %w", record.Annotation, err)
@@ -58,6 +60,12 @@ func (r *Record) Store(ctx context.Context, service *v1.Service, keys record.Rec
 	r.annotation, r.writtenOn = text, service
 	r.remember(keys)
 	return nil
+}
+
+// hasNewerRecord reports whether the annotation must be left for the release that wrote it.
+func hasNewerRecord(service *v1.Service) bool {
+	_, err := record.Read(service)
+	return errors.Is(err, record.ErrNewerVersion)
 }
 
 func (r *Record) patch(ctx context.Context, service *v1.Service, text string) error {

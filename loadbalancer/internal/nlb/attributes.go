@@ -103,10 +103,20 @@ func (d *differ) diffAttributes() plan.Plan {
 			"create a new Service and move clients to it", secondaryAddressesKey, have[secondaryAddressesKey])
 		delete(want, secondaryAddressesKey)
 	}
-	differing, changes := plan.CompareMaps(have, want)
+	differing, changes := compareAttributes(have, want, d.Attributes)
 	return plan.IfChanged("attributes", changes, elbv2.ModifyLoadBalancerAttributesInput{
 		LoadBalancerArn: d.arn, Attributes: PairsOf[elbv2types.LoadBalancerAttribute](differing),
+	}).As(plan.Optional)
+}
+
+// compareAttributes resets no key that AWS does not report: it has refused that one, and would again.
+func compareAttributes(have, resolved, asked spec.Attributes) (spec.Attributes, plan.Changes) {
+	maps.DeleteFunc(resolved, func(key, _ string) bool {
+		_, isAsked := asked[key]
+		_, isReported := have[key]
+		return !isAsked && !isReported
 	})
+	return plan.CompareMaps(have, resolved)
 }
 
 // isLess is false unless both are numbers.
@@ -135,7 +145,7 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 	case !read:
 		return nil, false
 	}
-	differing, changes := plan.CompareMaps(have, resolved)
+	differing, changes := compareAttributes(have, resolved, want.TargetGroupAttributes)
 	steps = plan.IfChanged("attributes of "+group.String(), changes, elbv2.ModifyTargetGroupAttributesInput{
 		TargetGroupArn: arnOrName(group), Attributes: PairsOf[elbv2types.TargetGroupAttribute](differing),
 	})

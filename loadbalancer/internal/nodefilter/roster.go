@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
@@ -112,6 +113,17 @@ func (r *Roster) HasGroup(id string) bool {
 	return slices.ContainsFunc(r.nodes, func(node Node) bool {
 		return node.Instance != nil && slices.Contains(node.Instance.SecurityGroupIDs, id)
 	})
+}
+
+// GroupIDsIn returns the security groups of the nodes' instances in a VPC.
+func (r *Roster) GroupIDsIn(vpcID string) []string {
+	ids := sets.New[string]()
+	for _, instance := range r.instances {
+		if instance.VPCID == vpcID {
+			ids.Insert(instance.SecurityGroupIDs...)
+		}
+	}
+	return ids.UnsortedList()
 }
 
 // HasInstanceOf reports whether any node's instance is tagged for the cluster.

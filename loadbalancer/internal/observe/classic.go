@@ -37,7 +37,7 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 		for _, found := range out.TagDescriptions {
 			into[aws.ToString(found.LoadBalancerName)] = clb.TagsFrom(found.Tags)
 		}
-		return nil
+		return awsapi.RequireList(out.TagDescriptions)
 	})
 	return listing, err
 }
@@ -64,7 +64,9 @@ func (o *Observer) readClassicSettings(ctx context.Context, found described) (ba
 	if err != nil {
 		return nil, err
 	}
-	settings.Attributes = out.LoadBalancerAttributes
+	if settings.Attributes = out.LoadBalancerAttributes; settings.Attributes == nil {
+		return nil, awsapi.ErrNoResult
+	}
 	return settings, nil
 }
 
@@ -84,5 +86,5 @@ func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) 
 	case !allowed:
 		return clb.GuessedMembers(group.Health, group.Members, o.started, now), nil
 	}
-	return clb.CheckedMembers(out.InstanceStates, group.Members, now), nil
+	return clb.CheckedMembers(out.InstanceStates, group.Members, now), awsapi.RequireList(out.InstanceStates)
 }

@@ -42,7 +42,7 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	} else if request.Scope == scope.DriftCheck {
 		maxAge = min(driftMaxAge, request.DriftInterval/2)
 	}
-	return o.withVPC(ctx, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+	return o.withVPC(ctx, request, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
 }
 
 // readings returns the Service as it applies, and also whole if it is yet to be worked out what is dormant.
@@ -66,7 +66,7 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 	if observed.UnlistedGroups, err = o.findUnlistedGroups(ctx, recent); err != nil {
 		return observed, err
 	}
-	if observed.SecurityGroups, err = o.readSecurityGroups(ctx, readNow); err != nil {
+	if observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer, readNow); err != nil {
 		return observed, err
 	}
 	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {

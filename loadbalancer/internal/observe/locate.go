@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -62,10 +63,29 @@ func (o *Observer) locate(ctx context.Context, request Request, look search) (de
 		// The Service has had a load balancer, so a listing that lacks it is not taken at its word.
 		return o.locate(ctx, request, search{unusedGroups: look.unusedGroups})
 	}
-	if other, err := o.find(ctx, request, second, search{}); err != nil || other.Exists {
+	if other, err := o.findOtherKind(ctx, request, second); err != nil || other.Exists {
 		return other, err
 	}
 	return found, nil
+}
+
+// otherKindPatience is how long a creation waits for an API that it does not need.
+const otherKindPatience = 2 * time.Second
+
+// findOtherKind looks for a load balancer from before an edit of the Service's type. If there is no sign of one,
+// an outage of that kind's API holds nothing up: should there be one after all, the deletion finds it.
+func (o *Observer) findOtherKind(ctx context.Context, request Request, kind spec.Kind) (described, error) {
+	kinds := request.Record.Keys(record.Kind)
+	if slices.Contains(kinds, string(kind)) || (len(kinds) == 0 && request.Hostname != "") {
+		return o.find(ctx, request, kind, search{})
+	}
+	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
+	defer cancel()
+	other, err := o.find(brief, request, kind, search{})
+	if other.Exists {
+		return other, err
+	}
+	return other, ctx.Err()
 }
 
 func (o *Observer) find(

@@ -62,7 +62,7 @@ func (o *Observer) NetworkTags(ctx context.Context, arns []string) (map[string]a
 		for _, found := range out.TagDescriptions {
 			into[aws.ToString(found.ResourceArn)] = awsapi.Tags(nlb.AttributesFrom(found.Tags))
 		}
-		return nil
+		return awsapi.RequireList(out.TagDescriptions)
 	})
 }
 
@@ -120,5 +120,6 @@ func (o *Observer) readTargetHealth(ctx context.Context, group targets.Group) (t
 	if err != nil {
 		return targets.Members{}, err
 	}
-	return nlb.DescribeMembers(group, out.TargetHealthDescriptions, began), nil
+	found := out.TargetHealthDescriptions
+	return nlb.DescribeMembers(group, found, began), awsapi.RequireList(found)
 }

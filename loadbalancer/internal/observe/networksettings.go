@@ -89,7 +89,7 @@ func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) 
 	}
 	r.Listeners = nlb.DescribeListeners(listeners, found.TargetGroups)
 	r.Attributes = nlb.AttributesFrom(out.Attributes)
-	return nil
+	return awsapi.RequireList(out.Attributes)
 }
 
 // ifSet makes a read if the Service sets some keys of the scope, or has.
@@ -108,10 +108,11 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 	read := func() error {
 		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: new(group.ARN)}
 		out, err := r.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
-		if err == nil {
-			r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)
+		if err != nil {
+			return err
 		}
-		return err
+		r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)
+		return awsapi.RequireList(out.Attributes)
 	}
 	kind := record.TargetGroupAttribute(want.Port)
 	_, err := r.ifSet(len(want.TargetGroupAttributes), kind, nlb.DescribeTargetGroupAttributes, read)
@@ -135,10 +136,11 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 
 func (r *settingsReader) readListenerAttributes(ctx context.Context, l *nlb.Listener) error {
 	out, err := r.aws.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
-	if err == nil {
-		l.Attributes = nlb.AttributesFrom(out.Attributes)
+	if err != nil {
+		return err
 	}
-	return err
+	l.Attributes = nlb.AttributesFrom(out.Attributes)
+	return awsapi.RequireList(out.Attributes)
 }
 
 func (r *settingsReader) readCertificates(ctx context.Context, l *nlb.Listener) error {

@@ -85,6 +85,8 @@ type Request struct {
 	Hostname string
 	// IsNodeInstance reports whether an instance is a Node's, and has the cluster's tag.
 	IsNodeInstance func(id string) (bool, error)
+	// NodeGroupIDs returns the security groups of the Nodes' instances.
+	NodeGroupIDs func() []string
 	// Settled says that the last sync left no target group without a listener.
 	Settled       bool
 	DriftInterval time.Duration
@@ -137,7 +139,8 @@ func (o *Observer) Complete(
 		more.TargetGroups, err = o.readHealth(ctx, request, observed.TargetGroups)
 	}
 	if part.Has(balancer.SecurityGroups) {
-		more.SecurityGroups, err = o.readSecurityGroups(ctx, newerThan(observed.SecurityGroups != nil))
+		more.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer,
+			newerThan(observed.SecurityGroups != nil))
 	}
 	if part.Has(balancer.Subnets) && err == nil {
 		more.Subnets, err = o.readSubnets(ctx, newerThan(observed.Subnets != nil))

@@ -80,7 +80,7 @@ func (o *Observer) targetsANode(ctx context.Context, request Request, found desc
 
 // carriesAGroupOfOurs does not count a group that clusters share.
 func (o *Observer) carriesAGroupOfOurs(ctx context.Context, found described) (bool, error) {
-	groups, err := o.readSecurityGroups(ctx, readNow)
+	groups, err := o.readGroupsWith(ctx, found.GroupIDs, readNow)
 	return slices.ContainsFunc(found.GroupIDs, func(id string) bool {
 		return groups[id] != nil && o.cluster.IncludesAlone(groups[id].Tags)
 	}), err

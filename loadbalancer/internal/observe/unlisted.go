@@ -8,7 +8,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -51,7 +50,7 @@ func (o *Observer) findUnlistedGroups(ctx context.Context, recent record.Record)
 		return nil, nil
 	}
 	ids := slices.Sorted(maps.Keys(names))
-	listed, err := o.listSecurityGroups(ctx, awsapi.Filter("group-id", ids...))
+	listed, err := o.listGroupsByID(ctx, ids)
 	var unlisted []*securitygroup.Group
 	for _, id := range ids {
 		if listed[id] == nil {

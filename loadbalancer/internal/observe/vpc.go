@@ -3,6 +3,8 @@ package observe
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +12,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
@@ -48,9 +51,9 @@ func (o *Observer) withLastVPC(observed balancer.Observed) balancer.Observed {
 }
 
 func (o *Observer) withVPC(
-	ctx context.Context, observed balancer.Observed, maxAge time.Duration, topology bool,
+	ctx context.Context, request Request, observed balancer.Observed, maxAge time.Duration, topology bool,
 ) (_ balancer.Observed, err error) {
-	if observed.SecurityGroups, err = o.readSecurityGroups(ctx, maxAge); err != nil {
+	if observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer, maxAge); err != nil {
 		return observed, err
 	}
 	if observed.Subnets, err = o.readSubnets(ctx, maxAge); err != nil || !topology {
@@ -64,9 +67,9 @@ func (o *Observer) inVPC() []ec2types.Filter {
 	return []ec2types.Filter{awsapi.Filter("vpc-id", o.cluster.VPCID)}
 }
 
-// ReadSecurityGroups returns the VPC's groups as they are now.
-func (o *Observer) ReadSecurityGroups(ctx context.Context) (securitygroup.Groups, error) {
-	return o.readSecurityGroups(ctx, readNow)
+// ReadSecurityGroups returns the VPC's groups as they are now, and those others of which the IDs are given.
+func (o *Observer) ReadSecurityGroups(ctx context.Context, ids ...string) (securitygroup.Groups, error) {
+	return o.readGroupsWith(ctx, ids, readNow)
 }
 
 func (o *Observer) readSecurityGroups(ctx context.Context, maxAge time.Duration) (securitygroup.Groups, error) {
@@ -80,6 +83,11 @@ func (o *Observer) readSecurityGroups(ctx context.Context, maxAge time.Duration)
 		if err == nil && len(found) == 0 {
 			err = fmt.Errorf("EC2 lists no security group in %s, which cannot be", o.cluster.VPCID)
 		}
+		if err != nil {
+			return nil, err
+		}
+		shared, err := o.listGroupsByID(ctx, slices.Collect(maps.Keys(o.SecurityGroups().Where(isFromAnotherVPC))))
+		maps.Copy(found, shared)
 		return found, err
 	})
 	if err == nil && !began.IsZero() {
@@ -92,7 +100,7 @@ func (o *Observer) listSecurityGroups(ctx context.Context, filters ...ec2types.F
 	input := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: aws.Int32(1000)}
 	found, err := awsapi.Collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(o.aws.EC2, input),
 		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
-	return securitygroup.Describe(found), err
+	return securitygroup.Describe(found, o.cluster.VPCID), err
 }
 
 // ReadSubnets returns the VPC's subnets and topology as they are now.
@@ -126,5 +134,14 @@ func (o *Observer) listTopology(ctx context.Context) (subnets.Topology, error) {
 	if err != nil {
 		return subnets.Topology{}, err
 	}
-	return subnets.DescribeTopology(tables, zones.AvailabilityZones), nil
+	return subnets.DescribeTopology(tables, zones.AvailabilityZones), awsapi.RequireList(zones.AvailabilityZones)
+}
+
+// ListClusterInstances returns those that have the cluster's tag and are not terminated.
+func (o *Observer) ListClusterInstances(ctx context.Context) ([]*inventory.Instance, error) {
+	tagged, err := inventory.Describe(ctx, o.aws.EC2,
+		awsapi.Filter("tag-key", o.cluster.TagKey(), awsapi.LegacyClusterTag))
+	return slices.DeleteFunc(tagged, func(instance *inventory.Instance) bool {
+		return !o.cluster.Includes(instance.Tags) || instance.State == ec2types.InstanceStateNameTerminated
+	}), err
 }

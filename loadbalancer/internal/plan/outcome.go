@@ -18,6 +18,8 @@ type Outcome struct {
 	Rejected map[string]string
 	// Full says that ELB refused targets for its quota.
 	Full bool
+	// RefusedValues holds AWS's reason for each value that a step had to leave out, by the value's name.
+	RefusedValues map[string]error
 }
 
 // Failure is a step that failed.

@@ -27,7 +27,7 @@ type Importance int
 const (
 	// Essential steps fail the sync.
 	Essential Importance = iota
-	// Optional steps need a permission that the incumbent's IAM policy lacks. A denial is only a warning.
+	// Optional steps change settings that the Service can live without. A denial is only a warning.
 	Optional
 	// Cleanup steps remove what is unused. The Service works meanwhile, so they are tried again quietly.
 	Cleanup

@@ -190,7 +190,7 @@ func (c *configurationSync) afterApply(
 	}
 	reporter.Cleanup(c.service, outcome.Leftover(), lane.backoff.failures())
 	unfinished := cmp.Or(outcome.Leftover(), c.settleRules(decision, outcome))
-	lane.denied = len(outcome.Denied()) > 0
+	lane.denied = len(outcome.Denied())+len(outcome.RefusedValues) > 0
 	keys := decision.Ledger.Next
 	if unfinished != nil || lane.denied || decision.Unread > 0 {
 		keys = decision.RecordAfter(outcome)

@@ -47,7 +47,7 @@ type Options struct {
 	ClusterName string
 	Kubernetes  kube.Cluster
 	Trigger     Trigger
-	Clock       clock.PassiveClock
+	Clock       clock.Clock
 }
 
 // Reconciler syncs Services.
@@ -55,7 +55,7 @@ type Reconciler struct {
 	cluster     awsapi.Cluster
 	config      cloudconfig.Config
 	clusterName string
-	clock       clock.PassiveClock
+	clock       clock.Clock
 
 	kube     kube.Cluster
 	trigger  Trigger

@@ -53,11 +53,16 @@ func (r *Reconciler) newSync(service *v1.Service, state *serviceState, within sc
 func (s *serviceSync) request(asked *spec.Spec) observe.Request {
 	keys, _ := s.state.record.Keys()
 	return observe.Request{
-		Scope: s.scope, Memory: s.lb.memory, Asked: asked, Record: keys,
-		Hostname: kube.Hostname(s.service), IsNodeInstance: s.kube.Nodes.HasInstance,
-		DriftInterval: s.config.LoadBalancer.DriftInterval,
-		Settled:       !s.scope.TargetsOnly() && s.lb.configuration.settled,
-		ReportOnly:    s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
+		Scope:          s.scope,
+		Memory:         s.lb.memory,
+		Asked:          asked,
+		Record:         keys,
+		Hostname:       kube.Hostname(s.service),
+		IsNodeInstance: s.kube.Nodes.HasInstance,
+		NodeGroupIDs:   s.kube.Nodes.GroupIDs,
+		DriftInterval:  s.config.LoadBalancer.DriftInterval,
+		Settled:        !s.scope.TargetsOnly() && s.lb.configuration.settled,
+		ReportOnly:     s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
 	}
 }
 

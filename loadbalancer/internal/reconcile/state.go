@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
@@ -49,6 +50,8 @@ type targetsLane struct {
 	waitingSince time.Time
 	// unlisted paces the search for a node's security group that EC2 does not list, and may never.
 	unlisted backoff
+	// full paces registrations that ELB refuses for its quota.
+	full backoff
 }
 
 // configurationLane belongs to whoever holds its lock.
@@ -61,7 +64,7 @@ type configurationLane struct {
 	applied   *v1.Service
 	appliedAt time.Time
 	status    *v1.LoadBalancerStatus
-	// settled says that this left no cleanup to do, and denied that IAM refused some of it.
+	// settled says that this left no cleanup to do, and denied that IAM or ELB refused some of it.
 	settled, denied bool
 }
 
@@ -69,6 +72,7 @@ type configurationLane struct {
 type sharedState struct {
 	mu           sync.Mutex
 	refusals     targets.Refusals
+	rejections   *flowcontrol.Backoff
 	settledRules securitygroup.Rules
 }
 
@@ -78,12 +82,14 @@ func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 		id: id, memory: r.observer.NewMemory(id),
 		targets: targetsLane{
 			lock: semaphore.NewWeighted(1), backoff: newBackoff(250*time.Millisecond, time.Minute),
-			unlisted: newBackoff(retryDelay, 10*time.Minute),
+			unlisted: newBackoff(retryDelay, 10*time.Minute), full: newBackoff(time.Second, 10*time.Minute),
 		},
 		configuration: configurationLane{
 			lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
 		},
 	}}
+	rejections := flowcontrol.NewBackOff(targets.FirstRejectionDelay, targets.LastRejectionDelay)
+	rejections.Clock, state.active.shared.rejections = r.clock, rejections
 	if servicehelpers.HasLBFinalizer(service) || kube.HasHostname(service) {
 		r.observer.Inherit(state.active.memory)
 	}
@@ -115,7 +121,11 @@ func (s *sharedState) Refusals() targets.Refusals {
 func (s *sharedState) NoteRefusals(outcome plan.Outcome, after targets.Groups, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refusals = s.refusals.After(outcome, after, now)
+	s.rejections.GC()
+	for id := range outcome.Rejected {
+		s.rejections.Next(id, now)
+	}
+	s.refusals = s.refusals.After(outcome, after, now, s.rejections.Get)
 }
 
 func (s *sharedState) SettledRules() securitygroup.Rules {

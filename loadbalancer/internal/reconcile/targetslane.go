@@ -168,9 +168,14 @@ func (t *targetsSync) timeLimits(decision *decide.Decision, outcome plan.Outcome
 	} else {
 		unlisted.reset()
 	}
-	if len(outcome.Rejected) > 0 || outcome.Full {
-		// The filter has yet to hear of these.
+	// The filter has yet to hear of these. It can do nothing about a quota that leaves no room at all.
+	if len(outcome.Rejected) > 0 {
 		waits = append(waits, time.Second)
+	}
+	if full := t.lb.targets.full; outcome.Full {
+		waits = append(waits, full.next())
+	} else {
+		full.reset()
 	}
 	return waits
 }

@@ -2,7 +2,6 @@ package record
 
 import (
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -55,7 +54,8 @@ func Resolve[T comparable](l *Ledger, name string, want, byDefault T) T {
 	return unset
 }
 
-// ResolveMap is Resolve for a list of attributes. A dropped key whose default is not known stays as it is.
+// ResolveMap is Resolve for a list of attributes. A key whose default is not known could never be
+// reverted, and is not recorded.
 func ResolveMap[M ~map[string]string](l *Ledger, scope Scope, want, defaults M) M {
 	resolved := M{}
 	for _, key := range l.Old.Keys(scope) {
@@ -64,6 +64,10 @@ func ResolveMap[M ~map[string]string](l *Ledger, scope Scope, want, defaults M) 
 		}
 	}
 	maps.Copy(resolved, want)
-	l.Next.Add(scope, slices.Collect(maps.Keys(want))...)
+	for key := range want {
+		if _, known := defaults[key]; known {
+			l.Next.Add(scope, key)
+		}
+	}
 	return resolved
 }

@@ -4,6 +4,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -32,6 +33,8 @@ const (
 	Setting Scope = "setting"
 	// Owned is a load balancer that this cluster has made, or has proved to be its own.
 	Owned Scope = "owned"
+	// Kind is the kind of load balancer that has been made, or is about to be.
+	Kind Scope = "kind"
 	// Dormant keys are the settings that an inherited load balancer goes without.
 	Dormant Scope = "dormant"
 	// DormantFor is the load balancer for which those have been worked out, even if there are none.
@@ -56,16 +59,27 @@ func Certificate(port int32) Scope { return Scope(fmt.Sprintf("certificate.%d", 
 // Record is a set of scoped keys.
 type Record sets.Set[string]
 
-type stored struct {
-	Version int      `json:"version"`
-	Keys    []string `json:"keys"`
+type header struct {
+	Version int `json:"version"`
 }
+
+type stored struct {
+	header
+	Keys []string `json:"keys"`
+}
+
+// ErrNewerVersion is for a record that a later release wrote. Its keys may mean something else.
+var ErrNewerVersion = errors.New("a later release wrote it")
 
 // Read returns the Service's record, which is empty if it has none.
 func Read(service *v1.Service) (Record, error) {
 	text := service.Annotations[Annotation]
 	if text == "" {
 		return Record{}, nil
+	}
+	var head header
+	if json.Unmarshal([]byte(text), &head) == nil && head.Version > version {
+		return Record{}, fmt.Errorf("annotation %s has version %d: %w", Annotation, head.Version, ErrNewerVersion)
 	}
 	var content stored
 	if err := json.Unmarshal([]byte(text), &content); err != nil {
@@ -79,7 +93,7 @@ func (r Record) Encode() string {
 	if len(r) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(stored{version, sets.List(sets.Set[string](r))}) // Strings always marshal.
+	text, _ := json.Marshal(stored{header{version}, sets.List(sets.Set[string](r))}) // Strings always marshal.
 	return string(text)
 }
 

@@ -55,3 +55,8 @@ func (r Record) DropNew(scope Scope, id string) {
 	r.Replace(scope,
 		slices.DeleteFunc(r.Keys(scope), func(key string) bool { return strings.HasSuffix(key, "="+id) })...)
 }
+
+// HasEveryNew reports whether the other record's new resources are all in this one.
+func (r Record) HasEveryNew(other Record) bool {
+	return len(r.Union(other.Without(newUntil))) == len(r)
+}

@@ -18,7 +18,7 @@ import (
 type Drift []string
 
 // FindDrift words the steps that only a change made behind our back can explain.
-// wasDenied says that IAM refused some optional steps of the last sync.
+// wasDenied says that IAM or ELB refused some optional steps of the last sync.
 func FindDrift(decision *decide.Decision, wasDenied bool) Drift {
 	if !decision.Observed.Exists {
 		return Drift{decision.ID.String() + " was missing"}

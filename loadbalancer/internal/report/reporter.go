@@ -2,7 +2,9 @@
 package report
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +17,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -66,9 +69,13 @@ func Writes(service *v1.Service, done plan.Plan) {
 	}
 }
 
-// UnreadableRecord warns of a record that is lost.
+// UnreadableRecord warns of a record that is lost, or is a later release's.
 func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
-	message := fmt.Sprintf("%v; it is written anew, and settings dropped meanwhile are not reverted", err)
+	fate := "it is written anew"
+	if errors.Is(err, record.ErrNewerVersion) {
+		fate = "it is left as it is"
+	}
+	message := fmt.Sprintf("%v; %s, and settings that were dropped before now are not reverted", err, fate)
 	r.warn(service, aboutRecord, spec.Warning{Reason: spec.DoubtfulSetting, Message: message})
 }
 
@@ -81,6 +88,10 @@ func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outc
 		if !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(outcome.RefusedValues)) {
+		message := fmt.Sprintf("%s is not applied: %v", name, outcome.RefusedValues[name])
+		warnings = append(warnings, spec.Warning{Reason: spec.EditRefused, Message: message})
 	}
 	r.warn(service, aboutSettings, warnings...)
 }

@@ -3,8 +3,8 @@ package securitygroup
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"strings"
-	"unicode/utf8"
 )
 
 // Descriptions of node rules. These strings are stored in AWS: never change one.
@@ -21,10 +21,12 @@ func clientDescription(loadBalancer string) string { return clientPrefix + loadB
 // healthDescription marks an NLB's rules for health checks.
 func healthDescription(loadBalancer string) string { return healthPrefix + loadBalancer }
 
+var describable = regexp.MustCompile(`^[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*$`)
+
 // sharedDescription marks rules from a group that several of a cluster's load balancers may carry.
 func sharedDescription(clusterID string) string {
-	// A tag can hold any letter, and a description only ASCII.
-	if utf8.RuneCountInString(clusterID) != len(clusterID) {
+	// An EC2 tag can hold any character, and a description only some.
+	if !describable.MatchString(clusterID) {
 		clusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(clusterID)))
 	}
 	return "kubernetes.io/rule/shared=" + clusterID

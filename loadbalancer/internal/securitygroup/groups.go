@@ -14,8 +14,10 @@ import (
 // Group is a security group. It is shared: never modify one.
 type Group struct {
 	ID, Name, Description string
-	Tags                  awsapi.Tags
-	Rules                 Rules
+	// FromAnotherVPC says that it is only shared with the cluster's.
+	FromAnotherVPC bool
+	Tags           awsapi.Tags
+	Rules          Rules
 	// Doubtful are rules that a call may have revoked, or may yet.
 	Doubtful Rules
 }
@@ -38,13 +40,17 @@ func (g *Group) ReliableRules() Rules {
 type Groups map[string]*Group
 
 // Describe returns the groups in EC2's answer.
-func Describe(described []ec2types.SecurityGroup) Groups {
+func Describe(described []ec2types.SecurityGroup, vpcID string) Groups {
 	groups := make(Groups, len(described))
 	for _, group := range described {
 		id := aws.ToString(group.GroupId)
 		groups[id] = &Group{
-			ID: id, Name: aws.ToString(group.GroupName), Description: aws.ToString(group.Description),
-			Tags: awsapi.TagsFromEC2(group.Tags), Rules: rulesFrom(group.IpPermissions),
+			ID:             id,
+			Name:           aws.ToString(group.GroupName),
+			Description:    aws.ToString(group.Description),
+			FromAnotherVPC: aws.ToString(group.VpcId) != vpcID,
+			Tags:           awsapi.TagsFromEC2(group.Tags),
+			Rules:          rulesFrom(group.IpPermissions),
 		}
 	}
 	return groups
@@ -68,10 +74,10 @@ func (g Groups) With(group *Group) Groups {
 	return edited
 }
 
-// Adding returns the groups and those others whose IDs and names are free.
+// Adding returns the groups and those of the others that it lacks.
 func (g Groups) Adding(others []*Group) Groups {
 	for _, group := range others {
-		if g[group.ID] == nil && g.Named(group.Name) == nil {
+		if g[group.ID] == nil {
 			g = g.With(group)
 		}
 	}
@@ -89,10 +95,10 @@ func (g Groups) Where(keep func(*Group) bool) Groups {
 	return kept
 }
 
-// Named returns the group with this name, or nil.
+// Named returns the VPC's own group with this name, or nil.
 func (g Groups) Named(name string) *Group {
 	for _, group := range g {
-		if group.Name == name {
+		if group.Name == name && !group.FromAnotherVPC {
 			return group
 		}
 	}

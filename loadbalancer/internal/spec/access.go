@@ -92,7 +92,9 @@ func (p *parser) readSourceRanges(value string) (err error) {
 }
 
 func (p *parser) buildSources() {
-	if ranges := p.service.Spec.LoadBalancerSourceRanges; len(ranges) > 0 {
+	if ranges := p.service.Spec.LoadBalancerSourceRanges; len(ranges) > maxListEntries {
+		p.problem("spec.loadBalancerSourceRanges: %d entries are over the limit of %d", len(ranges), maxListEntries)
+	} else if len(ranges) > 0 {
 		var err error
 		if p.Sources, err = listOf(cidr).parse(strings.Join(ranges, ",")); err != nil {
 			p.problem("spec.loadBalancerSourceRanges: %v", err)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -67,6 +68,13 @@ type reader struct {
 	read     func(p *parser, value string) error
 }
 
+func (r reader) readWithinLimit(p *parser, value string) error {
+	if count := len(items(value)); count > maxListEntries {
+		return fmt.Errorf("%d entries are over the limit of %d", count, maxListEntries)
+	}
+	return r.read(p, value)
+}
+
 // into reads a value of the given syntax into a field.
 func into[T any](form syntax[T], field func(*parser) *T) reader {
 	return reader{form.describe, func(p *parser, value string) error {
@@ -118,7 +126,7 @@ func (p *parser) readAnnotation(row annotation, key string) {
 	case row.ignored != nil && row.ignored.holds(p, value) && !p.applies(setting):
 		p.unread.Insert(key)
 	default:
-		if err := row.value.read(p, value); err != nil {
+		if err := row.value.readWithinLimit(p, value); err != nil {
 			p.problem("annotation %s: %s: %v", name, quote(value), err)
 			p.Nodes.Unreadable = p.Nodes.Unreadable || row.selectsNodes
 		}

@@ -46,7 +46,7 @@ var borrowed = []annotation{
 		meaning: "ALPN on TLS listeners.",
 	}, {
 		name:  nameAttributes,
-		value: into(pairs[Attributes](), func(p *parser) *Attributes { return &p.Attributes }),
+		value: into(attributeList, func(p *parser) *Attributes { return &p.Attributes }),
 		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` " +
 			"also holds the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
 	}, {
@@ -91,7 +91,7 @@ func optional[T any](form syntax[T]) syntax[*T] {
 
 // perPort reads attributes into a map by the key's suffix.
 func perPort(into func(*parser) map[string]Attributes) reader {
-	form := pairs[Attributes]()
+	form := attributeList
 	return reader{form.describe, func(p *parser, value string) (err error) {
 		into(p)[strings.ToUpper(p.suffix)], err = form.parse(value)
 		return err

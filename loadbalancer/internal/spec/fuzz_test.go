@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +44,9 @@ func FuzzParse(f *testing.F) {
 				edits = append(edits, optional)
 			}
 		}
-		for s := parsed(written, edits...); s != nil; s = s.AsWritten {
+		asked := parsed(written, edits...)
+		dormant := asked.WithDormant(func(Setting) bool { return true })
+		for _, s := range []*Spec{asked, cmp.Or(asked.AsWritten, asked), dormant} {
 			checkMessagesAreText(t, s)
 			if s.Kind != External && len(s.Problems) == 0 {
 				checkWithinLimits(t, s)
@@ -55,7 +59,7 @@ func FuzzParse(f *testing.F) {
 func checkMessagesAreText(t *testing.T, s *Spec) {
 	t.Helper()
 	messages := slices.Concat(s.Problems, s.Doubts)
-	for _, warning := range s.Warnings {
+	for _, warning := range slices.Concat(s.Warnings, s.DormantWarnings()) {
 		messages = append(messages, warning.Message)
 	}
 	for _, message := range messages {
@@ -85,7 +89,8 @@ func checkWithinLimits(t *testing.T, s *Spec) {
 	within(t, "draining timeout", s.Classic.DrainingTimeout, 0, 3600)
 	for _, listener := range s.Listeners {
 		check := listener.Health
-		within(t, "certificates", len(listener.Certificates), 0, 1)
+		within(t, "certificates", len(listener.Certificates), 0, map[Kind]int{Classic: 1, Network: 26}[s.Kind])
+		within(t, "attributes", len(listener.TargetGroupAttributes), 0, 103)
 		within(t, "health port", check.Port, 0, 65535)
 		within(t, "health path length", len(check.Path), 0, 1024)
 		within(t, "health interval", check.Interval, 5, 300)
@@ -109,4 +114,23 @@ func checkTagsOf(t *testing.T, s *Spec) {
 			t.Errorf("the user's tags hold the ownership tag %s=%q", key, value)
 		}
 	}
+}
+
+// FuzzLists checks that spaces, line breaks and empty items change neither a list nor a list of pairs.
+func FuzzLists(f *testing.F) {
+	for _, value := range []string{"", "a", "a=b=c, d\n e=,", "=a", ",\r\n,a,a", "a\u00a0=\tb"} {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		loose := "\n " + strings.ReplaceAll(value, ",", " ,,\r\n") + ", "
+		if clean := items(value); !slices.Equal(items(loose), clean) || slices.Contains(clean, "") {
+			t.Fatalf("%q gives %q, and %q gives %q", value, clean, loose, items(loose))
+		}
+		clean, cleanErr := pairs[Attributes]().parse(value)
+		other, otherErr := pairs[Attributes]().parse(loose)
+		_, hasEmptyKey := clean[""]
+		if hasEmptyKey || !maps.Equal(clean, other) || (cleanErr == nil) != (otherErr == nil) {
+			t.Fatalf("%q gives %q, %v; loosely written, %q, %v", value, clean, cleanErr, other, otherErr)
+		}
+	})
 }

@@ -2,10 +2,13 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"unicode/utf8"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -20,6 +23,51 @@ const (
 	maxCertificates = 26
 	maxSubnets      = 50
 )
+
+// Limits of this controller's, far above real use. They bound the time and memory that one Service can take.
+const (
+	maxListEntries = 1000
+	maxAttributes  = 50
+	// maxAttributeLength is for a key and its value together.
+	maxAttributeLength = 1280
+	maxAnnotations     = 500
+	// maxPorts lets TCP and UDP share every listener.
+	maxPorts = 2 * MaxClassicListeners
+)
+
+var attributeList = syntax[Attributes]{pairs[Attributes]().describe, func(value string) (Attributes, error) {
+	attributes, err := pairs[Attributes]().parse(value)
+	if len(attributes) > maxAttributes {
+		return nil, fmt.Errorf("%d attributes are over the limit of %d", len(attributes), maxAttributes)
+	}
+	for key, value := range attributes {
+		if len(key)+len(value) > maxAttributeLength {
+			return nil, fmt.Errorf("an attribute is over the limit of %d characters", maxAttributeLength)
+		}
+	}
+	return attributes, err
+}}
+
+// checkSize returns the Service without what is too large to read. The choice of nodes is still read from the rest.
+func (p *parser) checkSize(service *v1.Service) *v1.Service {
+	if len(service.Spec.Ports) <= maxPorts && len(service.Annotations) <= maxAnnotations {
+		return service
+	}
+	cut := &v1.Service{Spec: service.Spec}
+	cut.Spec.Ports = service.Spec.Ports[:min(len(service.Spec.Ports), 1)]
+	for _, row := range annotations {
+		if value, isSet := service.Annotations[row.key()]; isSet {
+			metav1.SetMetaDataAnnotation(&cut.ObjectMeta, row.key(), value)
+		}
+	}
+	if count := len(service.Spec.Ports); count > maxPorts {
+		p.problem("%d ports are over the limit of %d listeners for Classic, and %d for an NLB",
+			count, MaxClassicListeners, MaxNetworkListeners)
+	} else {
+		p.problem("%d annotations are over the limit of %d", len(service.Annotations), maxAnnotations)
+	}
+	return cut
+}
 
 var (
 	tagCharacters    = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)

@@ -78,6 +78,7 @@ func tidy(value string) string { return strings.ToLower(strings.Join(items(value
 func (s source) parse(literal bool) *Spec {
 	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.cluster), source: s}, source: s, literal: literal}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
+	p.service = p.checkSize(s.service)
 	p.unread = sets.New[string]()
 	p.readProfile()
 	handedOver := p.readKind()

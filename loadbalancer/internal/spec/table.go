@@ -115,7 +115,7 @@ var annotations = []annotation{
 			"The pods must switch at the same moment.",
 	}, {
 		name: nameTargetGroupAttributes, kinds: networkOnly,
-		value: into(pairs[Attributes](), func(p *parser) *Attributes { return &p.targetGroupAttributes }),
+		value: into(attributeList, func(p *parser) *Attributes { return &p.targetGroupAttributes }),
 		meaning: "Any target group attribute, " +
 			"such as `preserve_client_ip.enabled` or `deregistration_delay.timeout_seconds`.",
 	}, {

@@ -12,7 +12,7 @@ const (
 	quotaLife = time.Hour
 	// An instance that ELB refused is tried again after a wait that doubles between these.
 	FirstRejectionDelay = 10 * time.Second
-	lastRejectionDelay  = 10 * time.Minute
+	LastRejectionDelay  = 10 * time.Minute
 )
 
 // Refusals is what ELB has lately refused to register. The zero value is nothing.
@@ -25,21 +25,22 @@ type Refusals struct {
 
 type rejection struct {
 	message string
-	delay   time.Duration
 	until   time.Time
 }
 
 // After returns the refusals once a plan has run, and has left these groups.
-func (r Refusals) After(outcome plan.Outcome, groups Groups, now time.Time) Refusals {
+// delayOf returns how long an instance that it has rejected is to wait.
+func (r Refusals) After(
+	outcome plan.Outcome, groups Groups, now time.Time, delayOf func(id string) time.Duration,
+) Refusals {
 	rejections := map[string]rejection{}
 	for id, old := range r.rejections {
-		if now.Sub(old.until) <= lastRejectionDelay {
+		if now.Before(old.until) {
 			rejections[id] = old
 		}
 	}
 	for id, message := range outcome.Rejected {
-		delay := min(max(2*rejections[id].delay, FirstRejectionDelay), lastRejectionDelay)
-		rejections[id] = rejection{message, delay, now.Add(delay)}
+		rejections[id] = rejection{message, now.Add(delayOf(id))}
 	}
 	r.rejections = rejections
 	if outcome.Full {

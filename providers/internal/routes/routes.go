@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,6 +16,7 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 )
 
@@ -28,7 +28,8 @@ type Options struct {
 	TableID string
 	Nodes   corelisters.NodeLister
 	// Identify returns the ID of a Node's instance, or "" if it has none.
-	Identify func(context.Context, *v1.Node) (string, error)
+	Identify  func(context.Context, *v1.Node) (string, error)
+	Inventory *inventory.Inventory
 }
 
 // Routes implements cloudprovider.Routes. The framework lists before it writes,
@@ -103,10 +104,14 @@ func (r *Routes) CreateRoute(ctx context.Context, _, _ string, route *cloudprovi
 					to.tableID, to.cidr)
 			}
 		}
-		if err := r.allowForwarding(ctx, id); err != nil {
+		hop, err := r.nextHop(ctx, id)
+		if err != nil {
 			return err
 		}
-		return to.pointAt(ctx, r.options.AWS.Write.EC2, id)
+		if err := hop.allowForwarding(ctx, r.options.AWS.Write.EC2); err != nil {
+			return err
+		}
+		return to.pointAt(ctx, r.options.AWS.Write.EC2, hop)
 	})
 }
 
@@ -131,13 +136,6 @@ func (r *Routes) instanceOf(ctx context.Context, name types.NodeName) (string, e
 		return "", fmt.Errorf("node %s has no EC2 instance to route to", name)
 	}
 	return id, err
-}
-
-func (r *Routes) allowForwarding(ctx context.Context, id string) error {
-	_, err := r.options.AWS.Write.EC2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{
-		InstanceId: &id, SourceDestCheck: &ec2types.AttributeBooleanValue{Value: new(false)},
-	})
-	return err
 }
 
 // edit runs change with one destination to itself.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 )
 
@@ -39,6 +40,7 @@ func newRig(t *testing.T) *rig {
 	r.AllowOnly(fake.IncumbentPolicy()...)
 	r.routes = New(Options{
 		AWS: r.Clients(), Cluster: r.Cluster, Nodes: corelisters.NewNodeLister(r.store),
+		Inventory: inventory.New(r.Clients().Read.EC2, r.Cluster, clock.RealClock{}),
 		Identify: func(_ context.Context, node *v1.Node) (string, error) {
 			_, id := providerid.Parse(node.Spec.ProviderID)
 			return id, nil
@@ -158,14 +160,15 @@ func TestACIDRIsTakenFromAnInstanceButNotFromAGateway(t *testing.T) {
 	r.wantRoutes(gateway, fake.Route{Destination: podsV4, InstanceID: id})
 }
 
-func TestAPassCostsOneFilteredRead(t *testing.T) {
+func TestAPassReadsTheTableAndTheInstancesOnce(t *testing.T) {
 	r := newRig(t)
 	r.worker("w1")
 	r.node("fargate", "aws:///us-east-1a/x/fargate-ip-10-0-1-5")
 	r.list()
 	r.must(r.create("w1", podsV4))
+	r.must(r.create("w1", podsV6))
 	reads := fake.Inputs[*ec2.DescribeRouteTablesInput](r.Calls())
-	if len(r.Calls())-len(r.Writes()) != 1 || len(reads[0].Filters) != 2 {
+	if len(r.Calls())-len(r.Writes()) != 2 || len(reads) != 1 || len(reads[0].Filters) != 2 {
 		t.Errorf("made the calls %v, with the filters %v", fake.Operations(r.Calls()), reads[0].Filters)
 	}
 }
@@ -188,5 +191,20 @@ func TestWhichTableIsUsed(t *testing.T) {
 	r.must(r.create("w1", podsV4))
 	if got := *fake.Inputs[*ec2.CreateRouteInput](r.Calls())[0].RouteTableId; got != r.PublicRouteTable {
 		t.Errorf("wrote to %s", got)
+	}
+}
+
+func TestARouteToAnInstanceWithSeveralInterfacesGoesToItsPrimaryOne(t *testing.T) {
+	r := newRig(t)
+	id := r.AddInstance(r.Zones[0], func(in *fake.Instance) { in.ExtraInterfaces = []fake.Interface{{}} }).ID
+	r.node("w1", id)
+	if err := r.create("w1", podsV4); awsapi.Action(err) != "ec2:ModifyNetworkInterfaceAttribute" {
+		t.Errorf("under the incumbent's policy: %v", err)
+	}
+	r.AllowOnly()
+	r.must(r.create("w1", podsV4))
+	r.wantRoutes(fake.Route{Destination: podsV4, InstanceID: id})
+	if instance, _ := r.Instance(id); !instance.SourceDestCheckOff || r.list()[0].TargetNode != "w1" {
+		t.Error("the route is not listed as the Node's, or the instance would drop its pods' traffic")
 	}
 }

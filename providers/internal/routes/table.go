@@ -99,16 +99,20 @@ func (d *destination) clear(ctx context.Context, writer awsapi.EC2Writer) error 
 }
 
 // pointAt deletes and creates, since existing IAM policies lack ec2:ReplaceRoute.
-func (d *destination) pointAt(ctx context.Context, writer awsapi.EC2Writer, instanceID string) error {
+func (d *destination) pointAt(ctx context.Context, writer awsapi.EC2Writer, hop nextHop) error {
 	if err := d.clear(ctx, writer); err != nil {
 		return err
 	}
 	ipv4, ipv6 := d.byFamily()
-	_, err := writer.CreateRoute(ctx, &ec2.CreateRouteInput{
-		RouteTableId: &d.tableID, DestinationCidrBlock: ipv4, DestinationIpv6CidrBlock: ipv6, InstanceId: &instanceID,
-	})
+	input := &ec2.CreateRouteInput{RouteTableId: &d.tableID, DestinationCidrBlock: ipv4, DestinationIpv6CidrBlock: ipv6}
+	if hop.interfaceID == "" {
+		input.InstanceId = &hop.instanceID
+	} else {
+		input.NetworkInterfaceId = &hop.interfaceID
+	}
+	_, err := writer.CreateRoute(ctx, input)
 	if err == nil {
-		d.route, d.created = &ec2types.Route{InstanceId: &instanceID}, true
+		d.route, d.created = &ec2types.Route{InstanceId: &hop.instanceID}, true
 	}
 	return err
 }
