@@ -18,7 +18,7 @@ RELEASED       ?= $(RELEASE_BINARY)
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo lab test test-unit e2e e2e-upgrade e2e-localstack bench bench-scale lint generate verify-generated image clean
+.PHONY: help build tools demo lab test test-unit e2e e2e-upgrade e2e-localstack traffic bench bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -86,11 +86,17 @@ $(RELEASE_BINARY):
 e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
 	@COMPOSE='$(or $(COMPOSE),$(DOCKER) compose)' e2e/localstack/with.sh $(MAKE) e2e
 
+traffic: build tools ## Remove nodes under real connections, through kube-proxy; needs network namespaces
+	@e2e/tools.sh traffic
+	@e2e/traffic/isolate.sh true
+	go test -count=1 -parallel=4 -timeout=10m -v -run '$(RUN)' -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/traffic
+
 bench: build tools ## Time node changes under AWS's rate limits; PEER=binary compares
 	@go run ./e2e/bench
 
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
 	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
+	go test -count=1 -v -run DrainingCosts ./loadbalancer/simulation -large-drain
 
 # The linter's cache is keyed by content but holds absolute paths, so it is good for one checkout in one place.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.lab/lint-cache$(CURDIR)

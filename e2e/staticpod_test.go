@@ -66,6 +66,7 @@ type shippedPod struct {
 }
 
 func newStaticPod(t *testing.T, l *lab.Lab) *shippedPod {
+	l.Apply(staticPodFile("rbac-hold.yaml"))
 	l.Apply(staticPodFile(podName + ".yaml"))
 	pod := must(l.Kube.CoreV1().Pods(metav1.NamespaceSystem).Get(t.Context(), podName, metav1.GetOptions{}))(t)
 	checkPodSettings(t, pod.Spec)
@@ -123,6 +124,10 @@ func (p *shippedPod) checkMainJob(t *testing.T) {
 	waitForSyncs(t, p.Lab, services, 1)
 	waitForTargets(t, p.Lab, services, worker.ID)
 	p.NeverRegistered(own)
+	p.WaitUntil("the worker's hold pod", func() error {
+		_, err := p.Kube.CoreV1().Pods("aws-elb-hold").Get(t.Context(), "hold-"+worker.ID, metav1.GetOptions{})
+		return err
+	})
 	equal(t, "warnings", p.Events(services[1], v1.EventTypeWarning), nil)
 	p.checkProbes(t)
 	p.checkMetrics(t)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument "lint", puts the pinned
-# golangci-lint there instead.
+# golangci-lint there instead. With "traffic", adds kube-proxy and what that needs.
 set -eu
 
 MOTO_VERSION=5.1.22
@@ -80,10 +80,25 @@ linter() {
 	fi
 }
 
+traffic_programs() {
+	have kube-proxy || [ ! -x "$lab/conda/bin/kube-proxy" ] || link "$lab/conda/bin" kube-proxy
+	have kube-proxy || { echo "Put kube-proxy $KUBERNETES_VERSION on PATH." >&2; exit 1; }
+	PATH=$PATH:/usr/sbin:/sbin
+	have ip && have nft && return
+	if [ "$(id -u)" != 0 ] || ! have apt-get; then
+		echo "Install the packages iproute2 and nftables." >&2
+		exit 1
+	fi
+	apt-get update --quiet
+	apt-get install --yes --quiet --no-install-recommends iproute2 nftables
+}
+
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$lab/bin"
 if [ "${1-}" = lint ]; then
 	linter
+elif [ "${1-}" = traffic ]; then
+	traffic_programs
 else
 	lab_programs
 	helm_program

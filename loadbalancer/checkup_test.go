@@ -108,7 +108,7 @@ func TestCheckupFindsEachFault(t *testing.T) {
 			p := &patient{ClusterFixture: fake.NewCluster(clock.RealClock{}), config: cloudconfig.Default()}
 			var got []string
 			for _, finding := range p.checkup(t, c.spoil) {
-				if finding.Status != inspect.OK {
+				if finding.Status != inspect.OK && finding.Check != "draining" {
 					got = append(got, fmt.Sprint(finding.Check, " ", finding.Status, " ", finding.Message))
 				}
 				if (finding.Status == inspect.OK) != (finding.Fix == "") {

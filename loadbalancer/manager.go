@@ -4,6 +4,7 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
@@ -49,13 +51,14 @@ type Manager struct {
 	options    Options
 	nodes      *kube.Nodes
 	reconciler *reconcile.Reconciler
+	drains     *drain.Tracker
 	background background
 }
 
 var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 
 // New returns a Manager that must be told to Watch.
-func New(options Options) *Manager { return &Manager{options: options} }
+func New(options Options) *Manager { return &Manager{options: options, drains: drain.NewTracker()} }
 
 // Watch makes the Manager follow the changes that the framework tells nobody of. It must be called once this
 // process leads, before the informers start and before any other method, and returns at once.
@@ -68,7 +71,9 @@ func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	watcher := trigger.New(cluster, m.options.Config)
 	cluster.EndpointNodes = watcher.EndpointNodes
 	m.lead(cluster, watcher)
-	return watcher.Start(ctx, k.Informers, m.reconciler)
+	return errors.Join(
+		watcher.Start(ctx, k.Informers, m.reconciler),
+		drain.Start(ctx, k.Informers, cluster, m.options.Config, m.drains))
 }
 
 func (m *Manager) cluster(nodes corelisters.NodeLister, hasSynced func() bool) kube.Cluster {
@@ -85,7 +90,7 @@ func (m *Manager) lead(cluster kube.Cluster, queues reconcile.Trigger) {
 	m.nodes = cluster.Nodes
 	m.reconciler = reconcile.New(reconcile.Options{
 		AWS: o.AWS, Observer: observer, Cluster: o.Cluster, Config: o.Config, ClusterName: o.ClusterName,
-		Kubernetes: cluster, Trigger: queues, Clock: o.Clock,
+		Kubernetes: cluster, Trigger: queues, Drains: m.drains, Clock: o.Clock,
 	})
 }
 

@@ -164,7 +164,13 @@ func TestTheFrameworkAndTheWatchPayOnceForAChange(t *testing.T) {
 					time.Sleep(lag / 2)
 					w.updateAll()
 				})
-				equal(w.harness, "ELB calls", tally(withoutEC2Reads(calls)), map[string]int{
+				counts := tally(withoutEC2Reads(calls))
+				// The excluded node drains for the last 70 seconds at most, and is asked about every 10.
+				if reads := counts["DescribeTargetHealth"]; reads > 7*watchedNLBs {
+					w.harness.t.Errorf("%d reads of health", reads)
+				}
+				delete(counts, "DescribeTargetHealth")
+				equal(w.harness, "other ELB calls", counts, map[string]int{
 					"RegisterTargets": watchedNLBs, "DeregisterTargets": watchedNLBs,
 				})
 				w.wantEverywhere("new", "w0001")

@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/component-base/cli"
-	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
-	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client and work queue metrics
-	_ "k8s.io/component-base/metrics/prometheus/version"  // the build info metric
+	_ "k8s.io/component-base/metrics/prometheus/version" // the build info metric
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/cmd/aws-cloud-controller-manager/internal/commands"
 )
@@ -30,7 +28,9 @@ func main() {
 	}
 	command.Long += "\n\nCommands, each with its own --help:"
 	for _, subcommand := range subcommands.Commands() {
-		command.Long += fmt.Sprintf("\n  %-12s%s", subcommand.Name(), subcommand.Short)
+		if !subcommand.Hidden {
+			command.Long += fmt.Sprintf("\n  %-12s%s", subcommand.Name(), subcommand.Short)
+		}
 	}
 	os.Exit(cli.Run(command))
 }

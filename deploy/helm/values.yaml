@@ -10,6 +10,11 @@ clusterName: kubernetes
 cloudConfig:
   # Instance metadata and the instance's own tags supply Region, VPC and KubernetesClusterID.
   Global: {}
+  # kubectl drain, Karpenter and the cluster autoscaler wait until a node is out of its load balancers.
+  # The chart makes the Namespace for the hold pods. Their Image is the controller's, unless it is set here.
+  Draining:
+    HoldNodes: true
+    Namespace: aws-elb-hold
 
 # Runs each of the framework's controllers as a ServiceAccount of its own, and adds the RBAC for that.
 useServiceAccountCredentials: false

@@ -40,6 +40,15 @@ groups:
           summary: One node change in ten takes over a minute to reach ELB ({{ $labels.action }}).
           description: Look for throttling and failing calls. With many load balancers, ask AWS for higher request limits.
 
+      - alert: AWSNodeHoldsExpiring
+        expr: increase(cloudprovider_aws_elb_holds_expired_total[30m]) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node was let go before its load balancers had drained it.
+          description: Raise [Draining] MaxHold above the longest deregistration delay. The controller's log names the node.
+
       - alert: AWSLoadBalancerDrifted
         # Three checks at the default DriftInterval.
         expr: cloudprovider_aws_elb_drifted == 1

@@ -16,6 +16,7 @@ type Config struct {
 	NodeFilter   NodeFilter
 	LoadBalancer LoadBalancer
 	NodeRole     NodeRole
+	Draining     Draining
 
 	// Access and Cluster hold only what the file gives; the rest is discovered at start-up.
 	Access  awsapi.Access
@@ -38,6 +39,7 @@ func Default() Config {
 			DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
 			RulesPerSecurityGroup: 60, SharedProbePort: 10256, SharedProbePath: "/healthz",
 		},
+		Draining:       Draining{MaxHold: 10 * time.Minute, Namespace: "aws-elb-hold"},
 		NodeIPFamilies: []v1.IPFamily{v1.IPv4Protocol},
 	}
 }
@@ -76,6 +78,14 @@ type NodeFilter struct {
 type NodeRole struct {
 	// MasterLabel gives control-plane nodes the role master as well.
 	MasterLabel bool
+}
+
+// Draining is the [Draining] section.
+type Draining struct {
+	HoldNodes bool
+	MaxHold   time.Duration
+	// Image and Namespace are the hold pods'.
+	Image, Namespace string
 }
 
 // Profile says whether settings that kubernetes/cloud-provider-aws ignores take effect.

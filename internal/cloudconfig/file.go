@@ -9,6 +9,7 @@ type file struct {
 	LoadBalancer    loadBalancerSection
 	RateLimits      rateLimitsSection
 	NodeRole        nodeRoleSection
+	Draining        drainingSection
 }
 
 // toggle is a boolean key. gcfg leaves it nil when absent, and empty when
@@ -61,6 +62,13 @@ type nodeFilterSection struct {
 
 type nodeRoleSection struct {
 	MasterLabel toggle
+}
+
+type drainingSection struct {
+	HoldNodes toggle
+	MaxHold   string
+	Image     string
+	Namespace string
 }
 
 type loadBalancerSection struct {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
-	"gopkg.in/gcfg.v1"
-	"gopkg.in/warnings.v0"
+	gcfg "gopkg.in/gcfg.v1"
+	warnings "gopkg.in/warnings.v0"
 )
 
 const (
@@ -49,6 +49,7 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 	parsed.NodeFilter.applyTo(&config.NodeFilter, found.in("NodeFilter"))
 	parsed.LoadBalancer.applyTo(&config.LoadBalancer, found.in("LoadBalancer"))
 	setToggle(found.in("NodeRole"), "MasterLabel", parsed.NodeRole.MasterLabel, &config.NodeRole.MasterLabel)
+	parsed.Draining.applyTo(&config.Draining, found.in("Draining"))
 	parsed.RateLimits.applyTo(&config.Access.Rates, found.in("RateLimits"))
 	config.Access.Overrides = overrides(parsed.ServiceOverride, found)
 	if len(found.problems) > 0 {

@@ -73,6 +73,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			SharedProbePort:          10300,
 			SharedProbePath:          "/livez",
 		},
+		Draining: Draining{HoldNodes: true, MaxHold: 15 * time.Minute, Image: "example.com/pause:3.10", Namespace: "holds"},
 	}
 	windows := strings.ReplaceAll(fullFile, "\n", "\r\n")
 	for name, text := range map[string]string{

@@ -72,7 +72,7 @@ type checkup struct {
 	instances map[string]*inventory.Instance
 }
 
-// Checkup checks subnets, nodes, quotas and who may connect. Without view.Kubernetes it checks what AWS alone shows.
+// Checkup checks subnets, nodes, quotas, who may connect, and holds. Without view.Kubernetes it checks what AWS alone shows.
 func Checkup(ctx context.Context, view View) []Finding {
 	c := checkup{newInspector(view), map[string]*inventory.Instance{}}
 	var findings []Finding
@@ -88,6 +88,7 @@ func Checkup(ctx context.Context, view View) []Finding {
 	run("subnets", c.checkSubnets)
 	run("quotas", c.checkQuotas)
 	run("access", c.checkAccess)
+	run("draining", c.checkHolds)
 	return findings
 }
 

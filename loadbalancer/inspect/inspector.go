@@ -1,5 +1,5 @@
 // Package inspect is what the commands use: it runs the pipeline up to the plan, on the cluster as it is at one
-// moment. Only DeleteOrphan writes.
+// moment. Only DeleteOrphan writes to AWS.
 package inspect
 
 import (

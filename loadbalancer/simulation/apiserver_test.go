@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -36,6 +37,8 @@ type apiServer struct {
 	// mu makes a read and the write that follows from it one step. Update and Patch run under it.
 	mu      sync.Mutex
 	version int
+	// forbidNodeStatus plays an RBAC role without nodes/status.
+	forbidNodeStatus atomic.Bool
 }
 
 func newAPIServer() *apiServer {
@@ -48,6 +51,9 @@ func (s *apiServer) connect(alive context.Context) *kubefake.Clientset {
 	client.AddReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		if alive.Err() != nil {
 			return true, nil, errKilled
+		}
+		if s.forbidNodeStatus.Load() && action.Matches("patch", "nodes") && action.GetSubresource() == "status" {
+			return true, nil, apierrors.NewForbidden(nodesResource.GroupResource(), "", errors.New("no role allows it"))
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()

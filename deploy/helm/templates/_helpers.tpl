@@ -19,7 +19,9 @@ labels: {{- include "aws-ccm.selector" . | nindent 2 }}
 {{ end }}
 
 {{- define "aws-ccm.cloudConfig" }}
-{{- range $section, $keys := omit .Values.cloudConfig "ServiceOverride" -}}
+{{- $sections := omit .Values.cloudConfig "ServiceOverride" }}
+{{- with $sections.Draining }}{{ $_ := set $sections "Draining" (merge (deepCopy .) (dict "Image" $.Values.image)) }}{{ end }}
+{{- range $section, $keys := $sections -}}
 [{{ $section }}]{{ include "aws-ccm.keys" $keys }}
 {{- end }}
 {{- range $label, $keys := .Values.cloudConfig.ServiceOverride -}}

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,15 +14,18 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// DrainingCheckInterval is how often AWS is asked whether targets have drained.
-const DrainingCheckInterval = time.Minute
+// How often AWS is asked whether targets have drained: for the sake of their node rules, and of a leaving node.
+const (
+	DrainingCheckInterval  = time.Minute
+	DepartureCheckInterval = 10 * time.Second
+)
 
 // findNodeGroups returns the security groups behind the targets, and asks for any read that choosing them lacked.
 func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 	observed := g.Observed
 	groups := observed.SecurityGroups.Behind(g.ID.Cluster, g.Targets.Targets)
 	var needed balancer.Parts
-	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 {
+	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 || g.departuresAreDue() {
 		needed |= balancer.Health
 	}
 	if groups.Unlisted {
@@ -32,6 +36,15 @@ func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 	}
 	g.Lacks = observed.Lacking(needed)
 	return groups
+}
+
+// departuresAreDue reports whether it is time to ask AWS again about nodes that it may still be draining.
+func (g *Goal) departuresAreDue() bool {
+	groups := g.Observed.TargetGroups
+	isDue := func(group targets.Group) bool {
+		return group.Members.DrainingUnknown || g.Observed.At.Sub(group.Members.ReadAt) >= DepartureCheckInterval
+	}
+	return g.Scope == scope.Targets && slices.ContainsFunc(groups, isDue) && g.Targets.Departures(groups, false).AwaitAWS()
 }
 
 // keepForDrainingTargets adds the groups of the instances that are leaving. ELB goes on using a deregistered

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 
@@ -97,4 +101,15 @@ func (n *Nodes) GroupIDs() []string {
 		return nil
 	}
 	return roster.GroupIDsIn(n.Cluster.VPCID)
+}
+
+// AnnotateNode sets an annotation, or with an empty value removes it.
+func AnnotateNode(ctx context.Context, client kubernetes.Interface, node, key, value string) error {
+	entry := "null"
+	if value != "" {
+		entry = strconv.Quote(value)
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, key, entry)
+	_, err := client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }

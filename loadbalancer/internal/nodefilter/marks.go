@@ -81,14 +81,14 @@ func (m marks) controlPlane(node *v1.Node, tags awsapi.Tags) (mark string, dedic
 	return mark, false
 }
 
-// departure returns the taint that announces the node's end, or "".
+// departure returns the taint or annotation that announces the node's end, or "".
 func (m marks) departure(node *v1.Node) string {
 	for _, taint := range node.Spec.Taints {
 		if slices.Contains(m.departing, taint.Key) || strings.HasPrefix(taint.Key, terminationHandlerPrefix) {
 			return "taint " + taint.Key
 		}
 	}
-	return ""
+	return when(node.Annotations[DrainAnnotation] != "", "annotation "+DrainAnnotation)
 }
 
 // exclusion returns the exclude label, read as the framework reads it, or "".

@@ -21,6 +21,8 @@ type Node struct {
 	InstanceID string
 	// Instance is nil until EC2 has shown it.
 	Instance *inventory.Instance
+	// WasDrained says that its DrainedCondition was true when the roster was made.
+	WasDrained bool
 
 	labels labels.Set
 	// zone is interned, so that telling thousands of nodes apart by it reads no instance.
@@ -78,7 +80,7 @@ func NewRoster(config cloudconfig.NodeFilter, cluster awsapi.Cluster, nodes []*v
 }
 
 func (s *subject) read(lookup Lookup) Node {
-	node := Node{Name: s.Name, labels: s.Labels}
+	node := Node{Name: s.Name, labels: s.Labels, WasDrained: Drained(s.Node).Status == v1.ConditionTrue}
 	provider, id := providerid.Parse(s.Spec.ProviderID)
 	var instanceTags awsapi.Tags
 	if provider == providerid.EC2 {

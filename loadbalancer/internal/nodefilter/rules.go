@@ -35,6 +35,8 @@ type rule struct {
 	soft bool
 	// joiningOnly rules let a registered node stay.
 	joiningOnly bool
+	// leaving rules are those by which a Node asks to go, for every Service.
+	leaving bool
 	// cause says why a node fails the rule, or is empty. It is nil where only the Service can tell.
 	cause func(*subject) string
 	fix   string
@@ -43,15 +45,15 @@ type rule struct {
 // rules are in the order in which they are tried.
 var rules = []rule{
 	{
-		reason: NodeDeleting,
+		reason: NodeDeleting, leaving: true,
 		cause: func(s *subject) string {
 			return when(s.DeletionTimestamp != nil, "the Node has a deletion timestamp")
 		},
 		fix: "Nothing: the Node is going. Its instance returns if it registers again.",
 	}, {
-		reason: ExcludeLabel,
-		cause:  func(s *subject) string { return exclusion(s.Node) },
-		fix:    "Remove the label, or set it to false.",
+		reason: ExcludeLabel, leaving: true,
+		cause: func(s *subject) string { return exclusion(s.Node) },
+		fix:   "Remove the label, or set it to false.",
 	}, {
 		reason: SelectorMismatch,
 		cause:  func(s *subject) string { return s.mismatch.cause },
@@ -90,11 +92,11 @@ var rules = []rule{
 		fix: "Set the annotation control-plane-nodes: always, or [NodeFilter] ControlPlaneNodes = always. " +
 			"This has no effect while the cloud config says never.",
 	}, {
-		reason: Departing, soft: true,
+		reason: Departing, soft: true, leaving: true,
 		cause: func(s *subject) string { return s.marks.departure(s.Node) },
-		fix:   "Remove the taint if the node is staying.",
+		fix:   "Remove the taint or annotation if the node is staying.",
 	}, {
-		reason: Cordoned, soft: true,
+		reason: Cordoned, soft: true, leaving: true,
 		cause: func(s *subject) string {
 			return when(s.config.ExcludeCordoned && s.Spec.Unschedulable, "spec.unschedulable, with ExcludeCordoned")
 		},

@@ -1,6 +1,7 @@
 package nodefilter
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -74,12 +75,7 @@ func (s *subject) notReady() string {
 }
 
 func readiness(node *v1.Node) v1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			return condition.Status
-		}
-	}
-	return v1.ConditionUnknown
+	return cmp.Or(conditionOf(node, v1.NodeReady).Status, v1.ConditionUnknown)
 }
 
 // ReadsDiffer reports whether an update changed anything that the rules read. A heartbeat does not.
@@ -88,6 +84,7 @@ func ReadsDiffer(before, after *v1.Node) bool {
 	return before.Spec.ProviderID != after.Spec.ProviderID ||
 		before.Spec.Unschedulable != after.Spec.Unschedulable ||
 		(before.DeletionTimestamp == nil) != (after.DeletionTimestamp == nil) ||
+		before.Annotations[DrainAnnotation] != after.Annotations[DrainAnnotation] ||
 		readiness(before) != readiness(after) ||
 		!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, sameTaint) ||
 		!maps.Equal(before.Labels, after.Labels)

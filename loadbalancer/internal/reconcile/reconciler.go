@@ -17,6 +17,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/claims"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
@@ -37,7 +38,7 @@ type Trigger interface {
 	Debounce(ctx context.Context, since time.Time) error
 }
 
-// Options is what a Reconciler is made from. Deciding alone needs neither a Trigger nor AWS's writers.
+// Options is what a Reconciler is made from. Deciding alone needs no Trigger, Drains or writers.
 type Options struct {
 	AWS      awsapi.Clients
 	Observer *observe.Observer
@@ -47,6 +48,7 @@ type Options struct {
 	ClusterName string
 	Kubernetes  kube.Cluster
 	Trigger     Trigger
+	Drains      *drain.Tracker
 	Clock       clock.Clock
 }
 
@@ -59,6 +61,7 @@ type Reconciler struct {
 
 	kube     kube.Cluster
 	trigger  Trigger
+	drains   *drain.Tracker
 	observer *observe.Observer
 	applier  *apply.Applier
 	pacer    *awsapi.Pacer
@@ -74,7 +77,7 @@ func New(options Options) *Reconciler {
 	r := &Reconciler{
 		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock,
 		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, pacer: options.AWS.Pacer,
-		claims: &claims.Registry{}, services: map[types.UID]*serviceState{},
+		drains: options.Drains, claims: &claims.Registry{}, services: map[types.UID]*serviceState{},
 	}
 	r.applier = &apply.Applier{
 		AWS: options.AWS.Write, Cluster: r.cluster, Observer: r.observer, Claims: r.claims,
@@ -105,6 +108,7 @@ func (r *Reconciler) Forget(service *v1.Service) {
 		state.reporter.Deleted(service)
 	}
 	delete(r.services, service.UID)
+	r.drains.Forget(service)
 	r.claims.Drop(ownership.Active(service, r.cluster).Name)
 }
 

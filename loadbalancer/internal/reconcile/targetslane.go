@@ -11,12 +11,15 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // retryDelay is the wait before looking again at what should pass by itself.
@@ -50,6 +53,9 @@ func newTargetsSync(s *serviceSync) *targetsSync {
 
 func (t *targetsSync) run(ctx context.Context) (Result, error) {
 	result, err := locked(ctx, t.lb.targets.lock, t.runLocked)
+	if errors.Is(err, cloudprovider.ImplementedElsewhere) || ownership.IsForeign(err) {
+		t.drains.NoteNotOurs(t.service)
+	}
 	if errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		return Result{}, err
 	}
@@ -81,6 +87,8 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 
 // beforeApply drops a plan that has no rate token yet. All that changes during the wait then goes along.
 func (t *targetsSync) beforeApply(_ context.Context, decision *decide.Decision) error {
+	// A node that is about to be registered again must not pass for drained from an earlier departure.
+	t.noteDepartures(decision, decision.Observed.LoadBalancer)
 	removes := decision.Plan.Has(plan.Deregister)
 	if t.pacer == nil || t.token != nil || (!removes && !decision.Plan.Has(plan.Register)) {
 		return nil
@@ -123,12 +131,15 @@ func (t *targetsSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
 func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
 	lane, reporter := &t.lb.targets, t.state.reporter
 	err := errors.Join(decision.Observed.Err, outcome.Err())
+	var waits []time.Duration
 	if decision.Observed.Exists {
 		after, _ := t.lb.memory.Last()
+		if t.noteDepartures(decision, after).AwaitAWS() {
+			waits = append(waits, decide.DepartureCheckInterval)
+		}
 		t.lb.shared.NoteRefusals(outcome, after.TargetGroups, t.clock.Now())
 		reporter.TargetsChanged(t.service, decision.Targets, after.TargetGroups, lane.waitingSince)
 	}
-	var waits []time.Duration
 	if decision.Targets.Unwanted().Len() > len(decision.Targets.Leaving) {
 		// Nodes wait for others to be healthy, and nothing tells when they are.
 		waits = append(waits, retryDelay)
@@ -155,6 +166,15 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 		}
 	}
 	return Result{RequeueAfter: soonest(waits...)}, nil
+}
+
+func (t *targetsSync) noteDepartures(decision *decide.Decision, lb balancer.LoadBalancer) targets.Departures {
+	if !lb.Exists {
+		lb = balancer.LoadBalancer{}
+	}
+	departures := decision.Targets.Departures(lb.TargetGroups, lb.Provisional)
+	t.drains.Note(t.service, departures)
+	return departures
 }
 
 // timeLimits returns when the decision may change with no event to say so.

@@ -57,13 +57,13 @@ func finding(step *plan.Step) string {
 			differences[i] = fmt.Sprintf("had %s %s for %s", change.Field, change.Old, change.New)
 		}
 	}
-	return step.Resource + " " + some(differences)
+	return step.Resource + " " + Some(differences)
 }
 
 // DriftLeft ends a check whose findings DriftPolicy leaves as they are.
 func (r *Reporter) DriftLeft(service *v1.Service, found Drift) {
 	measureDrift(service, "reported", true)
-	message := some(found) + "; DriftPolicy is report, so this is left as it is"
+	message := Some(found) + "; DriftPolicy is report, so this is left as it is"
 	r.warn(service, aboutDrift, spec.Warning{Reason: spec.DriftDetected, Message: message})
 }
 
@@ -85,7 +85,7 @@ func (r *Reporter) DriftGone(service *v1.Service, found Drift, status *v1.LoadBa
 		return
 	}
 	measureDrift(service, "repaired", false)
-	message, hostname := some(found)+"; this is put right", status.Ingress[0].Hostname
+	message, hostname := Some(found)+"; this is put right", status.Ingress[0].Hostname
 	if !kube.HasHostname(service) || service.Status.LoadBalancer.Ingress[0].Hostname != hostname {
 		message += ", and the hostname is now " + hostname
 	}

@@ -8,11 +8,12 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
 
-const metricPrefix = "cloudprovider_aws_elb_"
+// MetricPrefix starts the name of every metric about load balancers.
+const MetricPrefix = "cloudprovider_aws_elb_"
 
 var (
 	filterRuns = metrics.NewCounter(&metrics.CounterOpts{
-		Name: metricPrefix + "filter_runs_total", Help: "Runs of the node filter.", StabilityLevel: metrics.ALPHA,
+		Name: MetricPrefix + "filter_runs_total", Help: "Runs of the node filter.", StabilityLevel: metrics.ALPHA,
 	})
 	targetCount   = newServiceGauge("targets", "Nodes that the filter has put behind a Service.")
 	excludedCount = newServiceGauge("excluded_nodes",
@@ -20,11 +21,11 @@ var (
 	drifted = newServiceGauge("drifted",
 		"1 while a Service's last drift check found a difference that is still there.")
 	driftChecks = metrics.NewCounterVec(&metrics.CounterOpts{
-		Name: metricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
+		Name: MetricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
 		Help: "Drift checks by result: clean, repaired, reported or failed.",
 	}, []string{"result"})
 	changeSeconds = metrics.NewHistogramVec(&metrics.HistogramOpts{
-		Name: metricPrefix + "node_change_duration_seconds", StabilityLevel: metrics.ALPHA,
+		Name: MetricPrefix + "node_change_duration_seconds", StabilityLevel: metrics.ALPHA,
 		Help:    "Time from seeing a node change to AWS's answer to the call that follows it.",
 		Buckets: metrics.ExponentialBuckets(0.125, 2, 13),
 	}, []string{"action"})
@@ -35,7 +36,7 @@ func init() {
 }
 
 func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
-	options := &metrics.GaugeOpts{Name: metricPrefix + name, Help: help, StabilityLevel: metrics.ALPHA}
+	options := &metrics.GaugeOpts{Name: MetricPrefix + name, Help: help, StabilityLevel: metrics.ALPHA}
 	return metrics.NewGaugeVec(options, append([]string{"namespace", "service"}, labels...))
 }
 

@@ -37,7 +37,7 @@ func NodeWarnings(goal *decide.Goal) []spec.Warning {
 	var warnings []spec.Warning
 	add := func(reason spec.Reason, names []string, format string) {
 		if len(names) > 0 {
-			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, some(names))})
+			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, Some(names))})
 		}
 	}
 	if wanted.Kind == spec.External {
@@ -104,7 +104,7 @@ func whyNone(verdicts []nodefilter.Verdict) []string {
 		nodes[cause] = append(nodes[cause], v.Node.Name+v.Has())
 	}
 	for i, cause := range causes {
-		causes[i] = cause + " (" + some(nodes[cause]) + ")"
+		causes[i] = cause + " (" + Some(nodes[cause]) + ")"
 	}
 	return causes
 }

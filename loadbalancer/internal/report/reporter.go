@@ -130,8 +130,8 @@ func Status(hostname string, wanted *spec.Spec) *v1.LoadBalancerStatus {
 	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{ingress}}
 }
 
-// some keeps an event short however many nodes it is about.
-func some(names []string) string {
+// Some keeps a message short however many things it is about.
+func Some(names []string) string {
 	const most = 3
 	if len(names) <= most {
 		return strings.Join(names, ", ")

@@ -38,7 +38,7 @@ func (r *Reporter) TargetsChanged(
 		if ids.Len() == 0 {
 			return
 		}
-		parts = append(parts, fmt.Sprintf("%sed %s", action, some(choice.Describe(sets.List(ids)))))
+		parts = append(parts, fmt.Sprintf("%sed %s", action, Some(choice.Describe(sets.List(ids)))))
 		if !waitingSince.IsZero() {
 			changeSeconds.WithLabelValues(string(action)).Observe(time.Since(waitingSince).Seconds())
 		}

@@ -42,7 +42,7 @@ func newEndpoints(client kubernetes.Interface, filled func(), changed func(types
 			"permission", "list and watch endpointslices.discovery.k8s.io",
 			"neededFor", "applying soft rules to the registered nodes of Services with externalTrafficPolicy: Local")
 	})
-	_, handlerErr := e.informer.AddEventHandler(onChange(func(before, after *discoveryv1.EndpointSlice) {
+	_, handlerErr := e.informer.AddEventHandler(kube.OnChange(func(before, after *discoveryv1.EndpointSlice) {
 		if before != nil && after != nil && kube.ServiceOf(before) == kube.ServiceOf(after) &&
 			kube.ServingNodes(before).Equal(kube.ServingNodes(after)) {
 			return

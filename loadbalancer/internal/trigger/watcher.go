@@ -60,8 +60,8 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer) error {
 	nodes, services := factory.Core().V1().Nodes().Informer(), factory.Core().V1().Services().Informer()
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
-	_, nodesErr := nodes.AddEventHandler(onChange(w.nodeChanged))
-	_, servicesErr := services.AddEventHandler(onChange(func(before, after *v1.Service) {
+	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
+	_, servicesErr := services.AddEventHandler(kube.OnChange(func(before, after *v1.Service) {
 		if before != nil && (after == nil || after.UID != before.UID) {
 			syncer.Forget(before)
 		}
@@ -74,22 +74,6 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 	w.cluster.Nodes.Inventory.Subscribe(w.NodesChanged)
 	go w.run(ctx, syncer)
 	return nil
-}
-
-// onChange passes nil for the side of an addition or deletion that has no object.
-func onChange[T any](changed func(before, after *T)) cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { changed(nil, object.(*T)) },
-		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			if last, ok := object.(*T); ok {
-				changed(last, nil)
-			}
-		},
-	}
 }
 
 func (w *Watcher) nodeChanged(before, after *v1.Node) {

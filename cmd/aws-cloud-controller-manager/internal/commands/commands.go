@@ -43,7 +43,7 @@ func New(program string) *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans(), newIAMPolicy())
+	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans(), newDrain(), newHold(), newIAMPolicy())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
 	}
@@ -86,12 +86,17 @@ func (f *outputFormat) Set(value string) error {
 }
 
 func addOptions(command *cobra.Command) *options {
+	o, flags := addKubernetesOptions(command), command.Flags()
+	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file")
+	flags.StringVar(&o.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
+	return o
+}
+
+func addKubernetesOptions(command *cobra.Command) *options {
 	o, flags := &options{}, command.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"The kubeconfig; by default $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount")
 	flags.StringVar(&o.kubeContext, "context", "", "The kubeconfig's context")
-	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file")
-	flags.StringVar(&o.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
 	flags.VarP(&o.output, "output", "o", "Print JSON")
 	return o
 }

@@ -58,7 +58,7 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	config, rbac := inspect.Check{Name: "config"}, inspect.Check{Name: "rbac"}
 	credentials, permissions := inspect.Check{Name: "credentials"}, inspect.Check{Name: "iam"}
 	environment := checkConfig(ctx, &config, o.cloudConfig)
-	client := checkRBAC(ctx, &rbac, o, as)
+	client := checkRBAC(ctx, &rbac, o, as, grantsFor(environment))
 	var surroundings []inspect.Finding
 	switch {
 	case environment == nil:

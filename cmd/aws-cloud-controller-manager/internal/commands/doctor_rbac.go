@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
 
 // grant is a rule of deploy/static-pod/rbac.yaml.
@@ -28,7 +30,7 @@ const (
 	metricsLogin = "checking who reads /metrics"
 )
 
-var grants = []grant{
+var commonGrants = []grant{
 	{verbs: "get list watch update patch delete", resource: "nodes"},
 	{verbs: "patch", resource: "nodes", subresource: "status"},
 	{verbs: "list watch patch", resource: "services"},
@@ -52,8 +54,20 @@ var grants = []grant{
 	},
 }
 
+// grantsFor adds the rules of rbac-hold.yaml if nodes are held. environment may be nil.
+func grantsFor(environment *aws.Environment) []grant {
+	if environment == nil || !environment.Config.Draining.HoldNodes {
+		return commonGrants
+	}
+	namespace := environment.Config.Draining.Namespace
+	return slices.Concat(commonGrants, []grant{
+		{verbs: "list watch create delete", resource: "pods", namespace: namespace},
+		{verbs: "get", resource: "namespaces", namespace: namespace, name: namespace},
+	})
+}
+
 // checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.
-func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string) kubernetes.Interface {
+func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string, grants []grant) kubernetes.Interface {
 	const connectionFix = "Pass a working kubeconfig to --kubeconfig."
 	client, _, err := o.kubernetes()
 	if err != nil {

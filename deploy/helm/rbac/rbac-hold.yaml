@@ -1,0 +1,36 @@
+# What [Draining] HoldNodes needs. The hold pods get a namespace of their own, so that the right to
+# create them reaches no secret and no service account that matters.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: aws-elb-hold
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: aws-cloud-controller-manager:hold
+  namespace: aws-elb-hold
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, create, delete]
+  # It is the pods' owner.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: aws-cloud-controller-manager:hold
+  namespace: aws-elb-hold
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: aws-cloud-controller-manager:hold
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:cloud-controller-manager

@@ -1,0 +1,87 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+// wording is the condition's reason and message for each stage. Users match on the reasons: never change one.
+var wording = map[targets.Stage]struct{ reason, message string }{
+	targets.Drained:    {"Drained", "no load balancer has the node"},
+	targets.Unchecked:  {"Unchecked", "AWS has not said whether it is out of "},
+	targets.Draining:   {"Draining", "draining from "},
+	targets.Registered: {"Registered", "still registered with "},
+	targets.Kept:       {"Kept", "kept by "},
+}
+
+func (p progress) condition() v1.NodeCondition {
+	words := wording[p.stage]
+	condition := v1.NodeCondition{
+		Type: nodefilter.DrainedCondition, Status: v1.ConditionTrue, Reason: words.reason, Message: words.message,
+	}
+	if p.stage == targets.Drained {
+		return condition
+	}
+	furthestFirst := func(a, b targets.Departure) int {
+		return cmp.Or(cmp.Compare(b.Stage, a.Stage), cmp.Compare(a.Why, b.Why))
+	}
+	var parts []string
+	for _, departure := range slices.SortedFunc(maps.Keys(p.holders), furthestFirst) {
+		part := wording[departure.Stage].message + report.Some(slices.Sorted(slices.Values(p.holders[departure])))
+		if departure.Why != "" {
+			part += ", because " + string(departure.Why)
+		}
+		parts = append(parts, part)
+	}
+	condition.Status, condition.Message = v1.ConditionFalse, strings.Join(parts, "; ")
+	return condition
+}
+
+// setCondition writes only a change. The zero value removes the condition.
+func (c *Controller) setCondition(ctx context.Context, node *v1.Node, want v1.NodeCondition) error {
+	have := nodefilter.Drained(node)
+	if have.Status == want.Status && have.Reason == want.Reason && have.Message == want.Message {
+		return nil
+	}
+	want.LastHeartbeatTime, want.LastTransitionTime = metav1.NewTime(c.clock.Now()), have.LastTransitionTime
+	if have.Status != want.Status {
+		want.LastTransitionTime = want.LastHeartbeatTime
+	}
+	entry, _ := json.Marshal(want) // A condition always marshals.
+	if want.Status == "" {
+		entry = fmt.Appendf(nil, `{"type":%q,"$patch":"delete"}`, nodefilter.DrainedCondition)
+	}
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[%s]}}`, entry)
+	_, err := c.cluster.Client.CoreV1().Nodes().
+		Patch(ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if apierrors.IsForbidden(err) {
+		c.saidForbidden.Do(func() {
+			klog.InfoS("Going on without an RBAC permission", "permission", "patch nodes/status",
+				"neededFor", "the condition "+nodefilter.DrainedCondition)
+		})
+		return nil
+	}
+	return ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
