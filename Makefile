@@ -70,7 +70,7 @@ test-unit: ## Run the tests that need no other program
 
 # Go's test cache does not see the binary change, hence -count=1. The tests mostly wait, hence -parallel.
 e2e: build tools ## Test the built binary; RUN=regexp picks tests
-	$(TEST) -count=1 -parallel=4 -timeout=30m -run '$(RUN)' ./e2e
+	$(TEST) -count=1 -parallel=6 -timeout=30m -run '$(RUN)' ./e2e
 
 e2e-upgrade: build tools $(RELEASED) ## Test upgrading from RELEASE_COMMIT, and rolling back to it
 	RELEASED='$(RELEASED)' $(TEST) -count=1 -parallel=4 -timeout=30m -run '^TestUpgrade' ./e2e

@@ -164,7 +164,7 @@ func TestHelmRefusesBadValues(t *testing.T) {
 
 func TestHelmRBACIsTheStaticPods(t *testing.T) {
 	originals := must(filepath.Glob(staticPodFile("rbac*.yaml")))(t)
-	equal(t, "files", len(originals), 2)
+	equal(t, "files", len(originals), 3)
 	for _, original := range originals {
 		copied := filepath.Join(chartPath(), "rbac", filepath.Base(original))
 		equal(t, copied+" (run `make generate`)", string(must(os.ReadFile(copied))(t)),

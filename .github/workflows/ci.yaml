@@ -21,3 +21,15 @@ jobs:
         with:
           init-shell: none
       - run: .ci/run
+  # The race detector compiles every dependency again, so it has a machine of its own.
+  races:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make test-unit RACE=1
