@@ -19,7 +19,7 @@ const autoscalerAnnotation = "delay-deletion.cluster-autoscaler.kubernetes.io/cl
 // newHoldingLab has the nodes a and b behind an NLB, whose targets drain for the given time.
 func newHoldingLab(t *testing.T, delay time.Duration, config string) (*lab.Lab, *v1.Service) {
 	l := newLab(t)
-	l.Gateway.Intercept((&gateway.Drainer{Delay: delay}).Intercept)
+	l.Gateway.Intercept((&gateway.TargetLife{Draining: delay}).Intercept)
 	l.AddControlPlane("control-plane")
 	l.AddWorker("a")
 	l.AddWorker("b")

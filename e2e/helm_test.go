@@ -163,10 +163,10 @@ func TestHelmRefusesBadValues(t *testing.T) {
 }
 
 func TestHelmRBACIsTheStaticPods(t *testing.T) {
-	originals := must(filepath.Glob(staticPodFile("rbac*.yaml")))(t)
-	equal(t, "files", len(originals), 3)
+	originals := must(filepath.Glob(staticPodFile("r*.yaml")))(t)
+	equal(t, "files", len(originals), 6)
 	for _, original := range originals {
-		copied := filepath.Join(chartPath(), "rbac", filepath.Base(original))
+		copied := filepath.Join(chartPath(), "manifests", filepath.Base(original))
 		equal(t, copied+" (run `make generate`)", string(must(os.ReadFile(copied))(t)),
 			string(must(os.ReadFile(original))(t)))
 	}

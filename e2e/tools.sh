@@ -14,7 +14,7 @@ lab=$(cd "$(dirname "$0")/.." && pwd)/.lab
 PATH=$PATH:$lab/bin
 
 have() { command -v "$1" >/dev/null; }
-have_kubernetes() { have etcd && have kube-apiserver && have kubectl; }
+have_kubernetes() { have etcd && have kube-apiserver && have kube-controller-manager && have kubectl; }
 
 link() {
 	from=$1
@@ -33,13 +33,16 @@ with_conda() {
 	echo "Installing moto, kube-apiserver, kubectl and etcd into .lab from conda-forge"
 	conda_create conda "moto=$MOTO_VERSION" flask flask-cors etcd \
 		"kubernetes-server=$KUBERNETES_VERSION" "kubernetes-client=$KUBERNETES_VERSION"
-	link "$lab/conda/bin" moto_server etcd kube-apiserver kubectl
+	link "$lab/conda/bin" moto_server etcd kube-apiserver kube-controller-manager kubectl
 }
 
 with_envtest() {
 	echo "Installing kube-apiserver, kubectl and etcd into .lab with setup-envtest"
 	assets=$(go run "$SETUP_ENVTEST" use "$ENVTEST_ASSETS" --bin-dir "$lab/envtest" -p path)
 	link "$assets" etcd kube-apiserver kubectl
+	curl --fail --location --output "$lab/bin/kube-controller-manager" \
+		"https://dl.k8s.io/v$KUBERNETES_VERSION/bin/linux/$(go env GOARCH)/kube-controller-manager"
+	chmod +x "$lab/bin/kube-controller-manager"
 }
 
 with_venv() {

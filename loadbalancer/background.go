@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	cloudprovider "k8s.io/cloud-provider"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -42,6 +44,10 @@ type runningSync struct {
 
 // sync runs a sync for the framework, and waits for it unless it hangs. The framework's next call then gets its result.
 func (m *Manager) sync(ctx context.Context, service *v1.Service, within scope.Scope) (reconcile.Result, error) {
+	if m.kube.IsClassed(service) {
+		// The framework passes on those that an annotation gives a class. They have a loop of their own.
+		return reconcile.Result{}, cloudprovider.ImplementedElsewhere
+	}
 	if within != scope.Targets {
 		earlier, finished := m.background.take(service)
 		if !finished {
@@ -54,7 +60,7 @@ func (m *Manager) sync(ctx context.Context, service *v1.Service, within scope.Sc
 	running := &runningSync{service: service, scope: within, done: make(chan struct{})}
 	go func() {
 		defer close(running.done)
-		m.nodes.LearnInstances(ctx)
+		m.kube.Nodes.LearnInstances(ctx)
 		result, err := m.reconciler.Sync(ctx, service, within)
 		running.result, running.err = result, awsapi.Brief(err)
 	}()

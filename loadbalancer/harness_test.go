@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,6 +33,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
@@ -130,17 +133,25 @@ func (h *harness) restartNow() {
 	})
 	cluster := h.manager.cluster(corelisters.NewNodeLister(h.nodes), func() bool { return true })
 	cluster.Client, cluster.Recorder, cluster.Services = h.client, h, corelisters.NewServiceLister(h.services)
-	cluster.EndpointNodes = h.endpointNodes
+	cluster.Watched = onlyEndpoints{h}
 	instances.Subscribe(cluster.Nodes.Changed)
 	h.manager.lead(cluster, noQueues{})
 }
 
-func (h *harness) endpointNodes(service types.NamespacedName) sets.Set[string] {
-	if h.endpoints == nil {
-		return nil
+// onlyEndpoints has the harness's endpoints, and no pods.
+type onlyEndpoints struct{ h *harness }
+
+func (w onlyEndpoints) EndpointSlices(service types.NamespacedName) ([]*discoveryv1.EndpointSlice, bool) {
+	slice := &discoveryv1.EndpointSlice{}
+	for node := range w.h.endpoints[service.Name] {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{NodeName: &node})
 	}
-	return sets.New[string]().Union(h.endpoints[service.Name])
+	return []*discoveryv1.EndpointSlice{slice}, w.h.endpoints != nil
 }
+
+func (onlyEndpoints) Pod(types.NamespacedName) *kube.Pod { return nil }
+func (onlyEndpoints) PodsAreKnown() bool                 { return true }
+func (onlyEndpoints) LBC() *kube.LBC                     { return nil }
 
 // noQueues starts no sync.
 type noQueues struct{}

@@ -68,6 +68,6 @@ func (h *harness) removeNode(name string) {
 // nodesChanged plays the watch, unless there is a real one.
 func (h *harness) nodesChanged() {
 	if !h.watching {
-		h.manager.nodes.Changed()
+		h.manager.kube.Nodes.Changed()
 	}
 }

@@ -162,7 +162,7 @@ func (h *harness) update(name string) error {
 
 // sync runs a sync that the watch would start.
 func (h *harness) sync(name string, within scope.Scope) error {
-	h.manager.nodes.LearnInstances(h.ctx)
+	h.manager.kube.Nodes.LearnInstances(h.ctx)
 	_, err := h.manager.reconciler.Sync(h.ctx, h.service(name), within)
 	return err
 }

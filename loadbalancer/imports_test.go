@@ -9,7 +9,7 @@ import (
 )
 
 // impure are the packages that may wait, remember or talk to Kubernetes. Every other one only decides.
-var impure = []string{"apply", "claims", "drain", "kube", "observe", "reconcile", "report", "trigger"}
+var impure = []string{"apply", "claims", "drain", "gates", "kube", "observe", "reconcile", "report", "trigger"}
 
 var effects = []string{"context", "sync", "k8s.io/client-go", "k8s.io/klog", "k8s.io/utils/clock"}
 

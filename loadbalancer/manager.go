@@ -19,11 +19,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/gates"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/trigger"
 )
 
@@ -49,16 +51,19 @@ type Kubernetes struct {
 // Manager implements cloudprovider.LoadBalancer.
 type Manager struct {
 	options    Options
-	nodes      *kube.Nodes
+	kube       kube.Cluster
 	reconciler *reconcile.Reconciler
 	drains     *drain.Tracker
+	gates      *gates.Keeper
 	background background
 }
 
 var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 
 // New returns a Manager that must be told to Watch.
-func New(options Options) *Manager { return &Manager{options: options, drains: drain.NewTracker()} }
+func New(options Options) *Manager {
+	return &Manager{options: options, drains: drain.NewTracker(), gates: gates.NewKeeper()}
+}
 
 // Watch makes the Manager follow the changes that the framework tells nobody of. It must be called once this
 // process leads, before the informers start and before any other method, and returns at once.
@@ -69,16 +74,26 @@ func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	cluster.Recorder = k.Recorder
 	cluster.Services = k.Informers.Core().V1().Services().Lister()
 	watcher := trigger.New(cluster, m.options.Config)
-	cluster.EndpointNodes = watcher.EndpointNodes
+	cluster.Watched = watcher
 	m.lead(cluster, watcher)
+	if err := watcher.Start(ctx, k.Informers, m.reconciler); err != nil {
+		return err
+	}
 	return errors.Join(
-		watcher.Start(ctx, k.Informers, m.reconciler),
+		m.gates.Start(ctx, gates.Options{
+			Cluster: cluster, OnPodChange: watcher.OnPodChange, MayTargetPods: m.mayTargetPods,
+			ServicesSynced: k.Informers.Core().V1().Services().Informer().HasSynced,
+		}),
 		drain.Start(ctx, k.Informers, cluster, m.options.Config, m.drains))
+}
+
+func (m *Manager) mayTargetPods(service *v1.Service) bool {
+	return spec.Parse(service, m.options.Config.LoadBalancer, m.options.Cluster).MayTargetPods()
 }
 
 func (m *Manager) cluster(nodes corelisters.NodeLister, hasSynced func() bool) kube.Cluster {
 	o := m.options
-	return kube.Cluster{Nodes: &kube.Nodes{
+	return kube.Cluster{Classes: o.Config.LoadBalancer.Classes, Nodes: &kube.Nodes{
 		Config: o.Config.NodeFilter, Cluster: o.Cluster, Inventory: o.Inventory, Lister: nodes, HasSynced: hasSynced,
 	}}
 }
@@ -87,16 +102,16 @@ func (m *Manager) lead(cluster kube.Cluster, queues reconcile.Trigger) {
 	o := m.options
 	observer := observe.New(o.AWS.Read, o.Cluster, o.Clock)
 	observer.TakeOver()
-	m.nodes = cluster.Nodes
+	m.kube = cluster
 	m.reconciler = reconcile.New(reconcile.Options{
 		AWS: o.AWS, Observer: observer, Cluster: o.Cluster, Config: o.Config, ClusterName: o.ClusterName,
-		Kubernetes: cluster, Trigger: queues, Drains: m.drains, Clock: o.Clock,
+		Kubernetes: cluster, Trigger: queues, Drains: m.drains, Gates: m.gates, Clock: o.Clock,
 	})
 }
 
 // GetLoadBalancerName returns the name of the Service's load balancer, of either kind.
 func (m *Manager) GetLoadBalancerName(_ context.Context, _ string, service *v1.Service) string {
-	return ownership.Active(service, m.options.Cluster).Name
+	return ownership.Active(service, spec.Identity{}).Name
 }
 
 // EnsureLoadBalancer creates or updates the Service's load balancer.
@@ -128,7 +143,10 @@ const lookupTimeout = 10 * time.Second
 func (m *Manager) GetLoadBalancer(
 	ctx context.Context, _ string, service *v1.Service,
 ) (status *v1.LoadBalancerStatus, exists bool, err error) {
-	if service.DeletionTimestamp != nil || !kube.WantsLoadBalancer(service) {
+	if m.kube.IsClassed(service) {
+		return nil, false, nil
+	}
+	if service.DeletionTimestamp != nil || !m.kube.WantsLoadBalancer(service) {
 		return &service.Status.LoadBalancer, true, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)

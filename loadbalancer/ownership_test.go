@@ -131,7 +131,7 @@ func TestColdStartRemovesNobody(t *testing.T) {
 			equal(h, "writes when EC2 "+name, h.writesOf(func() { h.followNodes(); h.converge("web") }), nil)
 
 			h.removeNode("w1")
-			h.manager.nodes.HasSynced = func() bool { return false }
+			h.manager.kube.Nodes.HasSynced = func() bool { return false }
 			equal(h, "writes on a cold cache", h.writesOf(func() { h.wantError(h.update("web"), "not full yet") }), nil)
 		}
 	})

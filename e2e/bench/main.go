@@ -3,6 +3,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 
@@ -15,6 +16,13 @@ var raised = []string{
 }
 
 func main() {
+	pods := flag.Bool("pods", false, "Time pod targets instead, beside the binary that LBC names")
+	if flag.Parse(); *pods {
+		if !comparePods() {
+			os.Exit(1)
+		}
+		return
+	}
 	var peer results
 	if binary := os.Getenv("PEER"); binary != "" {
 		peer = best(run("Peer, default flags", lab.Controller{Binary: binary}),

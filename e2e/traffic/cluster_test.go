@@ -55,7 +55,7 @@ var clusters atomic.Int32
 func newCluster(t *testing.T, deregistrationDelay time.Duration) *cluster {
 	t.Parallel()
 	c := &cluster{Lab: shared.New(t), t: t, number: clusters.Add(1), nodes: map[string]node{}}
-	c.Gateway.Intercept((&gateway.Drainer{Delay: deregistrationDelay}).Intercept)
+	c.Gateway.Intercept((&gateway.TargetLife{Draining: deregistrationDelay}).Intercept)
 	c.ip("link add %s type bridge", c.bridge())
 	c.ip("address add %s/24 dev %s", c.address(1), c.bridge())
 	c.ip("link set %s up", c.bridge())

@@ -14,6 +14,8 @@ const (
 	ClusterTagPrefix = "kubernetes.io/cluster/"
 	LegacyClusterTag = "KubernetesCluster"
 	ServiceNameTag   = "kubernetes.io/service-name"
+	// LBCClusterTag is how the AWS Load Balancer Controller marks what it has made.
+	LBCClusterTag = "elbv2.k8s.aws/cluster"
 
 	owned = "owned"
 )

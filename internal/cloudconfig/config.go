@@ -111,6 +111,8 @@ const (
 
 // LoadBalancer is the [LoadBalancer] section, and the [Global] keys that are about load balancers.
 type LoadBalancer struct {
+	// Classes are the values of loadBalancerClass that this controller serves.
+	Classes       []string
 	Profile       Profile
 	DriftPolicy   DriftPolicy
 	DriftInterval time.Duration

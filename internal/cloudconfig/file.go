@@ -72,6 +72,7 @@ type drainingSection struct {
 }
 
 type loadBalancerSection struct {
+	Classes       []string
 	Profile       string
 	DriftPolicy   string
 	DriftInterval string

@@ -71,6 +71,7 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			ManagedNLBSecurityGroups: true,
 			SharedProbe:              true,
 			SharedProbePort:          10300,
+			Classes:                  []string{"service.k8s.aws/nlb", "example.com/nlb"},
 			SharedProbePath:          "/livez",
 		},
 		Draining: Draining{HoldNodes: true, MaxHold: 15 * time.Minute, Image: "example.com/pause:3.10", Namespace: "holds"},

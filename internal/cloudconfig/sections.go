@@ -27,6 +27,7 @@ func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
 }
 
 func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
+	lb.Classes = list(in, "Classes", commaSeparated(l.Classes), className)
 	set(in, "Profile", l.Profile, oneOf(ProfileCompatible, ProfileFull), &lb.Profile)
 	set(in, "DriftPolicy", l.DriftPolicy, oneOf(DriftRepair, DriftReport, DriftOff), &lb.DriftPolicy)
 	set(in, "DriftInterval", l.DriftInterval, interval, &lb.DriftInterval)
@@ -59,6 +60,13 @@ func nodeMark(text string) (Mark, error) {
 func taintKey(text string) (string, error) {
 	if faults := validation.IsQualifiedName(text); len(faults) > 0 {
 		return "", fmt.Errorf("must be a taint's key alone, with no =value or :effect: %s", faults[0])
+	}
+	return text, nil
+}
+
+func className(text string) (string, error) {
+	if faults := validation.IsQualifiedName(text); len(faults) > 0 {
+		return "", fmt.Errorf("must be a loadBalancerClass, such as service.k8s.aws/nlb: %s", faults[0])
 	}
 	return text, nil
 }

@@ -46,6 +46,8 @@ const (
 	fargate         = "fargate"
 	topology        = "topology"
 	interfaceRoutes = "interface-routes"
+	classes         = "classes"
+	podInterfaces   = "pod-interfaces"
 )
 
 func feature(name string, need Need, buys, ec2Operations, elbOperations string) Feature {
@@ -85,6 +87,9 @@ func Features() []Feature {
 			"ModifyNetworkInterfaceAttribute", ""),
 		feature(tagging, IfUsed, "the tagging controller", "CreateTags DeleteTags", ""),
 		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
+		feature(classes, IfUsed, "Services with a class, whose load balancers are found by their tags", "", "DescribeTags"),
+		feature(podInterfaces, IfUsed, "rules for pods whose security groups are not their node's",
+			"DescribeNetworkInterfaces", ""),
 		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
 
 		feature("ownership", Optional, "checking whose a load balancer is, and repairing its tags", "", "DescribeTags"),

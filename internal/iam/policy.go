@@ -33,6 +33,8 @@ type Scope struct {
 	ClusterID, VPCID, RouteTableID string
 	// Untagged leaves out the conditions on tags.
 	Untagged bool
+	// Classes also allows for what the AWS Load Balancer Controller has made.
+	Classes bool
 }
 
 const (
@@ -118,10 +120,12 @@ func (s Scope) limits() []Statement {
 	case s.Untagged:
 	case s.ClusterID == "":
 		limits = append(limits, balancers.when(present(resourceTag+awsapi.ServiceNameTag)))
+		limits = append(limits, s.forLBCs(present(resourceTag+awsapi.LBCClusterTag), balancers)...)
 	default:
 		key := cluster.TagKey()
 		limits = slices.Concat(s.orLegacy(balancers.when(present(resourceTag+key))),
 			s.orLegacy(groups.when(equals(resourceTag+key, cluster.OwnerTags()[key]))))
+		limits = append(limits, s.forLBCs(equals(resourceTag+awsapi.LBCClusterTag, s.ClusterID), balancers, groups)...)
 		if s.RouteTableID == "" {
 			limits = append(limits, s.orLegacy(table.when(present(resourceTag+key)))...)
 		}
@@ -143,6 +147,15 @@ func (s Scope) orLegacy(statement Statement) []Statement {
 	legacy := statement.when(equals(resourceTag+awsapi.LegacyClusterTag, s.ClusterID))
 	legacy.Sid += "ByLegacyTag"
 	return []Statement{statement, legacy}
+}
+
+func (s Scope) forLBCs(tagged Condition, statements ...Statement) (added []Statement) {
+	for _, statement := range statements {
+		if statement.Sid += "ByLBCTag"; s.Classes {
+			added = append(added, statement.when(tagged))
+		}
+	}
+	return added
 }
 
 func allow(sid string, actions ...string) Statement {

@@ -10,8 +10,8 @@ import (
 
 // Setup says which controllers run, and which features an operator adds or leaves out by name.
 type Setup struct {
-	Services, Routes, Tagging bool
-	With, Without             []string
+	Services, Classes, Routes, Tagging bool
+	With, Without                      []string
 }
 
 // Features returns those that the setup uses, strongest need first.
@@ -32,6 +32,8 @@ func (s Setup) implies(f Feature) bool {
 		return true
 	case fargate, interfaceRoutes:
 		return false
+	case classes, podInterfaces:
+		return s.Classes
 	case routes:
 		return s.Routes
 	case tagging:

@@ -89,6 +89,7 @@ func Checkup(ctx context.Context, view View) []Finding {
 	run("quotas", c.checkQuotas)
 	run("access", c.checkAccess)
 	run("draining", c.checkHolds)
+	run("takeover", c.checkTakeover)
 	return findings
 }
 
@@ -126,7 +127,8 @@ func (c checkup) judgeNodes(check *Check, groups securitygroup.Groups) {
 		case !cluster.Includes(instance.Tags):
 			untagged = append(untagged, name)
 		default:
-			if _, chosen := groups.GroupOf(cluster, instance); !chosen && !c.view.Config.LoadBalancer.DisableNodeRules {
+			if _, chosen := groups.GroupOf(cluster, instance.SecurityGroupIDs); !chosen &&
+				!c.view.Config.LoadBalancer.DisableNodeRules {
 				ambiguous = append(ambiguous, name)
 			}
 		}

@@ -36,7 +36,7 @@ func (c checkup) checkRuleQuota(ctx context.Context, check *Check) error {
 	onNodes := map[string]bool{}
 	for _, instance := range c.instances {
 		if instance != nil {
-			id, chosen := groups.GroupOf(c.view.Cluster, instance)
+			id, chosen := groups.GroupOf(c.view.Cluster, instance.SecurityGroupIDs)
 			onNodes[id] = onNodes[id] || chosen
 		}
 	}

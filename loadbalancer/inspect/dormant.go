@@ -2,14 +2,11 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -45,7 +42,7 @@ func (c checkup) checkAccess(ctx context.Context, check *Check) error {
 	if c.reconciler == nil {
 		return nil
 	}
-	services := slices.DeleteFunc(c.Services(), awaitsCleanup)
+	services := slices.DeleteFunc(c.Services(), c.awaitsCleanup)
 	all, err := each(ctx, c.Inspector, services, pass{0, 1}, c.settingsWarnings)
 	if err != nil {
 		return err
@@ -69,7 +66,7 @@ func (i *Inspector) settingsWarnings(ctx context.Context, service *v1.Service) (
 		return slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings()), nil
 	}
 	decision, err := i.reconciler.Decide(ctx, service, scope.Targets)
-	if ownership.IsForeign(err) || errors.Is(err, cloudprovider.ImplementedElsewhere) {
+	if isLeftAlone(err) {
 		return nil, nil
 	}
 	if err != nil || !decision.Observed.Exists {

@@ -23,10 +23,12 @@ type Explanation struct {
 	Service string `json:"service"`
 	Kind    string `json:"kind"`
 	// LoadBalancer is the name, and is empty while there is none.
-	LoadBalancer string         `json:"loadBalancer"`
-	Nodes        []NodeVerdict  `json:"nodes"`
-	Dormant      []DormantValue `json:"dormant,omitempty"`
-	Warnings     []string       `json:"warnings,omitempty"`
+	LoadBalancer string        `json:"loadBalancer"`
+	Nodes        []NodeVerdict `json:"nodes"`
+	// Pods takes the place of Nodes if pods are the targets.
+	Pods     []PodVerdict   `json:"pods,omitzero"`
+	Dormant  []DormantValue `json:"dormant,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
 }
 
 // NodeVerdict is one node of an Explanation. A registered instance that is no Node has no name.
@@ -51,7 +53,7 @@ func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) ([]Expl
 func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanation, error) {
 	explanation := Explanation{Service: kube.KeyOf(service).String(), Nodes: []NodeVerdict{}}
 	decision, err := i.reconciler.Decide(ctx, service, scope.Explain)
-	if ownership.IsForeign(err) || errors.Is(err, cloudprovider.ImplementedElsewhere) {
+	if isLeftAlone(err) {
 		explanation.Kind, explanation.Warnings = string(i.parse(service).Kind), []string{err.Error()}
 		return explanation, nil
 	}
@@ -60,7 +62,11 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 	}
 	observed := decision.Observed
 	explanation.Kind, explanation.LoadBalancer = string(observed.Kind), observed.Name
-	explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
+	if pods := decision.Targets.Pods; pods != nil {
+		explanation.Pods = podVerdicts(pods)
+	} else {
+		explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
+	}
 	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
 	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() {
 		explanation.Warnings = []string{err.Error()}
@@ -72,7 +78,13 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 			explanation.Warnings = append(explanation.Warnings, warning.Message)
 		}
 	}
+	explanation.Warnings = append(explanation.Warnings, i.lbcWarnings(service)...)
 	return explanation, observed.Err
+}
+
+func isLeftAlone(err error) bool {
+	_, unmanageable := errors.AsType[ownership.UnmanageableError](err)
+	return unmanageable || ownership.IsForeign(err) || errors.Is(err, cloudprovider.ImplementedElsewhere)
 }
 
 func nodeVerdicts(verdicts []nodefilter.Verdict, groups targets.Groups) []NodeVerdict {

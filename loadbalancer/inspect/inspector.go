@@ -11,18 +11,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 	events "k8s.io/client-go/tools/record"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -84,6 +80,7 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 		return awsapi.Brief(err)
 	}
 	i.kube = kube.Cluster{
+		Classes:  i.view.Config.LoadBalancer.Classes,
 		Recorder: &events.FakeRecorder{}, // It drops every event.
 		Services: corelisters.NewServiceLister(indexed(i.services)),
 		Nodes: &kube.Nodes{
@@ -91,7 +88,7 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 			Lister: corelisters.NewNodeLister(indexed(i.nodes)), HasSynced: func() bool { return true },
 		},
 	}
-	if i.kube.EndpointNodes, err = i.readEndpoints(ctx); err != nil {
+	if i.kube.Watched, err = i.takeSnapshot(ctx); err != nil {
 		return err
 	}
 	i.reconciler = reconcile.New(reconcile.Options{
@@ -99,21 +96,6 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 		Kubernetes: i.kube, Clock: clock.RealClock{},
 	})
 	return nil
-}
-
-func (i *Inspector) readEndpoints(ctx context.Context) (func(types.NamespacedName) sets.Set[string], error) {
-	client := i.view.Kubernetes.DiscoveryV1().EndpointSlices(metav1.NamespaceAll)
-	endpointSlices, err := listAll[discoveryv1.EndpointSlice](ctx, client.List)
-	if apierrors.IsForbidden(err) {
-		return func(types.NamespacedName) sets.Set[string] { return nil }, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("listing EndpointSlices: %w", err)
-	}
-	holders := map[types.NamespacedName]sets.Set[string]{}
-	for _, slice := range endpointSlices {
-		holders[kube.ServiceOf(slice)] = kube.ServingNodes(slice).Union(holders[kube.ServiceOf(slice)])
-	}
-	return func(service types.NamespacedName) sets.Set[string] { return holders[service].Clone() }, nil
 }
 
 func listAll[Item any, List runtime.Object](
@@ -168,12 +150,12 @@ func (i *Inspector) HasNode(nameOrID string) bool {
 
 func (i *Inspector) whyNotOurs(service *v1.Service) string {
 	switch {
-	case awaitsCleanup(service):
+	case i.awaitsCleanup(service), i.kube.IsClassed(service) && i.kube.WantsLoadBalancer(service):
 		return ""
 	case service.Spec.Type != v1.ServiceTypeLoadBalancer:
 		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
 	case service.Spec.LoadBalancerClass != nil:
-		return "it has a loadBalancerClass"
+		return "its loadBalancerClass is none of [LoadBalancer] Classes"
 	case i.parse(service).HandedOver() && !i.mayHaveLoadBalancer(service):
 		return "its annotation type hands it to another controller"
 	}
@@ -182,12 +164,16 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 
 func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
 	old, _ := record.Read(service) // One that cannot be read is empty.
-	return ownership.Active(service, i.view.Cluster).MayExist(old, kube.Hostname(service))
+	return i.active(service).MayExist(old, kube.Hostname(service))
 }
 
-func awaitsCleanup(service *v1.Service) bool {
-	leaving := service.DeletionTimestamp != nil || service.Spec.Type != v1.ServiceTypeLoadBalancer
-	return leaving && servicehelpers.HasLBFinalizer(service)
+func (i *Inspector) active(service *v1.Service) ownership.LoadBalancer {
+	return ownership.Active(service, spec.IdentityOf(service, i.view.Config.LoadBalancer, i.view.Cluster))
+}
+
+func (i *Inspector) awaitsCleanup(service *v1.Service) bool {
+	isOtherType := service.Spec.Type != v1.ServiceTypeLoadBalancer && !i.kube.WantsLoadBalancer(service)
+	return (service.DeletionTimestamp != nil || isOtherType) && i.kube.HasFinalizer(service)
 }
 
 // inspectors is how many Services are looked at at once; the rate limits do the rest.

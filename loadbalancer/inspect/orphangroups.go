@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -28,6 +27,11 @@ func (o *orphanScan) findGroupsAndRules() {
 			if owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
 				gone[owner] = securitygroup.Need{Owner: owner}
 			}
+		}
+		if service := o.madeForAClass(group); service != "" && !o.attached.Has(group.ID) {
+			o.found = append(o.found, Orphan{
+				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: service, steps: group.Remove(),
+			})
 		}
 		if owner, made := group.MadeFor(o.view.Cluster); made && !o.living.Has(owner) && !o.attached.Has(group.ID) &&
 			!o.isWanted(group) {
@@ -64,6 +68,15 @@ func (o *orphanScan) findGroupsAndRules() {
 	}
 }
 
+// madeForAClass returns the Service with a class that a group was made for, if that is gone.
+func (o *orphanScan) madeForAClass(group *securitygroup.Group) string {
+	service := group.Tags[spec.LBCStackTag]
+	if o.living.Has(service) || (!o.view.Cluster.Owns(group.Tags) && o.madeFor(group.Tags) == "") {
+		return ""
+	}
+	return service
+}
+
 // isWanted reports whether a Service lists the group, or may be about to attach it.
 func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
@@ -71,8 +84,7 @@ func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 		// With the wrong --cluster-name only the prefix would match.
 		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
 			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
-			group.Name == securitygroup.OwnGroup(spec.Network, ownership.Active(service, o.view.Cluster),
-				o.view.ClusterName).Name ||
+			group.Name == securitygroup.OwnGroup(spec.Network, o.active(service), o.view.ClusterName).Name ||
 			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
 	})
 }

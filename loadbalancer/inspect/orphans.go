@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
@@ -24,6 +23,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // Orphan is an AWS resource of this cluster that no Service owns. Its JSON is a stable format.
@@ -74,11 +74,13 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 		return nil, err
 	}
 	scan.services = slices.DeleteFunc(scan.services, func(service *v1.Service) bool {
-		return !kube.WantsLoadBalancer(service) && !servicehelpers.HasLBFinalizer(service)
+		// With the wrong cloud config, a Service's class would not show as ours.
+		mayHaveOne := service.Spec.Type == v1.ServiceTypeLoadBalancer || len(service.Finalizers) > 0
+		if mayHaveOne {
+			scan.living.Insert(scan.active(service).Name, kube.KeyOf(service).String())
+		}
+		return !scan.kube.WantsLoadBalancer(service) && !scan.kube.HasFinalizer(service)
 	})
-	for _, service := range scan.services {
-		scan.living.Insert(ownership.Active(service, view.Cluster).Name)
-	}
 	scan.claims.Presume(scan.kube.Provided(), scan.parse)
 	scan.findBalancers()
 	scan.findTargetGroups()
@@ -114,7 +116,8 @@ type orphanScan struct {
 	groups       securitygroup.Groups
 	claims       claims.Registry
 
-	// living holds the names of load balancers that are no orphans, and attached their ARNs and security groups.
+	// living holds Services as namespace/name, and the names of load balancers that are no orphans.
+	// attached holds the ARNs and security groups of those.
 	living, attached sets.Set[string]
 	found            []Orphan
 }
@@ -167,19 +170,28 @@ func (o *orphanScan) checkSameCluster(ctx context.Context) error {
 	return awsapi.Brief(err)
 }
 
-func (o *orphanScan) madeForAService(tags awsapi.Tags) bool {
-	return o.view.Cluster.Owns(tags) && tags[awsapi.ServiceNameTag] != ""
+// madeFor returns the Service that this cluster made a resource for, or "". What the AWS Load Balancer Controller
+// made counts only where classes are served, it does not run, and the Service is gone.
+func (o *orphanScan) madeFor(tags awsapi.Tags) string {
+	if o.view.Cluster.Owns(tags) && tags[awsapi.ServiceNameTag] != "" {
+		return tags[awsapi.ServiceNameTag]
+	}
+	lbc, service := o.kube.LBC(), tags[spec.LBCStackTag]
+	if lbc != nil && !lbc.Running && tags[awsapi.LBCClusterTag] == o.view.Cluster.ID && !o.living.Has(service) {
+		return service
+	}
+	return ""
 }
 
 func (o *orphanScan) findBalancers() {
 	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
-		if o.madeForAService(tags) && !o.living.Has(name) {
-			o.found = append(o.found, Orphan{
-				Kind: kind, Name: name, MadeFor: tags[awsapi.ServiceNameTag], steps: steps,
-			})
+		defaultName := cmp.Or(tags[spec.DefaultNameTag], name)
+		isKnown := spec.DefaultNameShape.MatchString(defaultName) || tags[spec.LBCStackTag] != ""
+		if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !o.living.Has(defaultName) {
+			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: madeFor, steps: steps})
 			return
 		}
-		o.living.Insert(name)
+		o.living.Insert(name, defaultName)
 		o.attached.Insert(holds...)
 	}
 	for _, lb := range o.classic.All {
@@ -205,18 +217,18 @@ func (o *orphanScan) findTargetGroups() {
 	defer o.sortFrom(len(o.found))
 	for _, group := range o.targetGroups {
 		name, arn := aws.ToString(group.TargetGroupName), aws.ToString(group.TargetGroupArn)
-		madeFor := o.groupTags[arn][awsapi.ServiceNameTag]
+		madeFor := o.madeFor(o.groupTags[arn])
 		// The controller uses or removes a loose group that it can tell is its Service's.
 		adopted := func(service *v1.Service) bool {
 			if kube.KeyOf(service).String() != madeFor {
 				return false
 			}
 			old, _ := record.Read(service)
-			id := ownership.Active(service, o.view.Cluster)
+			id := o.active(service)
 			return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old)) > 0 &&
 				!nlb.HasTwinInUse(id, group, o.targetGroups)
 		}
-		if o.madeForAService(o.groupTags[arn]) && !o.attached.HasAny(group.LoadBalancerArns...) &&
+		if madeFor != "" && !o.attached.HasAny(group.LoadBalancerArns...) &&
 			!slices.ContainsFunc(o.services, adopted) {
 			o.found = append(o.found, Orphan{
 				Kind: OrphanTargetGroup, Name: name, MadeFor: madeFor, steps: nlb.DeleteGroup(name, arn),

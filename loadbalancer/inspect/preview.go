@@ -74,7 +74,7 @@ func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Prev
 
 func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, error) {
 	within := scope.Ensure
-	if awaitsCleanup(service) {
+	if i.awaitsCleanup(service) {
 		within = scope.Deletion
 	}
 	preview, err := i.previewWithin(ctx, service, within)
@@ -84,6 +84,7 @@ func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, 
 	if err != nil && !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		preview.Error = awsapi.Brief(err).Error()
 	}
+	preview.Warnings = append(preview.Warnings, i.lbcWarnings(service)...)
 	return preview, nil
 }
 
@@ -117,7 +118,7 @@ func publish(step *plan.Step, choice targets.Choice) Step {
 	}
 	if _, changesTargets := targets.ChangeOf(step); changesTargets {
 		for n, note := range choice.Describe(instanceIDs) {
-			if published.Changes[n].Field == targets.InstanceField {
+			if field := published.Changes[n].Field; field == targets.InstanceField || field == targets.AddressField {
 				published.Changes[n].Note = note
 			}
 		}

@@ -1,8 +1,12 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
+
+	v1 "k8s.io/api/core/v1"
 
 	cloudprovider "k8s.io/cloud-provider"
 
@@ -21,15 +25,22 @@ type balancer struct {
 type listener struct {
 	port, nodePort int32
 	// registry is the target group's ARN, or the Classic load balancer's name.
-	registry string
-	targets  fake.Targets
+	registry   string
+	targets    fake.Targets
+	pods, ipv6 bool
+}
+
+// awsName returns the name that a load balancer has in place of its default one, if it has another.
+func (r *rig) awsName(name string) string {
+	return cmp.Or(r.aws.NameOfTagged("cloud-provider-aws-elb/load-balancer", name), name)
 }
 
 func (r *rig) balancerNamed(name string) balancer {
+	name = r.awsName(name)
 	if lb, exists := r.aws.Classic(name); exists {
 		b := balancer{name, lb.DNSName, true, lb.Attributes.CrossZone, lb.SecurityGroupIDs, nil}
 		for _, l := range lb.Listeners {
-			b.listeners = append(b.listeners, listener{l.Port, l.InstancePort, name, lb.Targets})
+			b.listeners = append(b.listeners, listener{l.Port, l.InstancePort, name, lb.Targets, false, false})
 		}
 		return b
 	}
@@ -37,9 +48,23 @@ func (r *rig) balancerNamed(name string) balancer {
 	crossZone := lb.Attributes["load_balancing.cross_zone.enabled"] == "true"
 	b := balancer{lb.Name, lb.DNSName, false, crossZone, lb.SecurityGroupIDs, nil}
 	for i, group := range lb.TargetGroups {
-		b.listeners = append(b.listeners, listener{lb.Listeners[i].Port, group.Port, group.ARN, group.Targets})
+		if _, classed := group.Tags["service.k8s.aws/stack"]; classed && group.TargetType != "ip" {
+			group.Port = r.nodePortOf(group.Tags["service.k8s.aws/stack"], lb.Listeners[i].Port)
+		}
+		b.listeners = append(b.listeners, listener{lb.Listeners[i].Port, group.Port, group.ARN, group.Targets,
+			group.TargetType == "ip", group.IPAddressType == "ipv6"})
 	}
 	return b
+}
+
+// nodePortOf returns 0 for a port that the Service has dropped.
+func (r *rig) nodePortOf(key string, port int32) int32 {
+	if service := r.service(path.Base(key)); service != nil {
+		if i := slices.IndexFunc(service.Spec.Ports, func(p v1.ServicePort) bool { return p.Port == port }); i >= 0 {
+			return service.Spec.Ports[i].NodePort
+		}
+	}
+	return 0
 }
 
 func (r *rig) balancerName(service string) string {
@@ -49,7 +74,7 @@ func (r *rig) balancerName(service string) string {
 func (r *rig) balancer(service string) balancer { return r.balancerNamed(r.balancerName(service)) }
 
 func (r *rig) nlb(service string) fake.NLBView {
-	lb, _ := r.aws.NLB(r.balancerName(service))
+	lb, _ := r.aws.NLB(r.awsName(r.balancerName(service)))
 	return lb
 }
 

@@ -117,6 +117,7 @@ func newModel(r *rig, seed int) *model {
 	if m.chance(0.2) {
 		config.ClassicSecurityGroup = m.foreign[0].ID
 	}
+	config.Classes = []string{lbcClass}
 	config.DriftInterval = pick(random, 3*time.Minute, 10*time.Minute)
 	m.say(fmt.Sprintf("%+v", *config))
 	m.aws.Configure(func(s *fake.Settings) {

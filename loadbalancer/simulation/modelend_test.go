@@ -109,7 +109,7 @@ func (m *model) mends(name string) []serviceEdit {
 	for _, key := range []string{
 		"disable-nlb-sg", "security-group-prefix-lists", "extra-security-groups", "proxy-protocol",
 		"proxy-protocol-per-target-group", "target-group-attributes", "target-group-attributes.80", "ssl-cert",
-		"security-groups",
+		"security-groups", "name", "nlb-target-type",
 	} {
 		mends = append(mends, unannotate(key))
 	}
@@ -142,6 +142,12 @@ func (m *model) settled(previews []preview) error {
 func (m *model) rightTargets() error {
 	for _, e := range m.truth.entitlements(0) {
 		b := m.balancerNamed(e.balancer)
+		if len(b.listeners) > 0 && b.listeners[0].pods {
+			if err := m.rightPods(e, b); err != nil {
+				return err
+			}
+			continue
+		}
 		for node, instance := range m.instances {
 			registered := len(b.registeredPorts(instance.ID))
 			if _, eligible := e.eligible[node]; eligible && !isFlaky(node) && registered < len(b.listeners) {

@@ -38,6 +38,8 @@ type truth struct {
 	nodes map[string]*nodeTruth
 	// services holds those that are not being deleted.
 	services map[string]*serviceTruth
+	// pods holds those that are Ready, by address.
+	pods map[string]podTruth
 }
 
 type nodeTruth struct {
@@ -51,10 +53,11 @@ type serviceTruth struct {
 	selects  spell
 	// mayLackRules says that the Service has at some time had a setting under which an NLB gets no node rules.
 	mayLackRules bool
+	classed      bool
 }
 
 func newTruth() *truth {
-	return &truth{nodes: map[string]*nodeTruth{}, services: map[string]*serviceTruth{}}
+	return &truth{nodes: map[string]*nodeTruth{}, services: map[string]*serviceTruth{}, pods: map[string]podTruth{}}
 }
 
 func (t *truth) addNode(name string, instance fake.Instance) {
@@ -77,6 +80,7 @@ func (t *truth) noteService(service *v1.Service) {
 	}
 	value := func(name string) string { return service.Annotations[annotationPrefix+name] }
 	s := t.services[service.Name]
+	s.classed = service.Spec.LoadBalancerClass != nil
 	s.selects.set(value("target-node-selector") != "")
 	if value("manage-backend-security-group-rules") == "false" || value("security-groups") != "" {
 		s.mayLackRules = true
@@ -119,9 +123,18 @@ func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
 	}
 	isLeft := func(l listener) bool { return l.registry == resourceOf(call) }
 	for _, e := range m.truth.entitlements(inFlightFor) {
+		for _, address := range targetsOf(call) {
+			if m.truth.isReadyPodOf(e.service, address) && slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, isLeft) {
+				return fmt.Errorf("%s has lost the Ready pod at %s", e.service, address)
+			}
+		}
 		for node, instance := range e.eligible {
+			// Under a class, a target group stays when the node port changes, and the Ready nodes move to that port.
+			hasLost := func(l listener) bool {
+				return isLeft(l) && (!e.classed || (!isFlaky(node) && !slices.Contains(l.targets.IDs(), instance.ID)))
+			}
 			if slices.Contains(targetsOf(call), instance.ID) &&
-				slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, isLeft) {
+				slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, hasLost) {
 				return fmt.Errorf("%s has lost the eligible node %s", e.service, node)
 			}
 		}
@@ -168,8 +181,14 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 			continue
 		}
 		for _, l := range b.listeners {
-			if !b.reaches(before, l) || b.reaches(after, l) {
+			if l.pods {
+				l.nodePort = podPort
+			}
+			if !b.reachesPort(before, l.nodePort) || b.reachesPort(after, l.nodePort) {
 				continue
+			}
+			if pod := m.truth.servingPodBehind(e.service, l, group); pod != "" {
+				return fmt.Errorf("port %d of %s has lost its way to %s", l.port, e.service, pod)
 			}
 			for node, instance := range e.eligible {
 				if instance.SecurityGroupIDs[0] == group && slices.Contains(l.targets.IDs(), instance.ID) {
@@ -181,10 +200,10 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 	return nil
 }
 
-// reaches reports whether the rules admit any of a listener's traffic, by group or by address.
-func (b balancer) reaches(rules []fake.Rule, l listener) bool {
+// reachesPort reports whether the rules admit any of its traffic to a port, by group or by address.
+func (b balancer) reachesPort(rules []fake.Rule, port int32) bool {
 	return slices.ContainsFunc(rules, func(rule fake.Rule) bool {
 		byAddress := !b.classic && strings.Contains(rule.Peer, "/")
-		return covers(rule, l.nodePort) && (byAddress || slices.Contains(b.groups, rule.Peer))
+		return covers(rule, port) && (byAddress || slices.Contains(b.groups, rule.Peer))
 	})
 }

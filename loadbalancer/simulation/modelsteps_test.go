@@ -29,6 +29,8 @@ func (m *model) step() {
 	switch roll := m.random.IntN(100); {
 	case roll < 60:
 		m.serviceStep(pick(m.random, serviceNames...))
+	case roll < 66:
+		m.podStep()
 	case roll < 76:
 		m.nodeStep()
 	case roll < 81:
@@ -75,6 +77,19 @@ func (m *model) addRandomService(name string) {
 	if kind != "" {
 		edits = append(edits, asNLB)
 	}
+	if !m.incumbent && kind != "" {
+		targets, class, ownName := m.chance(0.4), m.chance(0.3), m.chance(0.2)
+		m.say("  pods, a class, a name:", targets, class, ownName)
+		if targets {
+			edits = append(edits, toPods)
+		}
+		if class {
+			edits = append(edits, withClass)
+		}
+		if ownName {
+			edits = append(edits, annotate("name", fmt.Sprint("own-", m.serial)))
+		}
+	}
 	for range m.random.IntN(4) {
 		edits = append(edits, m.randomEdit(name))
 	}
@@ -115,6 +130,7 @@ func (m *model) values() map[string][]string {
 		"ip-address-type":                          {"dualstack", "ipv4"},
 		"listener-attributes.TCP-80":               {"tcp.idle_timeout.seconds=600"},
 		"manage-backend-security-group-rules":      {"true", "false"},
+		"nlb-target-type":                          {"ip", "instance"},
 		"profile":                                  {"full", "compatible"},
 		"proxy-protocol":                           {"*"},
 		"proxy-protocol-per-target-group":          {"443"},

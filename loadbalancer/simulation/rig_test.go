@@ -28,6 +28,7 @@ type rig struct {
 	latency time.Duration
 	// instances holds each node's instance, and outlives the Node.
 	instances map[string]fake.Instance
+	pods      map[string]pod
 	serial    int
 
 	// writing admits one AWS write at a time, so that a guard sees the effect of that write alone.
@@ -47,6 +48,7 @@ func newRig(fatal func(string)) *rig {
 	return &rig{
 		fatal: fatal, began: time.Now(), aws: fake.NewCluster(clock.RealClock{}), api: newAPIServer(),
 		config: cloudconfig.Default(), instances: map[string]fake.Instance{}, ensures: map[string]ensureResult{},
+		pods: map[string]pod{},
 	}
 }
 

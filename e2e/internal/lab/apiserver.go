@@ -72,6 +72,7 @@ func (l *Lab) startAPIServer() {
 		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
 		// No controller runs that would lift the not-ready taint, or make default service accounts.
 		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--enable-priority-and-fairness=false")
 	l.Admin = &rest.Config{
 		Host: "https://" + loopback(port), QPS: -1, WarningHandler: rest.NoWarnings{},

@@ -47,11 +47,25 @@ type Listener struct {
 func (l *Lab) NLB(service *v1.Service) *NLB {
 	l.t.Helper()
 	for _, balancer := range l.nlbs() {
-		if *balancer.LoadBalancerName == BalancerName(service) {
+		if *balancer.LoadBalancerName == BalancerName(service) || l.isOfClass(balancer, service) {
 			return &NLB{LoadBalancer: balancer, Listeners: l.listeners(balancer.LoadBalancerArn)}
 		}
 	}
 	return nil
+}
+
+// isOfClass goes by the tag that an NLB made for a class has.
+func (l *Lab) isOfClass(balancer elbv2types.LoadBalancer, service *v1.Service) bool {
+	if name := *balancer.LoadBalancerName; len(name) == len(BalancerName(service)) && !strings.Contains(name, "-") {
+		return false
+	}
+	if hostnames := service.Status.LoadBalancer.Ingress; len(hostnames) > 0 {
+		return hostnames[0].Hostname == *balancer.DNSName
+	}
+	described, err := l.ELBv2.DescribeTags(l.ctx, &elbv2.DescribeTagsInput{ResourceArns: []string{*balancer.LoadBalancerArn}})
+	return !l.vanished(err) && slices.ContainsFunc(described.TagDescriptions[0].Tags, func(tag elbv2types.Tag) bool {
+		return *tag.Key == "service.k8s.aws/stack" && *tag.Value == service.Namespace+"/"+service.Name
+	})
 }
 
 func (l *Lab) listeners(balancerARN *string) []Listener {
@@ -63,13 +77,20 @@ func (l *Lab) listeners(balancerARN *string) []Listener {
 	groups := l.targetGroups()
 	for _, listener := range described.Listeners {
 		for _, group := range groups {
-			if *group.TargetGroupArn == *listener.DefaultActions[0].TargetGroupArn {
+			if *group.TargetGroupArn == forwardsTo(listener.DefaultActions[0]) {
 				listeners = append(listeners, Listener{listener, group})
 			}
 		}
 	}
 	slices.SortFunc(listeners, func(a, b Listener) int { return cmp.Compare(*a.Port, *b.Port) })
 	return listeners
+}
+
+func forwardsTo(action elbv2types.Action) string {
+	if action.TargetGroupArn == nil {
+		return *action.ForwardConfig.TargetGroups[0].TargetGroupArn
+	}
+	return *action.TargetGroupArn
 }
 
 // Targets reads the sorted node names behind each listener port of the Service's load balancer. An instance

@@ -151,17 +151,23 @@ func (l *Lab) Events(service *v1.Service, eventType string) []v1.Event {
 }
 
 // WaitForWarning waits for a Warning on the Service with the given reason.
-func (l *Lab) WaitForWarning(service *v1.Service, reason string) (found v1.Event) {
+func (l *Lab) WaitForWarning(service *v1.Service, reason string) v1.Event {
+	l.t.Helper()
+	return l.WaitForEvent(service, v1.EventTypeWarning, reason)
+}
+
+// WaitForEvent waits for an event on the Service with the given type and reason.
+func (l *Lab) WaitForEvent(service *v1.Service, eventType, reason string) (found v1.Event) {
 	l.t.Helper()
 	l.WaitUntil(reason+" on "+service.Name, func() error {
 		var reasons []string
-		for _, found = range l.Events(service, v1.EventTypeWarning) {
+		for _, found = range l.Events(service, eventType) {
 			if found.Reason == reason {
 				return nil
 			}
 			reasons = append(reasons, found.Reason)
 		}
-		return fmt.Errorf("its warnings are %v", reasons)
+		return fmt.Errorf("its events are %v", reasons)
 	})
 	return found
 }

@@ -62,6 +62,7 @@ func (in Instance) interfaces() []Interface {
 	}}, in.ExtraInterfaces...)
 	for i := range all {
 		all[i].VPCID, all[i].SubnetID = in.VPCID, cmp.Or(all[i].SubnetID, in.SubnetID)
+		all[i].InstanceID = in.ID
 		if all[i].ID == "" {
 			all[i].ID = all[0].ID + strconv.Itoa(i)
 		}

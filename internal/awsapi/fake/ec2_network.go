@@ -100,6 +100,7 @@ var interfaceKind = kind[Interface]{
 		"private-ip-address":           func(eni Interface) []string { return eni.PrivateIPs },
 		"addresses.private-ip-address": func(eni Interface) []string { return eni.PrivateIPs },
 		"ipv6-addresses.ipv6-address":  func(eni Interface) []string { return eni.IPv6s },
+		"attachment.instance-id":       one(func(eni Interface) string { return eni.InstanceID }),
 		"group-id":                     func(eni Interface) []string { return eni.SecurityGroupIDs },
 	},
 }
@@ -118,6 +119,10 @@ func (c ec2API) DescribeNetworkInterfaces(
 
 func (s *state) describeInterface(eni Interface) ec2types.NetworkInterface {
 	return ec2types.NetworkInterface{
+		Attachment: &ec2types.NetworkInterfaceAttachment{InstanceId: optional(eni.InstanceID)},
+		Ipv4Prefixes: mapped(eni.Prefixes, func(prefix string) ec2types.Ipv4PrefixSpecification {
+			return ec2types.Ipv4PrefixSpecification{Ipv4Prefix: &prefix}
+		}),
 		NetworkInterfaceId: &eni.ID,
 		Description:        &eni.Description,
 		VpcId:              &eni.VPCID,

@@ -33,6 +33,19 @@ func (s *state) fits(g TargetGroup, id string) bool {
 	return s.registrable(id, g.VPCID) && (!ipv6 || s.Instances[id].PrimaryIPv6)
 }
 
+// isOutside reports whether the target is an address in none of the VPC's subnets, which needs a zone.
+func (s *state) isOutside(vpc, id string) bool {
+	address, err := netip.ParseAddr(id)
+	for _, subnet := range s.Subnets {
+		for _, cidr := range nonEmpty(subnet.CIDR, subnet.IPv6CIDR) {
+			if subnet.VPCID == vpc && netip.MustParsePrefix(cidr).Contains(address) {
+				return false
+			}
+		}
+	}
+	return err == nil
+}
+
 func (c nlbAPI) RegisterTargets(
 	ctx context.Context, in *elbv2.RegisterTargetsInput, _ ...func(*elbv2.Options),
 ) (*elbv2.RegisterTargetsOutput, error) {
@@ -40,6 +53,11 @@ func (c nlbAPI) RegisterTargets(
 		return &elbv2.RegisterTargetsOutput{}, s.editTargetGroup(in.TargetGroupArn, func(g *TargetGroup) error {
 			wanted, grew := g.parseTargets(in.Targets), false
 			refused := where(wanted.IDs(), func(id string) bool { return !s.fits(*g, id) })
+			for _, target := range in.Targets {
+				if s.isOutside(g.VPCID, *target.Id) != (target.AvailabilityZone != nil) {
+					refused = append(refused, *target.Id)
+				}
+			}
 			err := cmp.Or(required("Targets", len(wanted)),
 				firstError(wanted, func(t Target) error { return checkPort(t.Port) }),
 				refuseIf(len(refused) > 0, "InvalidTarget",

@@ -71,6 +71,23 @@ func (a *Account) NLB(name string) (NLBView, bool) {
 	return view, view.Name != ""
 }
 
+// NameOfTagged returns that of the load balancer of either kind with this tag, or "".
+func (a *Account) NameOfTagged(key, value string) string {
+	return inspect(a, func(s *state) (name string) {
+		for _, lb := range s.NLBs {
+			if lb.Tags[key] == value {
+				name = lb.Name
+			}
+		}
+		for _, lb := range s.Classics {
+			if lb.Tags[key] == value {
+				name = lb.Name
+			}
+		}
+		return name
+	})
+}
+
 // TargetIDs returns the ordered ids that are registered, and not draining, on
 // any port of the load balancers of either kind with this name.
 func (a *Account) TargetIDs(name string) []string {

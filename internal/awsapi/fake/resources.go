@@ -99,6 +99,8 @@ type Instance struct {
 type Interface struct {
 	ID, Description, VPCID, SubnetID, PrivateDNSName string
 	PrivateIPs, IPv6s, SecurityGroupIDs              []string
+	InstanceID                                       string    `json:",omitzero"`
+	Prefixes                                         []string  `json:",omitzero"` // delegated, of IPv4
 	GoneAt                                           time.Time `json:",omitzero"`
 }
 

@@ -29,6 +29,8 @@ type Applier struct {
 	RuleLost func()
 
 	creating singleflight.Group
+	// newNames holds the Memory of each load balancer that is being made, by its name.
+	newNames sync.Map
 }
 
 // Options says how one plan is run.
@@ -120,7 +122,7 @@ func (w *writer) run(ctx context.Context, step *plan.Step) error {
 	case step.Action == plan.Register:
 		err = w.register(ctx, change)
 	case step.Action == plan.Deregister:
-		err = w.deregister(ctx, change.Group(), change.Surplus())
+		err = w.deregister(ctx, change)
 	default:
 		err = w.write(ctx, step.Operation)
 		w.Memory.NoteEdit()

@@ -82,9 +82,8 @@ func (w *writer) handOver(ctx context.Context, id string, rules securitygroup.Ru
 	if len(rules) == 0 {
 		return nil, nil
 	}
-	input := ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{GroupId: &id, IpPermissions: rules.Permissions()}
-	err := send(ctx, w.AWS.EC2.UpdateSecurityGroupRuleDescriptionsIngress, input)
-	switch err = w.editedGroup(err, id, func(group *securitygroup.Group) { maps.Copy(group.Rules, rules) }); {
+	err := w.redescribe(ctx, id, rules)
+	switch {
 	case err == nil:
 		return rules, nil
 	case awsapi.IsDenied(err):
@@ -92,4 +91,10 @@ func (w *writer) handOver(ctx context.Context, id string, rules securitygroup.Ru
 		return nil, nil
 	}
 	return nil, awsapi.Ignore(awsapi.IsNotFound, err)
+}
+
+func (w *writer) redescribe(ctx context.Context, id string, rules securitygroup.Rules) error {
+	input := ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{GroupId: &id, IpPermissions: rules.Permissions()}
+	err := send(ctx, w.AWS.EC2.UpdateSecurityGroupRuleDescriptionsIngress, input)
+	return w.editedGroup(err, id, func(group *securitygroup.Group) { maps.Copy(group.Rules, rules) })
 }

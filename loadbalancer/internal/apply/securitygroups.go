@@ -26,6 +26,8 @@ func (w *writer) writeEC2(ctx context.Context, operation plan.Operation) error {
 		return w.authorizeMakingRoom(ctx, call.Input)
 	case plan.Call[securitygroup.Revoke]:
 		return w.revoke(ctx, call.Input.GroupID, call.Input.Rules)
+	case plan.Call[securitygroup.Redescribe]:
+		return w.redescribe(ctx, call.Input.GroupID, call.Input.Rules)
 	case plan.Call[securitygroup.Release]:
 		return w.release(ctx, call.Input)
 	}

@@ -47,7 +47,7 @@ func (w *writer) registerBatch(ctx context.Context, change targets.Change, batch
 		return nil
 	}
 	group := change.Group()
-	err := w.sendRegister(ctx, group, batch)
+	err := w.sendRegister(ctx, change, batch)
 	switch {
 	case err == nil:
 		w.Memory.Registered(group, batch)
@@ -59,7 +59,7 @@ func (w *writer) registerBatch(ctx context.Context, change targets.Change, batch
 	case !awsapi.IsTargetQuota(err):
 		return err
 	case slices.ContainsFunc(change.Surplus(), w.Memory.Members(group).Has):
-		if err := w.deregister(ctx, group, change.Surplus()); err != nil {
+		if err := w.deregister(ctx, change); err != nil {
 			return err
 		}
 		return w.registerBatch(ctx, change, batch)
@@ -86,8 +86,12 @@ func (w *writer) withoutRejected(batch []targets.Target) (_ []targets.Target, fu
 // rejectNamed notes the instances that the error blames, and reports whether it blames any.
 func (w *writer) rejectNamed(batch []targets.Target, err error) (blamed bool) {
 	apiErr, _ := errors.AsType[smithy.APIError](err)
-	separates := func(r rune) bool { return strings.ContainsRune(` ,.:;'"[]()`, r) }
-	words := sets.New(strings.FieldsFunc(apiErr.ErrorMessage(), separates)...)
+	separates := func(r rune) bool { return strings.ContainsRune(` ,;'"[]()`, r) }
+	words := sets.New[string]()
+	for word := range strings.FieldsFuncSeq(apiErr.ErrorMessage(), separates) {
+		// Addresses have dots and colons inside.
+		words.Insert(strings.TrimRight(word, ".:"))
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, target := range batch {
@@ -100,11 +104,13 @@ func (w *writer) rejectNamed(batch []targets.Target, err error) (blamed bool) {
 }
 
 // deregister leaves out those that a registration has removed to make room.
-func (w *writer) deregister(ctx context.Context, group targets.Group, surplus []targets.Target) error {
+func (w *writer) deregister(ctx context.Context, change targets.Change) error {
+	group := change.Group()
 	members := w.Memory.Members(group)
-	surplus = slices.DeleteFunc(slices.Clone(surplus), func(target targets.Target) bool { return !members.Has(target) })
+	hasLeft := func(target targets.Target) bool { return !members.Has(target) }
+	surplus := slices.DeleteFunc(slices.Clone(change.Surplus()), hasLeft)
 	for batch := range slices.Chunk(surplus, BatchSize) {
-		if err := w.sendDeregister(ctx, group, batch); err != nil {
+		if err := w.sendDeregister(ctx, change, batch); err != nil {
 			return err
 		}
 		w.Memory.Deregistered(group, batch)
@@ -112,23 +118,25 @@ func (w *writer) deregister(ctx context.Context, group targets.Group, surplus []
 	return nil
 }
 
-func (w *writer) sendRegister(ctx context.Context, group targets.Group, batch []targets.Target) error {
+func (w *writer) sendRegister(ctx context.Context, change targets.Change, batch []targets.Target) error {
+	group := change.Group()
 	if group.Kind == spec.Classic {
 		input := elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: &group.Name, Instances: instances(batch)}
 		return send(ctx, w.AWS.ELB.RegisterInstancesWithLoadBalancer, input)
 	}
-	input := elbv2.RegisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(batch)}
+	input := elbv2.RegisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(change, batch)}
 	return send(ctx, w.AWS.ELBV2.RegisterTargets, input)
 }
 
-func (w *writer) sendDeregister(ctx context.Context, group targets.Group, batch []targets.Target) error {
+func (w *writer) sendDeregister(ctx context.Context, change targets.Change, batch []targets.Target) error {
+	group := change.Group()
 	if group.Kind == spec.Classic {
 		input := elb.DeregisterInstancesFromLoadBalancerInput{
 			LoadBalancerName: &group.Name, Instances: instances(batch),
 		}
 		return send(ctx, w.AWS.ELB.DeregisterInstancesFromLoadBalancer, input)
 	}
-	input := elbv2.DeregisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(batch)}
+	input := elbv2.DeregisterTargetsInput{TargetGroupArn: &group.ARN, Targets: descriptions(change, batch)}
 	return send(ctx, w.AWS.ELBV2.DeregisterTargets, input)
 }
 
@@ -140,10 +148,13 @@ func instances(batch []targets.Target) []elbtypes.Instance {
 	return list
 }
 
-func descriptions(batch []targets.Target) []elbv2types.TargetDescription {
+func descriptions(change targets.Change, batch []targets.Target) []elbv2types.TargetDescription {
 	list := make([]elbv2types.TargetDescription, len(batch))
 	for i, target := range batch {
 		list[i] = elbv2types.TargetDescription{Id: &target.ID, Port: &target.Port}
+		if change.IsOutsideVPC(target) {
+			list[i].AvailabilityZone = new("all")
+		}
 	}
 	return list
 }

@@ -39,7 +39,8 @@ func (lb LoadBalancer) Backends() []spec.Listener {
 	backends := make([]spec.Listener, len(lb.TargetGroups))
 	for i, group := range lb.TargetGroups {
 		backends[i] = spec.Listener{
-			NodePort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6,
+			BackendPort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6,
+			Port: group.ServicePort, Pods: group.Pods,
 		}
 	}
 	return backends

@@ -1,11 +1,13 @@
 package balancer
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
@@ -22,10 +24,17 @@ type Observed struct {
 	UnlistedGroups []*securitygroup.Group
 	// BackendInUse says, for a deletion, that another NLB carries the backend group. It may have no Service.
 	BackendInUse bool
+	// LBCStays says that the AWS Load Balancer Controller has work that we do not take over, and LBCBackendInUse
+	// that some load balancer carries its backend group. They are read only where they matter.
+	LBCStays, LBCBackendInUse bool
+	// OtherNames are those of the region's load balancers, if the Service's was looked for among them all in vain.
+	OtherNames sets.Set[string]
 
 	SecurityGroups securitygroup.Groups
 	Subnets        subnets.Subnets
 	Topology       subnets.Topology
+	// PodGroups holds the security groups of each address that was asked about: nil if it is on no network interface.
+	PodGroups map[netip.Addr][]string
 
 	// Fresh parts were read by this sync, and Failed ones could not be, for Err. Stale ones must be read before use.
 	Fresh, Failed, Stale Parts
@@ -35,6 +44,12 @@ type Observed struct {
 	// MayLackRecent says that the reads are shared ones, which may not show a new target group.
 	MayLackRecent bool
 	At            time.Time
+}
+
+// PodAddress is an endpoint whose network interface is to be found. InstanceID is its node's, or "".
+type PodAddress struct {
+	*podfilter.Endpoint
+	InstanceID string
 }
 
 // Parts is a set of the reads that a sync makes only if deciding asks for them.
@@ -48,6 +63,8 @@ const (
 	Health
 	SecurityGroups
 	Subnets
+	// Interfaces are the pods'.
+	Interfaces
 
 	VPC = SecurityGroups | Subnets
 )
@@ -59,7 +76,7 @@ func (p Parts) Has(parts Parts) bool { return p&parts != 0 }
 // Those of the VPC come together.
 func (o Observed) Lacking(needed Parts) Parts {
 	lacking := (needed | o.Stale) &^ (o.Fresh | o.Failed)
-	for _, next := range []Parts{Description, Health, VPC} {
+	for _, next := range []Parts{Description, Health, VPC, Interfaces} {
 		if lacking.Has(next) {
 			return lacking & next
 		}

@@ -20,7 +20,13 @@ func (o Observed) Reading(asked *spec.Spec, name string, old record.Record) *spe
 
 // ReadingWith returns the Service as it applies to the load balancer if the chosen settings are dormant.
 func (o Observed) ReadingWith(asked *spec.Spec, isDormant func(spec.Setting) bool) *spec.Spec {
-	return o.asWritten(asked.WithDormant(isDormant))
+	wanted := asked.WithDormant(isDormant)
+	if o.Exists && o.Kind == spec.Network {
+		wanted = wanted.On(spec.Live{Internal: o.Internal, TargetType: o.TargetGroups.TargetType()})
+	} else if o.Exists {
+		wanted = wanted.On(spec.Live{Internal: o.Internal, TargetType: spec.TargetType(false)})
+	}
+	return o.asWritten(wanted)
 }
 
 // asWritten returns the incumbent's reading of loosely spelt values, if the load balancer was made from that.

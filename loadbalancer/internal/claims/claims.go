@@ -4,6 +4,7 @@ package claims
 
 import (
 	"maps"
+	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -31,11 +32,27 @@ func (r *Registry) Presume(services []*v1.Service, parse func(*v1.Service) *spec
 	presumed := securitygroup.Claims{}
 	for _, service := range services {
 		wanted := parse(service)
-		presumed[ownership.Active(service, wanted.Cluster).Name] = securitygroup.Claim{Presumed: wanted}
+		presumed[ownership.Active(service, wanted.Identity).Name] = presumedClaim(service, wanted)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.claims = presumed
+}
+
+func presumedClaim(service *v1.Service, wanted *spec.Spec) securitygroup.Claim {
+	onlyLBCs := wanted.Classed && !slices.Contains(service.Finalizers, spec.ClassFinalizer)
+	return securitygroup.Claim{Presumed: wanted, OnlyLBCs: onlyLBCs}
+}
+
+// PresumeOne is for a Service that has come since then, and whose load balancer is someone else's for now.
+func (r *Registry) PresumeOne(service *v1.Service, wanted *spec.Spec) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	owner := ownership.Active(service, wanted.Identity).Name
+	if _, known := r.claims[owner]; !known {
+		r.claims = maps.Clone(r.claims)
+		r.claims[owner] = presumedClaim(service, wanted)
+	}
 }
 
 // Extend adds to a load balancer's claim.
@@ -78,7 +95,7 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 	defer r.mu.Unlock()
 	old := r.claims[owner]
 	claim := old
-	claim.Presumed = nil
+	claim.Presumed, claim.OnlyLBCs = nil, false
 	change(&claim)
 	if old.Presumed == nil && old.Backend == claim.Backend && old.Groups.Equal(claim.Groups) &&
 		maps.Equal(old.Rules, claim.Rules) {

@@ -64,7 +64,7 @@ func (s Settings) listeners() map[int32]Listener {
 	for _, described := range s.Description.ListenerDescriptions {
 		if l := described.Listener; l != nil {
 			listeners[l.LoadBalancerPort] = Listener{
-				Port: l.LoadBalancerPort, NodePort: aws.ToInt32(l.InstancePort),
+				Port: l.LoadBalancerPort, BackendPort: aws.ToInt32(l.InstancePort),
 				Protocol: protocol(l.Protocol), Backend: protocol(l.InstanceProtocol),
 				Certificate: aws.ToString(l.SSLCertificateId), Policies: described.PolicyNames,
 			}

@@ -17,7 +17,7 @@ import (
 
 // Listener is one port of a Classic load balancer.
 type Listener struct {
-	Port, NodePort    int32
+	Port, BackendPort int32
 	Protocol, Backend spec.Protocol
 	Certificate       string
 	Policies          []string
@@ -25,20 +25,20 @@ type Listener struct {
 
 func listenerOf(want spec.Listener) Listener {
 	return Listener{
-		Port: want.Port, NodePort: want.NodePort, Protocol: want.Protocol, Backend: want.Backend,
+		Port: want.Port, BackendPort: want.BackendPort, Protocol: want.Protocol, Backend: want.Backend,
 		Certificate: cmp.Or(want.Certificates...),
 	}
 }
 
 func (l Listener) String() string {
-	return fmt.Sprintf("%s to %s:%d", l.Protocol, l.Backend, l.NodePort)
+	return fmt.Sprintf("%s to %s:%d", l.Protocol, l.Backend, l.BackendPort)
 }
 
 // Input returns the listener in the SDK's form, which has no policies.
 func (l Listener) Input() elbtypes.Listener {
 	input := elbtypes.Listener{
 		LoadBalancerPort: l.Port, Protocol: new(string(l.Protocol)),
-		InstancePort: &l.NodePort, InstanceProtocol: new(string(l.Backend)),
+		InstancePort: &l.BackendPort, InstanceProtocol: new(string(l.Backend)),
 	}
 	if l.Certificate != "" {
 		input.SSLCertificateId = &l.Certificate
@@ -48,7 +48,7 @@ func (l Listener) Input() elbtypes.Listener {
 
 // needsReplacing reports a difference that no call can edit.
 func (l Listener) needsReplacing(want Listener) bool {
-	return l.Protocol != want.Protocol || l.Backend != want.Backend || l.NodePort != want.NodePort
+	return l.Protocol != want.Protocol || l.Backend != want.Backend || l.BackendPort != want.BackendPort
 }
 
 // ReplaceListener is the operation that deletes a listener and creates another on its port.
@@ -98,7 +98,7 @@ func (d differ) removeListeners() (makeWay, stale plan.Plan) {
 		have := d.listeners[port]
 		// ELB cannot reach one node port both with and without TLS.
 		clashes := func(want spec.Listener) bool {
-			return want.Port != port && want.NodePort == have.NodePort &&
+			return want.Port != port && want.BackendPort == have.BackendPort &&
 				want.Backend.IsSecure() != have.Backend.IsSecure()
 		}
 		if slices.ContainsFunc(d.Listeners, clashes) {

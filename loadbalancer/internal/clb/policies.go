@@ -28,7 +28,7 @@ func (d differ) diffProxyProtocol() (enable, disable plan.Plan) {
 		have[port], wanted[port] = backend.PolicyNames, false
 	}
 	for _, listener := range d.Listeners {
-		wanted[listener.NodePort] = d.Classic.ProxyProtocol
+		wanted[listener.BackendPort] = d.Classic.ProxyProtocol
 	}
 	var policy plan.Plan
 	if d.Classic.ProxyProtocol {

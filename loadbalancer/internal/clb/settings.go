@@ -25,7 +25,7 @@ func (d differ) wantedHealthCheck() *elbtypes.HealthCheck {
 	first := d.Listeners[0]
 	want := first.Health
 	return &elbtypes.HealthCheck{
-		Target:   new(fmt.Sprintf("%s:%d%s", want.Protocol, cmp.Or(want.Port, first.NodePort), want.Path)),
+		Target:   new(fmt.Sprintf("%s:%d%s", want.Protocol, cmp.Or(want.Port, first.BackendPort), want.Path)),
 		Interval: &want.Interval, Timeout: &want.Timeout,
 		HealthyThreshold: &want.Healthy, UnhealthyThreshold: &want.Unhealthy,
 	}

@@ -116,13 +116,16 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	}
 	path := steps.Path
 	before, after := d.Observed.OwnSubnets(), d.balancer.Subnets
-	path.SubnetRanges = slices.Concat(before.CIDRs(false), before.CIDRs(true), after.CIDRs(false), after.CIDRs(true))
+	path.SubnetRanges = append(before.Ranges(), after.Ranges()...)
 	var narrow plan.Plan
 	if own := d.ownGroup(d.Wanted.Kind); d.carries(own) {
 		narrow = own.Close(groups, d.ID.Cluster, securitygroup.Ingress(d.Wanted), path).Requiring(ownGroups)
 	}
 	cleanup, _ := d.cleanup(d.Need, groups, claims, path, admission.NodeRules)
 
+	if d.Observed.LBCStays && !d.Config.DisableNodeRules {
+		retag = append(retag, d.Need.TakeFromLBC(groups)...)
+	}
 	d.Plan = slices.Concat(retag, admission.Steps(), steps.Plan, narrow, cleanup)
 	d.Switchover = slices.Concat(admission.Steps(), path.Steps())
 	d.Unread = steps.Unread
@@ -135,7 +138,7 @@ func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygrou
 	for _, lb := range d.Observed.Remains {
 		if lb.Kind == spec.Network {
 			var remove plan.Plan
-			remove, targetGroups = nlb.Removal(d.ID, lb, d.Wanted, d.Ledger)
+			remove, targetGroups = nlb.Removal(d.ID.KnownAs(lb.Name), lb, d.Wanted, d.Ledger)
 			d.Switchover = append(d.Switchover, remove...)
 		} else if lb.Exists {
 			d.Switchover = append(d.Switchover, clb.Delete(d.ID.Name)...)
@@ -164,9 +167,12 @@ func (d *Decision) cleanup(
 		own := d.ownGroup(kind)
 		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))
 		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil {
+			revoke = append(revoke, groups.RevokeLBCRulesFrom(group.ID).Requiring(path.Groups)...)
 			remove = append(remove, group.Remove()...)
 		}
 	}
+	revokeLBCs, removeLBCs := d.leaveLBCBackend(groups)
+	revoke, remove = append(revoke, revokeLBCs...), append(remove, removeLBCs...)
 	return append(revoke, remove.Requiring(path.Groups, revoke)...), undecided
 }
 
@@ -181,7 +187,7 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 	case len(steps) > 0:
 		return fmt.Errorf("it remains to %s", steps[0])
 	}
-	return nil
+	return d.mayBeLastOnLBCBackend()
 }
 
 // RecordAfter returns the record to keep while a plan is not carried out whole.

@@ -94,7 +94,7 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	if own.AdmitsPrefixList() && len(in.Wanted.Groups.PrefixLists) == 0 {
 		found.reverts++
 	}
-	if in.Targets.Targets.Len() == 0 && in.Wanted.Groups.NodeRules == spec.WithoutNodeRules {
+	if in.Targets.Len() == 0 && in.Wanted.Groups.NodeRules == spec.WithoutNodeRules {
 		// Without targets it has no node rules either way.
 		found.unknowns++
 	}

@@ -4,6 +4,7 @@ package decide
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -43,6 +44,9 @@ type Goal struct {
 	Input
 	// Lacks is a read to make before the goal is worked out again, or 0.
 	Lacks balancer.Parts
+	// Unlocated are the pods whose network interfaces that read is to find. AwaitsInterface says that EC2 lacks one.
+	Unlocated       []balancer.PodAddress
+	AwaitsInterface bool
 	// Refusal is why the Service cannot be applied.
 	Refusal error
 	// Claim is the node rules that traffic uses before, during or after the plan. It is nil if they are not known.
@@ -59,9 +63,15 @@ type Goal struct {
 // NewGoal looks up what the Service only names, and works out the node rules that it needs.
 func NewGoal(in Input) *Goal {
 	g := &Goal{Input: in, Ledger: record.NewLedger(in.Record, false)}
+	g.ID = in.ID.KnownAs(in.ID.NameFor(in.Wanted))
+	if in.Observed.Exists {
+		g.ID = in.ID.KnownAs(in.Observed.Name)
+	}
 	switch {
 	case in.Scope == scope.Deletion:
 		g.aimAtDeletion()
+	case in.Wanted.Unmanageable != "":
+		g.Refusal = ownership.UnmanageableError(in.Wanted.Unmanageable)
 	case in.Scope.TargetsOnly():
 		g.aimAtTargets()
 	default:
@@ -102,6 +112,12 @@ func (g *Goal) startLedger() {
 	inherited := g.FirstSight && len(g.Record) == 0 && g.Observed.Exists
 	g.Ledger = record.NewLedger(g.Record.Without(record.Dormant, record.DormantFor), inherited)
 	g.Ledger.Next.Add(record.Owned, g.ID.QualifiedName())
+	if g.ID.Classed {
+		g.Ledger.Next.Add(record.Setting, record.Class)
+	}
+	if name := g.ID.AWSName(); name != g.ID.Name {
+		g.Ledger.Next.Add(record.Name, name)
+	}
 	g.Ledger.Next.Add(record.Kind, string(g.Observed.Kind))
 	if g.Wanted.Profile != cloudconfig.ProfileCompatible {
 		g.Ledger.Next.Add(record.DormantFor, g.ID.Name)
@@ -115,6 +131,9 @@ func (g *Goal) aimAtConfiguration() error {
 	observed := g.Observed
 	if err := observed.Refusal(g.Wanted); err != nil {
 		return err
+	}
+	if name := g.ID.AWSName(); !observed.Exists && observed.OtherNames.Has(name) {
+		return fmt.Errorf("another load balancer has the name %s; choose another with the annotation name", name)
 	}
 	groups := g.findNodeGroups()
 	if !observed.KnowsVPC() {
@@ -133,6 +152,14 @@ func (g *Goal) aimAtConfiguration() error {
 			Message: "the load balancer is still " + publicOrInternal(observed.Internal) +
 				": AWS cannot change its scheme. Create a new Service and move clients to it, or undo the edit",
 		})
+	}
+	if g.Wanted.AsksOtherTargetType {
+		goal.Warn(spec.EditRefused, "the load balancer keeps the target type %s. "+
+			"Create a new Service and move clients to it, or undo the edit", spec.TargetType(g.Wanted.Pods))
+	}
+	if g.Wanted.Name != "" && g.Wanted.Name != g.ID.AWSName() {
+		goal.Warn(spec.EditRefused, "the load balancer keeps the name %s: AWS cannot change it. "+
+			"Create a new Service and move clients to it, or undo the edit", g.ID.AWSName())
 	}
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
 		return err

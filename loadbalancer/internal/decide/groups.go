@@ -12,7 +12,7 @@ import (
 )
 
 func (g *Goal) ownGroup(kind spec.Kind) securitygroup.Own {
-	return securitygroup.OwnGroup(kind, g.ID, g.ClusterName)
+	return securitygroup.OwnGroup(kind, g.ID, g.ClusterName).In(g.Observed.SecurityGroups, g.ID.Cluster)
 }
 
 func (g *Goal) backendRef() string { return g.Observed.SecurityGroups.BackendRef(g.ID.Cluster) }
@@ -79,7 +79,13 @@ func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, erro
 		}
 		add(id)
 	}
-	if asked.Backend || (asked.NodeRules == spec.InheritedNodeRules && slices.Contains(attached, g.backendRef())) {
+	needsBackend := asked.Backend
+	if lbcBackend := g.lbcBackendIn(attached); lbcBackend != "" && asked.Backend {
+		add(lbcBackend)
+		needsBackend = g.Observed.LBCStays
+	}
+	mayKeepBackend := asked.Backend || asked.NodeRules == spec.InheritedNodeRules
+	if needsBackend || (mayKeepBackend && slices.Contains(attached, g.backendRef())) {
 		add(g.backendRef())
 	}
 	return refs, nil
@@ -104,7 +110,7 @@ func (g *Goal) ensureGroups(groups securitygroup.Groups) (open, retag plan.Plan,
 	if own := g.ownGroup(g.Wanted.Kind); g.carries(own) {
 		content := securitygroup.Content{
 			Rules: securitygroup.Ingress(g.Wanted),
-			Tags:  g.Wanted.TagsWith(cluster.OwnerTags()),
+			Tags:  g.Wanted.TagsWith(cluster.OwnerTags(), own.LBCTags),
 			Edit:  g.balancer.TagEdit,
 		}
 		open, retag, err = own.Ensure(groups, cluster, content)

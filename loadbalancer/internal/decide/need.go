@@ -19,7 +19,7 @@ const (
 
 // noNeed is the need of a load balancer that is gone: it says only which rules were its.
 func (g *Goal) noNeed() securitygroup.Need {
-	need := securitygroup.Need{Cluster: g.ID.Cluster, Owner: g.ID.Name}
+	need := securitygroup.Need{Cluster: g.ID.Cluster, Owner: g.ID.Name, LBCRulesOn: g.groupsWithLBCRulesOfOurs()}
 	if own := g.ownGroup(spec.Classic).Find(g.Observed.SecurityGroups, g.ID.Cluster); own != nil {
 		need.OwnGroup = own.ID
 	}
@@ -58,8 +58,8 @@ func (g *Goal) wantedNetworkRules(goal *balancer.Goal) securitygroup.Rules {
 	switch mode := goal.Groups.NodeRules; {
 	case mode == spec.WithoutNodeRules:
 		return nil
-	case g.Need.Backend:
-		return securitygroup.BackendRules(g.ID.Cluster, g.backendRef(), goal.Listeners)
+	case g.Need.Backend || g.lbcBackendIn(goal.GroupRefs) != "":
+		return g.backendRules(goal.GroupRefs, goal.Listeners)
 	case mode == spec.InheritedNodeRules && len(goal.GroupRefs) > 0:
 		if !g.livesOnNodeRules() {
 			return nil
@@ -68,14 +68,22 @@ func (g *Goal) wantedNetworkRules(goal *balancer.Goal) securitygroup.Rules {
 		g.Ledger.Next.Add(record.Setting, inheritedRules)
 	}
 	goal.ByAddress = true
-	return securitygroup.NetworkRules(g.ID.Name, goal.Spec, goal.Subnets)
+	return g.addressRules(goal.Spec, goal.Subnets)
+}
+
+// backendRules returns the node rules of an NLB that has a backend group among these.
+func (g *Goal) backendRules(refs []string, listeners []spec.Listener) securitygroup.Rules {
+	if !slices.Contains(refs, g.backendRef()) {
+		return securitygroup.LBCBackendRules(g.ID.Cluster, g.lbcBackendIn(refs), g.Targets.Backends(listeners))
+	}
+	return securitygroup.BackendRules(g.ID.Cluster, g.backendRef(), g.Targets.Backends(listeners))
 }
 
 // livesOnNodeRules is for an NLB with an operator's groups, which gets no node rules if it is new.
 func (g *Goal) livesOnNodeRules() bool {
 	mentioning := g.Observed.SecurityGroups.Mentioning(securitygroup.Need{Owner: g.ID.Name})
 	// The incumbent writes them for every NLB, but one without targets has none to show for it.
-	mayBeTheIncumbents := g.Ledger.Inherited && g.Config.ManagedNLBSecurityGroups && g.Targets.Targets.Len() == 0
+	mayBeTheIncumbents := g.Ledger.Inherited && g.Config.ManagedNLBSecurityGroups && g.Targets.Len() == 0
 	return g.Record.Has(record.Setting, inheritedRules) || len(mentioning) > 0 || mayBeTheIncumbents
 }
 
@@ -85,11 +93,17 @@ func (g *Goal) liveNeed(groups securitygroup.NodeGroups, ledger *record.Ledger) 
 	need := g.needOf(lb, g.attachedRefs(lb), ledger)
 	need.Groups = groups
 	switch {
-	case g.SettledRules != nil:
+	// The rules for pods change with their ports.
+	case g.SettledRules != nil && !g.Wanted.Pods:
 		need.Rules = g.Observed.SecurityGroups.WithIDs(g.SettledRules)
 	case !lb.Exists || lb.Kind == spec.Classic || g.Wanted.Groups.NodeRules == spec.WithoutNodeRules:
-	case need.Backend:
-		need.Rules = securitygroup.BackendRules(g.ID.Cluster, g.backendRef(), lb.Backends())
+	case need.Backend || g.lbcBackendIn(lb.GroupIDs) != "":
+		need.Rules = g.backendRules(lb.GroupIDs, lb.Backends())
+	case len(lb.GroupIDs) > 0 && (g.Wanted.Pods || g.ID.Classed):
+	case (g.Wanted.Pods || g.ID.Classed) && lb.Refusal(g.Wanted) == nil:
+		need.Rules = g.addressRules(g.Wanted, g.Observed.OwnSubnets())
+	case g.ID.Classed:
+		need.Rules = g.liveAddressRules(groups).Union(g.Observed.SecurityGroups.LBCRulesFor(g.Targets.Backends(lb.Backends())))
 	default:
 		need.Rules = g.liveAddressRules(groups)
 	}
@@ -101,7 +115,8 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 	observed, wanted := g.Observed, g.Wanted
 	rulesOn := func(matches func(*securitygroup.Group) bool) securitygroup.Rules {
 		witnesses := observed.SecurityGroups.Where(matches)
-		return securitygroup.LiveNetworkRules(witnesses, g.ID.Name, observed.Backends(), observed.OwnSubnets())
+		return securitygroup.LiveNetworkRules(witnesses, g.ID.Name, g.Targets.Backends(observed.Backends()),
+			observed.OwnSubnets())
 	}
 	if rules := rulesOn(func(group *securitygroup.Group) bool { return groups.Open.Has(group.ID) }); len(rules) > 0 {
 		return rules
@@ -114,7 +129,7 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 	// What is dormant is only presumed until it is on record.
 	isCertain := len(wanted.Dormant) == 0 || g.Record.Has(record.DormantFor, g.ID.Name)
 	if wantsThem && isCertain && observed.Refusal(wanted) == nil {
-		return securitygroup.NetworkRules(g.ID.Name, wanted, observed.OwnSubnets())
+		return g.addressRules(wanted, observed.OwnSubnets())
 	}
 	return rulesOn(func(group *securitygroup.Group) bool { return g.ID.Cluster.Includes(group.Tags) })
 }

@@ -24,8 +24,14 @@ const (
 func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 	observed := g.Observed
 	groups := observed.SecurityGroups.Behind(g.ID.Cluster, g.Targets.Targets)
+	if g.Targets.Pods != nil {
+		groups = g.findPodGroups()
+	}
 	var needed balancer.Parts
-	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 || g.departuresAreDue() {
+	if len(g.Unlocated) > 0 && !observed.Failed.Has(balancer.VPC) {
+		needed |= balancer.Interfaces
+	}
+	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 || g.departuresAreDue() || g.gatesAreDue() {
 		needed |= balancer.Health
 	}
 	if groups.Unlisted {
@@ -36,6 +42,11 @@ func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 	}
 	g.Lacks = observed.Lacking(needed)
 	return groups
+}
+
+func (g *Goal) gatesAreDue() bool {
+	wait, waiting := g.Targets.GateCheckIn(g.Observed.TargetGroups, g.Observed.At)
+	return g.Scope == scope.Targets && waiting && wait == 0
 }
 
 // departuresAreDue reports whether it is time to ask AWS again about nodes that it may still be draining.

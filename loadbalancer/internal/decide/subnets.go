@@ -10,6 +10,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
@@ -61,6 +62,15 @@ func checkSubnets(goal *balancer.Goal) error {
 		return fmt.Errorf("a dual-stack NLB needs an IPv6 range in each of its subnets %v", ids)
 	}
 	placesAddresses := !goal.Current.Exists || len(goal.Moves) > 0
+	fixed := slices.Clone(goal.IPv6Addresses)
+	for _, prefix := range goal.SourceNATPrefixes {
+		fixed = append(fixed, prefix.Addr())
+	}
+	for _, address := range fixed {
+		if placesAddresses && podfilter.IsOutside(goal.Subnets.Ranges(), address) {
+			return fmt.Errorf("the IPv6 address %s is in none of the subnets %v", address, ids)
+		}
+	}
 	for _, addresses := range [][]string{goal.ElasticIPs, goal.PrivateAddresses} {
 		if placesAddresses && len(addresses) > 0 && len(addresses) != len(ids) {
 			return fmt.Errorf("%d addresses are listed for %d subnets %v; list one for each",
@@ -86,10 +96,7 @@ func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.S
 		return current, nil
 	}
 	// A new zone gets a share of the clients, and without a target it could only lose them.
-	inUse := sets.New(current.Zones()...)
-	for node := range goal.Targets.Targets.Nodes() {
-		inUse.Insert(node.Zone())
-	}
+	inUse := goal.Targets.Zones().Insert(current.Zones()...)
 	found = slices.DeleteFunc(found, func(subnet subnets.Subnet) bool { return !inUse.Has(subnet.Zone) })
 	if goal.Kind == spec.Classic && len(found) > 0 {
 		return found, nil

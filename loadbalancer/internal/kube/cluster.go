@@ -2,10 +2,16 @@
 package kube
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,7 +21,9 @@ import (
 	events "k8s.io/client-go/tools/record"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // Cluster is what syncs read from Kubernetes, and write to it.
@@ -24,8 +32,55 @@ type Cluster struct {
 	Recorder events.EventRecorder
 	Services corelisters.ServiceLister
 	Nodes    *Nodes
-	// EndpointNodes returns the nodes that hold a serving endpoint of a Service, or nil if that cannot be read.
-	EndpointNodes func(types.NamespacedName) sets.Set[string]
+	// Classes are the values of loadBalancerClass that are ours.
+	Classes []string
+	Watched
+}
+
+// Watched is what the cluster may have and RBAC may hide.
+type Watched interface {
+	// EndpointSlices returns a Service's, and whether they can be read.
+	EndpointSlices(types.NamespacedName) ([]*discoveryv1.EndpointSlice, bool)
+	// Pod returns nil for one that is gone or hidden. PodsAreKnown is false while it is too early to say.
+	Pod(types.NamespacedName) *Pod
+	PodsAreKnown() bool
+	// LBC returns nil until it has been looked for.
+	LBC() *LBC
+}
+
+// WantsLoadBalancer reports whether the Service is there, and of a type and class that are ours.
+func (c Cluster) WantsLoadBalancer(service *v1.Service) bool {
+	return spec.WantsLoadBalancer(service, c.Classes)
+}
+
+// IsClassed reports whether the Service is served through a class, and not through the framework.
+func (c Cluster) IsClassed(service *v1.Service) bool { return spec.IsClassed(service, c.Classes) }
+
+// HasFinalizer reports whether the Service cannot go before its load balancer has.
+func (c Cluster) HasFinalizer(service *v1.Service) bool {
+	if c.IsClassed(service) {
+		return sets.New(service.Finalizers...).HasAny(spec.ClassFinalizer, spec.LBCFinalizer)
+	}
+	return servicehelpers.HasLBFinalizer(service)
+}
+
+// AddFinalizer is for a Service with a class.
+func (c Cluster) AddFinalizer(ctx context.Context, service *v1.Service) error {
+	return c.patchMetadata(ctx, service, fmt.Sprintf(`"finalizers":[%q]`, spec.ClassFinalizer))
+}
+
+// RemoveFinalizers removes that one, and the AWS Load Balancer Controller's.
+func (c Cluster) RemoveFinalizers(ctx context.Context, service *v1.Service) error {
+	removal := fmt.Sprintf(`"$deleteFromPrimitiveList/finalizers":[%q,%q]`, spec.ClassFinalizer, spec.LBCFinalizer)
+	return awsapi.Ignore(apierrors.IsNotFound, c.patchMetadata(ctx, service, removal))
+}
+
+// patchMetadata fails on a new Service of the same name.
+func (c Cluster) patchMetadata(ctx context.Context, service *v1.Service, fields string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,%s}}`, service.UID, fields)
+	_, err := c.Client.CoreV1().Services(service.Namespace).
+		Patch(ctx, service.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 // Latest returns the Service as it is now, or nil if it is gone. The framework's copies can be of any age.
@@ -36,17 +91,18 @@ func (c Cluster) Latest(service *v1.Service) *v1.Service {
 	return nil
 }
 
-// Provided returns the Services that the framework has begun to provide a load balancer for.
+// Provided returns the Services that have begun to get a load balancer.
 func (c Cluster) Provided() []*v1.Service {
 	all, _ := c.Services.List(labels.Everything()) // A lister fails only for a bad selector.
 	return slices.DeleteFunc(all, func(service *v1.Service) bool {
-		return !WantsLoadBalancer(service) || (!servicehelpers.HasLBFinalizer(service) && !HasHostname(service))
+		return !c.WantsLoadBalancer(service) || (!c.HasFinalizer(service) && !HasHostname(service))
 	})
 }
 
 // SetStatus does for our own syncs what the framework does after its.
 func (c Cluster) SetStatus(service *v1.Service, status *v1.LoadBalancerStatus) error {
-	if servicehelpers.LoadBalancerStatusEqual(&service.Status.LoadBalancer, status) {
+	canHaveOne := service.Spec.Type == v1.ServiceTypeLoadBalancer
+	if !canHaveOne || servicehelpers.LoadBalancerStatusEqual(&service.Status.LoadBalancer, status) {
 		return nil
 	}
 	updated := service.DeepCopy()
@@ -58,11 +114,6 @@ func (c Cluster) SetStatus(service *v1.Service, status *v1.LoadBalancerStatus) e
 // KeyOf returns a Service's namespace and name.
 func KeyOf(service *v1.Service) types.NamespacedName {
 	return types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
-}
-
-// WantsLoadBalancer reports whether the Service is there, and of the type and class that are ours.
-func WantsLoadBalancer(service *v1.Service) bool {
-	return service != nil && service.Spec.Type == v1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil
 }
 
 // HasHostname reports whether the Service's status names a load balancer.

@@ -26,9 +26,10 @@ type network struct {
 	sourceNAT   bool
 }
 
-// needsSourceNAT reports UDP on a dual-stack NLB, which AWS carries only with IPv6 source NAT.
+// needsSourceNAT reports whether it is asked for, or the NLB is dual-stack with UDP, which AWS carries only so.
 func needsSourceNAT(s *spec.Spec) bool {
-	return slices.ContainsFunc(s.Listeners, func(l spec.Listener) bool { return l.IPv6 && l.Protocol.CarriesUDP() })
+	return s.SourceNAT || len(s.SourceNATPrefixes) > 0 ||
+		slices.ContainsFunc(s.Listeners, func(l spec.Listener) bool { return l.IPv6 && l.Protocol.CarriesUDP() })
 }
 
 // diffNetwork returns the steps that change the subnets and the address type. Each builds on the one before.

@@ -62,8 +62,8 @@ func listenerDefaults(protocol spec.Protocol) spec.Attributes {
 	return spec.Attributes{}
 }
 
-// targetGroupDefaults are AWS's, for instance targets.
-func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
+// targetGroupDefaults are AWS's.
+func targetGroupDefaults(group targets.Group) spec.Attributes {
 	defaults := spec.Attributes{
 		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false",
 		spec.CrossZoneKey:  "use_load_balancer_configuration",
@@ -77,7 +77,10 @@ func targetGroupDefaults(protocol spec.Protocol) spec.Attributes {
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.count":      "1",
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": "off",
 	}
-	if protocol.CarriesUDP() {
+	if spec.DropsClientIPByDefault(group.Pods, group.Protocol) {
+		defaults[spec.PreserveClientIPKey] = "false"
+	}
+	if group.Protocol.CarriesUDP() {
 		defaults["deregistration_delay.connection_termination.enabled"] = "true"
 		defaults[spec.CloseUnhealthyKey] = "false"
 	}
@@ -89,12 +92,14 @@ func (d *differ) diffAttributes() plan.Plan {
 	if !d.Current.Exists {
 		have = loadBalancerDefaults(d.Internal)
 	}
-	// Those with annotations of their own are always enforced, and need no record.
+	// Those with annotations of their own are always enforced, and need no record, except under a class.
 	recorded := maps.Clone(d.Attributes)
 	for _, key := range []string{
 		spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey,
 	} {
-		delete(recorded, key)
+		if !d.Classed {
+			delete(recorded, key)
+		}
 	}
 	want := record.ResolveMap(d.Ledger, record.Attribute, recorded, loadBalancerDefaults(d.Current.Internal))
 	maps.Copy(want, d.Attributes)
@@ -128,7 +133,7 @@ func isLess(a, b string) bool {
 
 // diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
 func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
-	defaults := targetGroupDefaults(group.Protocol)
+	defaults := targetGroupDefaults(group)
 	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port),
 		want.TargetGroupAttributes, defaults)
 	rulesFollowClientIP := d.ByAddress && d.RulesFollowClientIP && resolved[spec.PreserveClientIPKey] != ""

@@ -3,6 +3,7 @@ package nlb
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -85,7 +86,7 @@ func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []G
 	return slices.ContainsFunc(listing, func(found GroupDescription) bool {
 		other := describeGroup(found)
 		return slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) &&
-			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 &&
+			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 && other.Pods == one.Pods &&
 			other.Health.Protocol == one.Health.Protocol && other.Health.Interval == one.Health.Interval
 	})
 }
@@ -95,7 +96,7 @@ func describeGroups(
 ) targets.Groups {
 	var groups targets.Groups
 	for _, found := range listing {
-		mayBeOurs := found.TargetType == elbv2types.TargetTypeEnumInstance &&
+		mayBeOurs := (found.TargetType == elbv2types.TargetTypeEnumInstance || found.TargetType == elbv2types.TargetTypeEnumIp) &&
 			aws.ToString(found.VpcId) == id.Cluster.VPCID && id.MayHaveNamed(aws.ToString(found.TargetGroupName))
 		if mayBeOurs && matches(found) {
 			group := describeGroup(found)
@@ -115,6 +116,7 @@ func describeGroup(found GroupDescription) targets.Group {
 	return targets.Group{
 		Kind: spec.Network, Name: aws.ToString(found.TargetGroupName), ARN: aws.ToString(found.TargetGroupArn),
 		Port: aws.ToInt32(found.Port), Protocol: spec.Protocol(found.Protocol),
+		Pods: found.TargetType == elbv2types.TargetTypeEnumIp,
 		IPv6: found.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6,
 		Health: spec.HealthCheck{
 			Protocol:     spec.Protocol(found.HealthCheckProtocol),
@@ -134,6 +136,7 @@ func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescrip
 	members := targets.Members{
 		Registered: make(map[targets.Target]nodefilter.Health, len(found)),
 		Draining:   sets.New[targets.Target](),
+		Reasons:    map[targets.Target]string{},
 		ReadAt:     now,
 	}
 	for _, described := range found {
@@ -143,7 +146,11 @@ func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescrip
 		target := targets.Target{
 			ID: aws.ToString(described.Target.Id), Port: ptr.Deref(described.Target.Port, group.Port),
 		}
-		switch ptr.Deref(described.TargetHealth, elbv2types.TargetHealth{}).State {
+		if address, err := netip.ParseAddr(target.ID); group.IPv6 && err == nil {
+			// One IPv6 address can be written in many ways.
+			target.ID = address.String()
+		}
+		switch health := ptr.Deref(described.TargetHealth, elbv2types.TargetHealth{}); health.State {
 		case elbv2types.TargetHealthStateEnumDraining:
 			members.Draining.Insert(target)
 		case elbv2types.TargetHealthStateEnumHealthy:
@@ -152,7 +159,7 @@ func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescrip
 			members.Registered[target] = nodefilter.Starting
 		case elbv2types.TargetHealthStateEnumUnhealthy, elbv2types.TargetHealthStateEnumUnhealthyDraining,
 			elbv2types.TargetHealthStateEnumUnused:
-			members.Registered[target] = nodefilter.Unhealthy
+			members.Registered[target], members.Reasons[target] = nodefilter.Unhealthy, string(health.Reason)
 		default:
 			members.Registered[target] = nodefilter.HealthUnknown
 		}

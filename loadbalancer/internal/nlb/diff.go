@@ -9,6 +9,7 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -43,7 +44,7 @@ func (d *differ) noteDenied(action string, values int) {
 
 // Diff implements balancer.Settings.
 func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
-	d := &differ{Goal: goal, have: s, admission: admission, arn: new(cmp.Or(goal.Current.ARN, goal.ID.Name))}
+	d := &differ{Goal: goal, have: s, admission: admission, arn: new(cmp.Or(goal.Current.ARN, goal.ID.AWSName()))}
 	if !goal.Current.Exists {
 		d.created = d.create().Requiring(admission.Steps())
 	}
@@ -91,7 +92,7 @@ func (d *differ) diffPorts() plan.Plan {
 
 // diffPort fills a target group, and then points the port's listener at it.
 func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.Plan) (steps, deregister plan.Plan) {
-	if !slices.Contains(d.ID.TargetGroupNames(groupFor(want), want.Port), group.Name) {
+	if !slices.Contains(d.ID.TargetGroupNames(targets.GroupFor(want), want.Port), group.Name) {
 		d.Ledger.Next.Add(record.TargetGroup, group.Name)
 	}
 	var create plan.Plan
@@ -122,18 +123,18 @@ func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.
 // wouldServeNobody reports whether a listener would move to a target group that ELB has refused every node for.
 func (d *differ) wouldServeNobody(want spec.Listener, group targets.Group, register plan.Plan) bool {
 	moves := d.have.Listeners[want.Port].ARN != "" && !group.InUse
-	return moves && len(register)+len(group.Members.Registered) == 0 && d.Targets.Targets.Len() > 0
+	return moves && len(register)+len(group.Members.Registered) == 0 && d.Targets.Len() > 0
 }
 
 func (d *differ) create() plan.Plan {
 	input := elbv2.CreateLoadBalancerInput{
-		Name:           &d.ID.Name,
+		Name:           new(d.ID.AWSName()),
 		Type:           elbv2types.LoadBalancerTypeEnumNetwork,
 		Scheme:         elbv2types.LoadBalancerSchemeEnum(d.Scheme()),
 		SubnetMappings: d.mappings(d.Subnets.IDs()),
 		IpAddressType:  elbv2types.IpAddressType(d.AddressType),
 		SecurityGroups: d.GroupRefs,
-		Tags:           d.ownerTags(),
+		Tags:           d.ownerTags("LoadBalancer", d.ID.NameTags()),
 	}
 	if needsSourceNAT(d.Spec) {
 		input.EnablePrefixForIpv6SourceNat = natOn
@@ -150,8 +151,9 @@ func (d *differ) create() plan.Plan {
 	}}
 }
 
-func (d *differ) ownerTags() []elbv2types.Tag {
-	return PairsOf[elbv2types.Tag](d.TagsWith(d.OwnerTags()))
+// ownerTags takes the AWS Load Balancer Controller's word for the resource.
+func (d *differ) ownerTags(resource string, more ...awsapi.Tags) []elbv2types.Tag {
+	return PairsOf[elbv2types.Tag](d.TagsWith(append(more, d.OwnerTags(), d.LBCTags(resource))...))
 }
 
 func (d *differ) attachGroups() plan.Plan {

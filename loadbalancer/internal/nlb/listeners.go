@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -75,7 +76,8 @@ func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targe
 	}
 	create := elbv2.CreateListenerInput{
 		LoadBalancerArn: d.arn, Port: &wanted.Port, Protocol: input.Protocol, DefaultActions: input.DefaultActions,
-		Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy, Tags: d.ownerTags(),
+		Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy,
+		Tags: d.ownerTags(strconv.Itoa(int(wanted.Port))),
 	}
 	return plan.Plan{{
 		Action: plan.Create, Resource: resource, Changes: changes, Operation: plan.Send(onGroup(group, create)),

@@ -36,7 +36,7 @@ func Removal(
 		turnedOff := wanted.Protection == spec.ProtectionOff
 		dropped := wanted.Protection != spec.ProtectionOn &&
 			ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
-		remove = Delete(id.Name, DeleteLoadBalancer{lb.ARN, turnedOff || dropped})
+		remove = Delete(id.AWSName(), DeleteLoadBalancer{lb.ARN, turnedOff || dropped})
 	}
 	for _, group := range lb.TargetGroups {
 		removeGroups = append(removeGroups, retire(id, group, ledger)...)

@@ -90,7 +90,7 @@ func (s Settings) Serves(want spec.Listener) bool {
 func (s Settings) GroupFor(
 	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, old record.Record,
 ) targets.Group {
-	group, have := groupFor(want), s.Listeners[want.Port].Group
+	group, have := targets.GroupFor(want), s.Listeners[want.Port].Group
 	names := id.TargetGroupNames(group, want.Port)
 	usual, unique := names[0], names[1]
 	_, hasUnique := existing.Named(unique)
@@ -103,6 +103,7 @@ func (s Settings) GroupFor(
 		group.Name = usual
 	}
 	if found, exists := existing.Named(group.Name); exists {
+		found.ServicePort = want.Port
 		return found
 	}
 	return group

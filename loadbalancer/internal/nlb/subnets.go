@@ -2,8 +2,10 @@ package nlb
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -59,11 +61,20 @@ func (d *differ) newMapping(subnetID string) elbv2types.SubnetMapping {
 	if position < len(d.PrivateAddresses) {
 		mapping.PrivateIPv4Address = &d.PrivateAddresses[position]
 	}
+	if i := slices.IndexFunc(d.IPv6Addresses, subnet.IPv6CIDR.Contains); i >= 0 {
+		mapping.IPv6Address = new(d.IPv6Addresses[i].String())
+	}
+	if i := slices.IndexFunc(d.SourceNATPrefixes, subnet.IPv6CIDR.Overlaps); i >= 0 {
+		mapping.SourceNatIpv6Prefix = new(d.SourceNATPrefixes[i].String())
+	}
 	return mapping
 }
 
 func (d *differ) keptMapping(zone elbv2types.AvailabilityZone) elbv2types.SubnetMapping {
 	mapping := elbv2types.SubnetMapping{SubnetId: zone.SubnetId}
+	if len(d.SourceNATPrefixes) > 0 && len(zone.SourceNatIpv6Prefixes) > 0 {
+		mapping.SourceNatIpv6Prefix = &zone.SourceNatIpv6Prefixes[0]
+	}
 	for _, address := range zone.LoadBalancerAddresses {
 		mapping.AllocationId = cmp.Or(mapping.AllocationId, address.AllocationId)
 		if d.Current.Internal {
@@ -79,7 +90,7 @@ func (d *differ) keptMapping(zone elbv2types.AvailabilityZone) elbv2types.Subnet
 // checkAddresses warns when the subnets that stay lack the addresses that the Service lists.
 // Order is not compared, as the incumbent paired them in EC2's.
 func (d *differ) checkAddresses() {
-	var elastic, private []string
+	var elastic, private, ipv6, sourceNAT []string
 	for _, mapping := range d.mappings(d.Subnets.IDs()) {
 		if mapping.AllocationId != nil {
 			elastic = append(elastic, *mapping.AllocationId)
@@ -87,12 +98,23 @@ func (d *differ) checkAddresses() {
 		if mapping.PrivateIPv4Address != nil && len(d.PrivateAddresses) > 0 {
 			private = append(private, *mapping.PrivateIPv4Address)
 		}
+		ipv6, sourceNAT = append(ipv6, aws.ToString(mapping.IPv6Address)), append(sourceNAT, aws.ToString(mapping.SourceNatIpv6Prefix))
 	}
 	var changes plan.Changes
 	plan.CompareSets(&changes, "eip-allocations", elastic, d.ElasticIPs)
 	plan.CompareSets(&changes, "private-ipv4-addresses", private, d.PrivateAddresses)
+	changes = slices.Concat(changes,
+		lacking("ipv6-addresses", ipv6, d.IPv6Addresses), lacking("source-nat-ipv6-prefixes", sourceNAT, d.SourceNATPrefixes))
 	for _, change := range changes {
 		d.Warn(spec.EditRefused, "annotation %s is not applied: AWS cannot change a zone's address, and the load "+
 			"balancer has %q; undo the edit, or create a new Service and move clients to it", change.Field, change.Old)
 	}
+}
+
+// lacking returns a change if any wanted value is not there.
+func lacking[T fmt.Stringer](field string, have []string, want []T) plan.Changes {
+	if slices.ContainsFunc(want, func(value T) bool { return !slices.Contains(have, value.String()) }) {
+		return plan.Removed(field, strings.Join(have, ","))
+	}
+	return nil
 }

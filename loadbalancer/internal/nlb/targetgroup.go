@@ -2,6 +2,7 @@ package nlb
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -28,17 +29,12 @@ func onGroup[Input any](group targets.Group, input Input) OnGroup[Input] {
 
 func arnOrName(group targets.Group) *string { return new(cmp.Or(group.ARN, group.Name)) }
 
-// groupFor returns a listener's target group, without a name.
-func groupFor(want spec.Listener) targets.Group {
-	return targets.Group{
-		Kind: spec.Network, Port: want.NodePort, Protocol: want.Backend, IPv6: want.IPv6, Health: want.Health,
-	}
-}
-
 // needsReplacing reports a difference that no call can edit.
 func needsReplacing(group targets.Group, want spec.Listener, old record.Record) bool {
 	checksOtherwise := group.Health.Protocol != want.Health.Protocol || group.Health.Interval != want.Health.Interval
-	return group.Port != want.NodePort || group.Protocol != want.Backend || group.IPv6 != want.IPv6 ||
+	// Each pod is registered with its own port.
+	otherPort := group.Port != want.BackendPort && !want.Pods
+	return otherPort || group.Pods != want.Pods || group.Protocol != want.Backend || group.IPv6 != want.IPv6 ||
 		(checksOtherwise && old.Has(record.Uneditable, group.Name))
 }
 
@@ -61,7 +57,8 @@ func (d *differ) createGroup(group targets.Group) plan.Plan {
 	check := healthInput(health, health.Timeout)
 	input := elbv2.CreateTargetGroupInput{
 		Name: &group.Name, Port: &group.Port, Protocol: elbv2types.ProtocolEnum(group.Protocol),
-		TargetType: elbv2types.TargetTypeEnumInstance, VpcId: &d.Cluster.VPCID, Tags: d.ownerTags(),
+		TargetType: elbv2types.TargetTypeEnum(spec.TargetType(group.Pods)), VpcId: &d.Cluster.VPCID,
+		Tags: d.ownerTags(fmt.Sprintf("%s:%d", d.Service, group.ServicePort)),
 
 		HealthCheckProtocol: check.HealthCheckProtocol, HealthCheckPort: check.HealthCheckPort,
 		HealthCheckPath: check.HealthCheckPath, Matcher: check.Matcher,
@@ -69,6 +66,9 @@ func (d *differ) createGroup(group targets.Group) plan.Plan {
 		HealthyThresholdCount: &health.Healthy, UnhealthyThresholdCount: &health.Unhealthy,
 	}
 	changes := slices.Concat(plan.Added("protocol", group.Protocol), plan.Added("node port", group.Port))
+	if group.Pods {
+		changes = slices.Concat(plan.Added("protocol", group.Protocol), plan.Added("target type", input.TargetType))
+	}
 	if group.IPv6 {
 		input.IpAddressType = elbv2types.TargetGroupIpAddressTypeEnumIpv6
 		changes = append(changes, plan.Added("address type", input.IpAddressType)...)

@@ -42,6 +42,16 @@ func conditionOf(node *v1.Node, kind v1.NodeConditionType) v1.NodeCondition {
 	return v1.NodeCondition{}
 }
 
+// Leaving returns the names of the nodes that are.
+func (r *Roster) Leaving() (names []string) {
+	for i := range r.nodes {
+		if r.nodes[i].IsLeaving() {
+			names = append(names, r.nodes[i].Name)
+		}
+	}
+	return names
+}
+
 // IsLeaving is as the function of that name.
 func (n *Node) IsLeaving() bool {
 	return slices.ContainsFunc(n.failures, func(f failure) bool { return rules[f.rule].leaving })

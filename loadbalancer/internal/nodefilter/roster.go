@@ -105,6 +105,18 @@ func (s *subject) read(lookup Lookup) Node {
 // Instance returns a node's instance, or nil if no node has it or EC2 has not shown it.
 func (r *Roster) Instance(id string) *inventory.Instance { return r.instances[id] }
 
+// Named returns the node, or an empty one if there is none.
+func (r *Roster) Named(name string) *Node {
+	byName := func(node Node, name string) int { return strings.Compare(node.Name, name) }
+	if i, found := slices.BinarySearchFunc(r.nodes, name, byName); found {
+		return &r.nodes[i]
+	}
+	return &Node{}
+}
+
+// IsReady is false only for a node that is there and is not Ready.
+func (r *Roster) IsReady(name string) bool { return !r.Named(name).fails(NotReady) }
+
 // HasNodeOn reports whether any node claims to be the instance.
 func (r *Roster) HasNodeOn(id string) bool {
 	return slices.ContainsFunc(r.nodes, func(node Node) bool { return node.InstanceID == id })

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
@@ -10,7 +9,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -25,7 +23,7 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 	}
 	var names []string
 	for _, found := range listing.All {
-		if len(name) > 0 || o.mayBeOurs(found.LoadBalancerName, found.VPCId) {
+		if len(name) > 0 || aws.ToString(found.VPCId) == o.cluster.VPCID {
 			names = append(names, aws.ToString(found.LoadBalancerName))
 		}
 	}
@@ -42,16 +40,15 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 	return listing, err
 }
 
-func (o *Observer) findClassic(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
-	listing, err := list(ctx, id, o.maxAge(look), o.classic, o.ListClassic)
-	i := slices.IndexFunc(listing.All, func(d clb.Description) bool {
-		return aws.ToString(d.LoadBalancerName) == id.Name
-	})
-	if err != nil || i < 0 {
+func (o *Observer) findClassic(ctx context.Context, request Request, look search) (described, error) {
+	nameOf := func(d clb.Description) string { return aws.ToString(d.LoadBalancerName) }
+	match, err := catalog[clb.Description]{o.classic, o.ListClassic, nameOf}.find(ctx, o, request, look)
+	if match.description == nil {
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Classic}}, err
 	}
-	found := described{LoadBalancer: clb.Describe(listing.All[i]), classic: listing.All[i], tags: listing.Tags[id.Name]}
-	return found, checkOwner(id, found.classic.VPCId, found.tags)
+	found := described{LoadBalancer: clb.Describe(*match.description), classic: *match.description}
+	found.tags = match.listing.Tags[found.Name]
+	return found, checkOwner(request.Memory.id, found.classic.VPCId, found.tags)
 }
 
 func (o *Observer) readClassicSettings(ctx context.Context, found described) (balancer.Settings, error) {

@@ -42,7 +42,11 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	} else if request.Scope == scope.DriftCheck {
 		maxAge = min(driftMaxAge, request.DriftInterval/2)
 	}
-	return o.withVPC(ctx, request, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+	observed, err = o.withVPC(ctx, request, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+	if err != nil || !o.mayLiveOnLBCRules(request, observed) {
+		return observed, err
+	}
+	return o.withLBC(ctx, request, observed, startupMaxAge)
 }
 
 // readings returns the Service as it applies, and also whole if it is yet to be worked out what is dormant.
@@ -69,7 +73,7 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 	if observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer, readNow); err != nil {
 		return observed, err
 	}
-	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
+	for _, kind := range request.kinds() {
 		found, err := o.find(ctx, request, kind, search{unusedGroups: true})
 		switch {
 		case ownership.IsForeign(err):
@@ -77,7 +81,7 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 		case err != nil:
 			return observed, err
 		default:
-			observed.Remains = append(observed.Remains, withUnlisted(request.Memory.id, found, recent))
+			observed.Remains = append(observed.Remains, withUnlisted(request.idOf(found), found, recent))
 		}
 	}
 	backend := securitygroup.BackendGroup(o.cluster).Find(observed.SecurityGroups, o.cluster)
@@ -85,5 +89,16 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 		// An earlier attempt has left something.
 		observed.BackendInUse, err = o.isCarriedByAnNLB(ctx, backend.ID)
 	}
-	return observed, err
+	if err != nil || !request.Memory.id.Classed {
+		return observed, err
+	}
+	return o.withLBC(ctx, request, observed, readNow)
+}
+
+// kinds returns those that the Service's load balancer can be of.
+func (r Request) kinds() []spec.Kind {
+	if r.Memory.id.Classed {
+		return []spec.Kind{spec.Network}
+	}
+	return []spec.Kind{spec.Classic, spec.Network}
 }

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -41,6 +40,7 @@ type described struct {
 	// listedGroups is the region's target groups, if groupsAreListed.
 	listedGroups    []nlb.GroupDescription
 	groupsAreListed bool
+	otherNames      sets.Set[string]
 }
 
 // Find returns the load balancer that exists, of either kind, and remembers nothing.
@@ -62,6 +62,9 @@ func (o *Observer) locate(ctx context.Context, request Request, look search) (de
 	if look.listed {
 		// The Service has had a load balancer, so a listing that lacks it is not taken at its word.
 		return o.locate(ctx, request, search{unusedGroups: look.unusedGroups})
+	}
+	if request.Memory.id.Classed {
+		return found, nil
 	}
 	if other, err := o.findOtherKind(ctx, request, second); err != nil || other.Exists {
 		return other, err
@@ -92,9 +95,9 @@ func (o *Observer) find(
 	ctx context.Context, request Request, kind spec.Kind, look search,
 ) (found described, err error) {
 	if kind == spec.Classic {
-		found, err = o.findClassic(ctx, request.Memory.id, look)
+		found, err = o.findClassic(ctx, request, look)
 	} else {
-		found, err = o.findNetwork(ctx, request.Memory.id, request.Record, look)
+		found, err = o.findNetwork(ctx, request, look)
 	}
 	if err == nil && found.Exists && found.tags == nil {
 		err = o.checkOwnerWithoutTags(ctx, request, found)
@@ -105,12 +108,8 @@ func (o *Observer) find(
 // Listing is the load balancers of one kind.
 type Listing[Description any] struct {
 	All []Description
-	// Tags are by name, for those that may be a Service's. It is nil if IAM does not allow reading them.
+	// Tags are by name, for those in the cluster's VPC. It is nil if IAM does not allow reading them.
 	Tags map[string]awsapi.Tags
-}
-
-func (o *Observer) mayBeOurs(name, vpcID *string) bool {
-	return aws.ToString(vpcID) == o.cluster.VPCID && ownership.MayBeAServices(aws.ToString(name))
 }
 
 // pageSize returns ELB's largest for a listing of the whole region, and none
@@ -143,15 +142,4 @@ func (o *Observer) readTags(
 		return nil, err
 	}
 	return byID, nil
-}
-
-// list returns a listing that has the load balancer if it exists.
-func list[Description any](
-	ctx context.Context, id ownership.LoadBalancer, maxAge time.Duration,
-	shared *cache[Listing[Description]], read func(context.Context, ...string) (Listing[Description], error),
-) (Listing[Description], error) {
-	if maxAge == readNow {
-		return read(ctx, id.Name)
-	}
-	return shared.get(ctx, maxAge, func(ctx context.Context) (Listing[Description], error) { return read(ctx) })
 }

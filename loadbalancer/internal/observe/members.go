@@ -25,6 +25,7 @@ func (o *Observer) read(ctx context.Context, request Request, look search) (bala
 	observed := balancer.Observed{
 		LoadBalancer: memory.description.corrected(began, found.LoadBalancer),
 		Fresh:        balancer.Description | balancer.Health, Drifted: sets.New[string](), At: began,
+		OtherNames: found.otherNames,
 	}
 	observed.TargetGroups = slices.Clone(observed.TargetGroups)
 	_, inDoubt := memory.failures.rereadIn(began)

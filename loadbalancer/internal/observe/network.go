@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,7 +25,7 @@ func (o *Observer) ListNetwork(ctx context.Context, name ...string) (listing Lis
 	}
 	var names, arns []string
 	for _, found := range listing.All {
-		if len(name) > 0 || o.mayBeOurs(found.LoadBalancerName, found.VpcId) {
+		if len(name) > 0 || aws.ToString(found.VpcId) == o.cluster.VPCID {
 			names = append(names, aws.ToString(found.LoadBalancerName))
 			arns = append(arns, aws.ToString(found.LoadBalancerArn))
 		}
@@ -77,12 +78,11 @@ func (o *Observer) listTargetGroupsOf(ctx context.Context, arn *string) ([]nlb.G
 		func(page *elbv2.DescribeTargetGroupsOutput) []nlb.GroupDescription { return page.TargetGroups })
 }
 
-func (o *Observer) findNetwork(
-	ctx context.Context, id ownership.LoadBalancer, old record.Record, look search,
-) (found described, err error) {
-	if found, err = o.describeNetwork(ctx, id, look); err != nil {
+func (o *Observer) findNetwork(ctx context.Context, request Request, look search) (found described, err error) {
+	if found, err = o.describeNetwork(ctx, request, look); err != nil {
 		return found, err
 	}
+	id := request.idOf(found)
 	var groups []nlb.GroupDescription
 	switch {
 	case look.listed && !found.Exists:
@@ -94,22 +94,36 @@ func (o *Observer) findNetwork(
 	}
 	found.TargetGroups = nlb.GroupsInUse(id, found.ARN, groups)
 	if look.unusedGroups {
-		found.TargetGroups = append(found.TargetGroups, nlb.UnusedGroups(id, found.ARN, groups, old)...)
+		found.TargetGroups = append(found.TargetGroups, nlb.UnusedGroups(id, found.ARN, groups, request.Record)...)
 	}
-	return found, err
+	if err != nil {
+		return found, err
+	}
+	return found, o.readServicePorts(ctx, request, found)
 }
 
-func (o *Observer) describeNetwork(ctx context.Context, id ownership.LoadBalancer, look search) (described, error) {
-	listing, err := list(ctx, id, o.maxAge(look), o.network, o.ListNetwork)
-	i := slices.IndexFunc(listing.All, func(d nlb.Description) bool {
-		return aws.ToString(d.LoadBalancerName) == id.Name
-	})
-	if err != nil || i < 0 {
-		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Network}}, err
+// idOf returns the load balancer's identity with the name that it has, or last had.
+func (r Request) idOf(found described) ownership.LoadBalancer {
+	return r.Memory.id.KnownAs(cmp.Or(found.Name, cmp.Or(r.Record.Keys(record.Name)...)))
+}
+
+func (o *Observer) listListeners(ctx context.Context, arn string) ([]elbv2types.Listener, error) {
+	return awsapi.Collect(ctx,
+		elbv2.NewDescribeListenersPaginator(o.aws.ELBV2, &elbv2.DescribeListenersInput{LoadBalancerArn: &arn}),
+		func(page *elbv2.DescribeListenersOutput) []elbv2types.Listener { return page.Listeners })
+}
+
+func (o *Observer) describeNetwork(ctx context.Context, request Request, look search) (described, error) {
+	nameOf := func(d nlb.Description) string { return aws.ToString(d.LoadBalancerName) }
+	match, err := catalog[nlb.Description]{o.network, o.ListNetwork, nameOf}.find(ctx, o, request, look)
+	if match.description == nil {
+		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Network}, otherNames: match.otherNames}, err
 	}
-	found := described{LoadBalancer: nlb.Describe(listing.All[i]), network: listing.All[i], tags: listing.Tags[id.Name]}
+	found := described{LoadBalancer: nlb.Describe(*match.description), network: *match.description}
+	id := request.idOf(found)
+	found.tags = match.listing.Tags[found.Name]
 	if kind := found.network.Type; kind != elbv2types.LoadBalancerTypeEnumNetwork {
-		return found, ownership.ForeignError{Name: id.Name, Why: "is of type " + string(kind)}
+		return found, ownership.ForeignError{Name: found.Name, Why: "is of type " + string(kind)}
 	}
 	return found, checkOwner(id, found.network.VpcId, found.tags)
 }

@@ -39,7 +39,7 @@ func (o *Observer) readNetworkSettings(
 	for _, reading := range readings {
 		listeners = append(listeners, reading.Listeners...)
 	}
-	if err := r.readTakenNames(ctx, request.Memory.id, listeners, found); err != nil {
+	if err := r.readTakenNames(ctx, request.idOf(found), listeners, found); err != nil {
 		return nil, err
 	}
 	for _, want := range listeners {
@@ -76,9 +76,7 @@ func (r *settingsReader) readTakenNames(
 }
 
 func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) error {
-	listeners, err := awsapi.Collect(ctx,
-		elbv2.NewDescribeListenersPaginator(r.aws.ELBV2, &elbv2.DescribeListenersInput{LoadBalancerArn: &found.ARN}),
-		func(page *elbv2.DescribeListenersOutput) []elbv2types.Listener { return page.Listeners })
+	listeners, err := r.listListeners(ctx, found.ARN)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -37,6 +39,8 @@ type Observer struct {
 	classic           *cache[Listing[clb.Description]]
 	network           *cache[Listing[nlb.Description]]
 	targetGroups      *cache[[]nlb.GroupDescription]
+	// interfaces holds security group IDs, by onInstance and ofPod.
+	interfaces *utilcache.Expiring
 
 	mu       sync.Mutex
 	deniedAt map[string]time.Time
@@ -54,6 +58,7 @@ func New(readers awsapi.Readers, cluster awsapi.Cluster, clock clock.Clock) *Obs
 		classic:        newCache[Listing[clb.Description]](clock),
 		network:        newCache[Listing[nlb.Description]](clock),
 		targetGroups:   newCache[[]nlb.GroupDescription](clock),
+		interfaces:     utilcache.NewExpiringWithClock(clock),
 	}
 }
 
@@ -87,6 +92,12 @@ type Request struct {
 	IsNodeInstance func(id string) (bool, error)
 	// NodeGroupIDs returns the security groups of the Nodes' instances.
 	NodeGroupIDs func() []string
+	// Unlocated are the pods whose interfaces Complete is to find.
+	Unlocated []balancer.PodAddress
+	// LBCStays says that Kubernetes shows work of the AWS Load Balancer Controller's besides Services.
+	LBCStays bool
+	// TakesFromLBC reports whether a Service, given as namespace/name, is ours to keep up.
+	TakesFromLBC func(service string) bool
 	// Settled says that the last sync left no target group without a listener.
 	Settled       bool
 	DriftInterval time.Duration
@@ -137,6 +148,8 @@ func (o *Observer) Complete(
 		more.LoadBalancer, more.Fresh = again.LoadBalancer, more.Fresh|again.Fresh
 	case balancer.Health:
 		more.TargetGroups, err = o.readHealth(ctx, request, observed.TargetGroups)
+	case balancer.Interfaces:
+		more.PodGroups, err = o.readPodGroups(ctx, request.Unlocated)
 	}
 	if part.Has(balancer.SecurityGroups) {
 		more.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer,

@@ -2,9 +2,10 @@
 package ownership
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,34 +19,65 @@ import (
 // LoadBalancer identifies one load balancer of a Service. Its resources are found from this alone.
 type LoadBalancer struct {
 	spec.Identity
-	// Name is the same for both kinds.
+	// Name is the default one, the same for both kinds. Claims, rules and the record know it by this in any case.
 	Name string
+	// otherName is its name in AWS, where that is known to differ.
+	otherName string
 }
 
 // Active returns the load balancer whose hostname the Service publishes.
-func Active(service *v1.Service, cluster awsapi.Cluster) LoadBalancer {
-	return LoadBalancer{spec.IdentityOf(service, cluster), cloudprovider.DefaultLoadBalancerName(service)}
+func Active(service *v1.Service, id spec.Identity) LoadBalancer {
+	return LoadBalancer{Identity: id, Name: cloudprovider.DefaultLoadBalancerName(service)}
 }
 
-func (lb LoadBalancer) String() string { return "load balancer " + lb.Name }
+// KnownAs returns the same load balancer, with its name in AWS.
+func (lb LoadBalancer) KnownAs(name string) LoadBalancer {
+	lb.otherName = name
+	return lb
+}
+
+// AWSName returns its name in AWS, as far as that is known.
+func (lb LoadBalancer) AWSName() string { return cmp.Or(lb.otherName, lb.Name) }
+
+// NameFor returns the name that it gets if it is made now.
+func (lb LoadBalancer) NameFor(wanted *spec.Spec) string {
+	if wanted.Name != "" || !lb.Classed {
+		return cmp.Or(wanted.Name, lb.Name)
+	}
+	return fmt.Sprintf("%s%.5x", lb.NamePrefix(), sha256.Sum256([]byte(lb.Cluster.ID+string(lb.UID)+wanted.Scheme())))
+}
+
+// NameTags returns the tags by which it is found, if not by its name.
+func (lb LoadBalancer) NameTags() awsapi.Tags {
+	if lb.AWSName() == lb.Name {
+		return nil
+	}
+	return awsapi.Tags{spec.DefaultNameTag: lb.Name}
+}
+
+// IsTaggedOn reports whether a load balancer with these tags is this one, whatever its name.
+func (lb LoadBalancer) IsTaggedOn(tags awsapi.Tags) bool {
+	stack, hasClass := tags[spec.LBCStackTag]
+	if name, isOurs := tags[spec.DefaultNameTag]; isOurs {
+		return name == lb.Name && lb.Cluster.Includes(tags) && hasClass == lb.Classed
+	}
+	return lb.Classed && tags[awsapi.LBCClusterTag] == lb.Cluster.ID && stack == lb.Service.String()
+}
+
+func (lb LoadBalancer) String() string { return "load balancer " + lb.AWSName() }
 
 // QualifiedName tells the load balancer from a namesake, as in a cluster that was restored from this one's backup.
 func (lb LoadBalancer) QualifiedName() string { return lb.Cluster.ID + "/" + lb.Name }
 
 // HasARN reports whether an ARN is that of an NLB with this name.
 func (lb LoadBalancer) HasARN(arn string) bool {
-	return strings.Contains(arn, ":loadbalancer/") && strings.Contains(arn, "/"+lb.Name+"/")
+	return strings.Contains(arn, ":loadbalancer/") && strings.Contains(arn, "/"+lb.AWSName()+"/")
 }
 
 // MayExist reports whether the load balancer was ever made, as far as its Service's record and hostname tell.
 func (lb LoadBalancer) MayExist(old record.Record, hostname string) bool {
 	return len(old) > 0 || strings.Contains(hostname, lb.Name)
 }
-
-var nameFromUID = regexp.MustCompile(`^a[0-9a-f]{31}$`)
-
-// MayBeAServices reports whether a load balancer is named as a Service's would be.
-func MayBeAServices(name string) bool { return nameFromUID.MatchString(name) }
 
 // ForeignError says that a load balancer has the Service's name, but is someone else's.
 type ForeignError struct {
@@ -64,3 +96,8 @@ func IsForeign(err error) bool {
 	_, foreign := errors.AsType[ForeignError](err)
 	return foreign
 }
+
+// UnmanageableError says why a load balancer of the Service's is left as it is, targets and all.
+type UnmanageableError string
+
+func (e UnmanageableError) Error() string { return string(e) + ", so the load balancer is left alone" }

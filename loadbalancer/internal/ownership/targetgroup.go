@@ -1,13 +1,15 @@
 package ownership
 
 import (
-	"bytes"
 	"crypto/sha1" // The stored names were made with it; it guards nothing.
+	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -17,11 +19,15 @@ const oldTargetGroupPrefix = "k8s-tg-"
 const digestBytes = 5
 
 // nameRecipe is the input of a target group name's digest, on either side of the Service port.
-type nameRecipe struct{ before, after string }
+type nameRecipe struct {
+	before, after string
+	// isLBCs picks the AWS Load Balancer Controller's digest.
+	isLBCs bool
+}
 
-// recipes returns the incumbent's, which a later Service of the same name shares, and one that it does not.
+// recipes returns the usual one, and one for when a later Service of the same name has that name taken.
 func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
-	targetType := "instance"
+	targetType := spec.TargetType(group.Pods)
 	if group.IPv6 {
 		targetType += "ipv6"
 	}
@@ -30,13 +36,24 @@ func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
 		before: lb.Cluster.ID + lb.Service.Namespace + lb.Service.Name,
 		after:  strconv.Itoa(int(group.Port)) + string(group.Protocol) + targetType + health,
 	}
-	return []nameRecipe{usual, {usual.before, usual.after + lb.Name}}
+	if lb.Classed {
+		usual = nameRecipe{
+			before: lb.Cluster.ID + string(lb.UID) + strconv.Itoa(int(group.Port)),
+			after:  targetType + string(group.Protocol) + health, isLBCs: true,
+		}
+	}
+	return []nameRecipe{usual, {usual.before, usual.after + lb.Name, usual.isLBCs}}
 }
 
-func (r nameRecipe) digest(buffer []byte, servicePort int32) [sha1.Size]byte {
+func (r nameRecipe) digest(buffer []byte, servicePort int32) [digestBytes]byte {
 	buffer = append(buffer[:0], r.before...)
 	buffer = strconv.AppendInt(buffer, int64(servicePort), 10)
-	return sha1.Sum(append(buffer, r.after...))
+	if r.isLBCs {
+		sum := sha256.Sum256(append(buffer, r.after...))
+		return [digestBytes]byte(sum[:])
+	}
+	sum := sha1.Sum(append(buffer, r.after...))
+	return [digestBytes]byte(sum[:])
 }
 
 // TargetGroupNames returns the name of a new target group with these settings, and one for when that is taken.
@@ -44,7 +61,7 @@ func (lb LoadBalancer) TargetGroupNames(group targets.Group, servicePort int32) 
 	var names []string
 	for _, recipe := range lb.recipes(group) {
 		digest := recipe.digest(nil, servicePort)
-		names = append(names, lb.NamePrefix()+hex.EncodeToString(digest[:digestBytes]))
+		names = append(names, lb.NamePrefix()+hex.EncodeToString(digest[:]))
 	}
 	return names
 }
@@ -59,18 +76,31 @@ func (lb LoadBalancer) MayHaveNamed(name string) bool {
 // Service port, and trying every port takes milliseconds; reading tags would take
 // a permission that the incumbent's IAM policy lacks.
 func (lb LoadBalancer) HasNamed(group targets.Group) bool {
+	return lb.ServicePortOf(group, everyPort) != 0
+}
+
+func everyPort(yield func(int32) bool) {
+	for port := int32(1); port <= math.MaxUint16; port++ {
+		if !yield(port) {
+			return
+		}
+	}
+}
+
+// ServicePortOf returns the one of these ports that the group is named for, or 0.
+func (lb LoadBalancer) ServicePortOf(group targets.Group, ports iter.Seq[int32]) int32 {
 	suffix, hasPrefix := strings.CutPrefix(group.Name, lb.NamePrefix())
 	want, err := hex.DecodeString(suffix)
 	if !hasPrefix || err != nil || len(want) != digestBytes {
-		return false
+		return 0
 	}
 	recipes, buffer := lb.recipes(group), make([]byte, 0, 512)
-	for port := int32(1); port <= math.MaxUint16; port++ {
+	for port := range ports {
 		for _, recipe := range recipes {
-			if digest := recipe.digest(buffer, port); bytes.HasPrefix(digest[:], want) {
-				return true
+			if recipe.digest(buffer, port) == [digestBytes]byte(want) {
+				return port
 			}
 		}
 	}
-	return false
+	return 0
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -23,7 +24,7 @@ func TestTargetGroupNamesMatchTheIncumbents(t *testing.T) {
 			spec.HealthCheck{Protocol: spec.HTTP, Interval: 10}},
 	} {
 		service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name}}
-		id := Active(service, awsapi.Cluster{ID: c.cluster})
+		id := Active(service, spec.IdentityOf(service, cloudconfig.LoadBalancer{}, awsapi.Cluster{ID: c.cluster}))
 		group := targets.Group{Name: want, Port: c.nodePort, Protocol: spec.TCP, Health: c.health}
 		if got := id.TargetGroupNames(group, c.port)[0]; got != want || !id.HasNamed(group) {
 			t.Errorf("got %s, want %s and that it is recognised", got, want)

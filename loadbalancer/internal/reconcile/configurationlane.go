@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -92,7 +91,7 @@ func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
 func (c *configurationSync) takeLatestService() bool {
 	latest := c.kube.Latest(c.service)
 	// Without the finalizer, what a sync made could be left behind.
-	if !kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !servicehelpers.HasLBFinalizer(latest) {
+	if !c.kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !c.kube.HasFinalizer(latest) {
 		return false
 	}
 	c.service = latest

@@ -6,6 +6,8 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/claims"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/gates"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
@@ -38,7 +41,7 @@ type Trigger interface {
 	Debounce(ctx context.Context, since time.Time) error
 }
 
-// Options is what a Reconciler is made from. Deciding alone needs no Trigger, Drains or writers.
+// Options is what a Reconciler is made from. Deciding alone needs no Trigger, Drains, Gates or writers.
 type Options struct {
 	AWS      awsapi.Clients
 	Observer *observe.Observer
@@ -49,6 +52,7 @@ type Options struct {
 	Kubernetes  kube.Cluster
 	Trigger     Trigger
 	Drains      *drain.Tracker
+	Gates       *gates.Keeper
 	Clock       clock.Clock
 }
 
@@ -62,6 +66,7 @@ type Reconciler struct {
 	kube     kube.Cluster
 	trigger  Trigger
 	drains   *drain.Tracker
+	gates    *gates.Keeper
 	observer *observe.Observer
 	applier  *apply.Applier
 	pacer    *awsapi.Pacer
@@ -69,7 +74,17 @@ type Reconciler struct {
 	presumed sync.Once
 
 	mu       sync.Mutex
-	services map[types.UID]*serviceState
+	services map[serviceKey]*serviceState
+}
+
+// serviceKey tells apart what a Service has had through the framework and through a class.
+type serviceKey struct {
+	uid     types.UID
+	classed bool
+}
+
+func (r *Reconciler) keyOf(service *v1.Service) serviceKey {
+	return serviceKey{service.UID, r.kube.IsClassed(service)}
 }
 
 // New returns a Reconciler. The cluster's caches must be full before its first sync.
@@ -77,7 +92,7 @@ func New(options Options) *Reconciler {
 	r := &Reconciler{
 		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock,
 		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, pacer: options.AWS.Pacer,
-		drains: options.Drains, claims: &claims.Registry{}, services: map[types.UID]*serviceState{},
+		drains: options.Drains, gates: options.Gates, claims: &claims.Registry{}, services: map[serviceKey]*serviceState{},
 	}
 	r.applier = &apply.Applier{
 		AWS: options.AWS.Write, Cluster: r.cluster, Observer: r.observer, Claims: r.claims,
@@ -91,25 +106,77 @@ func (r *Reconciler) parse(service *v1.Service) *spec.Spec {
 }
 
 func (r *Reconciler) stateOf(service *v1.Service) *serviceState {
-	r.presumed.Do(func() { r.claims.Presume(r.kube.Provided(), r.parse) })
+	r.presume()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.services[service.UID] == nil {
-		r.services[service.UID] = r.newServiceState(service)
+	key := r.keyOf(service)
+	if r.services[key] == nil {
+		r.services[key] = r.newServiceState(service)
 	}
-	return r.services[service.UID]
+	return r.services[key]
+}
+
+// remembered returns nil for a Service that has not been synced.
+func (r *Reconciler) remembered(service *v1.Service) *serviceState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.services[r.keyOf(service)]
+}
+
+func (r *Reconciler) activeOf(service *v1.Service) ownership.LoadBalancer {
+	return ownership.Active(service, spec.IdentityOf(service, r.config.LoadBalancer, r.cluster))
+}
+
+// TargetsPods reports whether the Service's last sync has read its endpoints as targets.
+func (r *Reconciler) TargetsPods(service *v1.Service) bool {
+	state := r.remembered(service)
+	return state != nil && state.targetsPods.Load()
+}
+
+// CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
+func (r *Reconciler) CheckLBC(service *v1.Service) error {
+	if !r.kube.IsClassed(service) {
+		return nil
+	}
+	err := r.kube.LBC().Check(service)
+	if errors.Is(err, kube.ErrManagedByLBC) {
+		r.presume()
+		r.claims.PresumeOne(service, r.parse(service))
+		r.noteNotOurs(service)
+	}
+	return err
+}
+
+// noteNotOurs lets nodes and pods go on without waiting for the Service.
+func (r *Reconciler) noteNotOurs(service *v1.Service) {
+	r.drains.NoteNotOurs(service)
+	r.gates.Note(service, nil)
+}
+
+// takesFromLBC reports whether a Service, given as namespace/name, is ours to keep up.
+func (r *Reconciler) takesFromLBC(key string) bool {
+	namespace, name, _ := strings.Cut(key, "/")
+	service, missing := r.kube.Services.Services(namespace).Get(name)
+	return missing == nil && r.kube.IsClassed(service) && r.parse(service).Unmanageable == ""
+}
+
+func (r *Reconciler) presume() {
+	r.presumed.Do(func() { r.claims.Presume(r.kube.Provided(), r.parse) })
 }
 
 // Forget drops all that is remembered of a Service that is gone from the cluster.
 func (r *Reconciler) Forget(service *v1.Service) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if state := r.services[service.UID]; state != nil {
-		state.reporter.Deleted(service)
+	for _, key := range []serviceKey{{service.UID, false}, {service.UID, true}} {
+		if state := r.services[key]; state != nil {
+			state.reporter.Deleted(service)
+		}
+		delete(r.services, key)
 	}
-	delete(r.services, service.UID)
 	r.drains.Forget(service)
-	r.claims.Drop(ownership.Active(service, r.cluster).Name)
+	r.gates.Forget(service)
+	r.claims.Drop(r.activeOf(service).Name)
 }
 
 // forgetIfGone is for a sync that ends, or even begins, after its Service has gone.
@@ -121,9 +188,7 @@ func (r *Reconciler) forgetIfGone(service *v1.Service) {
 
 // IsHanging reports whether AWS is overdue with its answer to a call for the Service.
 func (r *Reconciler) IsHanging(service *v1.Service) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	state := r.services[service.UID]
+	state := r.remembered(service)
 	return state != nil && state.calls.Overdue()
 }
 

@@ -60,6 +60,8 @@ func (s *serviceSync) request(asked *spec.Spec) observe.Request {
 		Hostname:       kube.Hostname(s.service),
 		IsNodeInstance: s.kube.Nodes.HasInstance,
 		NodeGroupIDs:   s.kube.Nodes.GroupIDs,
+		LBCStays:       s.kube.LBC().Stays(),
+		TakesFromLBC:   s.takesFromLBC,
 		DriftInterval:  s.config.LoadBalancer.DriftInterval,
 		Settled:        !s.scope.TargetsOnly() && s.lb.configuration.settled,
 		ReportOnly:     s.scope == scope.DriftCheck && s.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport,
@@ -83,6 +85,7 @@ func (s *serviceSync) observe(ctx context.Context, request observe.Request) (bal
 // complete makes the read that the goal lacks.
 func (s *serviceSync) complete(ctx context.Context, request observe.Request, goal *decide.Goal) balancer.Observed {
 	before, lacking := goal.Observed, goal.Lacks
+	request.Unlocated = goal.Unlocated
 	if s.scope == scope.Targets && goal.Targets.CanRemove() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, patience)
@@ -111,7 +114,11 @@ func (s *serviceSync) chooseTargets(
 		HealthIsFresh: observed.Fresh.Has(balancer.Health),
 		MaxTargets:    s.config.NodeFilter.MaxTargets, Refusals: s.lb.shared.Refusals(), Now: s.clock.Now(),
 	}
-	if in.Selection.Local {
+	// It is set first, so that a change which the endpoints below lack starts another sync.
+	s.state.targetsPods.Store(wanted.Pods)
+	if wanted.Pods {
+		in.Endpoints, in.VPCRanges = s.kube.Endpoints(kube.KeyOf(service)), observed.Subnets.Ranges()
+	} else if in.Selection.Local {
 		in.EndpointNodes = s.kube.EndpointNodes(kube.KeyOf(service))
 	}
 	report.FilterRun()

@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
@@ -29,7 +28,8 @@ type serviceState struct {
 	reporter *report.Reporter
 	calls    awsapi.InFlight
 	// selection is the last choice of nodes that could be read.
-	selection atomic.Pointer[nodefilter.Selection]
+	selection   atomic.Pointer[nodefilter.Selection]
+	targetsPods atomic.Bool
 	// active is the load balancer whose hostname the Service publishes.
 	active *loadBalancerState
 }
@@ -48,7 +48,7 @@ type targetsLane struct {
 	backoff backoff
 	// waitingSince is when a node change that is not in AWS yet was first seen.
 	waitingSince time.Time
-	// unlisted paces the search for a node's security group that EC2 does not list, and may never.
+	// unlisted paces the search for a target's security group or network interface that EC2 does not list, and may never.
 	unlisted backoff
 	// full paces registrations that ELB refuses for its quota.
 	full backoff
@@ -77,7 +77,7 @@ type sharedState struct {
 }
 
 func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
-	id := ownership.Active(service, r.cluster)
+	id := r.activeOf(service)
 	state := &serviceState{reporter: report.New(r.kube.Recorder), active: &loadBalancerState{
 		id: id, memory: r.observer.NewMemory(id),
 		targets: targetsLane{
@@ -90,7 +90,7 @@ func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 	}}
 	rejections := flowcontrol.NewBackOff(targets.FirstRejectionDelay, targets.LastRejectionDelay)
 	rejections.Clock, state.active.shared.rejections = r.clock, rejections
-	if servicehelpers.HasLBFinalizer(service) || kube.HasHostname(service) {
+	if r.kube.HasFinalizer(service) || kube.HasHostname(service) {
 		r.observer.Inherit(state.active.memory)
 	}
 	var err error

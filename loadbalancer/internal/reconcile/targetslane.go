@@ -13,7 +13,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
@@ -54,7 +53,11 @@ func newTargetsSync(s *serviceSync) *targetsSync {
 func (t *targetsSync) run(ctx context.Context) (Result, error) {
 	result, err := locked(ctx, t.lb.targets.lock, t.runLocked)
 	if errors.Is(err, cloudprovider.ImplementedElsewhere) || ownership.IsForeign(err) {
+		t.noteNotOurs(t.service)
+	}
+	if _, leftAlone := errors.AsType[ownership.UnmanageableError](err); leftAlone {
 		t.drains.NoteNotOurs(t.service)
+		return Result{}, nil
 	}
 	if errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		return Result{}, err
@@ -73,7 +76,7 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	}
 	for {
 		latest := t.kube.Latest(t.service)
-		if !kube.WantsLoadBalancer(latest) {
+		if !t.kube.WantsLoadBalancer(latest) {
 			return Result{}, nil
 		}
 		t.service, t.nodesChanged = latest, t.trigger.NextNodeChange()
@@ -89,6 +92,7 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 func (t *targetsSync) beforeApply(_ context.Context, decision *decide.Decision) error {
 	// A node that is about to be registered again must not pass for drained from an earlier departure.
 	t.noteDepartures(decision, decision.Observed.LoadBalancer)
+	t.gates.Note(t.service, decision.Targets.Gates(decision.Observed.TargetGroups))
 	removes := decision.Plan.Has(plan.Deregister)
 	if t.pacer == nil || t.token != nil || (!removes && !decision.Plan.Has(plan.Register)) {
 		return nil
@@ -137,6 +141,10 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 		if t.noteDepartures(decision, after).AwaitAWS() {
 			waits = append(waits, decide.DepartureCheckInterval)
 		}
+		t.gates.Note(t.service, decision.Targets.Gates(after.TargetGroups))
+		if wait, waiting := decision.Targets.GateCheckIn(after.TargetGroups, t.clock.Now()); waiting && err == nil {
+			waits = append(waits, max(wait, time.Millisecond))
+		}
 		t.lb.shared.NoteRefusals(outcome, after.TargetGroups, t.clock.Now())
 		reporter.TargetsChanged(t.service, decision.Targets, after.TargetGroups, lane.waitingSince)
 	}
@@ -183,7 +191,7 @@ func (t *targetsSync) timeLimits(decision *decide.Decision, outcome plan.Outcome
 	if decision.Draining {
 		waits = append(waits, decide.DrainingCheckInterval)
 	}
-	if unlisted := t.lb.targets.unlisted; decision.Need.Groups.Unlisted {
+	if unlisted := t.lb.targets.unlisted; decision.Need.Groups.Unlisted || decision.AwaitsInterface {
 		waits = append(waits, unlisted.next())
 	} else {
 		unlisted.reset()

@@ -33,6 +33,8 @@ const (
 	Setting Scope = "setting"
 	// Owned is a load balancer that this cluster has made, or has proved to be its own.
 	Owned Scope = "owned"
+	// Name is the load balancer's, if that is not the default one.
+	Name Scope = "name"
 	// Kind is the kind of load balancer that has been made, or is about to be.
 	Kind Scope = "kind"
 	// Dormant keys are the settings that an inherited load balancer goes without.
@@ -44,6 +46,9 @@ const (
 	// Uneditable is a target group whose health check AWS has refused to edit.
 	Uneditable Scope = "uneditable"
 )
+
+// Class is the Setting of a load balancer that is served through one.
+const Class = "class"
 
 // TargetGroupAttribute is the scope of the attributes of a port's target group.
 func TargetGroupAttribute(port int32) Scope {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -10,8 +11,25 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
+type warnings []spec.Warning
+
+// add warns of the named things, if there are any.
+func (w *warnings) add(reason spec.Reason, names []string, format string) {
+	if len(names) > 0 {
+		*w = append(*w, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, Some(names))})
+	}
+}
+
+func (w *warnings) addZone(zone string, unreached []string, wanted *spec.Spec) {
+	w.add(spec.ZoneNotEnabled, unreached,
+		"the load balancer has no subnet in "+strings.ReplaceAll(zone, "%", "%%")+", so it cannot reach %s; "+zoneAdvice(wanted))
+}
+
 // NodeWarnings returns what is odd about a goal's targets.
 func NodeWarnings(goal *decide.Goal) []spec.Warning {
+	if goal.Targets.Pods != nil {
+		return podWarnings(goal)
+	}
 	wanted, choice, zones := goal.Wanted, goal.Targets, goal.Subnets()
 	var lastResort, unreached, rejected, untagged []string
 	var limit []string
@@ -34,12 +52,8 @@ func NodeWarnings(goal *decide.Goal) []spec.Warning {
 			missingZones.Insert(zone)
 		}
 	}
-	var warnings []spec.Warning
-	add := func(reason spec.Reason, names []string, format string) {
-		if len(names) > 0 {
-			warnings = append(warnings, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, Some(names))})
-		}
-	}
+	var found warnings
+	add := found.add
 	if wanted.Kind == spec.External {
 		add(spec.EditRefused, []string{goal.ID.Name}, "annotation type names another controller, but load balancer %s "+
 			"is this one's: it follows the nodes and takes no other edit. Undo the edit, or create a new Service "+
@@ -58,22 +72,21 @@ func NodeWarnings(goal *decide.Goal) []spec.Warning {
 		add(spec.EndpointsUnreached, unreached, "pods get no traffic on %s")
 	}
 	for _, zone := range sets.List(missingZones) {
-		add(spec.ZoneNotEnabled, targetsIn(zone, choice.Verdicts),
-			"the load balancer has no subnet in "+zone+", so it cannot reach %s; "+zoneAdvice(wanted))
+		found.addZone(zone, targetsIn(zone, choice.Verdicts), wanted)
 	}
 	if wanted.Groups.NodeRules == spec.WithNodeRules {
 		add(spec.AmbiguousGroups, goal.Need.Groups.Ambiguous,
 			"no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
 	}
-	return warnings
+	return found
 }
 
 func zoneAdvice(s *spec.Spec) string {
 	advice := "add a subnet there"
-	if len(s.Subnets) > 0 {
+	if len(s.Subnets) > 0 || s.Classed {
 		advice = "add one to the annotation subnets"
 	}
-	if !s.FollowsSubnets {
+	if !s.FollowsSubnets && !s.Classed {
 		advice += ", and set the annotation profile: full"
 	}
 	return advice

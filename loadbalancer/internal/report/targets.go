@@ -29,7 +29,7 @@ func (r *Reporter) TargetsChanged(
 			excluded[choice.Verdicts[i].Reason]++
 		}
 	}
-	measureTargets(service, choice.Targets.Len(), excluded)
+	measureTargets(service, choice.Len(), excluded)
 	if len(choice.Joining)+len(choice.Leaving) == 0 {
 		return
 	}
@@ -39,7 +39,7 @@ func (r *Reporter) TargetsChanged(
 			return
 		}
 		parts = append(parts, fmt.Sprintf("%sed %s", action, Some(choice.Describe(sets.List(ids)))))
-		if !waitingSince.IsZero() {
+		if !waitingSince.IsZero() && choice.Pods == nil {
 			changeSeconds.WithLabelValues(string(action)).Observe(time.Since(waitingSince).Seconds())
 		}
 	}
@@ -47,7 +47,11 @@ func (r *Reporter) TargetsChanged(
 	describe(plan.Register, sets.New(choice.Joining...).Intersection(registered))
 	describe(plan.Deregister, sets.New(choice.Leaving...).Difference(registered))
 	if len(parts) > 0 {
-		parts = append(parts, fmt.Sprintf("targets: %d of %d nodes", choice.Targets.Len(), len(choice.Verdicts)))
+		total := fmt.Sprintf("targets: %d of %d nodes", choice.Len(), len(choice.Verdicts))
+		if choice.Pods != nil {
+			total = fmt.Sprintf("targets: %d", choice.Len())
+		}
+		parts = append(parts, total)
 		message := strings.Join(append(parts, countsByReason(excluded)...), "; ")
 		r.recorder.Event(service, v1.EventTypeNormal, string(spec.TargetsChanged), message)
 	}

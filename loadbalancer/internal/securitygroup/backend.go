@@ -1,7 +1,6 @@
 package securitygroup
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -36,7 +35,7 @@ func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Li
 	rules := Rules{pathMTU(backendRef): description}
 	for _, listener := range listeners {
 		nodePorts := defaultNodePorts
-		if !nodePorts.has(listener.NodePort) {
+		if !nodePorts.has(listener.BackendPort) {
 			nodePorts = unprivileged
 		}
 		open := func(protocol string, port int32) {
@@ -47,9 +46,9 @@ func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Li
 			}
 		}
 		for _, protocol := range IPProtocols(listener.Backend) {
-			open(protocol, listener.NodePort)
+			open(protocol, listener.BackendPort)
 		}
-		open(tcp, cmp.Or(listener.Health.Port, listener.NodePort))
+		open(tcp, listener.HealthPort())
 	}
 	return rules
 }

@@ -15,6 +15,8 @@ type Claim struct {
 	Backend bool
 	// Presumed is the Service of a load balancer that has not been looked at since start-up, and else nil.
 	Presumed *spec.Spec
+	// OnlyLBCs says that such a load balancer can have no rules but the AWS Load Balancer Controller's.
+	OnlyLBCs bool
 }
 
 // Claims is every load balancer's claim by name, at one moment. It is shared: never modify one.
@@ -61,7 +63,7 @@ func (c Claims) OthersCarryBackend(owner string) bool {
 
 func (c Claims) othersArePresumed(owner string) bool {
 	for other, claim := range c {
-		if claim.Presumed != nil && other != owner {
+		if claim.Presumed != nil && !claim.OnlyLBCs && other != owner {
 			return true
 		}
 	}
@@ -71,15 +73,29 @@ func (c Claims) othersArePresumed(owner string) bool {
 // mayBeNeeded reports whether a load balancer that has not been looked at may live on the rule, whoever wrote it.
 // Its Service is only a hint: AWS may not have taken the last edit.
 func (c Claims) mayBeNeeded(owner string, rule Rule, isShared bool) bool {
-	usesPort := func(l spec.Listener) bool {
-		return rule.From > 0 && rule.From == rule.To && (rule.From == l.Health.Port || rule.From == l.NodePort)
-	}
 	for other, claim := range c {
 		switch s := claim.Presumed; {
-		case s == nil || other == owner:
-		case isShared, slices.Contains(s.Groups.Given, rule.Source), slices.ContainsFunc(s.Listeners, usesPort):
+		case s == nil || other == owner || claim.OnlyLBCs:
+		case isShared, slices.Contains(s.Groups.Given, rule.Source), slices.ContainsFunc(s.Listeners, rule.isForPortOf):
+			return true
+		case s.MayTargetPods() && !rule.fromGroup() && !defaultNodePorts.has(rule.From):
+			// Its pods can have any port.
 			return true
 		}
 	}
 	return false
+}
+
+// mayLiveOnLBCRules reports whether a Service with a class has not been looked at.
+func (c Claims) mayLiveOnLBCRules(owner string) bool {
+	for other, claim := range c {
+		if claim.Presumed != nil && claim.Presumed.Classed && other != owner {
+			return true
+		}
+	}
+	return false
+}
+
+func (r Rule) isForPortOf(l spec.Listener) bool {
+	return r.From > 0 && r.From == r.To && (r.From == l.Health.Port || r.From == l.BackendPort)
 }

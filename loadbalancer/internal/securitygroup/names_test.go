@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -20,7 +21,8 @@ func TestGroupNamesMatchTheIncumbents(t *testing.T) {
 		spec.Classic: {"k8s-elb-" + name, "Security group for Kubernetes ELB " + name + " (default/web)"},
 		spec.Network: {"k8s-default-web-e7d57092b7", "[k8s] Managed SecurityGroup for LoadBalancer"},
 	} {
-		got := OwnGroup(kind, ownership.Active(service, awsapi.Cluster{ID: "prod"}), "kubernetes")
+		got := OwnGroup(kind, ownership.Active(service,
+			spec.IdentityOf(service, cloudconfig.LoadBalancer{}, awsapi.Cluster{ID: "prod"})), "kubernetes")
 		if [2]string{got.Name, got.Description} != want {
 			t.Errorf("%s: got %+v, want %q", kind, got, want)
 		}

@@ -1,7 +1,6 @@
 package securitygroup
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -19,9 +18,9 @@ func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 	nodePorts, healthPorts := sets.New[int32](), sets.New[int32]()
 	for _, listener := range s.Listeners {
 		if slices.Contains(IPProtocols(listener.Backend), tcp) {
-			nodePorts.Insert(listener.NodePort)
+			nodePorts.Insert(listener.BackendPort)
 		}
-		healthPorts.Insert(cmp.Or(listener.Health.Port, listener.NodePort))
+		healthPorts.Insert(listener.HealthPort())
 	}
 	clientRulesDo := slices.Equal(s.Sources, []netip.Prefix{spec.AnyIPv4}) && nodePorts.Equal(healthPorts)
 	for _, listener := range s.Listeners {
@@ -40,7 +39,7 @@ func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 		for _, source := range sources {
 			rules[pathMTU(source)] = mtuDescription
 			for _, protocol := range IPProtocols(listener.Backend) {
-				rules[onePort(protocol, listener.NodePort, source)] = clientDescription(owner)
+				rules[onePort(protocol, listener.BackendPort, source)] = clientDescription(owner)
 			}
 		}
 	}
@@ -72,7 +71,7 @@ func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in 
 	}
 	// The rule for a shared health port may carry another NLB's name.
 	for _, backend := range backends {
-		if port := backend.Health.Port; len(rules) > 0 && port != 0 && port != backend.NodePort {
+		if port := backend.Health.Port; len(rules) > 0 && port != 0 && port != backend.BackendPort {
 			maps.Copy(rules, healthRules(owner, backend, in))
 		}
 	}
@@ -82,7 +81,7 @@ func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in 
 func healthRules(owner string, listener spec.Listener, in subnets.Subnets) Rules {
 	rules := Rules{}
 	for _, cidr := range in.CIDRs(listener.IPv6) {
-		rules[onePort(tcp, cmp.Or(listener.Health.Port, listener.NodePort), cidr.String())] = healthDescription(owner)
+		rules[onePort(tcp, listener.HealthPort(), cidr.String())] = healthDescription(owner)
 	}
 	return rules
 }

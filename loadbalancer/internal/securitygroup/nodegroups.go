@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
 
@@ -22,14 +21,14 @@ type NodeGroups struct {
 	Ambiguous []string
 }
 
-// GroupOf returns the group that takes an instance's rules: its only
+// GroupOf returns the group that takes the rules of an instance or a network interface: its only
 // cluster-tagged one, or else its only one.
-func (g Groups) GroupOf(cluster awsapi.Cluster, instance *inventory.Instance) (id string, ok bool) {
-	if len(instance.SecurityGroupIDs) == 1 {
-		return instance.SecurityGroupIDs[0], true
+func (g Groups) GroupOf(cluster awsapi.Cluster, groupIDs []string) (id string, ok bool) {
+	if len(groupIDs) == 1 {
+		return groupIDs[0], true
 	}
 	tagged := 0
-	for _, candidate := range instance.SecurityGroupIDs {
+	for _, candidate := range groupIDs {
 		if group := g[candidate]; group != nil && cluster.Includes(group.Tags) {
 			id = candidate
 			tagged++
@@ -40,23 +39,31 @@ func (g Groups) GroupOf(cluster awsapi.Cluster, instance *inventory.Instance) (i
 
 // Behind returns the groups of the targets.
 func (g Groups) Behind(cluster awsapi.Cluster, targets nodefilter.Targets) NodeGroups {
-	behind := NodeGroups{Open: sets.New[string](), Keep: sets.New[string]()}
-	unlisted := func(id string) bool { return g[id] == nil }
+	behind := NoNodeGroups()
 	for node := range targets.Nodes() {
-		instance := node.Instance
-		if instance == nil {
+		if node.Instance == nil {
 			behind.Incomplete = true
-		} else if slices.ContainsFunc(instance.SecurityGroupIDs, unlisted) {
-			behind.Incomplete, behind.Unlisted = true, true
-		} else if id, ok := g.GroupOf(cluster, instance); ok {
-			behind.Open.Insert(id)
-		} else if len(instance.SecurityGroupIDs) > 0 {
-			behind.Keep.Insert(instance.SecurityGroupIDs...)
-			behind.Ambiguous = append(behind.Ambiguous, node.Name)
+		} else {
+			g.AddBehind(&behind, cluster, node.Name, node.Instance.SecurityGroupIDs)
 		}
 	}
 	slices.Sort(behind.Ambiguous)
 	return behind
+}
+
+// NoNodeGroups returns those behind no target.
+func NoNodeGroups() NodeGroups { return NodeGroups{Open: sets.New[string](), Keep: sets.New[string]()} }
+
+// AddBehind adds one target, which has these groups.
+func (g Groups) AddBehind(behind *NodeGroups, cluster awsapi.Cluster, name string, groupIDs []string) {
+	if slices.ContainsFunc(groupIDs, func(id string) bool { return g[id] == nil }) {
+		behind.Incomplete, behind.Unlisted = true, true
+	} else if id, ok := g.GroupOf(cluster, groupIDs); ok {
+		behind.Open.Insert(id)
+	} else if len(groupIDs) > 0 {
+		behind.Keep.Insert(groupIDs...)
+		behind.Ambiguous = append(behind.Ambiguous, name)
+	}
 }
 
 // Union returns groups that keep the rules wherever either does.

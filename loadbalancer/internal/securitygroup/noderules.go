@@ -21,6 +21,8 @@ type Need struct {
 	OwnGroup string
 	// Namesake says that another cluster's NLB has the same name, and the rules that bear it.
 	Namesake bool
+	// LBCRulesOn are the groups on which the AWS Load Balancer Controller's rules by address count as ours.
+	LBCRulesOn sets.Set[string]
 }
 
 func nodeGroupName(id string) string { return "node security group " + id }
@@ -65,7 +67,8 @@ func authorize(resource string, operation Authorize) *plan.Step {
 func (n Need) missing(group *Group) Rules {
 	present := group.ReliableRules()
 	missing := n.Rules.Where(func(rule Rule, _ string) bool {
-		return !present.Has(rule) && (rule.Protocol != allProtocols || !present.admits(rule.Source))
+		return !present.Has(rule) && !present.coverAsLBCs(rule) &&
+			(rule.Protocol != allProtocols || !present.admits(rule.Source))
 	})
 	if len(missing) == 0 {
 		return nil
@@ -142,7 +145,8 @@ func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules
 	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.uses(group.ID) }
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
-		if isShared := description == sharedDescription(n.Cluster.ID); claims.mayBeNeeded(n.Owner, rule, isShared) {
+		isShared := description == sharedDescription(n.Cluster.ID)
+		if claims.mayBeNeeded(n.Owner, rule, isShared) || (description == lbcDescription && claims.mayLiveOnLBCRules(n.Owner)) {
 			delete(surplus, rule)
 			// A shared rule can be left to the others; any other only we would ever find.
 			undecided = undecided || !isShared
@@ -167,6 +171,8 @@ func (n Need) oursIn(group *Group) func(Rule, string) bool {
 		switch {
 		case description == shared:
 			return rule.fromGroup()
+		case isLBCsByAddress(rule, description):
+			return n.LBCRulesOn.Has(group.ID)
 		case description != "":
 			return NamedOwner(description) == n.Owner && !n.Namesake
 		case rule != allTraffic(n.OwnGroup) || n.OwnGroup == group.ID:

@@ -23,7 +23,7 @@ type Authorize struct {
 	Replaced Rules
 }
 
-// Revoke is the operation that removes rules from a load balancer's own group.
+// Revoke is the operation that removes rules which no other load balancer can need.
 type Revoke struct {
 	GroupID string
 	Rules   Rules
@@ -34,4 +34,10 @@ type Release struct {
 	GroupID string
 	Rules   Rules
 	Need    Need
+}
+
+// Redescribe is the operation that gives rules other descriptions.
+type Redescribe struct {
+	GroupID string
+	Rules   Rules
 }

@@ -18,17 +18,44 @@ type Own struct {
 	Name, Description string
 	// adoptUntagged is for groups from releases that tagged in a second call, and died between.
 	adoptUntagged bool
+	// LBCTags are those by which the AWS Load Balancer Controller would find it, or nil.
+	LBCTags awsapi.Tags
 }
 
 // OwnGroup returns the group of a Service's load balancer. clusterName is --cluster-name.
 func OwnGroup(kind spec.Kind, id ownership.LoadBalancer, clusterName string) Own {
 	if kind == spec.Classic {
 		return Own{
-			classicNamePrefix + id.Name, fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), true,
+			Name:        classicNamePrefix + id.Name,
+			Description: fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), adoptUntagged: true,
 		}
 	}
+	if id.Classed {
+		clusterName = id.Cluster.ID
+	}
 	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID)))
-	return Own{Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription}
+	return Own{
+		Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription,
+		LBCTags: id.LBCTags("ManagedLBSecurityGroup"),
+	}
+}
+
+// In returns the group under the name that it has, if the AWS Load Balancer Controller made it.
+func (o Own) In(groups Groups, cluster awsapi.Cluster) Own {
+	if o.LBCTags == nil || groups.Named(o.Name) != nil {
+		return o
+	}
+	for _, group := range groups {
+		if o.isLBCs(group) && !cluster.Owns(group.Tags) {
+			o.Name = group.Name
+		}
+	}
+	return o
+}
+
+func (o Own) isLBCs(group *Group) bool {
+	differing, _ := plan.CompareMaps(group.Tags, o.LBCTags)
+	return o.LBCTags != nil && len(differing) == 0
 }
 
 // These strings are stored in AWS: never change one.
@@ -41,7 +68,7 @@ const (
 // MadeFor reports whether the cluster made the group for a load balancer, and for which if the name tells.
 func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool) {
 	// The AWS Load Balancer Controller names and describes its groups the same way.
-	if _, theirs := g.Tags["elbv2.k8s.aws/cluster"]; theirs || !cluster.Owns(g.Tags) {
+	if _, theirs := g.Tags[awsapi.LBCClusterTag]; theirs || !cluster.Owns(g.Tags) {
 		return "", false
 	}
 	name, ok := strings.CutPrefix(g.Name, classicNamePrefix)
@@ -54,7 +81,7 @@ func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool)
 // Find returns the group if it exists and is this cluster's.
 func (o Own) Find(groups Groups, cluster awsapi.Cluster) *Group {
 	group := groups.Named(o.Name)
-	if group == nil || cluster.Owns(group.Tags) {
+	if group == nil || cluster.Owns(group.Tags) || o.isLBCs(group) {
 		return group
 	}
 	if o.adoptUntagged && group.Description == o.Description &&
@@ -69,7 +96,10 @@ func Ingress(s *spec.Spec) Rules {
 	rules := Rules{}
 	sources := slices.Clone(s.Groups.PrefixLists)
 	for _, source := range s.Sources {
-		sources, rules[pathMTU(source.String())] = append(sources, source.String()), ""
+		sources = append(sources, source.String())
+		if s.PathMTU {
+			rules[pathMTU(source.String())] = ""
+		}
 	}
 	for _, source := range sources {
 		for _, listener := range s.Listeners {
@@ -107,7 +137,7 @@ func (o Own) Ensure(groups Groups, cluster awsapi.Cluster, want Content) (open, 
 	case group != nil:
 		resource := tags.Resource{ID: group.ID, Name: o.String(), Have: group.Tags}
 		retag = want.Edit.Steps(resource)
-		if !cluster.Owns(group.Tags) {
+		if !cluster.Owns(group.Tags) && !o.isLBCs(group) {
 			retag = append(retag, resource.Ensure(cluster.OwnerTags())...)
 		}
 	case groups.Named(o.Name) != nil:

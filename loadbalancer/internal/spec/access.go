@@ -72,8 +72,9 @@ func (p *parser) readFamilies() {
 
 // targetsIPv6 reports whether a listener reaches nodes over IPv6, as on a dual-stack NLB UDP must.
 func (p *parser) targetsIPv6(listener Listener) bool {
-	needs := p.AddressType == DualStack && (p.ipv6Only || listener.Protocol.CarriesUDP())
-	if needs && !slices.Contains(p.service.Spec.IPFamilies, v1.IPv6Protocol) {
+	hasIPv6 := slices.Contains(p.service.Spec.IPFamilies, v1.IPv6Protocol)
+	needs := p.AddressType == DualStack && (p.ipv6Only || listener.Protocol.CarriesUDP() || (p.Classed && hasIPv6))
+	if needs && !hasIPv6 {
 		p.problem("port %d: a dual-stack NLB sends UDP to nodes over IPv6, so spec.ipFamilies must include IPv6",
 			listener.Port)
 	}
@@ -100,7 +101,8 @@ func (p *parser) buildSources() {
 			p.problem("spec.loadBalancerSourceRanges: %v", err)
 		}
 	}
-	if len(p.Sources)+len(p.Groups.PrefixLists) == 0 {
+	p.PathMTU = p.PathMTU || !p.Classed
+	if p.SourcesUnsaid = len(p.Sources)+len(p.Groups.PrefixLists) == 0; p.SourcesUnsaid {
 		if p.Sources = []netip.Prefix{AnyIPv4}; p.AddressType == DualStack {
 			p.Sources = append(p.Sources, anyIPv6)
 		}

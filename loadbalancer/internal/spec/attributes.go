@@ -54,6 +54,10 @@ func (p *parser) buildAttributes() {
 
 func (p *parser) buildNetworkAttributes() {
 	attributes := Attributes{CrossZoneKey: "false", AccessLogKey: "false"}
+	if p.Classed {
+		// The AWS Load Balancer Controller leaves alone what a Service does not name.
+		clear(attributes)
+	}
 	maps.Copy(attributes, p.Attributes)
 	p.tidySwitches(nameAttributes, attributes)
 	override := func(name, key, value string) {
@@ -115,7 +119,7 @@ func (p *parser) buildPortAttributes() {
 
 func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	attributes := Attributes{}
-	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP {
+	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP && !p.Classed {
 		attributes[StickinessKey], attributes[StickinessTypeKey] = "true", "source_ip"
 	}
 	maps.Copy(attributes, p.targetGroupAttributes)

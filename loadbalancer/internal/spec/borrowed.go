@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,6 +20,26 @@ const (
 // Controller's. The incumbent ignores them all, and they are all for NLBs.
 var borrowed = []annotation{
 	{
+		name: nameName, byDefault: "from the Service's UID",
+		value:   into(loadBalancerName, func(p *parser) *string { return &p.Name }),
+		meaning: "The NLB's name, which no other may have. Fixed at creation. It needs `DescribeTags`.",
+	}, {
+		name:    "ipv6-addresses",
+		value:   into(listOf(ipv6Address), func(p *parser) *[]netip.Addr { return &p.IPv6Addresses }),
+		meaning: "One address for each subnet of a dual-stack NLB. A subnet keeps the address that it has.",
+	}, {
+		name: "enable-prefix-for-ipv6-source-nat", byDefault: "`on` for UDP over IPv6",
+		value:   into(onOff, func(p *parser) *bool { return &p.SourceNAT }),
+		meaning: "IPv6 source NAT on a dual-stack NLB. Once on, it stays on.",
+	}, {
+		name: "source-nat-ipv6-prefixes", byDefault: "chosen by AWS",
+		value:   reader{"list of /80 ranges or `auto_assigned`", (*parser).readSourceNATPrefixes},
+		meaning: "The range for source NAT in each subnet. A subnet keeps the range that it has.",
+	}, {
+		name: "enable-icmp-for-path-mtu-discovery", byDefault: "`off` with a class; always on without",
+		value:   into(onOff, func(p *parser) *bool { return &p.PathMTU }),
+		meaning: "Let the sources send the NLB the ICMP messages of path MTU discovery.",
+	}, {
 		name: "ip-address-type", byDefault: "from `spec.ipFamilies`",
 		value:   into(oneOf(IPv4, DualStack), func(p *parser) *AddressType { return &p.AddressType }),
 		meaning: "`dualstack` adds `::/0` to the default sources. It cannot change while there are UDP listeners.",
@@ -80,6 +101,46 @@ const (
 	DefaultSuccessCodes = "200-399"
 )
 
+var onOff = syntax[bool]{"`on`, `off`", func(value string) (bool, error) {
+	word, err := oneOf("on", "off").parse(value)
+	return word == "on", err
+}}
+
+var (
+	nameShape = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]{0,30}[a-zA-Z0-9])?$`)
+	// DefaultNameShape is that of the name which a load balancer gets from its Service's UID.
+	DefaultNameShape = regexp.MustCompile(`^a[0-9a-f]{31}$`)
+)
+
+var loadBalancerName = syntax[string]{"up to 32 letters, digits and hyphens", func(value string) (string, error) {
+	switch {
+	case !nameShape.MatchString(value) || strings.HasPrefix(value, "internal-"):
+		return "", errors.New("want at most 32 letters, digits and hyphens, with no hyphen at either end " +
+			"and no internal- at the start")
+	case DefaultNameShape.MatchString(strings.ToLower(value)):
+		return "", errors.New("another Service could get this name by default")
+	}
+	return value, nil
+}}
+
+var ipv6Address = syntax[netip.Addr]{"IPv6 addresses", func(value string) (netip.Addr, error) {
+	if address, err := netip.ParseAddr(value); err == nil && address.Is6() && address.Zone() == "" {
+		return address, nil
+	}
+	return netip.Addr{}, errors.New("want an IPv6 address")
+}}
+
+func (p *parser) readSourceNATPrefixes(value string) error {
+	for _, item := range items(value) {
+		if prefix, err := netip.ParsePrefix(item); err == nil && prefix.Bits() == 80 {
+			p.SourceNATPrefixes = append(p.SourceNATPrefixes, prefix)
+		} else if !strings.EqualFold(item, "auto_assigned") {
+			return errors.New("want IPv6 ranges that end in /80, or auto_assigned")
+		}
+	}
+	return nil
+}
+
 var portNumber = syntax[int32]{"port numbers", number(1, 65535).parse}
 
 func optional[T any](form syntax[T]) syntax[*T] {
@@ -113,24 +174,20 @@ type Foreign struct {
 	Key string
 	// Harmless is the value, if any, that asks for what happens anyway.
 	Harmless string
-	// Feature is what any other value asks for, and is empty if no value matters.
+	// Feature is what any other value asks for.
 	Feature string
+	// Unmanageable says that following the targets would break that feature on a load balancer that has it.
+	Unmanageable bool
 }
 
-// ForeignAnnotations returns the annotations that are known, but not supported or not needed.
+// ForeignAnnotations returns the annotations that are known, but not supported.
 func ForeignAnnotations() []Foreign {
 	return []Foreign{
-		{Prefix + "nlb-target-type", "instance", "pod IP targets"},
-		{Prefix + "name", "", "custom load balancer names"},
-		{"service.beta.kubernetes.io/actions.", "", "weighted forwarding"},
-		{Prefix + "quic-enabled-ports", "", "QUIC"},
-		{Prefix + "ipv6-addresses", "", "fixed IPv6 addresses"},
-		{Prefix + "source-nat-ipv6-prefixes", "", "fixed source NAT prefixes"},
-		{Prefix + "minimum-load-balancer-capacity", "", "capacity reservations"},
-		{Prefix + "multi-cluster-target-group", "false", "target groups shared between clusters"},
-		{Prefix + "enable-tcp-udp-listener", "true", "separate TCP and UDP listeners on one port"},
-		{Key: Prefix + "enable-icmp-for-path-mtu-discovery"},
-		{Key: Prefix + "enable-prefix-for-ipv6-source-nat"},
+		{"service.beta.kubernetes.io/actions.", "", "weighted forwarding", true},
+		{Prefix + "quic-enabled-ports", "", "QUIC", true},
+		{Prefix + "minimum-load-balancer-capacity", "", "capacity reservations", false},
+		{Prefix + "multi-cluster-target-group", "false", "target groups shared between clusters", true},
+		{Prefix + "enable-tcp-udp-listener", "true", "separate TCP and UDP listeners on one port", false},
 	}
 }
 
@@ -141,9 +198,14 @@ func (p *parser) readForeign(key string) bool {
 			continue
 		}
 		value := tidy(p.service.Annotations[key])
-		if foreign.Feature != "" && value != "" && value != foreign.Harmless {
-			p.doubt(Unsupported, fmt.Sprintf("annotation %s asks for %s, which this controller does not support",
-				strconv.Quote(key), foreign.Feature))
+		if value == "" || value == foreign.Harmless {
+			return true
+		}
+		message := fmt.Sprintf("annotation %s asks for %s, which this controller does not support",
+			strconv.Quote(key), foreign.Feature)
+		p.doubt(Unsupported, message)
+		if foreign.Unmanageable && p.Classed {
+			p.Unmanageable = message
 		}
 		return true
 	}

@@ -103,6 +103,9 @@ func (p *parser) readUpkeep() {
 		Name: nameSubnets, Description: "the move to the listed or discovered subnets",
 		value: strings.Join(p.Subnets, ","), implied: true,
 	})
+	if p.Classed {
+		p.FollowsSubnets = len(p.Subnets) > 0
+	}
 	p.EnforcesTags = len(p.Tags) > 0 && p.applies(Setting{
 		Name: nameTags, Description: "annotation " + nameTags, value: fmt.Sprintf("%q", p.Tags), implied: true,
 	})

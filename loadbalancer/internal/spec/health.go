@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The range of a health check's interval, in seconds.
@@ -38,10 +39,14 @@ func (p *parser) readHealthPort(value string) (err error) {
 		return nil
 	}
 	for _, port := range p.service.Spec.Ports {
-		if strings.EqualFold(port.Name, value) && port.NodePort != 0 {
-			p.health.Port = port.NodePort
-			return nil
+		if !strings.EqualFold(port.Name, value) || p.backendPort(port) == 0 {
+			continue
 		}
+		if p.Pods && port.TargetPort.Type == intstr.String {
+			return errors.New("that port's targetPort is a name, and ELB checks one number on all pods")
+		}
+		p.health.Port = p.backendPort(port)
+		return nil
 	}
 	if p.health.Port, err = portNumber.parse(value); err != nil {
 		return errors.New("want a port from 1 to 65535, the name of a Service port, or " + TrafficPort)
@@ -73,11 +78,26 @@ func (p *parser) healthCheck(listener Listener) HealthCheck {
 					"set healthcheck-protocol", check.Protocol)
 		}
 	}
+	if listener.Backend == UDP && check.Port == 0 && (p.Pods || p.Classed) {
+		p.warn(DoubtfulSetting, "port %d is checked with %s on its UDP port number; set healthcheck-port if nothing answers that",
+			listener.Port, check.Protocol)
+	}
 	p.checkHealthCheck(check)
 	return check
 }
 
+// lbcHealthCheck is the AWS Load Balancer Controller's default. Its timeout is left to AWS, so a live one stands.
+func (p *parser) lbcHealthCheck() HealthCheck {
+	if port := p.service.Spec.HealthCheckNodePort; p.Nodes.Local && port != 0 {
+		return HealthCheck{Protocol: HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2, Unhealthy: 2}
+	}
+	return HealthCheck{Protocol: TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
+}
+
 func (p *parser) defaultHealthCheck(listener Listener) HealthCheck {
+	if p.Classed || p.Pods {
+		return p.lbcHealthCheck()
+	}
 	check := HealthCheck{Protocol: TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
 	if p.Kind == Classic {
 		check = HealthCheck{Protocol: TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
@@ -98,7 +118,7 @@ func (p *parser) defaultHealthCheck(listener Listener) HealthCheck {
 }
 
 func (p *parser) usesSharedProbe() bool {
-	return p.config.SharedProbe && p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
+	return p.config.SharedProbe && !p.Pods && p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
 }
 
 // checksKubeProxy reports whether a listener needs kube-proxy's health port: a check cannot use UDP,

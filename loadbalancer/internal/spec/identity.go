@@ -3,12 +3,14 @@ package spec
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
 // Identity is what no edit of a Service can change.
@@ -16,15 +18,36 @@ type Identity struct {
 	Cluster awsapi.Cluster
 	Service types.NamespacedName
 	UID     types.UID
+	// Classed says that it is served through a class, with the AWS Load Balancer Controller's defaults, names and tags.
+	Classed bool
 }
 
 // IdentityOf returns a Service's identity.
-func IdentityOf(service *v1.Service, cluster awsapi.Cluster) Identity {
+func IdentityOf(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster) Identity {
 	return Identity{
 		Cluster: cluster,
 		Service: types.NamespacedName{Namespace: service.Namespace, Name: service.Name},
 		UID:     service.UID,
+		Classed: IsClassed(service, config.Classes),
 	}
+}
+
+// Tags that say whose a resource is, besides the cluster's. These strings are stored in AWS: never change one.
+const (
+	// LBCStackTag names the Service, and lbcResourceTag the part of its load balancer.
+	LBCStackTag    = "service.k8s.aws/stack"
+	lbcResourceTag = "service.k8s.aws/resource"
+	ownTagPrefix   = "cloud-provider-aws-elb/"
+	// DefaultNameTag is on a load balancer that has some other name.
+	DefaultNameTag = ownTagPrefix + "load-balancer"
+)
+
+// LBCTags returns those by which the AWS Load Balancer Controller finds a resource. Only a class has any.
+func (id Identity) LBCTags(resource string) awsapi.Tags {
+	if !id.Classed {
+		return nil
+	}
+	return awsapi.Tags{awsapi.LBCClusterTag: id.Cluster.ID, LBCStackTag: id.Service.String(), lbcResourceTag: resource}
 }
 
 // OwnerTags returns the tags that mark an ELB resource as this Service's.
@@ -47,15 +70,18 @@ func (id Identity) NamePrefix() string {
 }
 
 // TagsWith returns the user's tags together with the given ownership tags.
-func (s *Spec) TagsWith(owner awsapi.Tags) awsapi.Tags {
+func (s *Spec) TagsWith(owners ...awsapi.Tags) awsapi.Tags {
 	tags := awsapi.Tags{}
 	maps.Copy(tags, s.Tags)
-	maps.Copy(tags, owner)
+	for _, owner := range owners {
+		maps.Copy(tags, owner)
+	}
 	return tags
 }
 
 // IsReservedTag reports whether the key marks ownership.
 func (id Identity) IsReservedTag(key string) bool {
 	_, reserved := id.OwnerTags()[key]
-	return reserved || key == awsapi.LegacyClusterTag
+	return reserved || strings.HasPrefix(key, ownTagPrefix) ||
+		slices.Contains([]string{awsapi.LegacyClusterTag, awsapi.LBCClusterTag, LBCStackTag, lbcResourceTag}, key)
 }

@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -127,6 +128,9 @@ func (p *parser) checkAddresses() {
 		p.problem("annotation subnets: %d are over the limit of %d; a load balancer takes one per zone",
 			len(p.Subnets), maxSubnets)
 	}
+	if (len(p.IPv6Addresses)+len(p.SourceNATPrefixes) > 0 || p.SourceNAT) && p.AddressType != DualStack {
+		p.problem("annotations for IPv6 addresses and source NAT need ip-address-type: dualstack")
+	}
 	if len(p.ElasticIPs) > 0 && p.Internal {
 		p.Doubts = append(p.Doubts, "annotation eip-allocations is for public load balancers, and this one is internal")
 	}
@@ -159,6 +163,10 @@ func (p *parser) checkTags() {
 		if len(p.Problems) > awsapi.MaxTags {
 			break
 		}
+	}
+	maps.Copy(owner, p.LBCTags(""))
+	if p.Classed || p.Name != "" {
+		owner[DefaultNameTag] = ""
 	}
 	if len(p.Tags)+len(owner) > awsapi.MaxTags {
 		p.problem("%d tags and %d ownership tags are over the limit of %d per resource",

@@ -17,7 +17,7 @@ func (p *parser) buildListeners() {
 	}
 	secure := p.securePorts()
 	for _, port := range p.service.Spec.Ports {
-		listener := Listener{Port: port.Port, NodePort: port.NodePort, Protocol: Protocol(port.Protocol)}
+		listener := Listener{Port: port.Port, BackendPort: p.backendPort(port), Protocol: Protocol(port.Protocol), Pods: p.Pods}
 		if listener.Protocol == "" {
 			listener.Protocol = TCP
 		}
@@ -25,7 +25,7 @@ func (p *parser) buildListeners() {
 			p.problem("port %d: a load balancer of kind %s cannot carry %s", port.Port, p.Kind, listener.Protocol)
 			continue
 		}
-		if port.NodePort == 0 {
+		if listener.BackendPort == 0 {
 			p.warn(IgnoredSetting, "port %d has no node port, so it gets no listener", port.Port)
 			continue
 		}
@@ -60,9 +60,11 @@ func (p *parser) addListener(listener Listener) {
 		p.problem("port %d cannot carry both TLS and UDP; leave it out of ssl-ports", listener.Port)
 	case other.Protocol.CarriesUDP() == listener.Protocol.CarriesUDP() || other.Protocol == TCPUDP:
 		p.problem("port %d is listed twice", listener.Port)
-	case other.NodePort != listener.NodePort:
+	case other.BackendPort != listener.BackendPort && p.Pods:
+		p.problem("port %d has TCP and UDP, which share one listener; give both the same targetPort", listener.Port)
+	case other.BackendPort != listener.BackendPort:
 		p.problem("port %d has the node ports %d and %d for TCP and UDP, which share one listener; "+
-			"give both the same nodePort", listener.Port, other.NodePort, listener.NodePort)
+			"give both the same nodePort", listener.Port, other.BackendPort, listener.BackendPort)
 	default:
 		other.Protocol, other.Backend = TCPUDP, TCPUDP
 	}
@@ -72,7 +74,8 @@ func (p *parser) addListener(listener Listener) {
 func (p *parser) securePorts() func(v1.ServicePort) bool {
 	value := p.loose(nameSSLPorts)
 	if value == "" || value == "*" {
-		return func(v1.ServicePort) bool { return true }
+		asLBCReadsIt := p.literal && p.Classed
+		return func(v1.ServicePort) bool { return !asLBCReadsIt }
 	}
 	names := func(port v1.ServicePort) []string {
 		return slices.DeleteFunc([]string{strconv.Itoa(int(port.Port)), port.Name}, func(name string) bool {

@@ -21,6 +21,8 @@ type source struct {
 	cluster awsapi.Cluster
 	// isDormant is nil if nothing is.
 	isDormant func(Setting) bool
+	// live is nil unless the load balancer exists and differs from the Service.
+	live *Live
 }
 
 // parser holds a Spec in the making, and the values that go into it indirectly.
@@ -59,9 +61,14 @@ func (s source) read() *Spec {
 	clean := s.parse(false)
 	var loose []string
 	for _, name := range looseNames {
-		if value := s.service.Annotations[Prefix+name]; value != tidy(value) {
+		if value := s.service.Annotations[Prefix+name]; value != tidy(value) && !clean.Classed {
 			loose = append(loose, fmt.Sprintf("%s: %s", name, quote(value)))
 		}
+	}
+	if clean.Classed && s.service.Annotations[Prefix+nameSSLPorts] == "*" {
+		clean.AsWritten = s.parse(true)
+		clean.AsWritten.Warnings = append(clean.AsWritten.Warnings, Warning{Reason: DoubtfulSetting, Message: "" +
+			"the AWS Load Balancer Controller took ssl-ports: * for no port; to have TLS on all, remove the annotation"})
 	}
 	if len(loose) > 0 {
 		literal := s.parse(true)
@@ -76,12 +83,14 @@ func (s source) read() *Spec {
 func tidy(value string) string { return strings.ToLower(strings.Join(items(value), ",")) }
 
 func (s source) parse(literal bool) *Spec {
-	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.cluster), source: s}, source: s, literal: literal}
+	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
 	p.service = p.checkSize(s.service)
 	p.unread = sets.New[string]()
 	p.readProfile()
 	handedOver := p.readKind()
+	p.readServicePorts()
+	p.readTargetType()
 	p.readInternal()
 	p.readAnnotations()
 	p.readProtection()
@@ -134,12 +143,22 @@ func (p *parser) loose(name string) string {
 	return tidy(p.written(name))
 }
 
+// The types that name the AWS Load Balancer Controller.
+const (
+	typeExternal = "external"
+	typeNLBIP    = "nlb-ip"
+)
+
 func (p *parser) readKind() (handedOver bool) {
+	if p.Classed {
+		p.Kind = Network
+		return false
+	}
 	p.Kind = Classic
 	switch value := p.loose(nameType); value {
 	case "nlb":
 		p.Kind = Network
-	case "external", "nlb-ip":
+	case typeExternal, typeNLBIP:
 		p.Kind, handedOver = Network, true
 	case "", "classic", "clb", "elb":
 	default:
@@ -157,10 +176,19 @@ func (p *parser) readProfile() {
 		if p.Profile, err = oneOf(cloudconfig.ProfileCompatible, cloudconfig.ProfileFull).parse(value); err != nil {
 			p.problem("annotation profile: %s: %v", quote(value), err)
 		}
+		if p.Classed && p.Profile == cloudconfig.ProfileCompatible {
+			p.warn(IgnoredSetting, "annotation profile has no effect on a Service with a class")
+		}
+	}
+	if p.Classed {
+		p.Profile = cloudconfig.ProfileFull
 	}
 }
 
 func (p *parser) readInternal() {
+	if p.Classed {
+		return
+	}
 	value := p.written(nameInternal)
 	p.Internal = value != "" && value != "false"
 	if p.Internal && slices.Contains([]string{"false", "f", "0", "no", "off", ""}, tidy(value)) {
@@ -170,6 +198,10 @@ func (p *parser) readInternal() {
 }
 
 func (p *parser) readScheme() {
+	if p.Classed {
+		p.readClassScheme()
+		return
+	}
 	if p.scheme == "" || p.scheme == p.Scheme() {
 		return
 	}
@@ -182,8 +214,16 @@ func (p *parser) readScheme() {
 
 func (p *parser) readServiceFields() {
 	service := p.service.Spec
-	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal
-	if service.LoadBalancerIP != "" {
+	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && !p.Pods
+	if p.Pods && (p.Nodes.Selector != nil || p.Nodes.ControlPlane != "") {
+		p.warn(IgnoredSetting, "annotations that choose nodes have no effect on pod targets")
+	}
+	if strings.TrimSpace(p.written(nameName)) != "" && p.Kind == Classic {
+		p.doubt(Unsupported, "annotation name needs type: nlb")
+	}
+	if service.LoadBalancerIP != "" && p.Classed {
+		p.warn(IgnoredSetting, "spec.loadBalancerIP has no effect; use the annotation eip-allocations")
+	} else if service.LoadBalancerIP != "" {
 		p.problem("spec.loadBalancerIP is not supported; " +
 			"on an NLB use the annotation eip-allocations or private-ipv4-addresses")
 	}

@@ -2,9 +2,12 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"strings"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
@@ -45,13 +48,21 @@ func (p Protocol) CarriesUDP() bool { return p == UDP || p == TCPUDP }
 // IsSecure reports whether a listener of this protocol ends TLS.
 func (p Protocol) IsSecure() bool { return p == TLS || p == SSL || p == HTTPS }
 
-// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes and Protection are to be trusted.
+// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes, Pods, ServicePorts
+// and Protection are to be trusted.
 type Spec struct {
 	Identity
 	Kind     Kind
 	Profile  cloudconfig.Profile
 	Internal bool
 	Nodes    nodefilter.Selection
+	// Name is empty for the default one.
+	Name string
+	// Pods says that they are the targets. AsksOtherTargetType says that this is the live load balancer's
+	// type, and not the Service's.
+	Pods, AsksOtherTargetType bool
+	// ServicePorts holds the first of the Service's ports with each number.
+	ServicePorts map[int32]v1.ServicePort
 
 	// Subnets holds IDs and Name tags, and is empty for discovery.
 	Subnets []string
@@ -60,9 +71,16 @@ type Spec struct {
 	// ElasticIPs and PrivateAddresses pair with the subnets by position.
 	ElasticIPs       []string
 	PrivateAddresses []string
+	// IPv6Addresses and SourceNATPrefixes each belong to the subnet whose range has them.
+	IPv6Addresses     []netip.Addr
+	SourceNATPrefixes []netip.Prefix
+	// SourceNAT asks for IPv6 source NAT, even without a port that needs it.
+	SourceNAT bool
 
 	Groups  Groups
 	Sources []netip.Prefix
+	// SourcesUnsaid says that those are the default, and PathMTU that they may send ICMP for path MTU discovery.
+	SourcesUnsaid, PathMTU bool
 	// RulesFollowClientIP says that node rules by address heed the preservation of client IPs.
 	RulesFollowClientIP bool
 	// RequiresSources says that an edit is refused if the load balancer could not enforce Sources afterwards.
@@ -87,12 +105,16 @@ type Spec struct {
 	// Doubts stop only the creation of a load balancer, which cannot be taken back.
 	Doubts   []string
 	Warnings []Warning
+	// Unmanageable is why even following the targets would break what another controller has set up, or "".
+	Unmanageable string
 
 	// AsWritten is the incumbent's reading of loosely spelt values, if that differs.
 	AsWritten *Spec
 	// Dormant are the settings that this reading leaves out, and awake those that another could.
 	Dormant, awake []Setting
 	source         source
+	// These are left to the live load balancer.
+	schemeUnsaid, targetTypeUnsaid bool
 }
 
 // Protection is what a Service says of deletion protection.
@@ -105,23 +127,30 @@ const (
 	ProtectionOff
 )
 
-// Listener is one port of the load balancer and the node port behind it.
+// Listener is one port of the load balancer and the target group's port behind it.
 type Listener struct {
-	Port, NodePort    int32
+	Port, BackendPort int32
 	Protocol, Backend Protocol
 	// Certificates has the default one first.
 	Certificates []string
-	// IPv6 says that nodes are reached at their IPv6 address.
-	IPv6 bool
+	// Pods says that they are the targets, and IPv6 that targets are reached at their IPv6 address.
+	Pods, IPv6 bool
 	// Health is the same for all listeners of a Classic load balancer.
 	Health                            HealthCheck
 	Attributes, TargetGroupAttributes Attributes
 }
 
-// DropsClientIP reports whether nodes see all of the listener's clients as the NLB.
+// DropsClientIP reports whether targets see all of the listener's clients as the NLB.
 func (l Listener) DropsClientIP() bool {
-	return l.TargetGroupAttributes[PreserveClientIPKey] == "false"
+	preserves, isSaid := l.TargetGroupAttributes[PreserveClientIPKey]
+	return preserves == "false" || (!isSaid && DropsClientIPByDefault(l.Pods, l.Backend))
 }
+
+// DropsClientIPByDefault is AWS's default for a target group.
+func DropsClientIPByDefault(pods bool, protocol Protocol) bool { return pods && !protocol.CarriesUDP() }
+
+// HealthPort returns the port that is checked.
+func (l Listener) HealthPort() int32 { return cmp.Or(l.Health.Port, l.BackendPort) }
 
 // HealthCheck is how ELB probes a node. Times are in seconds.
 type HealthCheck struct {

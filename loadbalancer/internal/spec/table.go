@@ -10,6 +10,8 @@ import (
 // Names that are needed outside the table as well.
 const (
 	nameType                  = "type"
+	nameTargetType            = "nlb-target-type"
+	nameName                  = "name"
 	nameProfile               = "profile"
 	nameInternal              = "internal"
 	nameScheme                = "scheme"
@@ -30,7 +32,10 @@ var annotations = []annotation{
 	{
 		name: nameType, kinds: both, value: early("`nlb`, `classic`, `external`, `nlb-ip`"), byDefault: "`classic`",
 		meaning: "The kind of load balancer; fixed at creation. " +
-			"`external` and `nlb-ip` hand the Service to another controller.",
+			"`external` and `nlb-ip` hand the Service to another controller, or to [a class](pod-targets.md#classes).",
+	}, {
+		name: nameTargetType, kinds: both, value: early("`instance`, `ip`"), byDefault: "`instance`",
+		meaning: "`ip` makes [pods the targets](pod-targets.md) of an NLB. Fixed at creation.",
 	}, {
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
 		meaning: "`full` wakes every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
@@ -158,7 +163,7 @@ var annotations = []annotation{
 	}, {
 		name: "healthcheck-port", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   reader{"port number, Service port name or `traffic-port`", (*parser).readHealthPort},
-		meaning: "The port on the node that is checked. A name stands for that port's node port.",
+		meaning: "The port that is checked. A name stands for that port's node port, or with pods its `targetPort`.",
 	}, {
 		name: "healthcheck-path", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   into(urlPath, func(p *parser) *string { return &p.health.Path }),

@@ -53,6 +53,9 @@ func (list Subnets) CIDRs(ipv6 bool) []netip.Prefix {
 	return cidrs
 }
 
+// Ranges returns the subnets' ranges of both families.
+func (list Subnets) Ranges() []netip.Prefix { return append(list.CIDRs(false), list.CIDRs(true)...) }
+
 // Zones returns each subnet's zone.
 func (list Subnets) Zones() []string {
 	zones := make([]string, len(list))

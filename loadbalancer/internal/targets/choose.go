@@ -1,12 +1,15 @@
 package targets
 
 import (
+	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -16,6 +19,9 @@ type Input struct {
 	Selection nodefilter.Selection
 	// EndpointNodes names the nodes with a serving endpoint. It is nil when they cannot be read.
 	EndpointNodes sets.Set[string]
+	// Endpoints are for pod targets, and are nil when they cannot be read.
+	Endpoints []podfilter.Endpoint
+	VPCRanges []netip.Prefix
 
 	Wanted *spec.Spec
 	// AppliesPorts makes room for the wanted ports. Otherwise only those that exist count: the edit may be refused.
@@ -34,17 +40,22 @@ type Input struct {
 
 // Choice is who stands behind one load balancer.
 type Choice struct {
+	// Result is empty if the targets are pods, and Pods is nil if they are not.
 	nodefilter.Result
+	Pods          *Pods
 	Roster        *nodefilter.Roster
 	EndpointNodes sets.Set[string]
-	// Joining and Leaving are the instances by which the load balancer as a whole changes, in order.
+	// Joining and Leaving are the instances or addresses by which the load balancer as a whole changes, in order.
 	Joining, Leaving []string
 
 	registered int
 }
 
-// Choose is the one call of the node filter. Every sync gets its targets here.
+// Choose is the one call of the filters. Every sync gets its targets here.
 func Choose(in Input) Choice {
+	if in.Wanted.Pods {
+		return choosePods(in)
+	}
 	registered := in.Groups.Registered()
 	filterInput := nodefilter.Input{
 		Selection: in.Selection, EndpointNodes: in.EndpointNodes,
@@ -72,8 +83,43 @@ func Choose(in Input) Choice {
 	return choice
 }
 
-// Held returns the instances that are targets only by this exception.
+// Len returns the number of instances or addresses that are targets.
+func (c Choice) Len() int {
+	if c.Pods != nil {
+		return c.Pods.addresses(func(v podfilter.Verdict) bool { return v.IsTarget }).Len()
+	}
+	return c.Targets.Len()
+}
+
+// Zones returns those that have a target.
+func (c Choice) Zones() sets.Set[string] {
+	zones := sets.New[string]()
+	for node := range c.Targets.Nodes() {
+		zones.Insert(node.Zone())
+	}
+	if c.Pods != nil {
+		for pod := range c.Pods.All() {
+			if pod.IsTarget {
+				zones.Insert(c.ZoneOf(pod))
+			}
+		}
+	}
+	return zones
+}
+
+// ZoneOf returns "" for a pod whose zone is not known, or is of no account as its address is not the VPC's.
+func (c Choice) ZoneOf(pod podfilter.Verdict) string {
+	if podfilter.IsOutside(c.Pods.in.VPCRanges, pod.Address) {
+		return ""
+	}
+	return cmp.Or(c.Roster.Named(pod.Node).Zone(), pod.Zone)
+}
+
+// Held returns the instances or addresses that are targets only by this exception.
 func (c Choice) Held(why nodefilter.Exception) []string {
+	if c.Pods != nil {
+		return sets.List(c.Pods.addresses(func(v podfilter.Verdict) bool { return v.Exception == why }))
+	}
 	var ids []string
 	for i := range c.Verdicts {
 		if c.Verdicts[i].Exception == why {
@@ -98,7 +144,7 @@ func (c Choice) Crowded() bool {
 	return slices.ContainsFunc(c.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
 }
 
-// Describe returns each instance's node, with the reason if it is no target.
+// Describe returns each instance's node or each address's pod, with the reason if it is no target.
 func (c Choice) Describe(instanceIDs []string) []string {
 	names := make(map[string]string, len(instanceIDs))
 	for _, id := range instanceIDs {
@@ -111,6 +157,13 @@ func (c Choice) Describe(instanceIDs []string) []string {
 			names[v.Node.InstanceID] = v.Node.Name
 		default:
 			names[v.Node.InstanceID] = v.Node.Name + " (" + string(v.Reason) + ")"
+		}
+	}
+	if c.Pods != nil {
+		for pod := range c.Pods.All() {
+			if names[pod.Address.String()] = pod.Name(); !pod.IsTarget {
+				names[pod.Address.String()] += " (" + string(pod.Reason) + ")"
+			}
 		}
 	}
 	described := make([]string, len(instanceIDs))

@@ -1,4 +1,4 @@
-// Package targets turns the node filter's verdicts into the targets of each target group. It is pure, and the
+// Package targets turns the node and pod filters' verdicts into the targets of each target group. It is pure, and the
 // only source of the operations that register and deregister.
 package targets
 
@@ -30,10 +30,22 @@ type Group struct {
 	Port      int32
 	Protocol  spec.Protocol
 	IPv6      bool
-	Health    spec.HealthCheck
+	// Pods says that its targets are addresses, each with its own port.
+	Pods bool
+	// ServicePort is the one that it serves. It may be 0 where Port says what the targets' is.
+	ServicePort int32
+	Health      spec.HealthCheck
 	// InUse says that a listener forwards to it.
 	InUse   bool
 	Members Members
+}
+
+// GroupFor returns a listener's target group, without a name.
+func GroupFor(want spec.Listener) Group {
+	return Group{
+		Kind: spec.Network, Port: want.BackendPort, Protocol: want.Backend, IPv6: want.IPv6, Health: want.Health,
+		Pods: want.Pods, ServicePort: want.Port,
+	}
 }
 
 func (g Group) String() string {
@@ -46,6 +58,8 @@ func (g Group) String() string {
 // Members is the targets that one group has. It is shared: never modify one.
 type Members struct {
 	Registered map[Target]nodefilter.Health
+	// Reasons holds AWS's for the targets that it last found unhealthy.
+	Reasons map[Target]string
 	// Draining targets are deregistered, and may still carry connections.
 	Draining sets.Set[Target]
 	// DrainingUnknown says that there may be more of those than are listed.
@@ -109,12 +123,21 @@ func (g Groups) InUse() Groups {
 	return slices.DeleteFunc(slices.Clone(g), func(group Group) bool { return !group.InUse })
 }
 
-// Registered returns the instances that any group has on its own port.
+// TargetType returns that of the groups in use, or "" if there is none.
+func (g Groups) TargetType() string {
+	inUse := g.InUse()
+	if len(inUse) == 0 {
+		return ""
+	}
+	return spec.TargetType(!slices.ContainsFunc(inUse, func(group Group) bool { return !group.Pods }))
+}
+
+// Registered returns the addresses that any group has, and the instances that any has on its own port.
 func (g Groups) Registered() sets.Set[string] {
 	ids := make(sets.Set[string], g.Places()/max(len(g), 1))
 	for _, group := range g {
 		for target := range group.Members.Registered {
-			if target.Port == group.Port {
+			if target.Port == group.Port || group.Pods {
 				ids.Insert(target.ID)
 			}
 		}

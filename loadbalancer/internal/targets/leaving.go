@@ -30,6 +30,12 @@ type Departures map[string]Departure
 // provisional says that they may not show the last leader's writes.
 func (c Choice) Departures(groups Groups, provisional bool) Departures {
 	departures := Departures{}
+	if c.Pods != nil {
+		// A pod ends in its own time, which no hold on its node changes.
+		for _, name := range c.Roster.Leaving() {
+			departures[name] = Departure{Stage: Drained}
+		}
+	}
 	for i := range c.Verdicts {
 		switch verdict := &c.Verdicts[i]; {
 		case !verdict.Node.IsLeaving():

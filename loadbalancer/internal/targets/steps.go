@@ -1,15 +1,24 @@
 package targets
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
 // Change is the operation of a Register or Deregister step. No other package can fill one.
 type Change struct {
 	group            Group
 	missing, surplus []Target
+	vpcRanges        []netip.Prefix
+}
+
+// IsOutsideVPC reports whether the target is an address for which ELB cannot tell the zone.
+func (c Change) IsOutsideVPC(target Target) bool {
+	address, err := netip.ParseAddr(target.ID)
+	return err == nil && podfilter.IsOutside(c.vpcRanges, address)
 }
 
 // Group returns the target group, without its members.
@@ -28,13 +37,13 @@ func (c Choice) Steps(group Group, nodeRules plan.Plan) (register, deregister pl
 	if len(change.missing) > 0 {
 		register = plan.Plan{{
 			Action: plan.Register, Resource: group.String(), Operation: operation, Awaits: nodeRules,
-			Changes: plan.Added(InstanceField, IDs(change.missing)...),
+			Changes: additions(group, change.missing),
 		}}
 	}
 	if len(change.surplus) > 0 {
 		deregister = plan.Plan{{
 			Action: plan.Deregister, Resource: group.String(), Operation: operation,
-			Changes: removals(group, change.surplus), Interrupts: c.Targets.Len() == 0,
+			Changes: removals(group, change.surplus), Interrupts: c.Len() == 0,
 		}}
 	}
 	if len(change.surplus) == len(group.Members.Registered) {
@@ -47,26 +56,51 @@ func (c Choice) Steps(group Group, nodeRules plan.Plan) (register, deregister pl
 func (c Choice) changeOf(group Group) Change {
 	change := Change{group: group}
 	change.group.Members = Members{}
-	for node := range c.Targets.Nodes() {
-		if target := (Target{node.InstanceID, group.Port}); !group.Members.Has(target) && c.Targets.MayJoin(target.ID) {
-			change.missing = append(change.missing, target)
-		}
-	}
-	for target := range group.Members.Registered {
-		// Someone may have registered an instance on another port, where no Service listens.
-		if c.Targets.Excludes(target.ID) || target.Port != group.Port {
-			change.surplus = append(change.surplus, target)
-		}
+	switch {
+	case group.Pods != (c.Pods != nil):
+	case group.Pods:
+		change.missing, change.surplus = c.Pods.changes(group)
+		change.vpcRanges = c.Pods.in.VPCRanges
+	default:
+		change.missing, change.surplus = c.nodeChanges(group)
 	}
 	slices.SortFunc(change.missing, compare)
 	slices.SortFunc(change.surplus, compare)
 	return change
 }
 
-// InstanceField is the field of a change that names an instance.
-const InstanceField = "instance"
+func (c Choice) nodeChanges(group Group) (missing, surplus []Target) {
+	for node := range c.Targets.Nodes() {
+		if target := (Target{node.InstanceID, group.Port}); !group.Members.Has(target) && c.Targets.MayJoin(target.ID) {
+			missing = append(missing, target)
+		}
+	}
+	for target := range group.Members.Registered {
+		// Someone may have registered an instance on another port, where no Service listens.
+		if c.Targets.Excludes(target.ID) || target.Port != group.Port {
+			surplus = append(surplus, target)
+		}
+	}
+	return missing, surplus
+}
+
+// The fields of a change that name a target.
+const (
+	InstanceField = "instance"
+	AddressField  = "address"
+)
+
+func additions(group Group, missing []Target) plan.Changes {
+	if group.Pods {
+		return plan.Added(AddressField, IDs(missing)...)
+	}
+	return plan.Added(InstanceField, IDs(missing)...)
+}
 
 func removals(group Group, surplus []Target) plan.Changes {
+	if group.Pods {
+		return plan.Removed(AddressField, IDs(surplus)...)
+	}
 	var changes plan.Changes
 	for _, target := range surplus {
 		if target.Port == group.Port {

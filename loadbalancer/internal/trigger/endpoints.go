@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -30,7 +29,9 @@ type endpoints struct {
 	filled   func()
 }
 
-func newEndpoints(client kubernetes.Interface, filled func(), changed func(types.NamespacedName)) (*endpoints, error) {
+func newEndpoints(
+	client kubernetes.Interface, filled func(), changed func(service types.NamespacedName, onOtherNodes bool),
+) (*endpoints, error) {
 	e := &endpoints{filled: filled}
 	e.informer = discoveryinformers.NewEndpointSliceInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
 		byService: func(object any) ([]string, error) {
@@ -40,16 +41,15 @@ func newEndpoints(client kubernetes.Interface, filled func(), changed func(types
 	sayForbidden := sync.OnceFunc(func() {
 		klog.InfoS("Going on without an RBAC permission",
 			"permission", "list and watch endpointslices.discovery.k8s.io",
-			"neededFor", "applying soft rules to the registered nodes of Services with externalTrafficPolicy: Local")
+			"neededFor", "pod targets, and applying soft rules to the registered nodes of Services with "+
+				"externalTrafficPolicy: Local")
 	})
 	_, handlerErr := e.informer.AddEventHandler(kube.OnChange(func(before, after *discoveryv1.EndpointSlice) {
-		if before != nil && after != nil && kube.ServiceOf(before) == kube.ServiceOf(after) &&
-			kube.ServingNodes(before).Equal(kube.ServingNodes(after)) {
-			return
-		}
+		onSameNodes := before != nil && after != nil && kube.ServiceOf(before) == kube.ServiceOf(after) &&
+			kube.ServingNodes(before).Equal(kube.ServingNodes(after))
 		for _, slice := range []*discoveryv1.EndpointSlice{before, after} {
 			if slice != nil {
-				changed(kube.ServiceOf(slice))
+				changed(kube.ServiceOf(slice), !onSameNodes)
 			}
 		}
 	}))
@@ -71,33 +71,27 @@ func (e *endpoints) run(ctx context.Context) {
 	}
 }
 
-// EndpointNodes returns the nodes that hold a serving endpoint of the Service, or nil if that cannot be read.
-func (w *Watcher) EndpointNodes(service types.NamespacedName) sets.Set[string] {
+// EndpointSlices returns a Service's, and whether they can be read.
+func (w *Watcher) EndpointSlices(service types.NamespacedName) (found []*discoveryv1.EndpointSlice, known bool) {
 	informer := w.endpoints.informer
 	failedAt := w.endpoints.failedAt.Load()
 	if !informer.HasSynced() || (failedAt != nil && *failedAt == informer.LastSyncResourceVersion()) {
-		return nil
+		return nil, false
 	}
 	objects, _ := informer.GetIndexer().ByIndex(byService, service.String()) // It fails only for an unknown index.
-	nodes := sets.New[string]()
 	for _, object := range objects {
-		nodes = nodes.Union(kube.ServingNodes(object.(*discoveryv1.EndpointSlice)))
+		found = append(found, object.(*discoveryv1.EndpointSlice))
 	}
-	return nodes
+	return found, true
 }
 
-// stripSlice keeps one endpoint per node and nothing else: a large cluster has very many.
+// stripSlice drops what no sync reads: a large cluster has very many.
 func stripSlice(object any) (any, error) {
-	slice, ok := object.(*discoveryv1.EndpointSlice)
-	if !ok {
-		return object, nil
+	if slice, ok := object.(*discoveryv1.EndpointSlice); ok {
+		slice.ObjectMeta = metav1.ObjectMeta{
+			Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion,
+			Labels: map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
+		}
 	}
-	stripped := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{
-		Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion,
-		Labels: map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
-	}}
-	for node := range kube.ServingNodes(slice) {
-		stripped.Endpoints = append(stripped.Endpoints, discoveryv1.Endpoint{NodeName: &node})
-	}
-	return stripped, nil
+	return object, nil
 }

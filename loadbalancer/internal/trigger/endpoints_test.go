@@ -29,7 +29,7 @@ func TestForbiddenEndpointsAreUnknownNotEmpty(t *testing.T) {
 			return !allowed.Load(), nil, apierrors.NewForbidden(discoveryv1.Resource("endpointslices"), "",
 				errors.New("no RBAC rule"))
 		})
-		e, err := newEndpoints(client, func() { filled.Store(true) }, func(types.NamespacedName) {})
+		e, err := newEndpoints(client, func() { filled.Store(true) }, func(types.NamespacedName, bool) {})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -37,7 +37,7 @@ func TestForbiddenEndpointsAreUnknownNotEmpty(t *testing.T) {
 		for _, allow := range []bool{false, true} {
 			allowed.Store(allow)
 			time.Sleep(2 * time.Minute)
-			nodes := (&Watcher{endpoints: e}).EndpointNodes(types.NamespacedName{Name: "web"})
+			nodes := kube.Cluster{Watched: &Watcher{endpoints: e}}.EndpointNodes(types.NamespacedName{Name: "web"})
 			if (nodes != nil) != allow || filled.Load() != allow {
 				t.Errorf("allowed=%t: got %#v, filled=%t", allow, nodes, filled.Load())
 			}

@@ -5,7 +5,12 @@ package trigger
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,22 +30,36 @@ type Syncer interface {
 	Sync(context.Context, *v1.Service, scope.Scope) (reconcile.Result, error)
 	// Forget hears of a Service that is gone.
 	Forget(*v1.Service)
+	// TargetsPods reports whether the Service's last sync has read its endpoints as targets.
+	TargetsPods(*v1.Service) bool
+	// CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
+	CheckLBC(*v1.Service) error
 }
 
-// Watcher turns changes into syncs. It implements reconcile.Trigger.
+// Watcher turns changes into syncs. It implements reconcile.Trigger and kube.Watched.
 type Watcher struct {
 	cluster   kube.Cluster
 	config    cloudconfig.Config
+	syncer    Syncer
 	endpoints *endpoints
+	pods      *pods
 	synced    []cache.InformerSynced
 
 	queues         map[scope.Scope]queue
 	changed, added chan struct{}
 	nodeChanges    nodeChanges
+
+	// These are for Services with a class.
+	retries          workqueue.TypedRateLimiter[types.NamespacedName]
+	lbc              atomic.Pointer[kube.LBC]
+	sayLBCUnreadable sync.Once
 }
 
 // gatherFor merges the changes of one moment into one round of syncs.
 const gatherFor = 20 * time.Millisecond
+
+// gatherPodsFor lets the pods that one step of a rollout changes share a call.
+const gatherPodsFor = 200 * time.Millisecond
 
 // New returns a Watcher that watches nothing yet.
 func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
@@ -50,8 +69,11 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 			scope.Targets:    newQueue("load_balancer_members"),
 			scope.Resync:     newQueue("load_balancer_syncs"),
 			scope.DriftCheck: newQueue("load_balancer_drift_checks"),
+			scope.Ensure:     newQueue("load_balancer_classes"),
 		},
+		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](5*time.Second, 5*time.Minute),
 	}
+	w.cluster.Watched = w
 	w.nodeChanges.note(0)
 	return w
 }
@@ -59,20 +81,24 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 // Start registers with the informers, which must not have started, and works in the background until ctx ends.
 func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer) error {
 	nodes, services := factory.Core().V1().Nodes().Informer(), factory.Core().V1().Services().Informer()
+	w.syncer = syncer
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
 	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
 	_, servicesErr := services.AddEventHandler(kube.OnChange(func(before, after *v1.Service) {
 		if before != nil && (after == nil || after.UID != before.UID) {
 			syncer.Forget(before)
 		}
+		w.classedServiceChanged(before, after)
 	}))
-	var endpointsErr error
+	var endpointsErr, podsErr error
+	w.pods, podsErr = newPods(w.cluster.Client)
 	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, w.endpointsChanged)
-	if err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr); err != nil {
+	err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr, podsErr, w.OnPodChange(w.podChanged))
+	if err != nil {
 		return err
 	}
 	w.cluster.Nodes.Inventory.Subscribe(w.NodesChanged)
-	go w.run(ctx, syncer)
+	go w.run(ctx)
 	return nil
 }
 
@@ -85,10 +111,20 @@ func (w *Watcher) nodeChanged(before, after *v1.Node) {
 	}
 }
 
-func (w *Watcher) endpointsChanged(key types.NamespacedName) {
+func (w *Watcher) endpointsChanged(key types.NamespacedName, onOtherNodes bool) {
 	service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name)
-	if missing == nil && service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal {
+	switch {
+	case missing != nil:
+	case onOtherNodes && service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal:
 		w.AddAfter(key, scope.Targets, 0)
+	default:
+		w.podTargetsChanged(service)
+	}
+}
+
+func (w *Watcher) podTargetsChanged(service *v1.Service) {
+	if w.syncer.TargetsPods(service) {
+		w.AddAfter(kube.KeyOf(service), scope.Targets, gatherPodsFor)
 	}
 }
 
@@ -99,23 +135,34 @@ func (w *Watcher) NodesChanged() {
 }
 
 // AddAfter asks for a sync later.
-func (w *Watcher) AddAfter(service types.NamespacedName, within scope.Scope, wait time.Duration) {
-	w.queues[within].AddAfter(service, wait)
+func (w *Watcher) AddAfter(service types.NamespacedName, within scope.Scope, delay time.Duration) {
+	w.queues[within].AddAfter(service, delay)
 }
 
 // run syncs nothing before the caches are full.
-func (w *Watcher) run(ctx context.Context, syncer Syncer) {
+func (w *Watcher) run(ctx context.Context) {
 	for _, q := range w.queues {
 		defer q.ShutDown()
 	}
 	go w.endpoints.run(ctx)
+	go w.pods.run(ctx, w.cluster.Client, func() {
+		for _, service := range w.cluster.Provided() {
+			w.podTargetsChanged(service)
+		}
+	})
+	if len(w.cluster.Classes) > 0 {
+		go wait.UntilWithContext(ctx, w.checkOnLBC, lbcCheckInterval)
+	}
 	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
 		return
 	}
 	w.cluster.Nodes.LearnInstances(ctx)
 	for within, q := range w.queues {
 		go q.run(ctx, func(ctx context.Context, key types.NamespacedName) error {
-			return w.sync(ctx, syncer, key, within)
+			if within == scope.Ensure {
+				return w.syncClassed(ctx, key)
+			}
+			return w.sync(ctx, key, within)
 		})
 	}
 	if policy := w.config.LoadBalancer; policy.DriftPolicy != cloudconfig.DriftOff && policy.DriftInterval > 0 {
@@ -132,12 +179,12 @@ func (w *Watcher) run(ctx context.Context, syncer Syncer) {
 	})
 }
 
-func (w *Watcher) sync(ctx context.Context, syncer Syncer, key types.NamespacedName, within scope.Scope) error {
+func (w *Watcher) sync(ctx context.Context, key types.NamespacedName, within scope.Scope) error {
 	service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name)
-	if missing != nil || !kube.WantsLoadBalancer(service) {
+	if missing != nil || !w.cluster.WantsLoadBalancer(service) || w.syncer.CheckLBC(service) != nil {
 		return nil
 	}
-	if _, err := syncer.Sync(ctx, service, within); !errors.Is(err, cloudprovider.ImplementedElsewhere) {
+	if _, err := w.syncer.Sync(ctx, service, within); !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		return err
 	}
 	return nil

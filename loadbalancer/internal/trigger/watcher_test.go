@@ -32,7 +32,9 @@ func (c *syncCounter) Sync(context.Context, *v1.Service, scope.Scope) (reconcile
 	return reconcile.Result{}, nil
 }
 
-func (*syncCounter) Forget(*v1.Service) {}
+func (*syncCounter) Forget(*v1.Service)           {}
+func (*syncCounter) TargetsPods(*v1.Service) bool { return false }
+func (*syncCounter) CheckLBC(*v1.Service) error   { return nil }
 
 func TestWhatStartsASync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -100,7 +102,7 @@ func TestWhatStartsASync(t *testing.T) {
 				t.Errorf("%s: %d syncs, want %d", step.name, got, step.want)
 			}
 		}
-		if nodes := w.EndpointNodes(key); nodes.Len() != 1 || !nodes.Has("w1") {
+		if nodes := w.cluster.EndpointNodes(key); nodes.Len() != 1 || !nodes.Has("w1") {
 			t.Errorf("endpoints are on %v, want w1", nodes)
 		}
 	})

@@ -54,16 +54,29 @@ var commonGrants = []grant{
 	},
 }
 
-// grantsFor adds the rules of rbac-hold.yaml if nodes are held. environment may be nil.
+// classGrants are the rules of rbac-pods.yaml and rbac-classes.yaml.
+var classGrants = []grant{
+	{verbs: "list watch", resource: "pods", optionalFor: "readiness gates"},
+	{verbs: "patch", resource: "pods", subresource: "status", optionalFor: "readiness gates"},
+	{verbs: "list", resource: leases, name: "aws-load-balancer-controller-leader"},
+	{verbs: "list", resource: "targetgroupbindings.elbv2.k8s.aws"},
+}
+
+// grantsFor adds the rules that the cloud config calls for. environment may be nil.
 func grantsFor(environment *aws.Environment) []grant {
-	if environment == nil || !environment.Config.Draining.HoldNodes {
-		return commonGrants
+	grants := slices.Clone(commonGrants)
+	if environment == nil {
+		return grants
 	}
-	namespace := environment.Config.Draining.Namespace
-	return slices.Concat(commonGrants, []grant{
-		{verbs: "list watch create delete", resource: "pods", namespace: namespace},
-		{verbs: "get", resource: "namespaces", namespace: namespace, name: namespace},
-	})
+	if draining := environment.Config.Draining; draining.HoldNodes {
+		grants = append(grants,
+			grant{verbs: "list watch create delete", resource: "pods", namespace: draining.Namespace},
+			grant{verbs: "get", resource: "namespaces", namespace: draining.Namespace, name: draining.Namespace})
+	}
+	if len(environment.Config.LoadBalancer.Classes) > 0 {
+		grants = append(grants, classGrants...)
+	}
+	return grants
 }
 
 // checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"strings"
 
@@ -16,9 +17,9 @@ import (
 func newExplain() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [NS/SERVICE]",
-		Short: "Show why each node does or does not get a Service's traffic",
+		Short: "Show why each node or pod does or does not get a Service's traffic",
 		Args:  cobra.MaximumNArgs(1),
-		Long: "Show the node filter's verdict on each node, beside what AWS has registered.\n" +
+		Long: "Show the verdict on each node or pod, beside what AWS has registered.\n" +
 			"Without a Service, show all. Nothing is changed.",
 		Example: `  # Why does a node get none of this Service's traffic?
   PROGRAM explain shop/web
@@ -43,6 +44,9 @@ func newExplain() *cobra.Command {
 		for i := range explanations {
 			explanations[i].Nodes = slices.DeleteFunc(explanations[i].Nodes, func(n inspect.NodeVerdict) bool {
 				return *node != "" && n.Name != *node && n.InstanceID != *node
+			})
+			explanations[i].Pods = slices.DeleteFunc(explanations[i].Pods, func(pod inspect.PodVerdict) bool {
+				return *node != "" && pod.Node != *node
 			})
 		}
 		switch out := command.OutOrStdout(); {
@@ -128,11 +132,43 @@ func (f footnotes) print(out io.Writer) {
 func printService(out io.Writer, explanation inspect.Explanation) {
 	fmt.Fprintf(out, "%s: %s %s\n",
 		explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
+	if explanation.Pods != nil {
+		printPods(out, explanation.Pods)
+	} else {
+		printNodes(out, explanation.Nodes)
+	}
+	printDormant(out, "", explanation.Dormant)
+	for _, warning := range explanation.Warnings {
+		paragraph(out, "Warning: ", warning)
+	}
+}
+
+func printPods(out io.Writer, pods []inspect.PodVerdict) {
+	var notes footnotes
+	rows := [][]string{{"POD", "ADDRESS", "TARGET", "IN AWS", "REASON"}}
+	var targets, registered, healthy int
+	for _, pod := range pods {
+		rows = append(rows, notes.podRow(cmp.Or(pod.Name, "-"), pod))
+		targets += one(pod.Target)
+		registered += one(pod.Registered)
+		healthy += one(pod.Health == "healthy")
+	}
+	table(out, padded(rows))
+	fmt.Fprintf(out, "%s; AWS has %d registered, %d healthy.\n", count(targets, "target"), registered, healthy)
+	notes.print(out)
+}
+
+func (f *footnotes) podRow(first string, pod inspect.PodVerdict) []string {
+	row := f.row(first, inspect.NodeVerdict{Target: pod.Target, Reason: pod.Reason, Detail: pod.Detail, Health: pod.Health})
+	return slices.Insert(row, 1, net.JoinHostPort(pod.Address, fmt.Sprint(pod.TargetPort)))
+}
+
+func printNodes(out io.Writer, nodes []inspect.NodeVerdict) {
 	// In a long table, the nodes that need explaining end up on the last screen.
 	rank := func(n inspect.NodeVerdict) int {
 		return slices.Index([]bool{n.Reason == "" && n.Health == "healthy", n.Target, true}, true)
 	}
-	nodes := slices.SortedStableFunc(slices.Values(explanation.Nodes), func(a, b inspect.NodeVerdict) int {
+	nodes = slices.SortedStableFunc(slices.Values(nodes), func(a, b inspect.NodeVerdict) int {
 		return rank(a) - rank(b)
 	})
 	var notes footnotes
@@ -152,10 +188,6 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	fmt.Fprintf(out, "%s of %s; AWS has %d registered, %d healthy.\n",
 		count(targets, "target"), count(len(nodes), "node"), registered, healthy)
 	notes.print(out)
-	printDormant(out, "", explanation.Dormant)
-	for _, warning := range explanation.Warnings {
-		paragraph(out, "Warning: ", warning)
-	}
 }
 
 // fitNames cuts the longest name's domain from the first column, if the table is too wide with it.
@@ -190,6 +222,10 @@ func printNode(out io.Writer, explanations []inspect.Explanation) {
 	for _, explanation := range explanations {
 		for _, node := range explanation.Nodes {
 			rows = append(rows, notes.row(explanation.Service, node))
+		}
+		for _, pod := range explanation.Pods {
+			row := notes.podRow(explanation.Service+" "+pod.Name, pod)
+			rows = append(rows, slices.Delete(row, 1, 2))
 		}
 	}
 	table(out, padded(rows))

@@ -94,6 +94,7 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 	if err != nil {
 		return policy, nil, err
 	}
+	setup.Classes = setup.Services && len(config.LoadBalancer.Classes) > 0
 	features, err := setup.Features()
 	switch role := config.Access.RoleARN; {
 	case err != nil:
@@ -114,6 +115,7 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 		VPCID:        config.Cluster.VPCID,
 		RouteTableID: config.RouteTableID,
 		Untagged:     !p.tagConditions,
+		Classes:      setup.Classes,
 	}
 	return iam.NewPolicy(features, scope), notes, nil
 }

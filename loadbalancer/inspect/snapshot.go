@@ -1,0 +1,73 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+)
+
+// snapshot implements kube.Watched with one read of each thing.
+type snapshot struct {
+	// slices is nil if RBAC hides them.
+	slices map[types.NamespacedName][]*discoveryv1.EndpointSlice
+	lbc    *kube.LBC
+
+	listPods func(namespace string) ([]*v1.Pod, error)
+	mu       sync.Mutex
+	// pods are by namespace and name. Most Services need none, so a namespace is listed when one does.
+	pods map[string]map[string]*kube.Pod
+}
+
+func (i *Inspector) takeSnapshot(ctx context.Context) (*snapshot, error) {
+	s, client := &snapshot{pods: map[string]map[string]*kube.Pod{}}, i.view.Kubernetes
+	all, err := listAll[discoveryv1.EndpointSlice](ctx, client.DiscoveryV1().EndpointSlices(metav1.NamespaceAll).List)
+	if err == nil {
+		s.slices = map[types.NamespacedName][]*discoveryv1.EndpointSlice{}
+	} else if !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("listing EndpointSlices: %w", err)
+	}
+	for _, slice := range all {
+		s.slices[kube.ServiceOf(slice)] = append(s.slices[kube.ServiceOf(slice)], slice)
+	}
+	s.listPods = func(namespace string) ([]*v1.Pod, error) {
+		return listAll[v1.Pod](ctx, client.CoreV1().Pods(namespace).List)
+	}
+	if len(i.kube.Classes) == 0 {
+		return s, nil
+	}
+	if lbc, err := kube.ReadLBC(ctx, client, time.Now()); err == nil {
+		s.lbc = lbc
+	} else if !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *snapshot) EndpointSlices(service types.NamespacedName) ([]*discoveryv1.EndpointSlice, bool) {
+	return s.slices[service], s.slices != nil
+}
+
+func (s *snapshot) Pod(key types.NamespacedName) *kube.Pod {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pods[key.Namespace] == nil {
+		s.pods[key.Namespace] = map[string]*kube.Pod{}
+		pods, _ := s.listPods(key.Namespace) // Without them the verdicts go by the EndpointSlices alone.
+		for _, pod := range pods {
+			s.pods[key.Namespace][pod.Name] = kube.PodOf(pod)
+		}
+	}
+	return s.pods[key.Namespace][key.Name]
+}
+
+func (s *snapshot) PodsAreKnown() bool { return true }
+func (s *snapshot) LBC() *kube.LBC     { return s.lbc }

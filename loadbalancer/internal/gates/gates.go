@@ -1,0 +1,165 @@
+// Package gates opens pods' readiness gates. It judges nothing itself: the targets lane says what AWS has.
+package gates
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+)
+
+const (
+	workers = 8
+	// recheckInterval bounds how long a gate stays shut for a Service that has gone or changed.
+	recheckInterval = 2 * time.Second
+)
+
+// Keeper holds what each Service's last sync found of the waiting pods, and writes their conditions.
+type Keeper struct {
+	queue workqueue.TypedDelayingInterface[types.NamespacedName]
+
+	mu       sync.Mutex
+	services map[types.UID]targets.Gates
+	waiting  map[types.UID]types.NamespacedName
+}
+
+// NewKeeper returns a Keeper that only takes notes until it runs.
+func NewKeeper() *Keeper {
+	return &Keeper{services: map[types.UID]targets.Gates{}, waiting: map[types.UID]types.NamespacedName{}}
+}
+
+// Note takes where the waiting pods stand in a Service's load balancer. With nil, none waits for that Service.
+func (k *Keeper) Note(service *v1.Service, gates targets.Gates) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if old := k.services[service.UID]; !maps.Equal(old, gates) {
+		for uid := range gates {
+			if key, waits := k.waiting[uid]; waits {
+				k.queue.Add(key)
+			}
+		}
+	}
+	k.services[service.UID] = gates
+}
+
+// Forget drops a Service that is gone.
+func (k *Keeper) Forget(service *v1.Service) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.services, service.UID)
+}
+
+// Options is what a Keeper runs on.
+type Options struct {
+	Cluster kube.Cluster
+	// OnPodChange registers a handler with the watch on pods.
+	OnPodChange    func(func(before, after *kube.Pod)) error
+	ServicesSynced cache.InformerSynced
+	// MayTargetPods says whether pods wait for a Service that has not been synced yet.
+	MayTargetPods func(*v1.Service) bool
+}
+
+// Start returns at once.
+func (k *Keeper) Start(ctx context.Context, options Options) error {
+	k.queue = workqueue.NewTypedDelayingQueue[types.NamespacedName]()
+	context.AfterFunc(ctx, k.queue.ShutDown)
+	for range workers {
+		go k.work(ctx, options)
+	}
+	return options.OnPodChange(k.podChanged)
+}
+
+func (k *Keeper) podChanged(before, after *kube.Pod) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if before != nil {
+		delete(k.waiting, before.UID)
+	}
+	if after != nil && after.HasShutGate() {
+		k.waiting[after.UID] = types.NamespacedName{Namespace: after.Namespace, Name: after.Name}
+		k.queue.Add(k.waiting[after.UID])
+	}
+}
+
+func (k *Keeper) work(ctx context.Context, options Options) {
+	if !cache.WaitForCacheSync(ctx.Done(), options.ServicesSynced) {
+		return
+	}
+	for {
+		key, shutDown := k.queue.Get()
+		if shutDown {
+			return
+		}
+		if pod := options.Cluster.Pod(key); pod != nil && pod.HasShutGate() {
+			if err := setGates(ctx, options.Cluster, pod, k.waitsFor(pod, options)); err != nil {
+				klog.ErrorS(err, "Cannot set a pod's readiness gate", "pod", key)
+			}
+			k.queue.AddAfter(key, recheckInterval)
+		}
+		k.queue.Done(key)
+	}
+}
+
+// waitsFor returns "" if the pod is healthy in every target group that should have it.
+func (k *Keeper) waitsFor(pod *kube.Pod, options Options) (message string) {
+	for _, service := range options.Cluster.Selecting(pod) {
+		k.mu.Lock()
+		gates, synced := k.services[service.UID]
+		k.mu.Unlock()
+		waitsFor, lookedAt := gates[pod.UID]
+		if !lookedAt && (gates != nil || (!synced && options.MayTargetPods(service))) {
+			waitsFor = "not a target yet"
+		}
+		// The first by name, so that the message does not change with the order of the Services.
+		if one := "Service " + service.Name + ", " + waitsFor; waitsFor != "" {
+			message = min(cmp.Or(message, one), one)
+		}
+	}
+	return message
+}
+
+// setGates writes only changes. A gate that is open is never shut again: the pod's own probes take over.
+func setGates(ctx context.Context, cluster kube.Cluster, pod *kube.Pod, waitsFor string) error {
+	var changed []v1.PodCondition
+	for _, have := range cluster.ShutGates(pod) {
+		want := v1.PodCondition{Type: have.Type, Status: v1.ConditionTrue, Reason: "Healthy"}
+		want.Message = "healthy in every target group that should have it"
+		if waitsFor != "" {
+			want.Status, want.Reason, want.Message = v1.ConditionFalse, "NotHealthy", waitsFor
+		}
+		if want.LastTransitionTime = have.LastTransitionTime; have.Status != want.Status {
+			want.LastTransitionTime = metav1.Now()
+		}
+		isNews := waitsFor == "" || !pod.ContainersReadyAt.IsZero()
+		if isNews && want.Message != have.Message {
+			changed = append(changed, want)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	conditions, _ := json.Marshal(changed) // Conditions always marshal.
+	// The version keeps an old message from overwriting an open gate, and the patch from a new pod of this name.
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"conditions":%s}}`,
+		pod.ResourceVersion, conditions)
+	_, err := cluster.Client.CoreV1().Pods(pod.Namespace).
+		Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}

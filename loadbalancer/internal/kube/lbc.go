@@ -1,0 +1,131 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// What shows of the AWS Load Balancer Controller ("LBC") in a cluster.
+const (
+	LBCLease        = "aws-load-balancer-controller-leader"
+	lbcBindingsPath = "/apis/elbv2.k8s.aws/v1beta1/targetgroupbindings"
+	lbcServiceLabel = "service.k8s.aws/stack-name"
+	// clockSkew is how far LBC's clock may be behind ours.
+	clockSkew = 5 * time.Second
+)
+
+// LBCClaimTime is how long a running LBC gets to claim a new Service.
+const LBCClaimTime = 5 * time.Second
+
+// Why a Service with a class is left alone.
+var (
+	ErrManagedByLBC = errors.New("a running AWS Load Balancer Controller manages this Service, so it is left alone; " +
+		"docs/migrating.md has the steps to hand it over")
+	ErrLBCUnknown = errors.New("it is not known yet whether the AWS Load Balancer Controller manages this Service; " +
+		"if this lasts, grant what rbac-classes.yaml lists")
+)
+
+// LBC is what was seen of it at one moment. It is shared: never modify one.
+type LBC struct {
+	Running bool
+	// Bindings holds the name of the Service that each TargetGroupBinding was made for, or "" for any other.
+	Bindings map[types.NamespacedName]string
+	ReadAt   time.Time
+
+	services         sets.Set[types.NamespacedName]
+	hasOtherBindings bool
+}
+
+// ReadLBC looks for LBC's lease in every namespace, and if there is one for its bindings.
+func ReadLBC(ctx context.Context, client kubernetes.Interface, now time.Time) (*LBC, error) {
+	lbc := &LBC{Bindings: map[types.NamespacedName]string{}, ReadAt: now, services: sets.New[types.NamespacedName]()}
+	leases, err := client.CoordinationV1().Leases(metav1.NamespaceAll).
+		List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + LBCLease})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the AWS Load Balancer Controller: %w", err)
+	}
+	if len(leases.Items) == 0 {
+		return lbc, nil
+	}
+	for _, lease := range leases.Items {
+		life := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
+		isHeld := ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil
+		lbc.Running = lbc.Running || (isHeld && now.Sub(lease.Spec.RenewTime.Time) < life)
+	}
+	return lbc, lbc.readBindings(ctx, client)
+}
+
+func (l *LBC) readBindings(ctx context.Context, client kubernetes.Interface) error {
+	body, err := client.Discovery().RESTClient().Get().AbsPath(lbcBindingsPath).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	var list metav1.PartialObjectMetadataList
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	if err != nil {
+		return fmt.Errorf("listing TargetGroupBindings: %w", err)
+	}
+	for _, binding := range list.Items {
+		service := binding.Labels[lbcServiceLabel]
+		l.Bindings[types.NamespacedName{Namespace: binding.Namespace, Name: binding.Name}] = service
+		if service == "" {
+			l.hasOtherBindings = true
+		} else {
+			l.services.Insert(types.NamespacedName{Namespace: binding.Namespace, Name: service})
+		}
+	}
+	return nil
+}
+
+// Stays reports whether LBC has work besides Services. A nil LBC has none.
+func (l *LBC) Stays() bool {
+	return l != nil && (l.hasOtherBindings || (l.Running && l.services.Len() == 0))
+}
+
+// Check returns why a Service with a class must be left to LBC for now, or nil.
+func (l *LBC) Check(service *v1.Service) error {
+	isOurs := slices.Contains(service.Finalizers, spec.ClassFinalizer)
+	switch {
+	case l == nil:
+		return ErrLBCUnknown
+	case !l.Running:
+		return nil
+	case l.services.Has(KeyOf(service)), !isOurs && slices.Contains(service.Finalizers, spec.LBCFinalizer):
+		return ErrManagedByLBC
+	case !isOurs && l.ReadAt.Sub(service.CreationTimestamp.Time) < LBCClaimTime:
+		return ErrLBCUnknown
+	}
+	return nil
+}
+
+// ownsLBCGate reports whether nobody else will open a gate of LBC's.
+func (c Cluster) ownsLBCGate(pod *Pod, binding string) bool {
+	lbc := c.LBC()
+	if lbc == nil {
+		return false
+	}
+	serviceName, exists := lbc.Bindings[types.NamespacedName{Namespace: pod.Namespace, Name: binding}]
+	if lbc.Running {
+		// The binding of a newer pod may be newer than the read.
+		return !exists && lbc.ReadAt.Sub(pod.CreationTimestamp.Time) > clockSkew
+	}
+	service, missing := c.Services.Services(pod.Namespace).Get(serviceName)
+	return !exists || (serviceName != "" && (missing != nil || c.IsClassed(service)))
+}

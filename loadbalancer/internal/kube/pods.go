@@ -1,0 +1,84 @@
+package kube
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// The readiness gates that wait for a pod's health as a target. The name of a TargetGroupBinding follows LBCGatePrefix.
+const (
+	ReadinessGate v1.PodConditionType = "cloud-provider-aws-elb/target-healthy"
+	LBCGatePrefix                     = "target-health.elbv2.k8s.aws/"
+)
+
+// Pod is the little that is kept of one: a large cluster has very many.
+type Pod struct {
+	metav1.ObjectMeta
+	Addresses []netip.Addr
+	// Gates holds the condition of each of those gates. It has only its type until someone has set it.
+	Gates []v1.PodCondition
+	// ContainersReadyAt is zero while they are not.
+	ContainersReadyAt time.Time
+}
+
+// PodOf returns what is kept of a pod.
+func PodOf(pod *v1.Pod) *Pod {
+	kept := &Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+	}}
+	for _, ip := range pod.Status.PodIPs {
+		if address, err := netip.ParseAddr(ip.IP); err == nil {
+			kept.Addresses = append(kept.Addresses, address)
+		}
+	}
+	for _, gate := range pod.Spec.ReadinessGates {
+		if gate.ConditionType == ReadinessGate || strings.HasPrefix(string(gate.ConditionType), LBCGatePrefix) {
+			kept.Gates = append(kept.Gates, podCondition(pod, gate.ConditionType))
+		}
+	}
+	if len(kept.Gates) == 0 {
+		return kept
+	}
+	kept.Labels, kept.CreationTimestamp = pod.Labels, pod.CreationTimestamp
+	if ready := podCondition(pod, v1.ContainersReady); ready.Status == v1.ConditionTrue {
+		// The time can be missing, and zero would say "not ready".
+		kept.ContainersReadyAt = ready.LastTransitionTime.Add(time.Nanosecond)
+	}
+	return kept
+}
+
+func podCondition(pod *v1.Pod, kind v1.PodConditionType) v1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return v1.PodCondition{Type: kind}
+}
+
+// HasShutGate reports whether any of its gates is not open.
+func (p *Pod) HasShutGate() bool {
+	return slices.ContainsFunc(p.Gates, func(gate v1.PodCondition) bool { return gate.Status != v1.ConditionTrue })
+}
+
+// ShutGates returns those of the pod's gates that are not open, and are this controller's to open.
+func (c Cluster) ShutGates(pod *Pod) []v1.PodCondition {
+	return slices.DeleteFunc(slices.Clone(pod.Gates), func(gate v1.PodCondition) bool {
+		binding, isLBCs := strings.CutPrefix(string(gate.Type), LBCGatePrefix)
+		return gate.Status == v1.ConditionTrue || (isLBCs && !c.ownsLBCGate(pod, binding))
+	})
+}
+
+// Selecting returns the Services with a load balancer of ours that select a gated pod.
+func (c Cluster) Selecting(pod *Pod) []*v1.Service {
+	all, _ := c.Services.Services(pod.Namespace).List(labels.Everything()) // A lister fails only for a bad selector.
+	return slices.DeleteFunc(all, func(service *v1.Service) bool {
+		selects := len(service.Spec.Selector) > 0 &&
+			labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels))
+		return !selects || !c.WantsLoadBalancer(service) || service.DeletionTimestamp != nil
+	})
+}

@@ -1,0 +1,42 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// withLBC adds who else uses what the AWS Load Balancer Controller shares between its load balancers.
+func (o *Observer) withLBC(
+	ctx context.Context, request Request, observed balancer.Observed, maxAge time.Duration,
+) (balancer.Observed, error) {
+	listing, err := o.network.get(ctx, maxAge, everyOne(o.ListNetwork))
+	if err == nil && listing.Tags == nil {
+		err = errTagsHidden
+	}
+	backend := observed.SecurityGroups.LBCBackend(o.cluster)
+	observed.LBCStays = request.LBCStays
+	for _, lb := range listing.All {
+		tags := listing.Tags[aws.ToString(lb.LoadBalancerName)]
+		if tags[awsapi.LBCClusterTag] == o.cluster.ID && !request.TakesFromLBC(tags[spec.LBCStackTag]) {
+			observed.LBCStays = true
+		}
+		if backend != nil && slices.Contains(lb.SecurityGroups, backend.ID) {
+			observed.LBCBackendInUse = true
+		}
+	}
+	return observed, err
+}
+
+// mayLiveOnLBCRules reports whether it matters to the load balancer what becomes of LBC.
+func (o *Observer) mayLiveOnLBCRules(request Request, observed balancer.Observed) bool {
+	backend := observed.SecurityGroups.LBCBackend(o.cluster)
+	carriesBackend := backend != nil && slices.Contains(observed.GroupIDs, backend.ID)
+	return request.Memory.id.Classed && observed.Exists && (carriesBackend || len(observed.GroupIDs) == 0)
+}

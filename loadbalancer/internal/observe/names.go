@@ -1,0 +1,77 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+)
+
+var errTagsHidden = errors.New("this load balancer is found by its tags, and IAM does not allow " + describeTags)
+
+// catalog is the way to the load balancers of one kind.
+type catalog[Description any] struct {
+	shared *cache[Listing[Description]]
+	read   func(ctx context.Context, name ...string) (Listing[Description], error)
+	nameOf func(Description) string
+}
+
+// match is the Service's load balancer in a listing.
+type match[Description any] struct {
+	description *Description
+	listing     Listing[Description]
+	// otherNames are those of the region's load balancers, if they were all listed and none is the Service's.
+	otherNames sets.Set[string]
+}
+
+func everyOne[Description any](
+	read func(context.Context, ...string) (Listing[Description], error),
+) func(context.Context) (Listing[Description], error) {
+	return func(ctx context.Context) (Listing[Description], error) { return read(ctx) }
+}
+
+// find goes by the default name, and by tags if the load balancer may have another.
+// A name on record only says where to look first: anyone who may edit the Service can edit that.
+func (c catalog[Description]) find(
+	ctx context.Context, o *Observer, request Request, look search,
+) (found match[Description], err error) {
+	id, recorded := request.Memory.id, request.Record.Keys(record.Name)
+	names := recorded
+	if !id.Classed {
+		names = append(names, id.Name)
+	}
+	isOurs := func(described Description) bool {
+		name := c.nameOf(described)
+		return (name == id.Name && !id.Classed) || id.IsTaggedOn(found.listing.Tags[name])
+	}
+	ends := func(read func() (Listing[Description], error)) bool {
+		found.listing, err = read()
+		if i := slices.IndexFunc(found.listing.All, isOurs); i >= 0 && err == nil {
+			found.description = &found.listing.All[i]
+		}
+		return found.description != nil || err != nil
+	}
+	for _, name := range names {
+		if !look.listed && ends(func() (Listing[Description], error) { return c.read(ctx, name) }) {
+			return found, err
+		}
+	}
+	hasOtherName := id.Classed || len(recorded) > 0
+	if !look.listed && !hasOtherName && request.Asked.Name == "" {
+		return found, nil
+	}
+	if ends(func() (Listing[Description], error) { return c.shared.get(ctx, o.maxAge(look), everyOne(c.read)) }) {
+		return found, err
+	}
+	if found.listing.Tags == nil && hasOtherName {
+		return found, errTagsHidden
+	}
+	found.otherNames = sets.New[string]()
+	for _, described := range found.listing.All {
+		found.otherNames.Insert(c.nameOf(described))
+	}
+	return found, nil
+}

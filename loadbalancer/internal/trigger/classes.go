@@ -1,0 +1,113 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// The framework skips Services with a class. This does for them what it does for the rest.
+
+// lbcCheckInterval is how often it is asked whether the AWS Load Balancer Controller runs.
+const lbcCheckInterval = 5 * time.Second
+
+func (w *Watcher) classedServiceChanged(before, after *v1.Service) {
+	if after == nil || !w.cluster.IsClassed(after) {
+		return
+	}
+	// The framework's removal of its own finalizer can take ours along.
+	if before == nil || before.UID != after.UID || !kube.AskTheSame(before, after) ||
+		after.DeletionTimestamp != nil && before.DeletionTimestamp == nil || !w.cluster.IsClassed(before) ||
+		len(after.Finalizers) < len(before.Finalizers) {
+		w.AddAfter(kube.KeyOf(after), scope.Ensure, 0)
+	}
+}
+
+func (w *Watcher) syncClassed(ctx context.Context, key types.NamespacedName) error {
+	service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name)
+	if missing != nil || !w.cluster.IsClassed(service) {
+		w.retries.Forget(key)
+		return nil
+	}
+	err := w.syncer.CheckLBC(service)
+	switch {
+	case errors.Is(err, kube.ErrLBCUnknown) && w.retries.NumRequeues(key) < 3:
+		w.AddAfter(key, scope.Ensure, w.retries.When(key))
+		return nil
+	case err != nil:
+	case service.DeletionTimestamp != nil || !w.cluster.WantsLoadBalancer(service):
+		err = w.deleteClassed(ctx, service)
+	default:
+		err = w.ensureClassed(ctx, service)
+	}
+	if err = awsapi.Brief(err); err != nil {
+		w.cluster.Recorder.Event(service, v1.EventTypeWarning, "SyncLoadBalancerFailed", err.Error())
+		w.AddAfter(key, scope.Ensure, w.retries.When(key))
+		return err
+	}
+	w.retries.Forget(key)
+	return nil
+}
+
+func (w *Watcher) ensureClassed(ctx context.Context, service *v1.Service) error {
+	if !slices.Contains(service.Finalizers, spec.ClassFinalizer) {
+		if err := w.cluster.AddFinalizer(ctx, service); err != nil {
+			return err
+		}
+	}
+	w.cluster.Nodes.LearnInstances(ctx)
+	result, err := w.syncer.Sync(ctx, service, scope.Ensure)
+	if err != nil {
+		return err
+	}
+	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "EnsuredLoadBalancer", "Ensured load balancer")
+	return w.cluster.SetStatus(service, result.Status)
+}
+
+func (w *Watcher) deleteClassed(ctx context.Context, service *v1.Service) error {
+	if !w.cluster.HasFinalizer(service) {
+		return nil
+	}
+	if _, err := w.syncer.Sync(ctx, service, scope.Deletion); err != nil {
+		return err
+	}
+	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "DeletedLoadBalancer", "Deleted load balancer")
+	return w.cluster.RemoveFinalizers(ctx, service)
+}
+
+// LBC returns what was last seen of the AWS Load Balancer Controller, or nil.
+func (w *Watcher) LBC() *kube.LBC { return w.lbc.Load() }
+
+// checkOnLBC has every Service with a class synced when LBC starts, stops, or gives up a Service.
+func (w *Watcher) checkOnLBC(ctx context.Context) {
+	now, err := kube.ReadLBC(ctx, w.cluster.Client, time.Now())
+	if err != nil {
+		if ctx.Err() == nil {
+			w.sayLBCUnreadable.Do(func() { klog.ErrorS(err, "Services with a class may have to wait") })
+		}
+		return
+	}
+	before := w.lbc.Swap(now)
+	if before != nil && before.Running == now.Running && maps.Equal(before.Bindings, now.Bindings) {
+		return
+	}
+	all, _ := w.cluster.Services.List(labels.Everything()) // A lister fails only for a bad selector.
+	for _, service := range all {
+		changed := before == nil || before.Stays() != now.Stays() || !errors.Is(before.Check(service), now.Check(service))
+		if changed && w.cluster.IsClassed(service) {
+			w.AddAfter(kube.KeyOf(service), scope.Ensure, 0)
+		}
+	}
+}

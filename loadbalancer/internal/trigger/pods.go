@@ -1,0 +1,81 @@
+package trigger
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+)
+
+// podPermissionInterval is how soon a newly granted right to list pods is noticed.
+const podPermissionInterval = time.Minute
+
+// pods follows every Pod, once RBAC allows it. Only readiness gates and pods with groups of their own need that.
+type pods struct {
+	informer  cache.SharedIndexInformer
+	forbidden atomic.Bool
+}
+
+func newPods(client kubernetes.Interface) (*pods, error) {
+	p := &pods{informer: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil)}
+	return p, p.informer.SetTransform(func(object any) (any, error) {
+		if pod, isWhole := object.(*v1.Pod); isWhole {
+			return kube.PodOf(pod), nil
+		}
+		return object, nil
+	})
+}
+
+// run calls known whenever it becomes clear what can be known of pods.
+func (p *pods) run(ctx context.Context, client kubernetes.Interface, known func()) {
+	isAllowed := func(ctx context.Context) (bool, error) {
+		_, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+		if apierrors.IsForbidden(err) && !p.forbidden.Swap(true) {
+			known()
+		}
+		return !apierrors.IsForbidden(err), nil
+	}
+	if wait.PollUntilContextCancel(ctx, podPermissionInterval, true, isAllowed) != nil {
+		return
+	}
+	go p.informer.RunWithContext(ctx)
+	if cache.WaitForCacheSync(ctx.Done(), p.informer.HasSynced) {
+		known()
+	}
+}
+
+// PodsAreKnown reports whether they have been listed, or RBAC forbids that.
+func (w *Watcher) PodsAreKnown() bool { return w.pods.forbidden.Load() || w.pods.informer.HasSynced() }
+
+// Pod returns nil for one that is gone, or cannot be read.
+func (w *Watcher) Pod(key types.NamespacedName) *kube.Pod {
+	object, _, _ := w.pods.informer.GetStore().GetByKey(key.String()) // It cannot fail.
+	pod, _ := object.(*kube.Pod)
+	return pod
+}
+
+// OnPodChange must be called after Start.
+func (w *Watcher) OnPodChange(changed func(before, after *kube.Pod)) error {
+	_, err := w.pods.informer.AddEventHandler(kube.OnChange(changed))
+	return err
+}
+
+// podChanged is for what an EndpointSlice does not show: a gated pod's containers becoming ready.
+func (w *Watcher) podChanged(before, after *kube.Pod) {
+	if after == nil || len(after.Gates) == 0 || (before != nil && before.ContainersReadyAt.Equal(after.ContainersReadyAt)) {
+		return
+	}
+	for _, service := range w.cluster.Selecting(after) {
+		w.podTargetsChanged(service)
+	}
+}

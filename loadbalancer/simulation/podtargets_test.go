@@ -1,0 +1,212 @@
+package simulation
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+)
+
+func simulatePods(t *testing.T, name string, scenario func(r *rig)) {
+	simulate(t, name, func(r *rig) {
+		r.addPod(pod{name: "old", service: "web", node: "w1"})
+		r.provide("web", toPods)
+		r.want(r.hasPods("web", "old"))
+		scenario(r)
+	})
+}
+
+func TestTheLastHealthyPodStaysUntilAnotherIs(t *testing.T) {
+	for name, leave := range map[string]func(*rig){
+		"terminating":         func(r *rig) { r.editPod("old", terminating) },
+		"of another selector": func(r *rig) { r.deletePod("old") },
+	} {
+		simulatePods(t, name, func(r *rig) {
+			r.firstHealthCheckAfter(time.Minute)
+			r.addPod(pod{name: "new", service: "web", node: "w2"})
+			both := r.hasPods("web", "old", "new")
+			leave(r)
+			r.sleep(55 * time.Second)
+			r.want(both)
+			r.within(15*time.Second, r.hasPods("web", "new"))
+		})
+	}
+}
+
+func TestPodsLeave(t *testing.T) {
+	simulatePods(t, "one of two, while EC2 hangs", func(r *rig) {
+		r.addPod(pod{name: "new", service: "web", node: "w2"})
+		r.quiet()
+		r.hangOn(toEC2)
+		r.restart()
+		r.editPod("old", terminating)
+		r.within(10*time.Second, r.hasPods("web", "new"))
+	})
+	simulatePods(t, "the last, once it is gone", func(r *rig) {
+		r.editPod("old", terminating)
+		r.quiet()
+		r.want(r.hasPods("web", "old"))
+		r.deletePod("old")
+		r.within(time.Second, r.hasPods("web"))
+	})
+	simulatePods(t, "the last, if it is unready and its node is Ready", func(r *rig) {
+		r.editNode("w1", ready(v1.ConditionUnknown))
+		r.editPod("old", func(p *pod) { p.unready = true })
+		r.quiet()
+		r.want(r.hasPods("web", "old"))
+		r.editNode("w1", ready(v1.ConditionTrue))
+		r.within(time.Second, r.hasPods("web"))
+	})
+}
+
+func TestRulesGoOnThePodsOwnGroups(t *testing.T) {
+	simulatePods(t, "an interface of its own", func(r *rig) {
+		group := r.addGroup("for-pods", nil)
+		r.addPod(pod{name: "new", service: "web", node: "w1", group: group, port: 443})
+		r.within(5*time.Second, r.hasPods("web", "old", "new"))
+		r.want(func() error { return errorIf(!r.balancer("web").reachesPort(r.aws.Rules(group), 443), "no rule") })
+		r.deleteService("web")
+		r.quiet()
+		r.want(func() error { return errorIf(len(r.aws.Rules(group)) > 0, "rules are left") })
+	})
+	simulatePods(t, "a delegated prefix", func(r *rig) {
+		group, node := r.addGroup("custom-network", nil), r.instances["w2"]
+		first := netip.MustParsePrefix(r.subnetCIDR(node.SubnetID)).Addr().As4()
+		first[3] = 32
+		prefix := netip.PrefixFrom(netip.AddrFrom4(first), 28)
+		r.aws.EditInstance(node.ID, func(in *fake.Instance) {
+			in.ExtraInterfaces = []fake.Interface{{Prefixes: []string{prefix.String()}, SecurityGroupIDs: []string{group}}}
+		})
+		r.addPod(pod{name: "new", service: "web", node: "w2", address: prefix.Addr().Next().String()})
+		r.within(5*time.Second, r.hasPods("web", "old", "new"))
+		r.want(func() error { return errorIf(!r.balancer("web").reachesPort(r.aws.Rules(group), podPort), "no rule") })
+	})
+	simulatePods(t, "none for a bare address, which could be a database's", func(r *rig) {
+		group := r.addGroup("database", nil)
+		r.addPod(pod{name: "db", service: "web", node: "w1", group: group, bare: true})
+		r.addPod(pod{name: "peered", service: "web", address: "172.31.0.5", bare: true})
+		r.addPod(pod{name: "public", service: "web", address: "192.0.2.5", bare: true})
+		r.quiet()
+		r.want(r.hasPods("web", "old", "db", "peered"), r.warned("TargetRejected", "192.0.2.5"))
+		r.want(func() error { return errorIf(len(r.aws.Rules(group)) > 0, "the database's group was opened") })
+	})
+}
+
+func (r *rig) warned(reason, text string) condition {
+	return func() error {
+		found := slices.ContainsFunc(r.warnings(reason), func(e event) bool { return strings.Contains(e.message, text) })
+		return errorIf(!found, "no %s says %q: %v", reason, text, r.warnings(reason))
+	}
+}
+
+func TestIPv6Pods(t *testing.T) {
+	simulate(t, "beside IPv4 ones", func(r *rig) {
+		r.addPod(pod{name: "four", service: "web", node: "w1"})
+		r.addPod(pod{name: "six", service: "web", node: "w1", address: "2001:db8:0:2::99"})
+		r.provide("web", toPods, families(v1.IPv6Protocol))
+		r.want(r.hasPods("web", "six"))
+	})
+}
+
+func TestGates(t *testing.T) {
+	gated := pod{name: "new", service: "web", node: "w2", gate: ourGate}
+	simulatePods(t, "opens within 3 s of health, across a restart", func(r *rig) {
+		r.firstHealthCheckAfter(time.Minute)
+		r.addPod(gated)
+		r.sleep(20 * time.Second)
+		r.restart()
+		r.sleep(40 * time.Second)
+		r.want(r.gateIs("new", v1.ConditionFalse))
+		r.within(3*time.Second, r.gateIs("new", v1.ConditionTrue))
+		r.sleep(time.Minute)
+		r.want(r.hasPods("web", "old", "new"))
+	})
+	simulatePods(t, "opens when its Service goes", func(r *rig) {
+		r.inject(func(_ context.Context, _ fake.Call, _ func() error) error { return fake.APIError("Unavailable") })
+		r.addPod(gated)
+		r.quiet()
+		r.want(r.gateIs("new", v1.ConditionFalse))
+		r.deleteService("web")
+		r.within(3*time.Second, r.gateIs("new", v1.ConditionTrue))
+	})
+	simulate(t, "waits for no Service with instance targets", func(r *rig) {
+		r.provide("web", toPods, unannotate("nlb-target-type"))
+		r.addPod(gated)
+		r.within(time.Second, r.gateIs("new", v1.ConditionTrue))
+	})
+}
+
+func TestTheTargetTypeOfALiveLoadBalancerStays(t *testing.T) {
+	simulatePods(t, "pods", func(r *rig) {
+		r.editService("web", unannotate("nlb-target-type"))
+		r.restart()
+		r.addPod(pod{name: "new", service: "web", node: "w2"})
+		r.quiet()
+		r.want(r.hasPods("web", "old", "new"), r.warned("EditRefused", "target type ip"))
+	})
+	simulate(t, "nodes", func(r *rig) {
+		r.provide("web", asNLB)
+		r.editService("web", toPods)
+		r.addNode("w3")
+		r.quiet()
+		r.want(r.isTarget("web", "w1"), r.isTarget("web", "w3"), r.warned("EditRefused", "target type instance"))
+	})
+}
+
+func TestTwoServicesCannotShareAName(t *testing.T) {
+	simulate(t, "made at once", func(r *rig) {
+		before := len(r.aws.Snapshot().SecurityGroups)
+		r.addService("a", asNLB, annotate("name", "shared"))
+		r.addService("b", asNLB, annotate("name", "shared"), ports(tcp(81, 30081)))
+		r.quiet()
+		lb, _ := r.aws.NLB("shared")
+		r.want(func() error { return errorIf(len(lb.Listeners) != 1, "it has the listeners %v", lb.Listeners) })
+		r.want(r.warned("SyncLoadBalancerFailed", "another load balancer has the name shared"))
+		r.deleteService("a")
+		r.deleteService("b")
+		r.sleep(5 * time.Minute)
+		left := r.aws.Snapshot()
+		r.want(func() error {
+			return errorIf(len(left.NLBs)+len(left.TargetGroups)+len(left.SecurityGroups) != before, "something is left")
+		})
+	})
+}
+
+func TestClasses(t *testing.T) {
+	simulate(t, "none is touched unless configured", func(r *rig) {
+		r.addService("a", withClass)
+		r.addService("b", annotate("type", "nlb-ip"))
+		r.quiet()
+		r.want(func() error { return errorIf(!r.lastWritten().IsZero(), "AWS was written to") })
+	})
+	simulate(t, "an edit of the type annotation moves no load balancer", func(r *rig) {
+		r.config.LoadBalancer.Classes = []string{lbcClass}
+		r.restart()
+		r.provide("classed", annotate("type", "external"), annotate("nlb-target-type", "instance"))
+		r.provide("plain", asNLB)
+		r.editService("classed", asNLB)
+		r.editService("plain", annotate("type", "external"), annotate("nlb-target-type", "instance"))
+		r.quiet()
+		r.restart()
+		r.addNode("w3")
+		r.quiet()
+		r.want(r.isTarget("classed", "w3"), r.isTarget("plain", "w3"))
+		r.want(func() error { return errorIf(len(r.aws.Snapshot().NLBs) != 2, "another load balancer was made") })
+	})
+	simulate(t, "one with other clusters' targets is left alone", func(r *rig) {
+		r.config.LoadBalancer.Classes = []string{lbcClass}
+		r.restart()
+		r.provide("web", withClass)
+		r.editService("web", annotate("multi-cluster-target-group", "true"))
+		r.quiet()
+		r.depart("w1", excluded)
+		r.quiet()
+		r.want(r.isTarget("web", "w1"), r.warned("SyncLoadBalancerFailed", "multi-cluster-target-group"))
+	})
+}
