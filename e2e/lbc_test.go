@@ -54,7 +54,8 @@ func newLBCCluster(t *testing.T, edits ...lab.ServiceEdit) *lbcCluster {
 	public, noGroup := lab.Annotate("scheme", "internet-facing"), lab.Annotate("disable-nlb-sg", "true")
 	namedPort := func(s *v1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("web") }
 	c.toPods = []*v1.Service{
-		create("ip", lab.WithClass, ipTargets, lab.ToPods, public, lab.SourceRanges("192.0.2.0/24")),
+		create("ip", lab.WithClass, ipTargets, lab.ToPods, public, lab.SourceRanges("192.0.2.0/24"),
+			lab.Annotate("enable-icmp-for-path-mtu-discovery", "on")),
 		create("ip-named", lab.Annotate("type", "nlb-ip"), namedPort, lab.Annotate("name", "chosen"),
 			lab.Annotate("additional-resource-tags", "team=net"), lab.Annotate("healthcheck-protocol", "HTTP")),
 		create("ip-no-group", lab.WithClass, ipTargets, lab.ToPods, noGroup),

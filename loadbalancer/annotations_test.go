@@ -290,7 +290,8 @@ func TestAccessLogBucketIsSetChangedAndRemoved(t *testing.T) {
 // testedApart are the annotations that do not fit an editCase, as AWS fixes them at creation or they need another.
 var testedApart = []string{
 	"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses",
-	"access-log-s3-bucket-name", "disable-nlb-sg",
+	"access-log-s3-bucket-name", "disable-nlb-sg", "nlb-target-type", "name", "ipv6-addresses",
+	"enable-prefix-for-ipv6-source-nat", "source-nat-ipv6-prefixes", "enable-icmp-for-path-mtu-discovery",
 }
 
 // stem returns an annotation's name up to and with the dot before a port.

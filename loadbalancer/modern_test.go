@@ -1,10 +1,13 @@
 package loadbalancer
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -291,9 +294,8 @@ func TestKeysThatOthersSetAreLeft(t *testing.T) {
 
 func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	for key, c := range map[string]struct{ value, feature string }{
-		"nlb-target-type":    {"ip", "pod IP targets"},
-		"name":               {"shop", "custom load balancer names"},
-		"quic-enabled-ports": {"443", "QUIC"},
+		"minimum-load-balancer-capacity":            {"CapacityUnits=3000", "capacity reservations"},
+		"quic-enabled-ports":                        {"443", "QUIC"},
 		"service.beta.kubernetes.io/actions.TCP-80": {"{}", "weighted forwarding"},
 	} {
 		h := newHarness(t, compatible)
@@ -307,4 +309,33 @@ func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	h.create("web", asNLB, annotate("nlb-target-type", "instance"), annotate("enable-tcp-udp-listener", "true"),
 		annotate("enable-icmp-for-path-mtu-discovery", "on"))
 	equal(h, "warnings", h.eventsWith("Warning"), nil)
+}
+
+func TestFixedIPv6AddressesGoToTheirSubnets(t *testing.T) {
+	h := newHarness(t)
+	var sent *elbv2.CreateLoadBalancerInput
+	h.aws.Intercept(func(_ context.Context, call fake.Call, proceed func() error) error {
+		if input, creates := call.Input.(*elbv2.CreateLoadBalancerInput); creates {
+			sent = input
+		}
+		return proceed()
+	})
+	h.create("web", asNLB, annotate("ip-address-type", "dualstack"),
+		annotate("subnets", strings.Join(h.aws.PublicSubnets[:2], ",")),
+		annotate("ipv6-addresses", "2001:db8:0:3::7, 2001:DB8:0:1::7"), annotate("enable-prefix-for-ipv6-source-nat", "on"),
+		annotate("source-nat-ipv6-prefixes", "2001:db8:0:1:1::/80, auto_assigned"))
+	first := sent.SubnetMappings[0]
+	equal(h, "the first subnet", show(*first.IPv6Address, *first.SourceNatIpv6Prefix, sent.EnablePrefixForIpv6SourceNat),
+		"2001:db8:0:1::7 2001:db8:0:1:1::/80 on")
+	h.editService("web", annotate("ipv6-addresses", "2001:db8:0:1::8"), unannotate("source-nat-ipv6-prefixes"))
+	h.must(h.ensure("web"))
+	h.wantOneEvent("Warning EditRefused", "ipv6-addresses")
+}
+
+func TestPodTargetsAndNamesNeedAnNLB(t *testing.T) {
+	for name, value := range map[string]string{"nlb-target-type": "ip", "name": "shop"} {
+		h := newHarness(t)
+		h.addService("web", annotate(name, value))
+		h.wantError(h.ensure("web"), name, "needs type: nlb")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,6 +127,22 @@ func TestGates(t *testing.T) {
 		r.within(3*time.Second, r.gateIs("new", v1.ConditionTrue))
 		r.sleep(time.Minute)
 		r.want(r.hasPods("web", "old", "new"))
+	})
+	simulatePods(t, "is not asked about often while it is too early", func(r *rig) {
+		r.firstHealthCheckAfter(2 * time.Minute)
+		r.addPod(pod{name: "first", service: "web", node: "w2", gate: ourGate})
+		r.sleep(3 * time.Minute)
+		var reads atomic.Int32
+		r.inject(func(_ context.Context, call fake.Call, proceed func() error) error {
+			if call.Operation == "DescribeTargetHealth" {
+				reads.Add(1)
+			}
+			return proceed()
+		})
+		r.addPod(gated)
+		r.sleep(2 * time.Minute)
+		r.within(3*time.Second, r.gateIs("new", v1.ConditionTrue))
+		r.must(errorIf(reads.Load() > 12, "%d reads of health", reads.Load()))
 	})
 	simulatePods(t, "opens when its Service goes", func(r *rig) {
 		r.inject(func(_ context.Context, _ fake.Call, _ func() error) error { return fake.APIError("Unavailable") })

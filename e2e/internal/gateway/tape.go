@@ -49,7 +49,10 @@ func (r Records) Tape(names Names) ([]byte, error) {
 		}
 		write := tapedWrite{API: record.API, Action: record.Action, Params: map[string]string{}}
 		for name := range record.Params {
-			write.Params[name] = names.hide(record.Params.Get(name))
+			// The account differs between runs, and a rule need not name it.
+			if !strings.HasSuffix(name, ".UserId") {
+				write.Params[name] = names.hide(record.Params.Get(name))
+			}
 		}
 		if record.Created != "" {
 			write.Creates = fmt.Sprint(strings.TrimPrefix(record.Action, "Create"), "-", i)

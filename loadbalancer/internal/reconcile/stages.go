@@ -118,11 +118,16 @@ func (s *serviceSync) chooseTargets(
 	s.state.targetsPods.Store(wanted.Pods)
 	if wanted.Pods {
 		in.Endpoints, in.VPCRanges = s.kube.Endpoints(kube.KeyOf(service)), observed.Subnets.Ranges()
+		in.ShortestStart = time.Duration(s.lb.shared.shortestStart.Load())
 	} else if in.Selection.Local {
 		in.EndpointNodes = s.kube.EndpointNodes(kube.KeyOf(service))
 	}
 	report.FilterRun()
-	return targets.Choose(in), nil
+	chosen := targets.Choose(in)
+	if chosen.Pods != nil {
+		s.lb.shared.shortestStart.Store(int64(chosen.Pods.ShortestStart()))
+	}
+	return chosen, nil
 }
 
 func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {

@@ -70,6 +70,8 @@ type configurationLane struct {
 
 // sharedState is what one lane tells the other.
 type sharedState struct {
+	shortestStart atomic.Int64
+
 	mu           sync.Mutex
 	refusals     targets.Refusals
 	rejections   *flowcontrol.Backoff

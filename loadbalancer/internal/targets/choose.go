@@ -22,6 +22,8 @@ type Input struct {
 	// Endpoints are for pod targets, and are nil when they cannot be read.
 	Endpoints []podfilter.Endpoint
 	VPCRanges []netip.Prefix
+	// ShortestStart is what the last choice's method of that name returned.
+	ShortestStart time.Duration
 
 	Wanted *spec.Spec
 	// AppliesPorts makes room for the wanted ports. Otherwise only those that exist count: the edit may be refused.

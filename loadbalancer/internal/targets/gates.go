@@ -11,11 +11,12 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
-// How often health is read for a pod that waits at its readiness gate: at first, and once it seems stuck.
+// How often health is read for a pod that waits at its readiness gate: when it may turn healthy any moment,
+// and while it is too early for that or the pod seems stuck.
 const (
-	gateCheckInterval      = 2500 * time.Millisecond
-	stuckGateCheckInterval = 15 * time.Second
-	gateIsStuckAfter       = 5 * time.Minute
+	gateCheckInterval     = 2500 * time.Millisecond
+	slowGateCheckInterval = 15 * time.Second
+	gateIsStuckAfter      = 5 * time.Minute
 )
 
 // Gates holds, for each pod that waits at a readiness gate, what it waits for. That is "" once it is healthy
@@ -60,7 +61,7 @@ func (c Choice) GateCheckIn(groups Groups, now time.Time) (wait time.Duration, w
 	if c.Pods == nil {
 		return 0, false
 	}
-	wait = stuckGateCheckInterval
+	wait = slowGateCheckInterval
 	for _, judged := range c.Pods.Groups {
 		group, _ := groups.Named(judged.Name)
 		for _, verdict := range judged.Verdicts {
@@ -70,15 +71,34 @@ func (c Choice) GateCheckIn(groups Groups, now time.Time) (wait time.Duration, w
 			if health := group.Members.Registered[TargetOf(verdict)]; health == 0 || health == nodefilter.Healthy {
 				continue
 			}
-			interval, since := gateCheckInterval, group.Members.ReadAt
-			if now.Sub(verdict.WaitsSince) > gateIsStuckAfter {
-				interval = stuckGateCheckInterval
-			}
-			if verdict.WaitsSince.After(since) && !verdict.WaitsSince.After(now) {
-				since = verdict.WaitsSince
-			}
-			wait, waiting = min(wait, since.Add(interval).Sub(now)), true
+			wait, waiting = min(wait, c.Pods.nextGateCheck(verdict.WaitsSince, group.Members.ReadAt, now)), true
 		}
 	}
 	return max(0, wait), waiting
+}
+
+func (p *Pods) nextGateCheck(waitsSince, readAt, now time.Time) time.Duration {
+	// The kubelet's clock may be ahead.
+	age := max(0, now.Sub(waitsSince))
+	sinceRead := now.Sub(readAt)
+	if age > 0 {
+		sinceRead = min(sinceRead, age)
+	}
+	if age > gateIsStuckAfter {
+		return slowGateCheckInterval - sinceRead
+	}
+	tooEarlyFor := p.in.ShortestStart - 2*gateCheckInterval - age
+	return min(slowGateCheckInterval-sinceRead, max(tooEarlyFor, gateCheckInterval-sinceRead))
+}
+
+// ShortestStart returns the least time that a waiting pod has taken to turn healthy, or 0 if none has.
+// On AWS that is minutes, in which there is no use in asking often.
+func (p *Pods) ShortestStart() time.Duration {
+	shortest := p.in.ShortestStart
+	for pod := range p.All() {
+		if age := p.in.Now.Sub(pod.WaitsSince); !pod.WaitsSince.IsZero() && pod.Health == nodefilter.Healthy {
+			shortest = min(cmp.Or(shortest, age), max(age, gateCheckInterval))
+		}
+	}
+	return shortest
 }
