@@ -89,7 +89,7 @@ e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
 traffic: build tools ## Remove nodes under real connections, through kube-proxy; needs network namespaces
 	@e2e/tools.sh traffic
 	@e2e/traffic/isolate.sh true
-	go test -count=1 -parallel=4 -timeout=10m -v -run '$(RUN)' -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/traffic
+	go test -count=1 -parallel=6 -timeout=10m -v -run '$(RUN)' -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/traffic
 
 bench: build tools ## Time node changes under AWS's rate limits; PEER=binary compares
 	@go run ./e2e/bench

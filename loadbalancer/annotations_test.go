@@ -292,6 +292,7 @@ var testedApart = []string{
 	"type", "internal", "scheme", "eip-allocations", "private-ipv4-addresses",
 	"access-log-s3-bucket-name", "disable-nlb-sg", "nlb-target-type", "name", "ipv6-addresses",
 	"enable-prefix-for-ipv6-source-nat", "source-nat-ipv6-prefixes", "enable-icmp-for-path-mtu-discovery",
+	"replacement-policy", "replacement-overlap", "deletion-policy", "adopt",
 }
 
 // stem returns an annotation's name up to and with the dot before a port.

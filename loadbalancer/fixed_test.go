@@ -32,7 +32,7 @@ func TestSchemeEditIsRefusedAndMovesNothing(t *testing.T) {
 				equal(h, "schemes", []string{h.scheme("private"), h.scheme("public")},
 					[]string{"internal", "internet-facing"})
 				h.wantOneEvent("Warning EditRefused", "still internal")
-				h.wantOneEvent("Warning EditRefused", "still public", "Create a new Service")
+				h.wantOneEvent("Warning EditRefused", "still public", "replacement-policy: replace")
 
 				h.addWorkers("w1")
 				h.followNodes()
@@ -51,7 +51,7 @@ func TestTypeEditIsRefusedAndLeaksNothing(t *testing.T) {
 			h.create("web", kinds[0])
 			h.editService("web", kinds[1])
 			equal(h, "writes",
-				h.writesOf(func() { h.wantError(h.ensure("web"), "cannot turn it into", "create a new Service") }), nil)
+				h.writesOf(func() { h.wantError(h.ensure("web"), "cannot turn it into", "replacement-policy: replace") }), nil)
 
 			h.restart()
 			h.editNode("w1", excluded)

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -56,13 +59,15 @@ type Manager struct {
 	drains     *drain.Tracker
 	gates      *gates.Keeper
 	background background
+	// superseded holds the UIDs of deleted Services whose names others have taken.
+	superseded *cache.Expiring
 }
 
 var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 
 // New returns a Manager that must be told to Watch.
 func New(options Options) *Manager {
-	return &Manager{options: options, drains: drain.NewTracker(), gates: gates.NewKeeper()}
+	return &Manager{options: options, drains: drain.NewTracker(), gates: gates.NewKeeper(), superseded: cache.NewExpiring()}
 }
 
 // Watch makes the Manager follow the changes that the framework tells nobody of. It must be called once this
@@ -131,9 +136,20 @@ func (m *Manager) UpdateLoadBalancer(ctx context.Context, _ string, service *v1.
 
 // EnsureLoadBalancerDeleted removes everything of the Service's from AWS, or fails.
 func (m *Manager) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
-	_, err := m.sync(ctx, service, scope.Deletion)
-	return err
+	if _, err := m.sync(ctx, service, scope.Deletion); err != nil {
+		return err
+	}
+	// Next the framework removes the finalizers and the status by name, and so from a new Service of that name.
+	// After a failure it looks again, and then deletes without doing that.
+	namesake, missing := m.kube.Services.Services(service.Namespace).Get(service.Name)
+	if _, failedOnce := m.superseded.Get(service.UID); missing == nil && namesake.UID != service.UID && !failedOnce {
+		m.superseded.Set(service.UID, true, time.Hour)
+		return errSuperseded
+	}
+	return nil
 }
+
+var errSuperseded = cloudproviderapi.NewRetryError("an earlier Service of this name has just been cleaned up", time.Second)
 
 // lookupTimeout bounds GetLoadBalancer, which the framework calls on its one worker for node changes.
 const lookupTimeout = 10 * time.Second

@@ -41,6 +41,7 @@ type cluster struct {
 	*lab.Lab
 	t          *testing.T
 	number     int32
+	life       *gateway.TargetLife
 	service    *v1.Service
 	kubeconfig string
 
@@ -53,15 +54,19 @@ type node struct{ name, instanceID, link, address string }
 var clusters atomic.Int32
 
 func newCluster(t *testing.T, deregistrationDelay time.Duration) *cluster {
+	return newClusterWith(t, &gateway.TargetLife{Draining: deregistrationDelay}, lab.AsNLB)
+}
+
+func newClusterWith(t *testing.T, life *gateway.TargetLife, kind lab.ServiceEdit) *cluster {
 	t.Parallel()
-	c := &cluster{Lab: shared.New(t), t: t, number: clusters.Add(1), nodes: map[string]node{}}
-	c.Gateway.Intercept((&gateway.TargetLife{Draining: deregistrationDelay}).Intercept)
+	c := &cluster{Lab: shared.New(t), t: t, life: life, number: clusters.Add(1), nodes: map[string]node{}}
+	c.Gateway.Intercept(life.Intercept)
 	c.ip("link add %s type bridge", c.bridge())
 	c.ip("address add %s/24 dev %s", c.address(1), c.bridge())
 	c.ip("link set %s up", c.bridge())
 	c.relayAPIServer()
 
-	c.service = c.CreateService("web", lab.AsNLB)
+	c.service = c.CreateService("web", kind)
 	pod := c.serve(c.address(1), func(connection net.Conn) { _, _ = io.Copy(connection, connection) })
 	_, err := c.Kube.DiscoveryV1().EndpointSlices(lab.Namespace).Create(t.Context(), &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Name: "web", Labels: map[string]string{discoveryv1.LabelServiceName: "web"}},

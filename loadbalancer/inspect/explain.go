@@ -26,9 +26,11 @@ type Explanation struct {
 	LoadBalancer string        `json:"loadBalancer"`
 	Nodes        []NodeVerdict `json:"nodes"`
 	// Pods takes the place of Nodes if pods are the targets.
-	Pods     []PodVerdict   `json:"pods,omitzero"`
-	Dormant  []DormantValue `json:"dormant,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
+	Pods []PodVerdict `json:"pods,omitzero"`
+	// Others are there while the load balancer is being replaced.
+	Others   []OtherLoadBalancer `json:"others,omitempty"`
+	Dormant  []DormantValue      `json:"dormant,omitempty"`
+	Warnings []string            `json:"warnings,omitempty"`
 }
 
 // NodeVerdict is one node of an Explanation. A registered instance that is no Node has no name.
@@ -68,7 +70,8 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 		explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
 	}
 	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
-	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() {
+	explanation.Others = i.otherLoadBalancers(ctx, service)
+	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() && explanation.Others == nil {
 		explanation.Warnings = []string{err.Error()}
 	}
 	// The verdicts themselves say the rest.

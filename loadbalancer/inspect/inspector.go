@@ -164,11 +164,11 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 
 func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
 	old, _ := record.Read(service) // One that cannot be read is empty.
-	return i.active(service).MayExist(old, kube.Hostname(service))
+	return ownership.Active(service, spec.Identity{}).MayExist(old, kube.Hostname(service))
 }
 
-func (i *Inspector) active(service *v1.Service) ownership.LoadBalancer {
-	return ownership.Active(service, spec.IdentityOf(service, i.view.Config.LoadBalancer, i.view.Cluster))
+func (i *Inspector) loadBalancersOf(service *v1.Service) []ownership.LoadBalancer {
+	return ownership.All(service, spec.IdentityOf(service, i.view.Config.LoadBalancer, i.view.Cluster))
 }
 
 func (i *Inspector) awaitsCleanup(service *v1.Service) bool {

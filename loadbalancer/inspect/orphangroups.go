@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -79,12 +80,15 @@ func (o *orphanScan) madeForAClass(group *securitygroup.Group) string {
 
 // isWanted reports whether a Service lists the group, or may be about to attach it.
 func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
+	isOwnGroupOf := func(id ownership.LoadBalancer) bool {
+		return group.Name == securitygroup.OwnGroup(spec.Network, id, o.view.ClusterName).Name
+	}
 	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
 		s := o.parse(service)
 		// With the wrong --cluster-name only the prefix would match.
 		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
 			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
-			group.Name == securitygroup.OwnGroup(spec.Network, o.active(service), o.view.ClusterName).Name ||
+			slices.ContainsFunc(o.loadBalancersOf(service), isOwnGroupOf) ||
 			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
 	})
 }

@@ -48,6 +48,8 @@ const (
 	OrphanTargetGroup   OrphanKind = "TargetGroup"
 	OrphanNodeRules     OrphanKind = "NodeRules"
 	OrphanSecurityGroup OrphanKind = "SecurityGroup"
+	// OrphanRetained was kept on purpose. It is listed, and never deleted.
+	OrphanRetained OrphanKind = "RetainedLoadBalancer"
 	// OrphanUnprovenRules may have been written by an operator. They are listed, and never deleted.
 	OrphanUnprovenRules OrphanKind = "UnprovenNodeRules"
 )
@@ -77,7 +79,10 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 		// With the wrong cloud config, a Service's class would not show as ours.
 		mayHaveOne := service.Spec.Type == v1.ServiceTypeLoadBalancer || len(service.Finalizers) > 0
 		if mayHaveOne {
-			scan.living.Insert(scan.active(service).Name, kube.KeyOf(service).String())
+			scan.living.Insert(kube.KeyOf(service).String())
+			for _, id := range scan.loadBalancersOf(service) {
+				scan.living.Insert(id.Name)
+			}
 		}
 		return !scan.kube.WantsLoadBalancer(service) && !scan.kube.HasFinalizer(service)
 	})
@@ -187,7 +192,10 @@ func (o *orphanScan) findBalancers() {
 	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
 		defaultName := cmp.Or(tags[spec.DefaultNameTag], name)
 		isKnown := spec.DefaultNameShape.MatchString(defaultName) || tags[spec.LBCStackTag] != ""
-		if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !o.living.Has(defaultName) {
+		if strings.HasPrefix(tags[spec.RetainedTag], o.view.Cluster.ID+"/") {
+			madeFor := cmp.Or(tags[awsapi.ServiceNameTag], tags[spec.LBCStackTag])
+			o.found = append(o.found, Orphan{Kind: OrphanRetained, Name: name, MadeFor: madeFor})
+		} else if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !o.living.Has(defaultName) {
 			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: madeFor, steps: steps})
 			return
 		}
@@ -224,9 +232,10 @@ func (o *orphanScan) findTargetGroups() {
 				return false
 			}
 			old, _ := record.Read(service)
-			id := o.active(service)
-			return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old)) > 0 &&
-				!nlb.HasTwinInUse(id, group, o.targetGroups)
+			return slices.ContainsFunc(o.loadBalancersOf(service), func(id ownership.LoadBalancer) bool {
+				return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old.Of(id.Generation))) > 0 &&
+					!nlb.HasTwinInUse(id, group, o.targetGroups)
+			})
 		}
 		if madeFor != "" && !o.attached.HasAny(group.LoadBalancerArns...) &&
 			!slices.ContainsFunc(o.services, adopted) {

@@ -10,6 +10,7 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
@@ -47,6 +48,9 @@ const (
 	Deregister = plan.Deregister
 	Authorize  = plan.Authorize
 	Revoke     = plan.Revoke
+	Adopt      = plan.Adopt
+	// Publish puts a successor's hostname in the Service's status.
+	Publish Action = "publish"
 )
 
 // Change is one value before and after a step. An empty side means "not there".
@@ -81,6 +85,7 @@ func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, 
 	if err != nil && within == scope.Ensure {
 		preview, _ = i.previewWithin(ctx, service, scope.Targets)
 	}
+	err = i.previewOthers(ctx, service, &preview, err)
 	if err != nil && !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		preview.Error = awsapi.Brief(err).Error()
 	}
@@ -91,21 +96,27 @@ func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, 
 func (i *Inspector) previewWithin(ctx context.Context, service *v1.Service, within scope.Scope) (Preview, error) {
 	preview := Preview{Service: kube.KeyOf(service).String(), Steps: []Step{}}
 	decision, err := i.reconciler.Decide(ctx, service, within)
-	if err != nil {
-		return preview, err
+	if err == nil {
+		preview.add(decision, within)
 	}
+	return preview, err
+}
+
+func (preview *Preview) add(decision *decide.Decision, within scope.Scope) {
 	for _, step := range decision.Plan {
 		preview.Steps = append(preview.Steps, publish(step, decision.Targets))
 	}
 	if within == scope.Ensure {
 		preview.Dormant = dormantValues(decision.Wanted)
 	}
-	if within == scope.Ensure || decision.Wanted.HandedOver() && within == scope.Targets {
+	if decision.Retains() {
+		preview.Warnings = append(preview.Warnings, "the load balancer itself is retained")
+	}
+	if (within == scope.Ensure && !decision.Adopts()) || (decision.Wanted.HandedOver() && within == scope.Targets) {
 		for _, warning := range slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal)) {
 			preview.Warnings = append(preview.Warnings, warning.Message)
 		}
 	}
-	return preview, nil
 }
 
 // publish returns a step without the means to run it.

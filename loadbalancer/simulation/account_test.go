@@ -6,9 +6,10 @@ import (
 	"path"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 
-	cloudprovider "k8s.io/cloud-provider"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 )
@@ -68,7 +69,11 @@ func (r *rig) nodePortOf(key string, port int32) int32 {
 }
 
 func (r *rig) balancerName(service string) string {
-	return cloudprovider.DefaultLoadBalancerName(r.service(service))
+	stored := r.service(service)
+	if stored == nil {
+		return "of a Service that is gone"
+	}
+	return ownership.Active(stored, spec.Identity{}).Name
 }
 
 func (r *rig) balancer(service string) balancer { return r.balancerNamed(r.balancerName(service)) }

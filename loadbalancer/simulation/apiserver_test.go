@@ -39,6 +39,7 @@ type apiServer struct {
 	version int
 	// forbidNodeStatus plays an RBAC role without nodes/status.
 	forbidNodeStatus atomic.Bool
+	serviceChanged   func(before, after *v1.Service)
 }
 
 func newAPIServer() *apiServer {
@@ -90,6 +91,9 @@ func (s *apiServer) Update(
 	}
 	if next.GetDeletionTimestamp() != nil && len(next.GetFinalizers()) == 0 {
 		return s.Delete(resource, namespace, next.GetName())
+	}
+	if service, is := next.(*v1.Service); is && s.serviceChanged != nil {
+		s.serviceChanged(last.(*v1.Service), service)
 	}
 	s.stamp(next)
 	return s.ObjectTracker.Update(resource, next, namespace)

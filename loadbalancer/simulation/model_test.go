@@ -142,7 +142,12 @@ func newModel(r *rig, seed int) *model {
 	m.addGuard(m.noEligibleNodeLeaves)
 	m.addGuard(m.noForeignGroupChanges)
 	m.addGuard(m.noServingRuleGoes)
+	m.api.serviceChanged = m.noDeadHostnameIsPublished
 	m.start()
+	if m.chance(0.15) {
+		m.say("killed after every write")
+		m.killsAfterEachWrite.Store(true)
+	}
 	return m
 }
 

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -33,6 +31,9 @@ func (m *model) await(holds condition) {
 func (m *model) checkConverges() {
 	m.say("-- converging")
 	m.faults.setShare(0)
+	if m.killsAfterEachWrite.Swap(false) {
+		m.restart()
+	}
 	m.aws.Deny()
 	m.sleep(readLag)
 	for since, mended := time.Now(), true; mended; since = time.Now() {
@@ -109,7 +110,7 @@ func (m *model) mends(name string) []serviceEdit {
 	for _, key := range []string{
 		"disable-nlb-sg", "security-group-prefix-lists", "extra-security-groups", "proxy-protocol",
 		"proxy-protocol-per-target-group", "target-group-attributes", "target-group-attributes.80", "ssl-cert",
-		"security-groups", "name", "nlb-target-type",
+		"security-groups", "name", "nlb-target-type", "adopt",
 	} {
 		mends = append(mends, unannotate(key))
 	}
@@ -141,7 +142,7 @@ func (m *model) settled(previews []preview) error {
 
 func (m *model) rightTargets() error {
 	for _, e := range m.truth.entitlements(0) {
-		b := m.balancerNamed(e.balancer)
+		b := m.balancer(e.service)
 		if len(b.listeners) > 0 && b.listeners[0].pods {
 			if err := m.rightPods(e, b); err != nil {
 				return err
@@ -168,7 +169,8 @@ func (m *model) isGoneOrExcluded(node string) bool {
 // pending returns the steps that nothing excuses.
 func (m *model) pending(p preview) []step {
 	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(s step) bool {
-		return len(s.Changes) == 1 && changes(s, refusedAttribute)
+		// A successor without a healthy target waits for good.
+		return (len(s.Changes) == 1 && changes(s, refusedAttribute)) || (s.Action == "publish" && !m.successorServes(p))
 	})
 	if !m.incumbent {
 		return p.Steps
@@ -238,11 +240,8 @@ func (m *model) checkLeavesNothing() {
 			m.await(m.othersStaySettled)
 		}
 	}
-	now := m.aws.Snapshot()
-	now.LastSerial, now.Instances, now.Interfaces = m.before.LastSerial, m.before.Instances, m.before.Interfaces
-	if !reflect.DeepEqual(now, m.before) {
-		m.fatalf("the account is not as it began (-want +got):\n%s", cmp.Diff(m.before, now))
-	}
+	m.deleteRetained()
+	m.want(m.accountIsAs(m.before))
 }
 
 // othersStaySettled lets cleanup follow a deletion, but fails at once if another Service has lost something.

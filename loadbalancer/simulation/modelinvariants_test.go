@@ -9,7 +9,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 )
@@ -49,8 +48,7 @@ type nodeTruth struct {
 }
 
 type serviceTruth struct {
-	balancer string
-	selects  spell
+	selects spell
 	// mayLackRules says that the Service has at some time had a setting under which an NLB gets no node rules.
 	mayLackRules bool
 	classed      bool
@@ -76,7 +74,7 @@ func (t *truth) noteService(service *v1.Service) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.services[service.Name] == nil {
-		t.services[service.Name] = &serviceTruth{balancer: cloudprovider.DefaultLoadBalancerName(service)}
+		t.services[service.Name] = &serviceTruth{}
 	}
 	value := func(name string) string { return service.Annotations[annotationPrefix+name] }
 	s := t.services[service.Name]
@@ -124,7 +122,7 @@ func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
 	isLeft := func(l listener) bool { return l.registry == resourceOf(call) }
 	for _, e := range m.truth.entitlements(inFlightFor) {
 		for _, address := range targetsOf(call) {
-			if m.truth.isReadyPodOf(e.service, address) && slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, isLeft) {
+			if m.truth.isReadyPodOf(e.service, address) && slices.ContainsFunc(m.balancer(e.service).listeners, isLeft) {
 				return fmt.Errorf("%s has lost the Ready pod at %s", e.service, address)
 			}
 		}
@@ -134,7 +132,7 @@ func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
 				return isLeft(l) && (!e.classed || (!isFlaky(node) && !slices.Contains(l.targets.IDs(), instance.ID)))
 			}
 			if slices.Contains(targetsOf(call), instance.ID) &&
-				slices.ContainsFunc(m.balancerNamed(e.balancer).listeners, hasLost) {
+				slices.ContainsFunc(m.balancer(e.service).listeners, hasLost) {
 				return fmt.Errorf("%s has lost the eligible node %s", e.service, node)
 			}
 		}
@@ -176,7 +174,7 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 	}
 	after := m.aws.Rules(group)
 	for _, e := range m.truth.entitlements(inFlightFor) {
-		b := m.balancerNamed(e.balancer)
+		b := m.balancer(e.service)
 		if e.mayLackRules && !b.classic {
 			continue
 		}
@@ -203,7 +201,7 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 // reachesPort reports whether the rules admit any of its traffic to a port, by group or by address.
 func (b balancer) reachesPort(rules []fake.Rule, port int32) bool {
 	return slices.ContainsFunc(rules, func(rule fake.Rule) bool {
-		byAddress := !b.classic && strings.Contains(rule.Peer, "/")
+		byAddress := !b.classic && !strings.HasPrefix(rule.Peer, "sg-")
 		return covers(rule, port) && (byAddress || slices.Contains(b.groups, rule.Peer))
 	})
 }

@@ -93,7 +93,15 @@ func (m *model) addRandomService(name string) {
 	for range m.random.IntN(4) {
 		edits = append(edits, m.randomEdit(name))
 	}
-	m.addService(name, append(edits, m.truth.noteService)...)
+	if m.chance(0.4) {
+		m.say("  replaces")
+		edits = append(edits, replaces, annotate("replacement-overlap", "2m"))
+	}
+	if !m.incumbent && m.chance(0.3) {
+		m.say("  retains")
+		edits = append(edits, retains)
+	}
+	m.addService(name, append(edits, m.mayAdopt(), m.truth.noteService)...)
 }
 
 func (m *model) edit(name string, edit serviceEdit) { m.editService(name, edit, m.truth.noteService) }
@@ -160,6 +168,10 @@ func (m *model) randomEdit(name string) serviceEdit {
 		affinity := pick(m.random, v1.ServiceAffinityNone, v1.ServiceAffinityClientIP)
 		m.say("  affinity of", name, affinity)
 		return sessionAffinity(affinity)
+	case roll >= 90:
+		edit := pick(m.random, 0, 1, 2, 3)
+		m.say("  NLB, Classic, internal or public:", name, edit)
+		return []serviceEdit{asNLB, asClassic, internal, unannotate("internal")}[edit]
 	case roll < 40:
 		port, node := pick(m.random, 0, m.newNodePort()), pick(m.random, append([]string{"none"}, m.nodes...)...)
 		m.say("  health port of", name, port, "and its pod on", node)

@@ -106,7 +106,11 @@ func (p *process) call(ctx context.Context, call fake.Call, proceed func() error
 		case p.alive.Err() != nil:
 			return errKilled
 		case call.Write:
-			return p.rig.write(call, proceed)
+			err := p.rig.write(call, proceed)
+			if err == nil && p.rig.killsAfterEachWrite.Load() {
+				p.kill()
+			}
+			return err
 		}
 		return proceed()
 	}

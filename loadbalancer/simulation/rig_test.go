@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,6 +31,8 @@ type rig struct {
 	instances map[string]fake.Instance
 	pods      map[string]pod
 	serial    int
+	// killsAfterEachWrite lets each process make one AWS write. sleep then starts the next.
+	killsAfterEachWrite atomic.Bool
 
 	// writing admits one AWS write at a time, so that a guard sees the effect of that write alone.
 	writing sync.Mutex
@@ -112,6 +115,12 @@ func (r *rig) must(err error) {
 
 // sleep lets time pass, and fails the test if a guard objected meanwhile.
 func (r *rig) sleep(wait time.Duration) {
+	for ; r.killsAfterEachWrite.Load() && wait > 0; wait -= time.Second {
+		time.Sleep(min(wait, time.Second))
+		if synctest.Wait(); r.process.alive.Err() != nil {
+			r.restart()
+		}
+	}
 	time.Sleep(wait)
 	synctest.Wait()
 	r.mu.Lock()

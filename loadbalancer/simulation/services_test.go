@@ -115,7 +115,7 @@ func (r *rig) editService(name string, edits ...serviceEdit) {
 }
 
 func (r *rig) deleteService(name string) {
-	r.say("delete", name, r.service(name).Finalizers)
+	r.say("delete", name)
 	r.must(r.api.remove(servicesResource, namespace, name))
 }
 

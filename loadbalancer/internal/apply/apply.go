@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -29,8 +30,8 @@ type Applier struct {
 	RuleLost func()
 
 	creating singleflight.Group
-	// newNames holds the Memory of each load balancer that is being made, by its name.
-	newNames sync.Map
+	// reserved holds the Memory of each load balancer that is being made or adopted, by its name.
+	reserved sync.Map
 }
 
 // Options says how one plan is run.
@@ -53,6 +54,7 @@ type writer struct {
 	created       map[string]string
 	rejected      map[string]string
 	full          bool
+	reservedName  string
 	refusedValues map[string]error
 }
 
@@ -82,6 +84,9 @@ func (a *Applier) Apply(ctx context.Context, steps plan.Plan, options Options) p
 		}
 	}
 	running.Wait()
+	if name := w.reservedName; name != "" {
+		time.AfterFunc(observe.ReadLag, func() { a.reserved.CompareAndDelete(name, options.Memory) })
+	}
 	return w.outcome(steps)
 }
 
@@ -160,6 +165,17 @@ func (w *writer) outcome(steps plan.Plan) plan.Outcome {
 		}
 	}
 	return outcome
+}
+
+// reserve keeps a name from other Services until their reads show whose it is.
+func (w *writer) reserve(name string) error {
+	if holder, taken := w.reserved.LoadOrStore(name, w.Memory); taken && holder != w.Memory {
+		return fmt.Errorf("another Service has just taken the load balancer %s", name)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reservedName = name
+	return nil
 }
 
 // send makes a call whose answer says nothing but success.

@@ -20,6 +20,8 @@ func (w *writer) writeClassic(ctx context.Context, operation plan.Operation) err
 	switch call := operation.(type) {
 	case plan.Call[clb.Create]:
 		return w.createClassic(ctx, call.Input)
+	case plan.Call[elb.DeregisterInstancesFromLoadBalancerInput]:
+		return send(ctx, api.DeregisterInstancesFromLoadBalancer, call.Input)
 	case plan.Call[elb.DeleteLoadBalancerInput]:
 		return w.deleted(send(ctx, api.DeleteLoadBalancer, call.Input), spec.Classic)
 	case plan.Call[elb.AttachLoadBalancerToSubnetsInput]:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -14,7 +13,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
@@ -98,10 +96,8 @@ func only[Resource any](created []Resource) (made Resource, err error) {
 
 func (w *writer) createNetwork(ctx context.Context, input elbv2.CreateLoadBalancerInput) error {
 	// ELB answers a second creation under one name with the first one's load balancer.
-	if maker, taken := w.newNames.LoadOrStore(*input.Name, w.Memory); !taken {
-		defer time.AfterFunc(observe.ReadLag, func() { w.newNames.Delete(*input.Name) })
-	} else if maker != w.Memory {
-		return fmt.Errorf("another Service has just taken the name %s", *input.Name)
+	if err := w.reserve(*input.Name); err != nil {
+		return err
 	}
 	input.SecurityGroups = w.groupIDs(input.SecurityGroups)
 	out, err := w.AWS.ELBV2.CreateLoadBalancer(ctx, &input)

@@ -25,6 +25,8 @@ func (w *writer) writeTags(ctx context.Context, operation plan.Operation) error 
 	switch call := operation.(type) {
 	case plan.Call[tags.Set]:
 		return w.setTags(ctx, call.Input.Resource, call.Input.Tags)
+	case plan.Call[tags.Reserve]:
+		return w.reserve(string(call.Input))
 	case plan.Call[tags.Remove]:
 		return w.removeTags(ctx, call.Input.Resource, call.Input.Keys)
 	}

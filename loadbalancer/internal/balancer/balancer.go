@@ -3,11 +3,14 @@
 package balancer
 
 import (
+	"cmp"
 	"fmt"
 
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -30,8 +33,19 @@ type LoadBalancer struct {
 	SubnetIDs, GroupIDs []string
 	// ElasticIPs are the allocation IDs by zone.
 	ElasticIPs map[string]string
+	// FixedAddresses are those, and its private and IPv6 addresses.
+	FixedAddresses []string
+	// Tags is nil if IAM does not allow reading them.
+	Tags awsapi.Tags
+	// ListenerARNs are those that forward to its target groups. They are read only to retain it.
+	ListenerARNs []string
 	// TargetGroups can outlive the load balancer.
 	TargetGroups targets.Groups
+}
+
+// Taggable returns the load balancer as something with tags.
+func (lb LoadBalancer) Taggable() tags.Resource {
+	return tags.Resource{Kind: lb.Kind, ID: cmp.Or(lb.ARN, lb.Name), Name: "load balancer " + lb.Name, Have: lb.Tags}
 }
 
 // Backends returns the node side of each target group.
@@ -53,9 +67,7 @@ func (lb LoadBalancer) Refusal(wanted *spec.Spec) error {
 		return cloudprovider.ImplementedElsewhere
 	case lb.Exists && lb.Kind != wanted.Kind:
 		return fmt.Errorf("the load balancer is of kind %s and AWS cannot turn it into %s; "+
-			"it keeps following the nodes, but takes no other edit. "+
-			"Undo the edit of %stype, or create a new Service and move clients to it",
-			lb.Kind, wanted.Kind, spec.Prefix)
+			"it keeps following the nodes, but takes no other edit. %s", lb.Kind, wanted.Kind, spec.ReplacementHint)
 	case lb.Failure != "":
 		return fmt.Errorf("AWS could not set load balancer %s up (%s); delete it, and it will be made again",
 			lb.Name, lb.Failure)

@@ -27,6 +27,8 @@ type Observed struct {
 	// LBCStays says that the AWS Load Balancer Controller has work that we do not take over, and LBCBackendInUse
 	// that some load balancer carries its backend group. They are read only where they matter.
 	LBCStays, LBCBackendInUse bool
+	// ToAdopt is the load balancer that the annotation adopt names, if the Service has none.
+	ToAdopt LoadBalancer
 	// OtherNames are those of the region's load balancers, if the Service's was looked for among them all in vain.
 	OtherNames sets.Set[string]
 

@@ -1,6 +1,8 @@
 package balancer
 
 import (
+	"slices"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -10,12 +12,19 @@ import (
 func (o Observed) Reading(asked *spec.Spec, name string, old record.Record) *spec.Spec {
 	recorded := old.Has(record.DormantFor, name)
 	exists := o.Exists || o.HasRemains()
-	return o.ReadingWith(asked, func(setting spec.Setting) bool {
+	wanted := o.ReadingWith(asked, func(setting spec.Setting) bool {
 		if !recorded {
 			return exists
 		}
 		return old.Has(record.Dormant, setting.Key()) && (exists || setting.ConcernsPods())
 	})
+	if predecessor := old.Keys(record.Predecessor); len(predecessor) > 0 && len(o.TargetGroups.InUse()) == 0 {
+		return wanted.Like(spec.Live{
+			Internal:   slices.Contains(predecessor, spec.Scheme(true)),
+			TargetType: spec.TargetType(slices.Contains(predecessor, spec.TargetType(true))),
+		})
+	}
+	return wanted
 }
 
 // ReadingWith returns the Service as it applies to the load balancer if the chosen settings are dormant.

@@ -32,7 +32,9 @@ func (r *Registry) Presume(services []*v1.Service, parse func(*v1.Service) *spec
 	presumed := securitygroup.Claims{}
 	for _, service := range services {
 		wanted := parse(service)
-		presumed[ownership.Active(service, wanted.Identity).Name] = presumedClaim(service, wanted)
+		for _, id := range ownership.All(service, wanted.Identity) {
+			presumed[id.Name] = presumedClaim(service, wanted)
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // differ works out the steps for one load balancer.
@@ -26,10 +27,11 @@ type differ struct {
 
 // Diff implements balancer.Settings.
 func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
-	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: &goal.ID.Name, admission: admission.Steps()}
+	name := goal.ID.AWSName()
+	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: &name, admission: admission.Steps()}
 	healthCheck := d.diffHealthCheck()
-	group, _ := goal.Current.TargetGroups.Named(goal.ID.Name)
-	group.Kind, group.Name = spec.Classic, goal.ID.Name
+	group, _ := goal.Current.TargetGroups.Named(name)
+	group.Kind, group.Name = spec.Classic, name
 	register, deregister := goal.Targets.Steps(group, admission.NodeRules)
 	if !goal.Current.Exists {
 		create := d.create().Requiring(d.admission)
@@ -113,7 +115,7 @@ func (d differ) diffTags() plan.Plan {
 	edit := d.TagEdit
 	// The incumbent puts these back on every sync, so both profiles do.
 	edit.Enforce = true
-	return edit.Steps(tags.Resource{Kind: spec.Classic, ID: d.ID.Name, Name: d.ID.String(), Have: d.have.Tags})
+	return edit.Steps(tags.Resource{Kind: spec.Classic, ID: *d.name, Name: d.ID.String(), Have: d.have.Tags})
 }
 
 // TagList returns tags in this API's form.
@@ -131,6 +133,19 @@ func Delete(name string) plan.Plan {
 		Action: plan.Delete, Resource: "Classic load balancer " + name, Interrupts: true,
 		Operation: plan.Send(elb.DeleteLoadBalancerInput{LoadBalancerName: &name}),
 	}}
+}
+
+// Empty returns the step that takes every instance out of a load balancer that is to be retained.
+func Empty(lb balancer.LoadBalancer) plan.Plan {
+	var ids []string
+	input := elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: &lb.Name}
+	for _, group := range lb.TargetGroups {
+		for target := range group.Members.Registered {
+			ids, input.Instances = append(ids, target.ID), append(input.Instances, elbtypes.Instance{InstanceId: &target.ID})
+		}
+	}
+	slices.Sort(ids)
+	return plan.IfChanged("load balancer "+lb.Name, plan.Removed(targets.InstanceField, ids...), input).Interrupting(true)
 }
 
 // TagsFrom is the reverse of TagList.

@@ -82,12 +82,12 @@ func (d differ) diffListener(want Listener, makeWay plan.Plan) plan.Plan {
 		}}.Requiring(d.admission, makeWay)
 	case have.needsReplacing(want):
 		changes := plan.Changes{{Field: "forwards", Old: have.String(), New: want.String()}}
-		replace := plan.IfChanged(resource, changes, ReplaceListener{d.ID.Name, have, want})
+		replace := plan.IfChanged(resource, changes, ReplaceListener{*d.name, have, want})
 		return replace.Interrupting(true).Requiring(d.admission, makeWay)
 	case !strings.EqualFold(have.Certificate, want.Certificate):
 		want.Policies = have.Policies
 		changes := plan.Changes{{Field: "certificate", Old: have.Certificate, New: want.Certificate}}
-		return plan.IfChanged(resource, changes, RotateCertificate{d.ID.Name, have, want})
+		return plan.IfChanged(resource, changes, RotateCertificate{*d.name, have, want})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,8 @@ type Decision struct {
 	// Unread counts the values that the plan had to leave out, as IAM hides what AWS has.
 	Unread   int
 	Warnings []spec.Warning
+	// Retained says that nothing is left to do after this plan but to keep the load balancer.
+	Retained bool
 }
 
 // Decide returns the steps towards the goal. groups and claims must be from after the goal's claim was made:
@@ -43,11 +46,13 @@ func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims
 		d.planDeletion(groups.Adding(unlisted), claims)
 	case goal.Wanted.Kind == spec.External && !goal.Observed.Exists:
 		return nil, cloudprovider.ImplementedElsewhere
+	case goal.Adopts():
+		d.planAdoption(groups)
 	case goal.Scope.TargetsOnly():
 		d.planTargets(groups, claims)
 	default:
 		if err := d.planConfiguration(groups, claims); err != nil {
-			return nil, err
+			return nil, Refusal{err}
 		}
 	}
 	d.Plan = d.Plan.Feasible()
@@ -126,7 +131,9 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	if d.Observed.LBCStays && !d.Config.DisableNodeRules {
 		retag = append(retag, d.Need.TakeFromLBC(groups)...)
 	}
-	d.Plan = slices.Concat(retag, admission.Steps(), steps.Plan, narrow, cleanup)
+	// While it is marked as retained, another Service could adopt it.
+	reclaim := d.endRetention()
+	d.Plan = slices.Concat(reclaim, retag, admission.Steps(), steps.Plan.Requiring(reclaim), narrow, cleanup)
 	d.Switchover = slices.Concat(admission.Steps(), path.Steps())
 	d.Unread = steps.Unread
 	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted)
@@ -136,16 +143,22 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygroup.Claims) {
 	var targetGroups plan.Plan
 	for _, lb := range d.Observed.Remains {
-		if lb.Kind == spec.Network {
+		if lb.Exists && d.Retains() {
+			cutOff, rest := d.retain(lb)
+			d.Switchover, targetGroups = append(d.Switchover, cutOff...), append(targetGroups, rest...)
+		} else if lb.Kind == spec.Network {
 			var remove plan.Plan
 			remove, targetGroups = nlb.Removal(d.ID.KnownAs(lb.Name), lb, d.Wanted, d.Ledger)
 			d.Switchover = append(d.Switchover, remove...)
 		} else if lb.Exists {
-			d.Switchover = append(d.Switchover, clb.Delete(d.ID.Name)...)
+			d.Switchover = append(d.Switchover, clb.Delete(cmp.Or(lb.Name, d.ID.Name))...)
 		}
 	}
-	cleanup, _ := d.cleanup(d.Need, groups, claims, securitygroup.Path{}, nil)
+	cleanup, undecided := d.cleanup(d.Need, groups, claims, securitygroup.Path{}, nil)
 	d.Plan = slices.Concat(d.Switchover, targetGroups, cleanup.Requiring(d.Switchover))
+	if d.Retains() && len(d.Plan) == 0 && !undecided {
+		d.Plan, d.Retained = d.markRetained(), true
+	}
 }
 
 // cleanup returns the steps that take back the node rules and groups that the load balancer has left.
@@ -163,17 +176,29 @@ func (d *Decision) cleanup(
 		remove, waits = need.RemoveBackend(groups, claims)
 		undecided = undecided || waits
 	}
+	left := groups.Adopted(d.ID)
 	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
 		own := d.ownGroup(kind)
 		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))
 		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil {
 			revoke = append(revoke, groups.RevokeLBCRulesFrom(group.ID).Requiring(path.Groups)...)
+			left = append(left, group)
+		}
+	}
+	for _, group := range left {
+		if !d.staysAttached(group.ID) {
 			remove = append(remove, group.Remove()...)
 		}
 	}
 	revokeLBCs, removeLBCs := d.leaveLBCBackend(groups)
 	revoke, remove = append(revoke, revokeLBCs...), append(remove, removeLBCs...)
 	return append(revoke, remove.Requiring(path.Groups, revoke)...), undecided
+}
+
+func (d *Decision) staysAttached(groupID string) bool {
+	carries := func(lb balancer.LoadBalancer) bool { return slices.Contains(lb.GroupIDs, groupID) }
+	return (d.Retains() && slices.ContainsFunc(d.Observed.Remains, carries)) ||
+		(d.balancer != nil && slices.Contains(d.balancer.GroupRefs, groupID))
 }
 
 // Unfinished says why there is cleanup left once the plan has run and the old claim is given up, or returns nil.
@@ -186,6 +211,9 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 		return errors.New("a shared rule stays until the other load balancers have been checked")
 	case len(steps) > 0:
 		return fmt.Errorf("it remains to %s", steps[0])
+	}
+	if d.Retains() && !d.Retained {
+		return errors.New("it remains to see that the load balancer is empty, and to mark it as retained")
 	}
 	return d.mayBeLastOnLBCBackend()
 }

@@ -3,8 +3,11 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+
+	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -60,6 +63,19 @@ type Goal struct {
 	balancer *balancer.Goal
 }
 
+// Refusal is an error that only an edit of the Service can mend, or a change to the account's setup.
+type Refusal struct{ error }
+
+func (r Refusal) Unwrap() error { return r.error }
+
+// Refuse returns the goal's refusal, marked as one unless the Service is another controller's or AWS could not be read.
+func (g *Goal) Refuse() error {
+	if errors.Is(g.Refusal, cloudprovider.ImplementedElsewhere) || (g.Observed.Err != nil && errors.Is(g.Refusal, g.Observed.Err)) {
+		return g.Refusal
+	}
+	return Refusal{g.Refusal}
+}
+
 // NewGoal looks up what the Service only names, and works out the node rules that it needs.
 func NewGoal(in Input) *Goal {
 	g := &Goal{Input: in, Ledger: record.NewLedger(in.Record, false)}
@@ -70,6 +86,7 @@ func NewGoal(in Input) *Goal {
 	switch {
 	case in.Scope == scope.Deletion:
 		g.aimAtDeletion()
+		g.Refusal = g.checkDeletion()
 	case in.Wanted.Unmanageable != "":
 		g.Refusal = ownership.UnmanageableError(in.Wanted.Unmanageable)
 	case in.Scope.TargetsOnly():
@@ -129,8 +146,11 @@ func (g *Goal) startLedger() {
 
 func (g *Goal) aimAtConfiguration() error {
 	observed := g.Observed
-	if err := observed.Refusal(g.Wanted); err != nil {
+	if err := cmp.Or(observed.Replacement(g.Wanted), observed.Refusal(g.Wanted)); err != nil {
 		return err
+	}
+	if g.Adopts() {
+		return g.aimAtAdoption()
 	}
 	if name := g.ID.AWSName(); !observed.Exists && observed.OtherNames.Has(name) {
 		return fmt.Errorf("another load balancer has the name %s; choose another with the annotation name", name)
@@ -150,16 +170,19 @@ func (g *Goal) aimAtConfiguration() error {
 		goal.Noted = append(goal.Noted, spec.Warning{
 			Reason: spec.EditRefused, LeavesOpen: g.Wanted.Internal,
 			Message: "the load balancer is still " + publicOrInternal(observed.Internal) +
-				": AWS cannot change its scheme. Create a new Service and move clients to it, or undo the edit",
+				": AWS cannot change its scheme. " + spec.ReplacementHint,
 		})
 	}
 	if g.Wanted.AsksOtherTargetType {
-		goal.Warn(spec.EditRefused, "the load balancer keeps the target type %s. "+
-			"Create a new Service and move clients to it, or undo the edit", spec.TargetType(g.Wanted.Pods))
+		goal.Warn(spec.EditRefused, "the load balancer keeps the target type %s. %s",
+			spec.TargetType(g.Wanted.Pods), spec.ReplacementHint)
 	}
 	if g.Wanted.Name != "" && g.Wanted.Name != g.ID.AWSName() {
-		goal.Warn(spec.EditRefused, "the load balancer keeps the name %s: AWS cannot change it. "+
-			"Create a new Service and move clients to it, or undo the edit", g.ID.AWSName())
+		goal.Warn(spec.EditRefused, "the load balancer keeps the name %s: AWS cannot change it. %s",
+			g.ID.AWSName(), spec.ReplacementHint)
+	}
+	if adopt := g.Wanted.Life.Adopt; adopt != "" && adopt != g.ID.AWSName() && g.ID.Generation == 0 {
+		goal.Warn(spec.EditRefused, "%s is not adopted, as the Service has a load balancer already", adopt)
 	}
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
 		return err

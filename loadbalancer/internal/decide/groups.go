@@ -12,7 +12,11 @@ import (
 )
 
 func (g *Goal) ownGroup(kind spec.Kind) securitygroup.Own {
-	return securitygroup.OwnGroup(kind, g.ID, g.ClusterName).In(g.Observed.SecurityGroups, g.ID.Cluster)
+	own := securitygroup.OwnGroup(kind, g.ID, g.ClusterName)
+	if g.ID.Generation > 0 {
+		return own
+	}
+	return own.In(g.Observed.SecurityGroups, g.ID.Cluster)
 }
 
 func (g *Goal) backendRef() string { return g.Observed.SecurityGroups.BackendRef(g.ID.Cluster) }
@@ -30,19 +34,20 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 			goal.Noted = append(goal.Noted, spec.Warning{
 				Reason: spec.EditRefused, LeavesOpen: len(asked.Given) > 0,
 				Message: "security group settings are not applied: an NLB made without a group " +
-					"can never get one. Create a new Service and move clients to it",
+					"can never get one. " + spec.ReplacementHint,
 			})
 		}
 		refs = nil
 	case len(refs) == 0:
 		if asked.Disabled {
 			goal.Warn(spec.EditRefused, "annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
-				"Create a new Service and move clients to it")
+				"%s", spec.ReplacementHint)
 		}
 		refs = attached
 	}
 	if len(refs) == 0 && len(asked.PrefixLists) > 0 {
-		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group")
+		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group. " +
+			spec.ReplacementHint)
 	}
 	goal.GroupRefs = refs
 	return checkSourcesAreEnforced(goal)
@@ -53,7 +58,7 @@ func checkSourcesAreEnforced(goal *balancer.Goal) error {
 		return nil
 	}
 	const message = "an NLB without a security group cannot enforce source ranges on clients whose address " +
-		"the nodes do not see; preserve client IPs and use IPv4 only, or create a Service whose NLB has a group"
+		"the nodes do not see; preserve client IPs and use IPv4 only, or replace the NLB by one with a group"
 	if goal.RequiresSources || !goal.Current.Exists {
 		return errors.New(message)
 	}

@@ -61,7 +61,7 @@ func (d *Decision) leaveLBCBackend(groups securitygroup.Groups) (revoke, remove 
 // mayBeLastOnLBCBackend asks for one more look: of two that are deleted together, each has seen the other.
 func (d *Decision) mayBeLastOnLBCBackend() error {
 	for _, lb := range d.Observed.Remains {
-		if lb.Exists && d.lbcBackendIn(lb.GroupIDs) != "" {
+		if lb.Exists && !d.Retained && d.lbcBackendIn(lb.GroupIDs) != "" {
 			return errors.New("it remains to see whether the AWS Load Balancer Controller's backend group is still in use")
 		}
 	}

@@ -101,7 +101,10 @@ func (c *Controller) run(ctx context.Context, synced ...cache.InformerSynced) {
 			c.queue.Add(name)
 		}
 		c.mu.Unlock()
-		time.Sleep(gatherFor)
+		select {
+		case <-ctx.Done():
+		case <-time.After(gatherFor):
+		}
 	}
 }
 

@@ -11,7 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
@@ -22,43 +24,87 @@ type Record struct {
 	annotation string
 	writtenOn  *v1.Service
 
-	mu     sync.Mutex
-	keys   record.Record
-	synced bool
+	mu      sync.Mutex
+	keys    record.Record
+	lineage record.Lineage
+	synced  sets.Set[record.Generation]
 }
 
 // ReadRecord returns the Service's record. With an error, that is empty.
 func (c Cluster) ReadRecord(service *v1.Service) (*Record, error) {
 	keys, err := record.Read(service)
-	return &Record{cluster: c, keys: keys, annotation: service.Annotations[record.Annotation]}, err
+	lineage := ownership.LineageOf(service)
+	return &Record{
+		cluster: c, annotation: service.Annotations[record.Annotation],
+		keys: keys.WithLineage(lineage), lineage: lineage, synced: sets.New[record.Generation](),
+	}, err
 }
 
-// Keys returns the record, and whether this process has brought it up to date once.
-func (r *Record) Keys() (keys record.Record, synced bool) {
+// Keys returns the record of one load balancer, and whether this process has brought that up to date once.
+func (r *Record) Keys(generation record.Generation) (keys record.Record, synced bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.keys, r.synced
+	return r.keys.Of(generation), r.synced.Has(generation)
 }
 
-func (r *Record) remember(keys record.Record) {
+// Lineage returns the Service's load balancers.
+func (r *Record) Lineage() record.Lineage {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.keys, r.synced = keys, true
+	return r.lineage
 }
 
-// Store writes the record to the Service, if it has changed or someone has changed the annotation.
-// Only the configuration lane may call it.
-func (r *Record) Store(ctx context.Context, service *v1.Service, keys record.Record) error {
+// Prepare gives a new load balancer its first keys. They are stored with the lineage that has it.
+func (r *Record) Prepare(generation record.Generation, keys record.Record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keys = r.keys.With(generation, keys)
+}
+
+// Store replaces the keys of one load balancer. Only the configuration lane may call it.
+func (r *Record) Store(ctx context.Context, service *v1.Service, generation record.Generation, keys record.Record) error {
+	r.mu.Lock()
+	all := r.keys.With(generation, keys)
+	r.mu.Unlock()
+	if err := r.write(ctx, service, all); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keys = all
+	r.synced.Insert(generation)
+	return nil
+}
+
+// StoreLineage is Store for the lineage.
+func (r *Record) StoreLineage(ctx context.Context, service *v1.Service, lineage record.Lineage) error {
+	r.mu.Lock()
+	all := r.keys.WithLineage(lineage)
+	r.mu.Unlock()
+	if hasNewerRecord(service) && len(lineage) > 1 {
+		return fmt.Errorf("a replacement needs the annotation %s: %w", record.Annotation, record.ErrNewerVersion)
+	}
+	if err := r.write(ctx, service, all); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keys, r.lineage = all, lineage
+	return nil
+}
+
+// write patches the Service if the record has changed, or someone has changed the annotation.
+func (r *Record) write(ctx context.Context, service *v1.Service, keys record.Record) error {
 	text, seen := keys.Encode(), service.Annotations[record.Annotation]
-	upToDate := text == r.annotation && (text == seen || service == r.writtenOn)
-	if !upToDate && !hasNewerRecord(service) {
+	isOlder := service == r.writtenOn || (r.writtenOn != nil && service.ResourceVersion != "" &&
+		service.ResourceVersion == r.writtenOn.ResourceVersion)
+	if upToDate := text == r.annotation && (text == seen || isOlder); !upToDate && !hasNewerRecord(service) {
 		err := r.patch(ctx, service, text)
 		if err != nil && !apierrors.IsNotFound(err) && r.cluster.Latest(service) != nil {
 			return fmt.Errorf("writing the annotation %s: %w", record.Annotation, err)
 		}
 	}
 	r.annotation, r.writtenOn = text, service
-	r.remember(keys)
 	return nil
 }
 

@@ -44,6 +44,11 @@ func Describe(found Description) balancer.LoadBalancer {
 			if address.AllocationId != nil {
 				lb.ElasticIPs[aws.ToString(zone.ZoneName)] = *address.AllocationId
 			}
+			for _, fixed := range []*string{address.AllocationId, address.PrivateIPv4Address, address.IPv6Address} {
+				if fixed != nil {
+					lb.FixedAddresses = append(lb.FixedAddresses, *fixed)
+				}
+			}
 		}
 	}
 	return lb

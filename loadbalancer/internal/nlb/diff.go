@@ -134,7 +134,7 @@ func (d *differ) create() plan.Plan {
 		SubnetMappings: d.mappings(d.Subnets.IDs()),
 		IpAddressType:  elbv2types.IpAddressType(d.AddressType),
 		SecurityGroups: d.GroupRefs,
-		Tags:           d.ownerTags("LoadBalancer", d.ID.NameTags()),
+		Tags:           d.ownerTags(spec.LBCLoadBalancer, d.ID.NameTags()),
 	}
 	if needsSourceNAT(d.Spec) {
 		input.EnablePrefixForIpv6SourceNat = natOn

@@ -44,6 +44,29 @@ func Removal(
 	return remove, removeGroups.Requiring(remove)
 }
 
+// Empty returns the steps that leave a load balancer with only these security groups and none of our listeners,
+// and those that then delete its target groups.
+func Empty(
+	id ownership.LoadBalancer, lb balancer.LoadBalancer, groupIDs []string, ledger *record.Ledger,
+) (cutOff, removeGroups plan.Plan) {
+	for _, arn := range lb.ListenerARNs {
+		cutOff = append(cutOff, &plan.Step{
+			Action: plan.Delete, Resource: "a listener of " + id.String(), Interrupts: true,
+			Operation: plan.Send(elbv2.DeleteListenerInput{ListenerArn: &arn}),
+		})
+	}
+	for _, group := range lb.TargetGroups {
+		removeGroups = append(removeGroups, retire(id, group, ledger)...)
+	}
+	removeGroups.Requiring(cutOff)
+	var changes plan.Changes
+	if len(groupIDs) > 0 {
+		plan.CompareSets(&changes, "security groups", lb.GroupIDs, groupIDs)
+	}
+	detach := elbv2.SetSecurityGroupsInput{LoadBalancerArn: &lb.ARN, SecurityGroups: groupIDs}
+	return append(cutOff, plan.IfChanged(id.String(), changes, detach)...), removeGroups
+}
+
 func (d *differ) removeGroupsBut(kept targets.Groups) plan.Plan {
 	var steps plan.Plan
 	for _, group := range d.Current.TargetGroups {

@@ -47,12 +47,12 @@ func (o *Observer) findClassic(ctx context.Context, request Request, look search
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Classic}}, err
 	}
 	found := described{LoadBalancer: clb.Describe(*match.description), classic: *match.description}
-	found.tags = match.listing.Tags[found.Name]
-	return found, checkOwner(request.Memory.id, found.classic.VPCId, found.tags)
+	found.Tags = match.listing.Tags[found.Name]
+	return found, checkOwner(request.Memory.id, found.classic.VPCId, found.Tags)
 }
 
 func (o *Observer) readClassicSettings(ctx context.Context, found described) (balancer.Settings, error) {
-	settings := clb.Settings{Description: found.classic, Tags: found.tags}
+	settings := clb.Settings{Description: found.classic, Tags: found.Tags}
 	if !found.Exists {
 		return settings, nil
 	}

@@ -27,6 +27,9 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	if err != nil || !slices.ContainsFunc(readings, canBeApplied) {
 		return observed, err
 	}
+	if !observed.Exists && request.Asked.Life.Adopt != "" && request.Memory.id.Generation == 0 {
+		return o.withCandidate(ctx, request, observed)
+	}
 	observed.MayLackRecent = look.listed
 	if observed.Kind == spec.Classic {
 		observed.Settings, err = o.readClassicSettings(ctx, found)
@@ -80,12 +83,17 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 			observed.Namesake = true
 		case err != nil:
 			return observed, err
+		case found.Exists && request.Asked.Life.Retain:
+			if err := o.readForRetention(ctx, &found); err != nil {
+				return observed, err
+			}
+			fallthrough
 		default:
 			observed.Remains = append(observed.Remains, withUnlisted(request.idOf(found), found, recent))
 		}
 	}
 	backend := securitygroup.BackendGroup(o.cluster).Find(observed.SecurityGroups, o.cluster)
-	if backend != nil && len(request.Record) > 0 && !observed.HasRemains() {
+	if backend != nil && len(request.Record) > 0 && (!observed.HasRemains() || request.Asked.Life.Retain) {
 		// An earlier attempt has left something.
 		observed.BackendInUse, err = o.isCarriedByAnNLB(ctx, backend.ID)
 	}

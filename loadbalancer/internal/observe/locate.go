@@ -35,8 +35,6 @@ type described struct {
 	balancer.LoadBalancer
 	classic clb.Description
 	network nlb.Description
-	// tags is nil if IAM does not allow reading them.
-	tags awsapi.Tags
 	// listedGroups is the region's target groups, if groupsAreListed.
 	listedGroups    []nlb.GroupDescription
 	groupsAreListed bool
@@ -99,7 +97,7 @@ func (o *Observer) find(
 	} else {
 		found, err = o.findNetwork(ctx, request, look)
 	}
-	if err == nil && found.Exists && found.tags == nil {
+	if err == nil && found.Exists && found.Tags == nil {
 		err = o.checkOwnerWithoutTags(ctx, request, found)
 	}
 	return found, err

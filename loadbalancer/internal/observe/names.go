@@ -60,7 +60,7 @@ func (c catalog[Description]) find(
 		}
 	}
 	hasOtherName := id.Classed || len(recorded) > 0
-	if !look.listed && !hasOtherName && request.Asked.Name == "" {
+	if !look.listed && !hasOtherName && request.Asked.Name == "" && request.Asked.Life.Adopt == "" {
 		return found, nil
 	}
 	if ends(func() (Listing[Description], error) { return c.shared.get(ctx, o.maxAge(look), everyOne(c.read)) }) {

@@ -121,11 +121,11 @@ func (o *Observer) describeNetwork(ctx context.Context, request Request, look se
 	}
 	found := described{LoadBalancer: nlb.Describe(*match.description), network: *match.description}
 	id := request.idOf(found)
-	found.tags = match.listing.Tags[found.Name]
+	found.Tags = match.listing.Tags[found.Name]
 	if kind := found.network.Type; kind != elbv2types.LoadBalancerTypeEnumNetwork {
 		return found, ownership.ForeignError{Name: found.Name, Why: "is of type " + string(kind)}
 	}
-	return found, checkOwner(id, found.network.VpcId, found.tags)
+	return found, checkOwner(id, found.network.VpcId, found.Tags)
 }
 
 func (o *Observer) readTargetHealth(ctx context.Context, group targets.Group) (targets.Members, error) {

@@ -21,6 +21,8 @@ func checkOwner(id ownership.LoadBalancer, vpcID *string, tags awsapi.Tags) erro
 	switch {
 	case aws.ToString(vpcID) != id.Cluster.VPCID:
 		return ownership.ForeignError{Name: id.Name, Why: "is in " + aws.ToString(vpcID)}
+	case tags[spec.DefaultNameTag] != "" && tags[spec.DefaultNameTag] != id.Name:
+		return ownership.ForeignError{Name: id.Name, Why: "has been adopted by " + tags[awsapi.ServiceNameTag]}
 	case id.Cluster.IsForeign(tags):
 		return ownership.ForeignError{Name: id.Name, Why: "is tagged for another cluster"}
 	}

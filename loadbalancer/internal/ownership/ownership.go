@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
-	cloudprovider "k8s.io/cloud-provider"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -20,14 +17,10 @@ import (
 type LoadBalancer struct {
 	spec.Identity
 	// Name is the default one, the same for both kinds. Claims, rules and the record know it by this in any case.
-	Name string
+	Name       string
+	Generation record.Generation
 	// otherName is its name in AWS, where that is known to differ.
 	otherName string
-}
-
-// Active returns the load balancer whose hostname the Service publishes.
-func Active(service *v1.Service, id spec.Identity) LoadBalancer {
-	return LoadBalancer{Identity: id, Name: cloudprovider.DefaultLoadBalancerName(service)}
 }
 
 // KnownAs returns the same load balancer, with its name in AWS.
@@ -44,7 +37,16 @@ func (lb LoadBalancer) NameFor(wanted *spec.Spec) string {
 	if wanted.Name != "" || !lb.Classed {
 		return cmp.Or(wanted.Name, lb.Name)
 	}
-	return fmt.Sprintf("%s%.5x", lb.NamePrefix(), sha256.Sum256([]byte(lb.Cluster.ID+string(lb.UID)+wanted.Scheme())))
+	digest := sha256.Sum256([]byte(lb.Cluster.ID + string(lb.UID) + wanted.Scheme() + lb.Salt()))
+	return fmt.Sprintf("%s%.5x", lb.NamePrefix(), digest)
+}
+
+// Salt sets the names of a later generation's resources apart from the first's.
+func (lb LoadBalancer) Salt() string {
+	if lb.Generation == 0 {
+		return ""
+	}
+	return lb.Name
 }
 
 // NameTags returns the tags by which it is found, if not by its name.
@@ -57,11 +59,11 @@ func (lb LoadBalancer) NameTags() awsapi.Tags {
 
 // IsTaggedOn reports whether a load balancer with these tags is this one, whatever its name.
 func (lb LoadBalancer) IsTaggedOn(tags awsapi.Tags) bool {
-	stack, hasClass := tags[spec.LBCStackTag]
 	if name, isOurs := tags[spec.DefaultNameTag]; isOurs {
-		return name == lb.Name && lb.Cluster.Includes(tags) && hasClass == lb.Classed
+		return name == lb.Name && lb.Cluster.Includes(tags)
 	}
-	return lb.Classed && tags[awsapi.LBCClusterTag] == lb.Cluster.ID && stack == lb.Service.String()
+	return lb.Classed && lb.Generation == 0 &&
+		tags[awsapi.LBCClusterTag] == lb.Cluster.ID && tags[spec.LBCStackTag] == lb.Service.String()
 }
 
 func (lb LoadBalancer) String() string { return "load balancer " + lb.AWSName() }
@@ -76,7 +78,8 @@ func (lb LoadBalancer) HasARN(arn string) bool {
 
 // MayExist reports whether the load balancer was ever made, as far as its Service's record and hostname tell.
 func (lb LoadBalancer) MayExist(old record.Record, hostname string) bool {
-	return len(old) > 0 || strings.Contains(hostname, lb.Name)
+	// What was made through a class is not the framework's, even once the class is given back.
+	return (len(old) > 0 && !old.Has(record.Setting, record.Class)) || strings.Contains(hostname, lb.Name)
 }
 
 // ForeignError says that a load balancer has the Service's name, but is someone else's.

@@ -42,6 +42,7 @@ func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
 			after:  targetType + string(group.Protocol) + health, isLBCs: true,
 		}
 	}
+	usual.after += lb.Salt()
 	return []nameRecipe{usual, {usual.before, usual.after + lb.Name, usual.isLBCs}}
 }
 

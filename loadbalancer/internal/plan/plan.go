@@ -19,6 +19,7 @@ const (
 	Deregister Action = "deregister"
 	Authorize  Action = "authorize"
 	Revoke     Action = "revoke"
+	Adopt      Action = "adopt"
 )
 
 // Importance says how a step's failure is reported. It has no say in which steps run.

@@ -25,6 +25,9 @@ import (
 // errDriftLeft ends a drift check that may only report. Nothing has failed.
 var errDriftLeft = errors.New("DriftPolicy leaves drift as it is")
 
+// errAdopted ends the pass that has only tagged a load balancer as the Service's.
+var errAdopted = errors.New("the load balancer is adopted, but AWS does not show its tags yet")
+
 // recordEchoLife is how soon after a sync the framework's call counts as the echo of our own write to the Service.
 const recordEchoLife = 5 * time.Second
 
@@ -46,9 +49,9 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 	if afterRestart || c.scope != scope.Ensure {
 		ctx = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
 	}
-	result, err := locked(ctx, lane.lock, c.runLocked)
+	result, err := c.runIfDue(ctx)
 	again := scope.Resync
-	if err != nil && c.scope != scope.Ensure {
+	if err != nil && c.scope != scope.Ensure && lane.needsSuccessor() == nil {
 		// The framework retries its own calls.
 		again, result.RequeueAfter = c.scope, lane.backoff.next()
 	}
@@ -60,21 +63,26 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
-	if c.scope != scope.Ensure && !c.takeLatestService() {
+func (c *configurationSync) runIfDue(ctx context.Context) (Result, error) {
+	lane := &c.lb.configuration
+	if due := c.isDue(); !due && c.scope == scope.Ensure {
+		return Result{Status: lane.status}, nil
+	} else if !due {
 		return Result{}, nil
-	}
-	if !c.isDue() {
-		return Result{Status: c.lb.configuration.status}, nil
 	}
 	c.followNodes = true
 	result, err := c.pipeline(ctx, c)
-	if err == nil && c.scope != scope.Ensure {
-		// The framework does this only after its own calls.
-		err = c.kube.SetStatus(c.service, result.Status)
+	if errors.Is(err, errAdopted) {
+		result, err = c.pipeline(ctx, c)
 	}
-	switch reporter := c.state.reporter; {
-	case c.scope != scope.DriftCheck:
+	if _, refused := errors.AsType[decide.Refusal](err); refused {
+		lane.judged, lane.refusal = c.service, err
+	}
+	if !errors.Is(err, errDriftLeft) {
+		lane.lastErr = err
+	}
+	switch reporter := c.lb.reporter; {
+	case c.scope != scope.DriftCheck || lane.needsSuccessor() != nil:
 	case errors.Is(err, errDriftLeft):
 		reporter.DriftLeft(c.service, c.drift)
 		c.followNodes = false
@@ -87,20 +95,12 @@ func (c *configurationSync) runLocked(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-// takeLatestService reports whether the Service, as it is now, may be synced without the framework asking.
-func (c *configurationSync) takeLatestService() bool {
-	latest := c.kube.Latest(c.service)
-	// Without the finalizer, what a sync made could be left behind.
-	if !c.kube.WantsLoadBalancer(latest) || latest.DeletionTimestamp != nil || !c.kube.HasFinalizer(latest) {
-		return false
-	}
-	c.service = latest
-	return true
-}
-
 // isDue reports whether the sync is needed.
 func (c *configurationSync) isDue() bool {
 	lane := &c.lb.configuration
+	if c.scope == scope.Ensure && lane.refusal != nil {
+		return true
+	}
 	if lane.applied == nil {
 		// Until the framework has had it applied, it is the framework's to retry.
 		return c.scope == scope.Ensure
@@ -122,6 +122,8 @@ func (c *configurationSync) isDue() bool {
 // beforeApply puts on record every key that the plan may set, so that a sync cut off anywhere can be undone.
 func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
 	lane := &c.lb.configuration
+	// Whatever comes of the plan, the load balancer fits the Service.
+	lane.judged, lane.refusal = c.service, nil
 	if c.scope == scope.DriftCheck {
 		c.drift = report.FindDrift(decision, lane.denied)
 	}
@@ -136,7 +138,7 @@ func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.De
 		// Meanwhile the targets lane goes by the rules that the nodes have.
 		c.lb.shared.SetSettledRules(nil)
 	}
-	return c.state.record.Store(ctx, c.service, decision.Ledger.Ahead())
+	return c.storeRecord(ctx, decision.Ledger.Ahead())
 }
 
 func (c *configurationSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
@@ -170,7 +172,7 @@ func (c *configurationSync) changeTargets(ctx context.Context, step *plan.Step) 
 
 // targetsLane returns a sync in that lane, which sees to its own retries.
 func (c *configurationSync) targetsLane() *targetsSync {
-	lane := newTargetsSync(c.newSync(c.service, c.state, scope.Targets))
+	lane := newTargetsSync(c.newSync(c.service, c.state, c.lb, scope.Targets))
 	lane.forConfiguration = true
 	return lane
 }
@@ -178,14 +180,17 @@ func (c *configurationSync) targetsLane() *targetsSync {
 func (c *configurationSync) afterApply(
 	ctx context.Context, decision *decide.Decision, outcome plan.Outcome,
 ) (Result, error) {
-	lane, reporter := &c.lb.configuration, c.state.reporter
+	lane, reporter := &c.lb.configuration, c.lb.reporter
+	if decision.Adopts() {
+		return Result{}, cmp.Or(outcome.Err(), errAdopted)
+	}
 	after, _ := c.lb.memory.Last()
 	c.lb.shared.NoteRefusals(outcome, after.TargetGroups, c.clock.Now())
-	reporter.Settings(c.service, decision, outcome)
+	lane.unapplied = report.Unapplied(reporter.Settings(c.service, decision, outcome))
 	resources := decision.NewResources(after, c.observer.SecurityGroups(), c.clock.Now())
 	if err := outcome.Err(); err != nil {
 		keys := decision.RecordAfter(outcome).Union(resources)
-		return Result{}, errors.Join(err, c.state.record.Store(ctx, c.service, keys))
+		return Result{}, errors.Join(err, c.storeRecord(ctx, keys))
 	}
 	reporter.Cleanup(c.service, outcome.Leftover(), lane.backoff.failures())
 	unfinished := cmp.Or(outcome.Leftover(), c.settleRules(decision, outcome))
@@ -194,7 +199,7 @@ func (c *configurationSync) afterApply(
 	if unfinished != nil || lane.denied || decision.Unread > 0 {
 		keys = decision.RecordAfter(outcome)
 	}
-	unfinished = cmp.Or(unfinished, c.state.record.Store(ctx, c.service, keys.Union(resources)))
+	unfinished = cmp.Or(unfinished, c.storeRecord(ctx, keys.Union(resources)))
 
 	lane.applied, lane.appliedAt, lane.settled = c.service, c.clock.Now(), unfinished == nil
 	lane.status = report.Status(after.Hostname, decision.Wanted)

@@ -21,21 +21,31 @@ var errTooSoon = errors.New("all that AWS shows is deleted, but its reads can tr
 type deletionSync struct{ *serviceSync }
 
 func (d *deletionSync) run(ctx context.Context) (Result, error) {
-	return locked(ctx, d.lb.configuration.lock, func(ctx context.Context) (Result, error) {
-		d.lb.configuration.applied, d.lb.configuration.settled = nil, false
-		if d.kube.Latest(d.service) == nil {
-			// Its finalizer was removed by force, and with the Service went what was known of recent writes.
-			d.lb.memory.NoteEdit()
+	lane := &d.lb.configuration
+	lane.applied, lane.judged, lane.refusal, lane.settled = nil, nil, nil, false
+	if d.kube.Latest(d.service) == nil {
+		// Its finalizer was removed by force, and with the Service went what was known of recent writes.
+		d.lb.memory.NoteEdit()
+	}
+	if d.parse(d.service).Life.Retain {
+		// The targets lane now stops, and the read must show the last thing that it did.
+		if _, err := locked(ctx, d.lb.targets.lock, d.awaitReadLag); err != nil {
+			return Result{}, err
 		}
-		return d.pipeline(ctx, d)
-	})
+	}
+	return d.pipeline(ctx, d)
+}
+
+func (d *deletionSync) awaitReadLag(context.Context) (Result, error) {
+	d.lb.memory.NoteEdit()
+	return Result{}, nil
 }
 
 func (d *deletionSync) beforeApply(ctx context.Context, decision *decide.Decision) error {
 	if len(decision.Plan) == 0 {
 		return nil
 	}
-	return d.state.record.Store(ctx, d.service, decision.Ledger.Ahead())
+	return d.storeRecord(ctx, decision.Ledger.Ahead())
 }
 
 func (d *deletionSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
@@ -61,10 +71,9 @@ func (d *deletionSync) afterApply(
 		unfinished = cmp.Or(unfinished, errTooSoon)
 	}
 	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
-		return Result{}, errors.Join(err, d.state.record.Store(ctx, d.service, decision.RecordOfRemains(outcome)))
+		return Result{}, errors.Join(err, d.storeRecord(ctx, decision.RecordOfRemains(outcome)))
 	}
-	d.state.reporter.Deleted(d.service)
-	return Result{}, d.state.record.Store(ctx, d.service, record.Record{})
+	return Result{}, d.storeRecord(ctx, record.Record{})
 }
 
 func (d *deletionSync) dropClaim(context.Context) (Result, error) {

@@ -82,7 +82,7 @@ func (t *targetsSync) othersLeave(service *v1.Service, earlier *departures) bool
 	latest := t.kube.Latest(service)
 	roster, _ := t.kube.Nodes.Roster()
 	observed, known := t.observer.Recall(t.lb.memory)
-	sameEndpoints := !t.state.targetsPods.Load() &&
+	sameEndpoints := !t.lb.targetsPods.Load() &&
 		(earlier.endpointNodes == nil || earlier.endpointNodes.Equal(t.kube.EndpointNodes(kube.KeyOf(service))))
 	if latest == nil || !known || (latest == service && roster == earlier.roster && sameEndpoints) {
 		return false

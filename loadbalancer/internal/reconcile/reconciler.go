@@ -7,6 +7,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -123,14 +124,10 @@ func (r *Reconciler) remembered(service *v1.Service) *serviceState {
 	return r.services[r.keyOf(service)]
 }
 
-func (r *Reconciler) activeOf(service *v1.Service) ownership.LoadBalancer {
-	return ownership.Active(service, spec.IdentityOf(service, r.config.LoadBalancer, r.cluster))
-}
-
 // TargetsPods reports whether the Service's last sync has read its endpoints as targets.
 func (r *Reconciler) TargetsPods(service *v1.Service) bool {
 	state := r.remembered(service)
-	return state != nil && state.targetsPods.Load()
+	return state != nil && slices.ContainsFunc(state.all(), func(lb *loadBalancerState) bool { return lb.targetsPods.Load() })
 }
 
 // CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
@@ -170,13 +167,18 @@ func (r *Reconciler) Forget(service *v1.Service) {
 	defer r.mu.Unlock()
 	for _, key := range []serviceKey{{service.UID, false}, {service.UID, true}} {
 		if state := r.services[key]; state != nil {
-			state.reporter.Deleted(service)
+			state.active().reporter.Deleted(service)
+			for _, lb := range state.all() {
+				r.claims.Drop(lb.id.Name)
+			}
 		}
 		delete(r.services, key)
 	}
 	r.drains.Forget(service)
 	r.gates.Forget(service)
-	r.claims.Drop(r.activeOf(service).Name)
+	for _, id := range ownership.All(service, spec.Identity{}) {
+		r.claims.Drop(id.Name)
+	}
 }
 
 // forgetIfGone is for a sync that ends, or even begins, after its Service has gone.
@@ -195,7 +197,8 @@ func (r *Reconciler) IsHanging(service *v1.Service) bool {
 // Status returns the status of the Service's load balancer as AWS has it, or nil if there is none.
 func (r *Reconciler) Status(ctx context.Context, service *v1.Service) (*v1.LoadBalancerStatus, error) {
 	defer r.forgetIfGone(service)
-	request := r.newSync(service, r.stateOf(service), scope.Targets).request(r.parse(service))
+	state := r.stateOf(service)
+	request := r.newSync(service, state, state.active(), scope.Targets).request(r.parse(service))
 	lb, err := r.observer.Find(ctx, request)
 	if err != nil || !lb.Exists {
 		return nil, awsapi.Ignore(ownership.IsForeign, err)

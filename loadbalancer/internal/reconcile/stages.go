@@ -14,6 +14,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -43,15 +44,15 @@ type serviceSync struct {
 	departures atomic.Pointer[departures]
 }
 
-func (r *Reconciler) newSync(service *v1.Service, state *serviceState, within scope.Scope) *serviceSync {
+func (r *Reconciler) newSync(service *v1.Service, state *serviceState, lb *loadBalancerState, within scope.Scope) *serviceSync {
 	return &serviceSync{
-		Reconciler: r, scope: within, service: service, state: state, lb: state.active,
+		Reconciler: r, scope: within, service: service, state: state, lb: lb,
 		appliesPorts: !within.TargetsOnly(),
 	}
 }
 
 func (s *serviceSync) request(asked *spec.Spec) observe.Request {
-	keys, _ := s.state.record.Keys()
+	keys, _ := s.state.record.Keys(s.lb.id.Generation)
 	return observe.Request{
 		Scope:          s.scope,
 		Memory:         s.lb.memory,
@@ -105,7 +106,7 @@ func (s *serviceSync) chooseTargets(
 	if err != nil {
 		return targets.Choice{}, err
 	}
-	keys, _ := s.state.record.Keys()
+	keys, _ := s.state.record.Keys(s.lb.id.Generation)
 	wanted := observed.Reading(asked, s.lb.id.Name, keys)
 	in := targets.Input{
 		Roster: roster, Selection: s.state.selectionOf(wanted), Wanted: wanted,
@@ -115,7 +116,7 @@ func (s *serviceSync) chooseTargets(
 		MaxTargets:    s.config.NodeFilter.MaxTargets, Refusals: s.lb.shared.Refusals(), Now: s.clock.Now(),
 	}
 	// It is set first, so that a change which the endpoints below lack starts another sync.
-	s.state.targetsPods.Store(wanted.Pods)
+	s.lb.targetsPods.Store(wanted.Pods)
 	if wanted.Pods {
 		in.Endpoints, in.VPCRanges = s.kube.Endpoints(kube.KeyOf(service)), observed.Subnets.Ranges()
 		in.ShortestStart = time.Duration(s.lb.shared.shortestStart.Load())
@@ -132,7 +133,7 @@ func (s *serviceSync) chooseTargets(
 
 func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
 	s.departures.Store(departuresOf(chosen))
-	keys, synced := s.state.record.Keys()
+	keys, synced := s.state.record.Keys(s.lb.id.Generation)
 	claims := s.claims.Current()
 	in := decide.Input{
 		Scope: s.scope, ID: s.lb.id, Observed: observed, Targets: chosen,
@@ -153,6 +154,10 @@ func (s *serviceSync) claim(goal *decide.Goal) {
 	} else {
 		s.claims.Extend(s.lb.id.Name, *goal.Claim)
 	}
+}
+
+func (s *serviceSync) storeRecord(ctx context.Context, keys record.Record) error {
+	return s.state.record.Store(ctx, s.service, s.lb.id.Generation, keys)
 }
 
 // locked runs work under a lane's lock, with a deadline.

@@ -1,6 +1,9 @@
 package reconcile
 
 import (
+	"context"
+	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,11 +14,13 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -24,22 +29,65 @@ import (
 
 // serviceState is what this process remembers of one Service. Losing it costs only calls.
 type serviceState struct {
-	record   *kube.Record
-	reporter *report.Reporter
-	calls    awsapi.InFlight
+	record     *kube.Record
+	conditions *kube.Conditions
+	calls      awsapi.InFlight
 	// selection is the last choice of nodes that could be read.
-	selection   atomic.Pointer[nodefilter.Selection]
-	targetsPods atomic.Bool
-	// active is the load balancer whose hostname the Service publishes.
-	active *loadBalancerState
+	selection atomic.Pointer[nodefilter.Selection]
+
+	// lock is that of the configuration lanes of all of its load balancers, and backoff paces their replacement.
+	lock    *semaphore.Weighted
+	backoff backoff
+
+	mu              sync.Mutex
+	loadBalancers   map[record.Generation]*loadBalancerState
+	newLoadBalancer func(record.Generation) *loadBalancerState
+	// waitersMu guards the waiters of each.
+	waitersMu sync.Mutex
 }
 
 type loadBalancerState struct {
 	id            ownership.LoadBalancer
 	memory        *observe.Memory
+	reporter      *report.Reporter
 	targets       targetsLane
 	configuration configurationLane
 	shared        sharedState
+	targetsPods   atomic.Bool
+	waiters       *waiters
+}
+
+func (s *serviceState) lineage() record.Lineage    { return s.record.Lineage() }
+func (s *serviceState) active() *loadBalancerState { return s.loadBalancer(s.lineage().Active()) }
+
+func (s *serviceState) loadBalancer(generation record.Generation) *loadBalancerState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loadBalancers[generation] == nil {
+		s.loadBalancers[generation] = s.newLoadBalancer(generation)
+	}
+	return s.loadBalancers[generation]
+}
+
+func (s *serviceState) all() (all []*loadBalancerState) {
+	for _, generation := range s.lineage().All() {
+		all = append(all, s.loadBalancer(generation))
+	}
+	return all
+}
+
+// setLineage forgets the load balancers that it lacks.
+func (s *serviceState) setLineage(ctx context.Context, service *v1.Service, lineage record.Lineage) error {
+	if err := s.record.StoreLineage(ctx, service, lineage); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.loadBalancers, func(generation record.Generation, _ *loadBalancerState) bool {
+		_, stays := lineage[generation]
+		return !stays
+	})
+	return nil
 }
 
 // targetsLane belongs to whoever holds its lock.
@@ -54,9 +102,8 @@ type targetsLane struct {
 	full backoff
 }
 
-// configurationLane belongs to whoever holds its lock.
+// configurationLane belongs to whoever holds the Service's lock.
 type configurationLane struct {
-	lock    *semaphore.Weighted
 	backoff backoff
 	// ensured says that the framework has asked for it in this process. It needs no lock.
 	ensured atomic.Bool
@@ -66,6 +113,27 @@ type configurationLane struct {
 	status    *v1.LoadBalancerStatus
 	// settled says that this left no cleanup to do, and denied that IAM or ELB refused some of it.
 	settled, denied bool
+	// unapplied is what the Service then asked for in vain.
+	unapplied []string
+
+	// judged is the Service as last compared with the load balancer, and refusal why that got no plan, or nil.
+	judged  *v1.Service
+	refusal error
+	// lastErr is what came of the last sync that ran.
+	lastErr error
+}
+
+func (c *configurationLane) needsSuccessor() *balancer.NeedsSuccessor {
+	needs, _ := errors.AsType[*balancer.NeedsSuccessor](c.refusal)
+	return needs
+}
+
+// failure does not count the need for a successor.
+func (c *configurationLane) failure() error {
+	if c.needsSuccessor() != nil {
+		return nil
+	}
+	return c.lastErr
 }
 
 // sharedState is what one lane tells the other.
@@ -79,27 +147,40 @@ type sharedState struct {
 }
 
 func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
-	id := r.activeOf(service)
-	state := &serviceState{reporter: report.New(r.kube.Recorder), active: &loadBalancerState{
-		id: id, memory: r.observer.NewMemory(id),
+	id := spec.IdentityOf(service, r.config.LoadBalancer, r.cluster)
+	state := &serviceState{
+		conditions: r.kube.NewConditions(),
+		lock:       semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
+
+		loadBalancers: map[record.Generation]*loadBalancerState{},
+		newLoadBalancer: func(generation record.Generation) *loadBalancerState {
+			return r.newLoadBalancerState(ownership.Of(service, id, generation))
+		},
+	}
+	var err error
+	if state.record, err = r.kube.ReadRecord(service); err != nil {
+		state.active().reporter.UnreadableRecord(service, err)
+	}
+	for _, lb := range state.all() {
+		if r.kube.HasFinalizer(service) || kube.HasHostname(service) {
+			r.observer.Inherit(lb.memory)
+		}
+	}
+	return state
+}
+
+func (r *Reconciler) newLoadBalancerState(id ownership.LoadBalancer) *loadBalancerState {
+	lb := &loadBalancerState{
+		id: id, memory: r.observer.NewMemory(id), reporter: report.New(r.kube.Recorder),
 		targets: targetsLane{
 			lock: semaphore.NewWeighted(1), backoff: newBackoff(250*time.Millisecond, time.Minute),
 			unlisted: newBackoff(retryDelay, 10*time.Minute), full: newBackoff(time.Second, 10*time.Minute),
 		},
-		configuration: configurationLane{
-			lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
-		},
-	}}
-	rejections := flowcontrol.NewBackOff(targets.FirstRejectionDelay, targets.LastRejectionDelay)
-	rejections.Clock, state.active.shared.rejections = r.clock, rejections
-	if r.kube.HasFinalizer(service) || kube.HasHostname(service) {
-		r.observer.Inherit(state.active.memory)
+		configuration: configurationLane{backoff: newBackoff(5*time.Second, 5*time.Minute)},
 	}
-	var err error
-	if state.record, err = r.kube.ReadRecord(service); err != nil {
-		state.reporter.UnreadableRecord(service, err)
-	}
-	return state
+	lb.shared.rejections = flowcontrol.NewBackOff(targets.FirstRejectionDelay, targets.LastRejectionDelay)
+	lb.shared.rejections.Clock = r.clock
+	return lb
 }
 
 // selectionOf keeps to the last good selection while a Service's is malformed.

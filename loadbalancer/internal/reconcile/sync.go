@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
@@ -23,18 +25,31 @@ type Result struct {
 	RequeueAfter time.Duration
 }
 
-// Sync brings the Service's load balancer up to date, as far as the scope goes.
+// Sync brings the Service's load balancers up to date, as far as the scope goes.
 func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope.Scope) (Result, error) {
-	s := r.newSync(service, r.stateOf(service), within)
+	state := r.stateOf(service)
 	defer r.forgetIfGone(service)
-	ctx = awsapi.WithInFlight(ctx, &s.state.calls)
+	ctx = awsapi.WithInFlight(ctx, &state.calls)
+	all := &lineageSync{Reconciler: r, service: service, state: state, scope: within}
 	switch within {
 	case scope.Targets:
-		return newTargetsSync(s).run(ctx)
+		return r.syncTargets(ctx, service, state)
 	case scope.Deletion:
-		return (&deletionSync{s}).run(ctx)
+		return locked(ctx, state.lock, all.deleteAll)
 	}
-	return (&configurationSync{serviceSync: s}).run(ctx)
+	return locked(ctx, state.lock, all.run)
+}
+
+// syncTargets runs the targets lanes side by side, and returns what came of the active load balancer's.
+func (r *Reconciler) syncTargets(ctx context.Context, service *v1.Service, state *serviceState) (Result, error) {
+	var others sync.WaitGroup
+	defer others.Wait()
+	lineage := state.lineage()
+	for _, generation := range lineage.In(record.Successor, record.Retiring) {
+		lane := newTargetsSync(r.newSync(service, state, state.loadBalancer(generation), scope.Targets))
+		others.Go(func() { _, _ = lane.run(ctx) }) // It asks for its own retry.
+	}
+	return newTargetsSync(r.newSync(service, state, state.loadBalancer(lineage.Active()), scope.Targets)).run(ctx)
 }
 
 // lane is what differs between the scopes, on either side of applying a plan.
@@ -76,16 +91,9 @@ func (s *serviceSync) decide(ctx context.Context) (*decide.Decision, error) {
 			continue
 		}
 		if goal.Refusal != nil {
-			return nil, goal.Refusal
+			return nil, goal.Refuse()
 		}
 		s.claim(goal) // before any other Service may revoke these rules
 		return decide.Decide(goal, s.observer.SecurityGroups(), s.claims.Current())
 	}
-}
-
-// Decide returns what a sync would do, and does none of it.
-func (r *Reconciler) Decide(ctx context.Context, service *v1.Service, within scope.Scope) (*decide.Decision, error) {
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	return r.newSync(service, r.stateOf(service), within).decide(ctx)
 }

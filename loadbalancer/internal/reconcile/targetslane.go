@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -76,23 +79,31 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	}
 	for {
 		latest := t.kube.Latest(t.service)
-		if !t.kube.WantsLoadBalancer(latest) {
+		if !t.keepsTargetsOf(latest) {
 			return Result{}, nil
 		}
 		t.service, t.nodesChanged = latest, t.trigger.NextNodeChange()
 		result, err := t.interruptible(awsapi.WithUrgency(ctx, t.urgency, t.since))
 		if !errors.Is(err, errStartOver) {
-			t.state.reporter.TargetsFailure(t.service, cmp.Or(err, t.outcome.Leftover()))
+			t.lb.reporter.TargetsFailure(t.service, cmp.Or(err, t.outcome.Leftover()))
 			return result, err
 		}
 	}
+}
+
+// keepsTargetsOf is false once the load balancer is on its way out, unless AWS may refuse to delete it.
+func (t *targetsSync) keepsTargetsOf(latest *v1.Service) bool {
+	role, isListed := t.state.lineage()[t.lb.id.Generation]
+	if !t.kube.WantsLoadBalancer(latest) || !isListed || role.Stage == record.Unwanted {
+		return false
+	}
+	return latest.DeletionTimestamp == nil || !t.parse(latest).Life.Retain
 }
 
 // beforeApply drops a plan that has no rate token yet. All that changes during the wait then goes along.
 func (t *targetsSync) beforeApply(_ context.Context, decision *decide.Decision) error {
 	// A node that is about to be registered again must not pass for drained from an earlier departure.
 	t.noteDepartures(decision, decision.Observed.LoadBalancer)
-	t.gates.Note(t.service, decision.Targets.Gates(decision.Observed.TargetGroups))
 	removes := decision.Plan.Has(plan.Deregister)
 	if t.pacer == nil || t.token != nil || (!removes && !decision.Plan.Has(plan.Register)) {
 		return nil
@@ -133,7 +144,7 @@ func (t *targetsSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
 }
 
 func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, outcome plan.Outcome) (Result, error) {
-	lane, reporter := &t.lb.targets, t.state.reporter
+	lane, reporter := &t.lb.targets, t.lb.reporter
 	err := errors.Join(decision.Observed.Err, outcome.Err())
 	var waits []time.Duration
 	if decision.Observed.Exists {
@@ -141,7 +152,6 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 		if t.noteDepartures(decision, after).AwaitAWS() {
 			waits = append(waits, decide.DepartureCheckInterval)
 		}
-		t.gates.Note(t.service, decision.Targets.Gates(after.TargetGroups))
 		if wait, waiting := decision.Targets.GateCheckIn(after.TargetGroups, t.clock.Now()); waiting && err == nil {
 			waits = append(waits, max(wait, time.Millisecond))
 		}
@@ -181,7 +191,7 @@ func (t *targetsSync) noteDepartures(decision *decide.Decision, lb balancer.Load
 		lb = balancer.LoadBalancer{}
 	}
 	departures := decision.Targets.Departures(lb.TargetGroups, lb.Provisional)
-	t.drains.Note(t.service, departures)
+	t.noteWaiters(t.service, t.state, t.lb, waiters{departures, decision.Targets.Gates(lb.TargetGroups)})
 	return departures
 }
 

@@ -41,6 +41,8 @@ const (
 	Dormant Scope = "dormant"
 	// DormantFor is the load balancer for which those have been worked out, even if there are none.
 	DormantFor Scope = "dormant-for"
+	// Predecessor keys are the scheme and target type of the load balancer that one is to replace.
+	Predecessor Scope = "predecessor"
 	// TargetGroup is one whose name would not prove whose it is, should it lose its listener.
 	TargetGroup Scope = "target-group"
 	// Uneditable is a target group whose health check AWS has refused to edit.

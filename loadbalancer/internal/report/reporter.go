@@ -40,6 +40,7 @@ const (
 	aboutDrift
 	aboutFailure
 	aboutCleanup
+	aboutReplacement
 )
 
 // New returns a Reporter that has said nothing yet.
@@ -79,8 +80,8 @@ func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
 	r.warn(service, aboutRecord, spec.Warning{Reason: spec.DoubtfulSetting, Message: message})
 }
 
-// Settings warns of what a Service asks for and does not get.
-func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) {
+// Settings warns of what a Service asks for and does not get, and returns those warnings.
+func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) []spec.Warning {
 	warnings := slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings())
 	for _, err := range outcome.Denied() {
 		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
@@ -94,6 +95,7 @@ func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outc
 		warnings = append(warnings, spec.Warning{Reason: spec.EditRefused, Message: message})
 	}
 	r.warn(service, aboutSettings, warnings...)
+	return warnings
 }
 
 // QuietCleanupTries is how often cleanup may fail unremarked: AWS holds a resource for a while after its last use.

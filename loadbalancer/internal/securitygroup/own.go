@@ -3,6 +3,7 @@ package securitygroup
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func OwnGroup(kind spec.Kind, id ownership.LoadBalancer, clusterName string) Own
 	if id.Classed {
 		clusterName = id.Cluster.ID
 	}
-	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID)))
+	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID) + id.Salt()))
 	return Own{
 		Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription,
 		LBCTags: id.LBCTags("ManagedLBSecurityGroup"),
@@ -76,6 +77,22 @@ func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool)
 		return name, true
 	}
 	return "", g.Description == networkDescription || g.Name == BackendGroup(cluster).Name
+}
+
+// IsALoadBalancersOwn reports whether some cluster made the group for one load balancer. A nil group is not.
+func (g *Group) IsALoadBalancersOwn() bool {
+	return g != nil && (g.Description == networkDescription ||
+		(strings.HasPrefix(g.Name, classicNamePrefix) && strings.HasPrefix(g.Description, classicDescriptionPrefix)))
+}
+
+// Adopted returns the groups that came with the load balancer when it was adopted, in order.
+func (g Groups) Adopted(id ownership.LoadBalancer) (adopted []*Group) {
+	for _, groupID := range slices.Sorted(maps.Keys(g)) {
+		if group := g[groupID]; group.Tags[spec.DefaultNameTag] == id.Name && id.Cluster.Owns(group.Tags) {
+			adopted = append(adopted, group)
+		}
+	}
+	return adopted
 }
 
 // Find returns the group if it exists and is this cluster's.

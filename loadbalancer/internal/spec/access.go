@@ -109,6 +109,23 @@ func (p *parser) buildSources() {
 	}
 }
 
+// AsksForGroups reports whether the Service asks, in so many words, for what only security groups on an NLB can do.
+func (s *Spec) AsksForGroups() bool {
+	groups := s.Groups
+	isSaid := tidy(s.source.service.Annotations[Prefix+nameDisableGroups]) != "" && groups.Own
+	needsThem := len(groups.Given)+len(groups.Extra)+len(groups.PrefixLists) > 0 || s.RequiresSources
+	return !groups.Disabled && (groups.Own || len(groups.Given) > 0) && (isSaid || needsThem)
+}
+
+// FixedAddresses returns the Elastic IPs and other addresses that the Service lists.
+func (s *Spec) FixedAddresses() []string {
+	addresses := slices.Concat(s.ElasticIPs, s.PrivateAddresses)
+	for _, address := range s.IPv6Addresses {
+		addresses = append(addresses, address.String())
+	}
+	return addresses
+}
+
 // IsRestricted reports whether the Service keeps anyone out.
 func (s *Spec) IsRestricted() bool { return !slices.Contains(s.Sources, AnyIPv4) }
 

@@ -12,6 +12,7 @@ import (
 // Names of borrowed annotations that are needed outside the table as well.
 const (
 	nameAttributes         = "attributes"
+	nameDisableGroups      = "disable-nlb-sg"
 	nameListenerAttributes = "listener-attributes.<protocol>-<port>"
 	namePortAttributes     = nameTargetGroupAttributes + ".<port>"
 )
@@ -53,9 +54,10 @@ var borrowed = []annotation{
 		value:     into(optional(boolean), func(p *parser) **bool { return &p.manageNodeRules }),
 		meaning:   "Whether the nodes' groups get rules for this NLB.",
 	}, {
-		name: "disable-nlb-sg", byDefault: "`false`",
-		value:   into(boolean, func(p *parser) *bool { return &p.Groups.Disabled }),
-		meaning: "Create the NLB without security groups, for good. Nodes then admit its clients by address.",
+		name: nameDisableGroups, byDefault: "`false`",
+		value: into(boolean, func(p *parser) *bool { return &p.Groups.Disabled }),
+		meaning: "Create the NLB without security groups. Nodes then admit its clients by address. " +
+			"`false` asks for groups on an NLB that has none, which takes a [replacement](replacing.md).",
 	}, {
 		name: "inbound-sg-rules-on-private-link-traffic", byDefault: "`on`",
 		value:   into(oneOf("on", "off"), func(p *parser) *string { return &p.Groups.PrivateLink }),
@@ -93,6 +95,7 @@ func init() {
 		row.kinds, row.ignored = networkOnly, &onAnNLB
 		annotations = append(annotations, row)
 	}
+	annotations = append(annotations, lifeAnnotations...)
 }
 
 // Defaults of settings that AWS has no "unset" for.
@@ -101,10 +104,7 @@ const (
 	DefaultSuccessCodes = "200-399"
 )
 
-var onOff = syntax[bool]{"`on`, `off`", func(value string) (bool, error) {
-	word, err := oneOf("on", "off").parse(value)
-	return word == "on", err
-}}
+var onOff = isWord("on", "off")
 
 var (
 	nameShape = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]{0,30}[a-zA-Z0-9])?$`)
@@ -112,15 +112,19 @@ var (
 	DefaultNameShape = regexp.MustCompile(`^a[0-9a-f]{31}$`)
 )
 
-var loadBalancerName = syntax[string]{"up to 32 letters, digits and hyphens", func(value string) (string, error) {
-	switch {
-	case !nameShape.MatchString(value) || strings.HasPrefix(value, "internal-"):
-		return "", errors.New("want at most 32 letters, digits and hyphens, with no hyphen at either end " +
-			"and no internal- at the start")
-	case DefaultNameShape.MatchString(strings.ToLower(value)):
-		return "", errors.New("another Service could get this name by default")
+var awsName = syntax[string]{"up to 32 letters, digits and hyphens", func(value string) (string, error) {
+	if !nameShape.MatchString(value) || strings.HasPrefix(value, "internal-") {
+		return "", errors.New("want a load balancer's name: at most 32 letters, digits and hyphens, " +
+			"with no hyphen at either end and no internal- at the start")
 	}
 	return value, nil
+}}
+
+var loadBalancerName = syntax[string]{awsName.describe, func(value string) (string, error) {
+	if DefaultNameShape.MatchString(strings.ToLower(value)) {
+		return "", errors.New("another Service could get this name by default")
+	}
+	return awsName.parse(value)
 }}
 
 var ipv6Address = syntax[netip.Addr]{"IPv6 addresses", func(value string) (netip.Addr, error) {

@@ -57,7 +57,9 @@ func namesLBC(service *v1.Service) bool {
 }
 
 func hasFrameworksLoadBalancer(service *v1.Service) bool {
-	if keys, _ := record.Read(service); keys.Has(record.Setting, record.Class) {
+	if keys, _ := record.Read(service); keys.Lineage() != nil {
+		return !keys.Of(keys.Lineage().Active()).Has(record.Setting, record.Class)
+	} else if keys.Has(record.Setting, record.Class) {
 		return false
 	}
 	name := cloudprovider.DefaultLoadBalancerName(service)

@@ -3,7 +3,6 @@ package spec
 import (
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -40,7 +39,19 @@ const (
 	ownTagPrefix   = "cloud-provider-aws-elb/"
 	// DefaultNameTag is on a load balancer that has some other name.
 	DefaultNameTag = ownTagPrefix + "load-balancer"
+	// RetainedTag holds the cluster and namespace that a load balancer was retained from.
+	// AdoptableTag, which only an AWS user can set, holds the one Service that may adopt it.
+	RetainedTag  = ownTagPrefix + "retained-from"
+	AdoptableTag = ownTagPrefix + "adoptable-by"
 )
+
+// LBCLoadBalancer is the AWS Load Balancer Controller's word for that resource.
+const LBCLoadBalancer = "LoadBalancer"
+
+// IsLBCTag reports whether that controller finds its resources by the key.
+func IsLBCTag(key string) bool {
+	return key == awsapi.LBCClusterTag || key == LBCStackTag || key == lbcResourceTag
+}
 
 // LBCTags returns those by which the AWS Load Balancer Controller finds a resource. Only a class has any.
 func (id Identity) LBCTags(resource string) awsapi.Tags {
@@ -82,6 +93,5 @@ func (s *Spec) TagsWith(owners ...awsapi.Tags) awsapi.Tags {
 // IsReservedTag reports whether the key marks ownership.
 func (id Identity) IsReservedTag(key string) bool {
 	_, reserved := id.OwnerTags()[key]
-	return reserved || strings.HasPrefix(key, ownTagPrefix) ||
-		slices.Contains([]string{awsapi.LegacyClusterTag, awsapi.LBCClusterTag, LBCStackTag, lbcResourceTag}, key)
+	return reserved || strings.HasPrefix(key, ownTagPrefix) || key == awsapi.LegacyClusterTag || IsLBCTag(key)
 }

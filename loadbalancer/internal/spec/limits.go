@@ -165,8 +165,11 @@ func (p *parser) checkTags() {
 		}
 	}
 	maps.Copy(owner, p.LBCTags(""))
-	if p.Classed || p.Name != "" {
+	if p.Classed || p.Name != "" || p.Life.Adopt != "" {
 		owner[DefaultNameTag] = ""
+	}
+	if p.Life.Retain || p.Life.Adopt != "" {
+		owner[RetainedTag] = ""
 	}
 	if len(p.Tags)+len(owner) > awsapi.MaxTags {
 		p.problem("%d tags and %d ownership tags are over the limit of %d per resource",

@@ -39,6 +39,14 @@ func (s *Spec) On(live Live) *Spec {
 	return source.read()
 }
 
+// Like is On for a new load balancer, which takes after another in what the Service leaves unsaid.
+func (s *Spec) Like(other Live) *Spec {
+	if !s.targetTypeUnsaid {
+		other.TargetType = ""
+	}
+	return s.On(other)
+}
+
 // MayTargetPods reports whether the Service's load balancer can have pods as its targets, as far as the Service tells.
 func (s *Spec) MayTargetPods() bool { return s.Pods || s.targetTypeUnsaid }
 

@@ -86,7 +86,7 @@ func (s source) parse(literal bool) *Spec {
 	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
 	p.service = p.checkSize(s.service)
-	p.unread = sets.New[string]()
+	p.unread, p.Life.Overlap = sets.New[string](), defaultOverlap
 	p.readProfile()
 	handedOver := p.readKind()
 	p.readServicePorts()

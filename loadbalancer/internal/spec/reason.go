@@ -33,4 +33,6 @@ const (
 	DriftDetected    Reason = "DriftDetected"
 	DriftRepaired    Reason = "DriftRepaired"
 	CleanupBlocked   Reason = "CleanupBlocked"
+	Replacing        Reason = "Replacing"
+	Replaced         Reason = "Replaced"
 )

@@ -48,8 +48,8 @@ func (p Protocol) CarriesUDP() bool { return p == UDP || p == TCPUDP }
 // IsSecure reports whether a listener of this protocol ends TLS.
 func (p Protocol) IsSecure() bool { return p == TLS || p == SSL || p == HTTPS }
 
-// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes, Pods, ServicePorts
-// and Protection are to be trusted.
+// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes, Pods, ServicePorts,
+// Protection and Life are to be trusted.
 type Spec struct {
 	Identity
 	Kind     Kind
@@ -99,6 +99,7 @@ type Spec struct {
 	// Attributes are an NLB's.
 	Attributes Attributes
 	Protection Protection
+	Life       Life
 
 	// Problems stop every write but those that follow the nodes.
 	Problems []string

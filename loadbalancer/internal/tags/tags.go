@@ -77,7 +77,7 @@ func (e Edit) Steps(resource Resource) plan.Plan {
 		return !has && resource.Have != nil
 	})
 	// Removals go first, so that swapping a tag works at the limit.
-	steps := plan.IfChanged("tags of "+resource.Name, plan.Removed("tag", gone...), Remove{resource, gone})
+	steps := resource.Without(gone)
 	if e.changed || (e.Enforce && resource.Have != nil) {
 		steps = append(steps, resource.Ensure(e.set)...)
 	}
@@ -97,6 +97,14 @@ func Settled(steps plan.Plan, outcome plan.Outcome) []record.Scope {
 		}
 	}
 	return sets.List(scopes)
+}
+
+// Reserve is the operation that keeps two Services from taking one load balancer at the same moment.
+type Reserve string
+
+// Without returns the step that removes tags, if there are any to remove.
+func (r Resource) Without(keys []string) plan.Plan {
+	return plan.IfChanged("tags of "+r.Name, plan.Removed("tag", keys...), Remove{r, keys})
 }
 
 // Ensure returns the step that sets those of the tags that differ.

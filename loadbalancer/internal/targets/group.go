@@ -73,6 +73,16 @@ type Members struct {
 // Has reports whether the target is registered.
 func (m Members) Has(target Target) bool { return m.Registered[target] != 0 }
 
+// Count returns how many targets have this health.
+func (m Members) Count(health nodefilter.Health) (count int) {
+	for _, one := range m.Registered {
+		if one == health {
+			count++
+		}
+	}
+	return count
+}
+
 // With returns the members after a registration.
 func (m Members) With(added []Target, at time.Time) Members {
 	m = m.changed(added, at)

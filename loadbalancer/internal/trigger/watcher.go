@@ -89,6 +89,10 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 			syncer.Forget(before)
 		}
 		w.classedServiceChanged(before, after)
+		// The framework clears the status of a Service with a class, and of one that has a deleted Service's name.
+		if before != nil && after != nil && kube.HasHostname(before) && !kube.HasHostname(after) {
+			w.AddAfter(kube.KeyOf(after), scope.Resync, 0)
+		}
 	}))
 	var endpointsErr, podsErr error
 	w.pods, podsErr = newPods(w.cluster.Client)

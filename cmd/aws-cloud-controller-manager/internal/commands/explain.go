@@ -137,6 +137,9 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	} else {
 		printNodes(out, explanation.Nodes)
 	}
+	for _, other := range explanation.Others {
+		paragraph(out, "Replacement: ", other.Stage+"; "+other.WaitsFor)
+	}
 	printDormant(out, "", explanation.Dormant)
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)

@@ -55,12 +55,12 @@ func newOrphans() *cobra.Command {
 			text = io.Discard
 		}
 		printOrphans(text, orphans)
-		proven := len(slices.DeleteFunc(slices.Clone(orphans), isUnproven))
+		proven := len(slices.DeleteFunc(slices.Clone(orphans), isSpared))
 		question := fmt.Sprintf("Delete %s of cluster %q?", count(proven, "orphan"), connection.view.Cluster.ID)
 		deleting := *remove && proven > 0 && (*yes || confirm(command, question))
 		outcomes := make([]orphanOutcome, len(orphans))
 		for i, orphan := range orphans {
-			if outcomes[i].Orphan = orphan; deleting && !isUnproven(orphan) {
+			if outcomes[i].Orphan = orphan; deleting && !isSpared(orphan) {
 				outcomes[i].delete(command, connection, text)
 			}
 		}
@@ -97,7 +97,7 @@ func printOrphans(out io.Writer, orphans []inspect.Orphan) {
 	}
 	rows := [][]string{{"KIND", "NAME", "MADE FOR"}}
 	shortKinds := map[inspect.OrphanKind]string{
-		inspect.OrphanClassic: "Classic", inspect.OrphanNLB: "NLB",
+		inspect.OrphanClassic: "Classic", inspect.OrphanNLB: "NLB", inspect.OrphanRetained: "Retained",
 	}
 	serviceOf := map[string]string{}
 	for _, orphan := range orphans {
@@ -117,6 +117,10 @@ func printOrphans(out io.Writer, orphans []inspect.Orphan) {
 		paragraph(out, "", "Unproven rules have no description, so you may have written them, and --delete spares "+
 			"them. Revoke one yourself, or give it a description to take it off this list.")
 	}
+}
+
+func isSpared(orphan inspect.Orphan) bool {
+	return isUnproven(orphan) || orphan.Kind == inspect.OrphanRetained
 }
 
 func isUnproven(orphan inspect.Orphan) bool { return orphan.Kind == inspect.OrphanUnprovenRules }

@@ -137,7 +137,7 @@ const mostInstances = 10
 func printStep(out io.Writer, step inspect.Step) {
 	mark, shade := " ", yellow
 	switch step.Action {
-	case inspect.Create, inspect.Register, inspect.Authorize:
+	case inspect.Create, inspect.Register, inspect.Authorize, inspect.Adopt, inspect.Publish:
 		shade = green
 	case inspect.Delete, inspect.Deregister, inspect.Revoke:
 		shade = red

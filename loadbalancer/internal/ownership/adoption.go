@@ -1,0 +1,38 @@
+package ownership
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+)
+
+// RetainedTags returns those that mark the load balancer as outliving its Service.
+func (lb LoadBalancer) RetainedTags() awsapi.Tags {
+	return awsapi.Tags{spec.RetainedTag: lb.Cluster.ID + "/" + lb.Service.Namespace}
+}
+
+// CheckAdoption returns why the Service may not adopt a load balancer with these tags, or nil.
+// No Service can set either tag, so whoever may only edit Services cannot forge the proof.
+func (lb LoadBalancer) CheckAdoption(name string, tags awsapi.Tags) error {
+	invitation := lb.Cluster.ID + "/" + lb.Service.String()
+	if tags[spec.RetainedTag] == lb.RetainedTags()[spec.RetainedTag] || tags[spec.AdoptableTag] == invitation {
+		return nil
+	}
+	return fmt.Errorf("load balancer %s cannot be adopted: it was not retained from this namespace, "+
+		"and lacks the tag %s=%s", name, spec.AdoptableTag, invitation)
+}
+
+// AdoptedTags returns those to set on a load balancer with the given ones. The proof is used up.
+func (lb LoadBalancer) AdoptedTags(have awsapi.Tags) awsapi.Tags {
+	tags := lb.OwnerTags()
+	maps.Copy(tags, lb.LBCTags(spec.LBCLoadBalancer))
+	tags[spec.DefaultNameTag] = lb.Name
+	for _, proof := range []string{spec.RetainedTag, spec.AdoptableTag} {
+		if have[proof] != "" {
+			tags[proof] = ""
+		}
+	}
+	return tags
+}

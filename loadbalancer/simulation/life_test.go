@@ -1,0 +1,280 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
+)
+
+var (
+	replaces = together(annotate("replacement-policy", "replace"), annotate("replacement-overlap", "10m"))
+	retains  = annotate("deletion-policy", "retain")
+	internal = annotate("internal", "true")
+)
+
+func (r *rig) hostname(service string) string { return kube.Hostname(r.service(service)) }
+
+// published returns the load balancer behind the Service's hostname.
+func (r *rig) published(service string) balancer {
+	for _, id := range ownership.All(r.service(service), spec.Identity{}) {
+		if b := r.balancerNamed(id.Name); b.hostname == r.hostname(service) {
+			return b
+		}
+	}
+	return balancer{}
+}
+
+func (b balancer) serves() bool {
+	isDead := func(l listener) bool {
+		return !slices.ContainsFunc(l.targets, func(t fake.Target) bool {
+			return t.DrainsUntil.IsZero() && !time.Now().Before(t.InitialUntil) && t.Health == ""
+		})
+	}
+	return len(b.listeners) > 0 && !slices.ContainsFunc(b.listeners, isDead)
+}
+
+// keepServing lets time pass, and fails at any second in which the published load balancer has a dead port.
+func (r *rig) keepServing(service string, span time.Duration) {
+	for range span / time.Second {
+		r.sleep(time.Second)
+		r.must(errorIf(!r.published(service).serves(), "%s publishes %q, which does not serve", service, r.hostname(service)))
+	}
+}
+
+func (r *rig) loadBalancersAre(count int) condition {
+	return func() error {
+		now := r.aws.Snapshot()
+		return errorIf(len(now.NLBs)+len(now.Classics) != count, "there are %d load balancers", len(now.NLBs)+len(now.Classics))
+	}
+}
+
+func (r *rig) accountIsAs(before fake.Snapshot) condition {
+	return func() error {
+		now := r.aws.Snapshot()
+		now.LastSerial, now.Instances, now.Interfaces = before.LastSerial, before.Instances, before.Interfaces
+		if reflect.DeepEqual(now, before) {
+			return nil
+		}
+		return fmt.Errorf("the account is not as it began (-want +got):\n%s", cmp.Diff(before, now))
+	}
+}
+
+func (r *rig) conditionIs(service, kind, reason, text string) condition {
+	return func() error {
+		found := meta.FindStatusCondition(r.service(service).Status.Conditions, kind)
+		return errorIf(found == nil || found.Reason != reason || !strings.Contains(found.Message, text), "%s is %+v", kind, found)
+	}
+}
+
+// simulateLife runs a scenario as it is, and again with the controller killed after every AWS write.
+// The scenario must leave no Service that retains.
+func simulateLife(t *testing.T, name string, scenario func(r *rig)) {
+	for suffix, kills := range map[string]bool{"": false, ", killed after every write": true} {
+		simulate(t, name+suffix, func(r *rig) {
+			before := r.aws.Snapshot()
+			r.config.LoadBalancer.Classes = []string{lbcClass}
+			r.restart()
+			r.firstHealthCheckAfter(time.Minute)
+			r.killsAfterEachWrite.Store(kills)
+			scenario(r)
+			for _, name := range []string{"web", "heir"} {
+				if r.service(name) != nil {
+					r.deleteService(name)
+				}
+			}
+			r.within(10*time.Minute, r.accountIsAs(before))
+		})
+	}
+}
+
+func (r *rig) serve(name string, edits ...serviceEdit) {
+	r.addService(name, edits...)
+	r.within(10*time.Minute, func() error { return errorIf(!r.published(name).serves(), "%s does not serve", name) })
+	r.quiet()
+}
+
+func TestReplacement(t *testing.T) {
+	for name, c := range map[string]struct{ was, edit serviceEdit }{
+		"Classic to NLB":     {asClassic, asNLB},
+		"NLB to Classic":     {asNLB, asClassic},
+		"to internal":        {asClassic, internal},
+		"to another name":    {asNLB, annotate("name", "shop")},
+		"to pods":            {asNLB, toPods},
+		"to groups":          {asNLBWithoutGroup, annotate("disable-nlb-sg", "false")},
+		"of a class to pods": {together(withClass, annotate("scheme", "internet-facing")), together(toPods, unannotate("scheme"))},
+	} {
+		simulateLife(t, name, func(r *rig) {
+			r.addPod(pod{name: "one", service: "web", node: "w1"})
+			r.serve("web", c.was, twoPorts)
+			old := r.published("web")
+			r.editService("web", c.edit, replaces)
+			r.keepServing("web", 6*time.Minute)
+			r.must(errorIf(r.hostname("web") == old.hostname, "the hostname is the same"))
+			r.must(errorIf(strings.Contains(name, "class") && r.nlb("web").Scheme == "internal", "the scheme has changed"))
+			r.addNode("w3")
+			r.within(time.Minute, func() error {
+				return errorIf(len(r.balancerNamed(old.name).registeredPorts(r.instances["w3"].ID)) != 2, "the old one lacks w3")
+			})
+			r.want(r.conditionIs("web", "LoadBalancerSynced", "Synced", old.name))
+			r.keepServing("web", 12*time.Minute)
+			r.want(r.loadBalancersAre(1))
+		})
+	}
+}
+
+func TestAReplacementThatIsInterrupted(t *testing.T) {
+	begin := func(r *rig) (hostname string) {
+		r.serve("web")
+		r.firstHealthCheckAfter(time.Hour)
+		r.editService("web", asNLB, replaces)
+		r.within(5*time.Minute, r.conditionIs("web", "LoadBalancerSynced", "Replacing", "port 80"))
+		r.firstHealthCheckAfter(time.Minute)
+		return r.hostname("web")
+	}
+	simulateLife(t, "by undoing the edit", func(r *rig) {
+		hostname := begin(r)
+		r.editService("web", asClassic)
+		r.keepServing("web", 5*time.Minute)
+		r.want(r.loadBalancersAre(1))
+		r.must(errorIf(r.hostname("web") != hostname, "the hostname has changed"))
+	})
+	simulateLife(t, "by another edit", func(r *rig) {
+		begin(r)
+		r.editService("web", internal)
+		r.keepServing("web", 8*time.Minute)
+		r.want(r.loadBalancersAre(2), r.warned("Replaced", "is public, and serves until 2000-01-01T"))
+	})
+	simulateLife(t, "by deleting the Service", func(r *rig) { begin(r) })
+	simulateLife(t, "by going back during the overlap", func(r *rig) {
+		r.serve("web")
+		hostname := r.hostname("web")
+		r.editService("web", asNLB, replaces, annotate("replacement-overlap", "keep"))
+		r.keepServing("web", 20*time.Minute)
+		r.editService("web", asClassic, replaces)
+		r.keepServing("web", 15*time.Minute)
+		r.want(r.loadBalancersAre(1))
+		r.must(errorIf(r.hostname("web") != hostname, "the old hostname is not back"))
+	})
+	simulate(t, "by the loss of the record afterwards", func(r *rig) {
+		r.serve("web")
+		r.editService("web", asNLB, replaces)
+		r.sleep(15 * time.Minute)
+		hostname := r.hostname("web")
+		r.process.kill()
+		r.editService("web", func(s *v1.Service) { delete(s.Annotations, "cloud-provider-aws-elb/managed") })
+		r.restart()
+		r.quiet()
+		r.want(r.loadBalancersAre(1))
+		r.must(errorIf(r.hostname("web") != hostname, "the hostname has changed"))
+	})
+}
+
+func TestANodeIsNotDrainedWhileAReplacedLoadBalancerHasIt(t *testing.T) {
+	simulate(t, "Classic to NLB", func(r *rig) {
+		r.serve("web", annotate("connection-draining-timeout", "400"))
+		r.editService("web", asNLB, replaces, annotate("target-group-attributes", "deregistration_delay.timeout_seconds=10"))
+		r.quiet()
+		r.depart("w1", disrupted)
+		isDrained := func() error {
+			node, _ := r.api.Get(nodesResource, "", "w1")
+			return errorIf(nodefilter.Drained(node.(*v1.Node)).Status != v1.ConditionTrue, "w1 is not drained")
+		}
+		r.sleep(390 * time.Second)
+		r.must(errorIf(isDrained() == nil, "w1 is drained too soon"))
+		r.within(30*time.Second, isDrained)
+	})
+}
+
+func TestAnElasticIPCannotBeOnBoth(t *testing.T) {
+	simulate(t, "so the edit is refused", func(r *rig) {
+		r.serve("web", asNLB, subnets(r.aws.PublicSubnets[0]), annotate("eip-allocations", "eipalloc-1"))
+		r.editService("web", annotate("name", "shop"), replaces)
+		r.quiet()
+		r.want(r.loadBalancersAre(1), r.conditionIs("web", "LoadBalancerSynced", "Refused", "list other addresses"))
+	})
+}
+
+func TestRetentionAndAdoption(t *testing.T) {
+	for name, kind := range map[string]serviceEdit{"Classic": asClassic, "NLB": asNLB, "a class": withClass} {
+		simulateLife(t, name, func(r *rig) {
+			r.serve("web", kind, retains)
+			kept := r.published("web")
+			r.deleteService("web")
+			r.within(10*time.Minute, func() error { return errorIf(r.service("web") != nil, "web is still there") })
+			r.want(r.loadBalancersAre(1), r.nodeRulesAre())
+			r.must(errorIf(len(r.aws.TargetIDs(kept.name)) > 0, "it still has targets"))
+			orphans, err := inspect.Orphans(context.Background(), r.view())
+			r.must(errors.Join(err, errorIf(len(orphans) != 1 || orphans[0].Kind != inspect.OrphanRetained, "orphans: %v", orphans)))
+
+			r.serve("heir", kind, annotate("adopt", kept.name))
+			r.must(errorIf(r.hostname("heir") != kept.hostname, "the hostname is %s", r.hostname("heir")))
+			r.want(r.loadBalancersAre(1))
+		})
+	}
+}
+
+func TestNothingIsAdoptedWithoutProof(t *testing.T) {
+	simulateBothKinds(t, "from another namespace", func(r *rig, kind serviceEdit) {
+		r.serve("kept", kind, retains)
+		r.serve("live", kind)
+		r.serve("foreign", kind)
+		names := []string{r.published("kept").name, r.published("live").name, r.published("foreign").name}
+		setTags := func(name string, edit func(awsapi.Tags)) {
+			if r.balancerNamed(name).classic {
+				r.aws.EditClassic(name, func(lb *fake.Classic) { edit(lb.Tags) })
+			} else {
+				r.aws.EditNLB(name, func(lb *fake.NLB) { edit(lb.Tags) })
+			}
+		}
+		setTags(names[2], func(tags awsapi.Tags) {
+			clear(tags)
+			tags["kubernetes.io/cluster/other"], tags["cloud-provider-aws-elb/retained-from"] = "owned", "other/intruder"
+		})
+		r.deleteService("kept")
+		r.sleep(5 * time.Minute)
+		written := r.lastWritten()
+		for i, name := range names {
+			r.addService(fmt.Sprint("thief-", i), kind, annotate("adopt", name), func(s *v1.Service) { s.Namespace = "intruder" },
+				annotate("additional-resource-tags", "cloud-provider-aws-elb/retained-from=test-cluster/intruder"))
+		}
+		r.quiet()
+		for i, name := range names {
+			r.want(r.warned("SyncLoadBalancerFailed", name+" cannot be adopted"))
+			r.must(r.api.remove(servicesResource, "intruder", fmt.Sprint("thief-", i)))
+		}
+		r.quiet()
+		r.must(errorIf(r.lastWritten() != written, "AWS was written to"))
+
+		setTags(names[2], func(tags awsapi.Tags) { tags["cloud-provider-aws-elb/adoptable-by"] = "test-cluster/default/heir" })
+		r.serve("heir", kind, annotate("adopt", names[2]))
+		r.must(errorIf(r.published("heir").name != names[2], "an invited Service has not adopted it"))
+	})
+}
+
+func TestASlipInTheDeletionPolicyDeletesNothing(t *testing.T) {
+	simulate(t, "retian", func(r *rig) {
+		r.serve("web")
+		r.editService("web", annotate("deletion-policy", "retian"))
+		r.deleteService("web")
+		r.quiet()
+		r.want(r.loadBalancersAre(1), r.warned("SyncLoadBalancerFailed", "deletion-policy"))
+	})
+}
