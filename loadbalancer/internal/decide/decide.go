@@ -176,7 +176,10 @@ func (d *Decision) cleanup(
 		remove, waits = need.RemoveBackend(groups, claims)
 		undecided = undecided || waits
 	}
-	left := groups.Adopted(d.ID)
+	var left []*securitygroup.Group
+	if d.Ledger.Ahead().Has(record.Setting, adoptedGroups) {
+		left = groups.Adopted(d.ID)
+	}
 	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
 		own := d.ownGroup(kind)
 		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))

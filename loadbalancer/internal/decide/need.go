@@ -15,6 +15,8 @@ const (
 	usesBackend = "backend-group"
 	// inheritedRules marks an NLB with an operator's groups that lives on node rules of ours.
 	inheritedRules = "node-rules"
+	// adoptedGroups marks a load balancer whose adoption is whole, so that the groups tagged for it are its own.
+	adoptedGroups = "adopted-groups"
 )
 
 // noNeed is the need of a load balancer that is gone: it says only which rules were its.
@@ -32,6 +34,9 @@ func (g *Goal) needOf(lb balancer.LoadBalancer, refs []string, ledger *record.Le
 	need := g.noNeed()
 	if lb.Kind == spec.Classic && len(refs) > 0 {
 		need.Rules = g.classicRules(lb, refs)
+	}
+	if lb.Exists && len(g.Observed.SecurityGroups.Adopted(g.ID)) > 0 {
+		ledger.Next.Add(record.Setting, adoptedGroups)
 	}
 	need.Backend = slices.Contains(refs, g.backendRef())
 	if need.Backend {
