@@ -99,7 +99,7 @@ bench-pods: build tools ## Time pod changes and rollouts; LBC=binary compares
 
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
 	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer
-	go test -count=1 -v -run 'DrainingCosts|EndpointsFit' ./loadbalancer/simulation -large-drain -many-pods
+	go test -count=1 -v -run 'DrainingCosts|EndpointsFit|AtRest' ./loadbalancer/simulation -large-drain -many-pods -many-services
 
 # The linter's cache is keyed by content but holds absolute paths, so it is good for one checkout in one place.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.lab/lint-cache$(CURDIR)

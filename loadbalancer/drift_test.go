@@ -170,7 +170,9 @@ func TestAStaleReadAfterAnEditIsNoDrift(t *testing.T) {
 }
 
 func TestAShortDriftIntervalSeesRulesAsTheyAre(t *testing.T) {
-	h := newHarness(t, func(c *cloudconfig.Config) { c.LoadBalancer.DriftInterval = 10 * time.Second })
+	h := newHarness(t, func(c *cloudconfig.Config) {
+		c.LoadBalancer.DriftInterval, c.LoadBalancer.DriftIntervalPerPort = 10*time.Second, 0
+	})
 	h.addWorkers("w1")
 	h.create("web", asNLB)
 	h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(group *fake.SecurityGroup) { group.Rules = nil })

@@ -22,6 +22,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
@@ -105,7 +106,8 @@ const watchedNLBs = 40
 // whileWatching runs a test on synctest's clock, once the Manager has started and gone quiet.
 func whileWatching(t *testing.T, nodes int, test func(w *watched)) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newHarness(t)
+		// These tests count what nodes cost. The simulation counts the reads for LoadBalancerServing.
+		h := newHarness(t, func(c *cloudconfig.Config) { c.LoadBalancer.HealthInterval = 0 })
 		h.addFleet(nodes)
 		h.provideNLBs(watchedNLBs)
 		w := h.watch((*v1.Node).DeepCopy)

@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/metrics/prometheus/version" // the build info metric
@@ -15,7 +18,20 @@ import (
 
 const program = "aws-cloud-controller-manager"
 
+// kubectl runs a plugin, and its shell completion, by these names.
+const (
+	plugin           = "kubectl-aws_elb"
+	pluginCompletion = "kubectl_complete-aws_elb"
+)
+
 func main() {
+	if name := filepath.Base(os.Args[0]); name == plugin || name == pluginCompletion {
+		args := os.Args[1:]
+		if name == pluginCompletion {
+			args = append([]string{cobra.ShellCompRequestCmd}, args...)
+		}
+		os.Exit(commands.Run(context.Background(), commands.New("kubectl aws-elb"), args))
+	}
 	// The controller manager takes only flags, so a first word names a subcommand.
 	subcommands := commands.New(program)
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {

@@ -9,8 +9,27 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No node is behind the load balancer of {{ $labels.namespace }}/{{ $labels.service }}.
+          summary: No node or pod is behind the load balancer of {{ $labels.namespace }}/{{ $labels.service }}.
           description: Run "aws-cloud-controller-manager explain {{ $labels.namespace }}/{{ $labels.service }}" to see why each node is out.
+
+      - alert: AWSLoadBalancerNotServing
+        # A new target takes some minutes to turn healthy.
+        expr: cloudprovider_aws_elb_serving == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: A port of {{ $labels.namespace }}/{{ $labels.service }} has no healthy target.
+          description: Run "aws-cloud-controller-manager explain {{ $labels.namespace }}/{{ $labels.service }}" to see which, and the likely cause.
+
+      - alert: AWSLoadBalancerOnItsLastTarget
+        expr: cloudprovider_aws_elb_healthy_targets == 1 and max_over_time(cloudprovider_aws_elb_healthy_targets[1h]) > 2
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Port {{ $labels.port }} of {{ $labels.namespace }}/{{ $labels.service }} is down to one healthy target.
+          description: Run "aws-cloud-controller-manager explain {{ $labels.namespace }}/{{ $labels.service }}" to see what became of the others.
 
       - alert: AWSCallsDenied
         # An optional read is tried again every ten minutes, which stays under this threshold.

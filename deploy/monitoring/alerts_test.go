@@ -1,6 +1,7 @@
 package monitoring
 
 import (
+	"encoding/json"
 	"os"
 	"regexp"
 	"strings"
@@ -44,6 +45,19 @@ func TestAlertsNameRegisteredMetrics(t *testing.T) {
 			if !isRegistered(strings.TrimSuffix(name, "_bucket")) {
 				t.Errorf("%s names %s, which is not registered", rule.Alert, name)
 			}
+		}
+	}
+}
+
+func TestTheDashboardNamesRegisteredMetrics(t *testing.T) {
+	text, err := os.ReadFile("dashboard.json")
+	names := regexp.MustCompile(`cloudprovider_\w+`).FindAllString(string(text), -1)
+	if err != nil || !json.Valid(text) || len(names) == 0 {
+		t.Fatalf("it names %v: %v", names, err)
+	}
+	for _, name := range names {
+		if !isRegistered(strings.TrimSuffix(name, "_bucket")) {
+			t.Errorf("%s is not registered", name)
 		}
 	}
 }

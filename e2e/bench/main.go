@@ -36,7 +36,7 @@ func main() {
 // run gives each half of the work an emulator and a cluster of its own.
 func run(title string, controller lab.Controller) results {
 	fmt.Println(title)
-	controller.Config = "[LoadBalancer]\nDriftPolicy = off\n"
+	controller.Config = "[LoadBalancer]\nDriftPolicy = off\nHealthInterval = off\n"
 	measured := results{}
 	for _, work := range []func(*trial){(*trial).followNodes, (*trial).initialiseNodes} {
 		code := lab.Main(func(t lab.T) {

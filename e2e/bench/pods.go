@@ -105,7 +105,7 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 	if isLBC {
 		r.process = r.StartLBC()
 	} else {
-		r.controller.Config = r.AllowClasses() + "DriftPolicy = off\n"
+		r.controller.Config = r.AllowClasses() + "DriftPolicy = off\nHealthInterval = off\n"
 		r.process = r.StartController(r.controller)
 	}
 	for i := range balancers {

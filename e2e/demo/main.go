@@ -59,6 +59,13 @@ func demo(t lab.T, l *lab.Lab) {
 	l.WaitForQuiet()
 	show("worker-2", "worker-3")
 
+	step("Is every Service serving?")
+	wait := l.Kubectl("wait", "service/classic", "service/nlb", "--for=condition=LoadBalancerServing", "--timeout=90s")
+	if wait.Wait() != 0 {
+		t.Fatalf("%s", wait.Log())
+	}
+	showCommand(t, l, 0, "status")
+
 	step("Why does a node get no traffic?")
 	showCommand(t, l, 0, "explain", "default/nlb")
 
@@ -90,8 +97,7 @@ spec:
 // showCommand runs one of the binary's commands, and prints its output.
 func showCommand(t lab.T, l *lab.Lab, wantCode int, args ...string) {
 	fmt.Printf("$ %s %s\n", filepath.Base(l.Binary()), strings.Join(args, " "))
-	command := l.Start([]string{"KUBECONFIG=" + adminKubeconfig(l)}, l.Binary(),
-		append(args, "--cloud-config", l.WriteFile([]byte(l.CloudConfig())))...)
+	command := l.Command(args...)
 	if code := command.Wait(); code != wantCode {
 		t.Fatalf("%s exited with %d, not %d", args[0], code, wantCode)
 	}

@@ -36,7 +36,8 @@ func Default() Config {
 		Access:     awsapi.Access{Rates: awsapi.PublishedRates()},
 		NodeFilter: NodeFilter{ControlPlaneNodes: ControlPlaneAuto, Selector: labels.Everything()},
 		LoadBalancer: LoadBalancer{
-			DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute,
+			DriftPolicy: DriftRepair, DriftInterval: 10 * time.Minute, DriftIntervalPerPort: 12 * time.Second,
+			HealthInterval:        time.Minute,
 			RulesPerSecurityGroup: 60, SharedProbePort: 10256, SharedProbePath: "/healthz",
 		},
 		Draining:       Draining{MaxHold: 10 * time.Minute, Namespace: "aws-elb-hold"},
@@ -116,6 +117,11 @@ type LoadBalancer struct {
 	Profile       Profile
 	DriftPolicy   DriftPolicy
 	DriftInterval time.Duration
+	// DriftIntervalPerPort lengthens the default interval in a large cluster. A port costs up to six calls,
+	// so 12 s keeps checks to a twentieth of ELB's rate limit. It is 0 where the file sets DriftInterval.
+	DriftIntervalPerPort time.Duration
+	// HealthInterval is the least time between reads of a serving load balancer's health. With 0 there are none.
+	HealthInterval time.Duration
 	// RulesPerSecurityGroup is the account's quota of inbound rules on one group.
 	RulesPerSecurityGroup int
 

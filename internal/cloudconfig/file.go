@@ -72,10 +72,11 @@ type drainingSection struct {
 }
 
 type loadBalancerSection struct {
-	Classes       []string
-	Profile       string
-	DriftPolicy   string
-	DriftInterval string
+	Classes        []string
+	Profile        string
+	DriftPolicy    string
+	DriftInterval  string
+	HealthInterval string
 
 	RulesPerSecurityGroup string
 }

@@ -31,6 +31,10 @@ func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
 	set(in, "Profile", l.Profile, oneOf(ProfileCompatible, ProfileFull), &lb.Profile)
 	set(in, "DriftPolicy", l.DriftPolicy, oneOf(DriftRepair, DriftReport, DriftOff), &lb.DriftPolicy)
 	set(in, "DriftInterval", l.DriftInterval, interval, &lb.DriftInterval)
+	if l.DriftInterval != "" {
+		lb.DriftIntervalPerPort = 0
+	}
+	set(in, "HealthInterval", l.HealthInterval, intervalOrOff, &lb.HealthInterval)
 	set(in, "RulesPerSecurityGroup", l.RulesPerSecurityGroup, between(1, math.MaxInt32), &lb.RulesPerSecurityGroup)
 }
 
@@ -69,6 +73,14 @@ func className(text string) (string, error) {
 		return "", fmt.Errorf("must be a loadBalancerClass, such as service.k8s.aws/nlb: %s", faults[0])
 	}
 	return text, nil
+}
+
+func intervalOrOff(text string) (time.Duration, error) {
+	duration, err := interval(text)
+	if err != nil && !strings.EqualFold(text, "off") {
+		return 0, errors.New("must be off, or 1s or more with a unit as in 90s or 10m")
+	}
+	return duration, nil
 }
 
 func interval(text string) (time.Duration, error) {

@@ -27,6 +27,8 @@ type Explanation struct {
 	Nodes        []NodeVerdict `json:"nodes"`
 	// Pods takes the place of Nodes if pods are the targets.
 	Pods []PodVerdict `json:"pods,omitzero"`
+	// Ports is empty while there is no load balancer, and where IAM hides its health.
+	Ports []PortHealth `json:"ports,omitempty"`
 	// Others are there while the load balancer is being replaced.
 	Others   []OtherLoadBalancer `json:"others,omitempty"`
 	Dormant  []DormantValue      `json:"dormant,omitempty"`
@@ -70,6 +72,7 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 		explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
 	}
 	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
+	explanation.Ports = i.portHealth(kube.KeyOf(service), decision)
 	explanation.Others = i.otherLoadBalancers(ctx, service)
 	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() && explanation.Others == nil {
 		explanation.Warnings = []string{err.Error()}

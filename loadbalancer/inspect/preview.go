@@ -24,9 +24,14 @@ type Preview struct {
 	Steps    []Step         `json:"steps"`
 	Dormant  []DormantValue `json:"dormant,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
+	// Refused are the edits that the sync would leave out. The steps are those for the rest.
+	Refused []string `json:"refused,omitempty"`
 	// Error is why the sync would fail. The steps are then those that follow the nodes regardless.
 	Error string `json:"error,omitempty"`
 }
+
+// IsRefused reports whether the controller would refuse the Service, or some of it.
+func (preview *Preview) IsRefused() bool { return preview.Error != "" || len(preview.Refused) > 0 }
 
 // Step is one change to one AWS resource.
 type Step struct {
@@ -113,7 +118,9 @@ func (preview *Preview) add(decision *decide.Decision, within scope.Scope) {
 		preview.Warnings = append(preview.Warnings, "the load balancer itself is retained")
 	}
 	if (within == scope.Ensure && !decision.Adopts()) || (decision.Wanted.HandedOver() && within == scope.Targets) {
-		for _, warning := range slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal)) {
+		warnings := slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal))
+		preview.Refused = append(preview.Refused, report.Unapplied(warnings)...)
+		for _, warning := range warnings {
 			preview.Warnings = append(preview.Warnings, warning.Message)
 		}
 	}

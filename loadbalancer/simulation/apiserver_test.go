@@ -131,3 +131,9 @@ func (s *apiServer) remove(resource schema.GroupVersionResource, namespace, name
 		}
 	})
 }
+
+func (s *apiServer) lastVersion() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version
+}

@@ -151,6 +151,7 @@ func TestDrainingCostsOneHealthReadIn10Seconds(t *testing.T) {
 		figures := fmt.Sprintf("health reads per target group and 10 s: %.2f before, %.2f while draining, %.2f afterwards",
 			before, draining, after)
 		t.Log(figures)
-		r.must(errorIf(before+after > 0 || draining == 0 || draining > 1, "%s", figures))
+		// At rest, LoadBalancerServing costs a read a minute at most.
+		r.must(errorIf(max(before, after) > 0.2 || draining == 0 || draining > 1.02, "%s", figures))
 	})
 }

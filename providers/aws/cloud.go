@@ -117,6 +117,7 @@ func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 			}
 		}()
 		if c.process.ServiceController {
+			go c.environment.publish(ctx, c.process.Client, c.process.ClusterName)
 			c.watchLoadBalancers(ctx, factory)
 		}
 	})

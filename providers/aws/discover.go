@@ -12,14 +12,17 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 )
 
-// connect returns the clients, and the cluster completed from this process's own instance.
+// identify returns some instance of the cluster.
+type identify func(context.Context, awsapi.Access) (awsapi.Identity, error)
+
+// connect returns the clients, and the cluster completed from an instance of it.
 func connect(
-	ctx context.Context, access awsapi.Access, cluster awsapi.Cluster,
+	ctx context.Context, access awsapi.Access, cluster awsapi.Cluster, someInstance identify,
 ) (awsapi.Clients, awsapi.Cluster, error) {
 	var self awsapi.Identity
 	if len(missingKeys(cluster)) > 0 {
 		var err error
-		if self, err = awsapi.OwnIdentity(ctx, access); err != nil {
+		if self, err = someInstance(ctx, access); err != nil {
 			return awsapi.Clients{}, cluster, errUndiscovered(cluster, fmt.Errorf("instance metadata failed: %w", err))
 		}
 		cluster.Region = cmp.Or(cluster.Region, self.Region)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -20,12 +21,18 @@ type Environment struct {
 	Cluster   awsapi.Cluster
 	Inventory *inventory.Inventory
 	Clock     clock.WithTicker
+
+	configText string
 }
 
 // Load reads a cloud config, which may be nil, and discovers what it leaves out.
 // With a region, a VPC and a cluster ID in the file, it makes no call.
 func Load(ctx context.Context, configFile io.Reader) (*Environment, error) {
 	logger := klog.FromContext(ctx)
+	var text strings.Builder
+	if configFile != nil {
+		configFile = io.TeeReader(configFile, &text)
+	}
 	config, notes, err := cloudconfig.Read(configFile)
 	for _, note := range notes {
 		logger.Info("Cloud config: " + note)
@@ -33,7 +40,16 @@ func Load(ctx context.Context, configFile io.Reader) (*Environment, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cloud config: %w", err)
 	}
-	clients, cluster, err := connect(ctx, config.Access, config.Cluster)
+	environment, err := newEnvironment(ctx, config, awsapi.OwnIdentity)
+	if err == nil {
+		environment.configText = text.String()
+	}
+	return environment, err
+}
+
+func newEnvironment(ctx context.Context, config cloudconfig.Config, someInstance identify) (*Environment, error) {
+	logger := klog.FromContext(ctx)
+	clients, cluster, err := connect(ctx, config.Access, config.Cluster, someInstance)
 	if err != nil {
 		return nil, err
 	}

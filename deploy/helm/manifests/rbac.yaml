@@ -47,7 +47,7 @@ metadata:
   name: aws-cloud-controller-manager:leader-election
   namespace: kube-system
 rules:
-  # RBAC cannot limit a create to one name.
+  # RBAC cannot limit an ordinary create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -55,6 +55,11 @@ rules:
     resources: [leases]
     resourceNames: [cloud-controller-manager]
     verbs: [get, update]
+  # The leader writes its settings here, so that commands need no flags. It creates by a patch, which has a name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [aws-elb-info]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

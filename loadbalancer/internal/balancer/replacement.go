@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // Mismatches returns what the Service asks for that only a new load balancer can have.
@@ -71,25 +69,4 @@ func (lb LoadBalancer) Replacement(wanted *spec.Spec) error {
 	}
 	heritage.Add(record.Predecessor, spec.Scheme(lb.Internal), lb.TargetGroups.TargetType())
 	return &NeedsSuccessor{mismatches, heritage, wanted.Internal && !lb.Internal}
-}
-
-// PortsWithoutHealthyTarget returns the wanted ones that no client could use yet.
-func (lb LoadBalancer) PortsWithoutHealthyTarget(wanted *spec.Spec) (ports []int32) {
-	for _, listener := range wanted.Listeners {
-		if group, served := lb.GroupBehind(listener); !served || group.Members.Count(nodefilter.Healthy) == 0 {
-			ports = append(ports, listener.Port)
-		}
-	}
-	return ports
-}
-
-// GroupBehind returns the target group in use for a wanted port, and whether there is one.
-func (lb LoadBalancer) GroupBehind(listener spec.Listener) (targets.Group, bool) {
-	for _, group := range lb.TargetGroups.InUse() {
-		byNodePort := !group.Pods && group.Port == listener.BackendPort
-		if group.Kind == spec.Classic || byNodePort || (group.Pods && group.ServicePort == listener.Port) {
-			return group, true
-		}
-	}
-	return targets.Group{}, false
 }

@@ -50,6 +50,7 @@ func DescribedMembers(found Description, previous targets.Members, now time.Time
 // CheckedMembers returns the instances in an answer to DescribeInstanceHealth.
 func CheckedMembers(states []elbtypes.InstanceState, previous targets.Members, now time.Time) targets.Members {
 	members := following(previous, now)
+	members.Reasons = map[targets.Target]string{}
 	for _, state := range states {
 		target := targets.Target{ID: aws.ToString(state.InstanceId)}
 		// ELB lists a draining instance as in service, and a starting one as out of service.
@@ -62,7 +63,7 @@ func CheckedMembers(states []elbtypes.InstanceState, previous targets.Members, n
 			strings.Contains(description, "has not passed the configured HealthyThreshold"):
 			members.Registered[target] = nodefilter.Starting
 		case aws.ToString(state.State) == "OutOfService":
-			members.Registered[target] = nodefilter.Unhealthy
+			members.Registered[target], members.Reasons[target] = nodefilter.Unhealthy, strings.TrimSuffix(description, ".")
 		default:
 			members.Registered[target] = nodefilter.HealthUnknown
 		}

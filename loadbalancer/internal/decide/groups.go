@@ -45,25 +45,15 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 		}
 		refs = attached
 	}
-	if len(refs) == 0 && len(asked.PrefixLists) > 0 {
-		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group. " +
-			spec.ReplacementHint)
-	}
-	goal.GroupRefs = refs
-	return checkSourcesAreEnforced(goal)
-}
-
-func checkSourcesAreEnforced(goal *balancer.Goal) error {
-	if len(goal.GroupRefs) > 0 || !goal.SourcesNeedGroup() {
+	if goal.GroupRefs = refs; len(refs) > 0 {
 		return nil
 	}
-	const message = "an NLB without a security group cannot enforce source ranges on clients whose address " +
-		"the nodes do not see; preserve client IPs and use IPv4 only, or replace the NLB by one with a group"
-	if goal.RequiresSources || !goal.Current.Exists {
-		return errors.New(message)
+	err = goal.CheckWithoutGroup()
+	if errors.Is(err, spec.ErrSourcesNeedGroup) && !goal.RequiresSources && goal.Current.Exists {
+		goal.Noted = append(goal.Noted, spec.Warning{Reason: spec.IgnoredSetting, Message: err.Error(), LeavesOpen: true})
+		return nil
 	}
-	goal.Noted = append(goal.Noted, spec.Warning{Reason: spec.IgnoredSetting, Message: message, LeavesOpen: true})
-	return nil
+	return err
 }
 
 func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, error) {

@@ -6,6 +6,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // askAgainAfter is how soon a newly granted permission is noticed.
@@ -40,4 +41,12 @@ func (o *Observer) ifAllowed(action, neededFor string, read func() error) (allow
 	}
 	o.NoteDenial(action, neededFor)
 	return false, nil
+}
+
+// HidesHealth reports whether the health of this kind's targets is only guessed.
+func (o *Observer) HidesHealth(kind spec.Kind) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	at, denied := o.deniedAt[describeInstanceHealth]
+	return kind == spec.Classic && denied && o.clock.Since(at) < askAgainAfter
 }

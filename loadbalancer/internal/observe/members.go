@@ -76,7 +76,7 @@ func (o *Observer) readHealth(ctx context.Context, request Request, groups targe
 			read = o.readInstanceHealth
 		}
 		members, err := read(ctx, *group)
-		if awsapi.IsNotFound(err) {
+		if awsapi.IsNotFound(err) && !request.ReportOnly {
 			request.Memory.NoteFailure()
 		}
 		if err != nil {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -64,15 +66,16 @@ type Reconciler struct {
 	clusterName string
 	clock       clock.Clock
 
-	kube     kube.Cluster
-	trigger  Trigger
-	drains   *drain.Tracker
-	gates    *gates.Keeper
-	observer *observe.Observer
-	applier  *apply.Applier
-	pacer    *awsapi.Pacer
-	claims   *claims.Registry
-	presumed sync.Once
+	kube          kube.Cluster
+	trigger       Trigger
+	drains        *drain.Tracker
+	gates         *gates.Keeper
+	observer      *observe.Observer
+	applier       *apply.Applier
+	pacer         *awsapi.Pacer
+	claims        *claims.Registry
+	presumed      sync.Once
+	healthLimiter *rate.Limiter
 
 	mu       sync.Mutex
 	services map[serviceKey]*serviceState
@@ -95,6 +98,7 @@ func New(options Options) *Reconciler {
 		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, pacer: options.AWS.Pacer,
 		drains: options.Drains, gates: options.Gates, claims: &claims.Registry{}, services: map[serviceKey]*serviceState{},
 	}
+	r.healthLimiter = newHealthLimiter(r.config.Access.Rates)
 	r.applier = &apply.Applier{
 		AWS: options.AWS.Write, Cluster: r.cluster, Observer: r.observer, Claims: r.claims,
 		RuleLost: func() { r.trigger.NodesChanged() },

@@ -32,6 +32,7 @@ type serviceState struct {
 	record     *kube.Record
 	conditions *kube.Conditions
 	calls      awsapi.InFlight
+	health     healthState
 	// selection is the last choice of nodes that could be read.
 	selection atomic.Pointer[nodefilter.Selection]
 

@@ -29,6 +29,9 @@ type Result struct {
 func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope.Scope) (Result, error) {
 	state := r.stateOf(service)
 	defer r.forgetIfGone(service)
+	if within == scope.Health {
+		return Result{}, r.checkHealth(ctx, service, state)
+	}
 	ctx = awsapi.WithInFlight(ctx, &state.calls)
 	all := &lineageSync{Reconciler: r, service: service, state: state, scope: within}
 	switch within {

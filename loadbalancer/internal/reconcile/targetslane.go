@@ -155,6 +155,9 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 		if wait, waiting := decision.Targets.GateCheckIn(after.TargetGroups, t.clock.Now()); waiting && err == nil {
 			waits = append(waits, max(wait, time.Millisecond))
 		}
+		if t.lb == t.state.active() {
+			t.noteTargets(t.service, t.state, after.Ports(decision.Wanted), len(outcome.Done) > 0)
+		}
 		t.lb.shared.NoteRefusals(outcome, after.TargetGroups, t.clock.Now())
 		reporter.TargetsChanged(t.service, decision.Targets, after.TargetGroups, lane.waitingSince)
 	}

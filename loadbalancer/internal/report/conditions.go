@@ -123,7 +123,7 @@ func Synced(err error, unapplied []string, progress Replacement) metav1.Conditio
 // Unapplied returns the messages of those warnings that say an edit is not made.
 func Unapplied(warnings []spec.Warning) (messages []string) {
 	for _, warning := range warnings {
-		if slices.Contains([]spec.Reason{spec.EditRefused, spec.PermissionMissing, spec.Unsupported}, warning.Reason) {
+		if warning.Reason == spec.EditRefused || warning.Reason == spec.PermissionMissing {
 			messages = append(messages, warning.Message)
 		}
 	}

@@ -15,12 +15,14 @@ var (
 	filterRuns = metrics.NewCounter(&metrics.CounterOpts{
 		Name: MetricPrefix + "filter_runs_total", Help: "Runs of the node filter.", StabilityLevel: metrics.ALPHA,
 	})
-	targetCount   = newServiceGauge("targets", "Nodes that the filter has put behind a Service.")
+	targetCount   = newServiceGauge("targets", "Nodes or pods that the filter has put behind a Service.")
 	excludedCount = newServiceGauge("excluded_nodes",
 		"Nodes that the filter keeps from a Service, by reason.", "reason")
 	drifted = newServiceGauge("drifted",
 		"1 while a Service's last drift check found a difference that is still there.")
-	driftChecks = metrics.NewCounterVec(&metrics.CounterOpts{
+	healthyTargets = newServiceGauge("healthy_targets", "Targets that AWS last found healthy, by Service port.", "port")
+	serving        = newServiceGauge("serving", "1 while every port of a Service has a healthy target, and else 0.")
+	driftChecks    = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: MetricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
 		Help: "Drift checks by result: clean, repaired, reported or failed.",
 	}, []string{"result"})
@@ -32,7 +34,8 @@ var (
 )
 
 func init() {
-	legacyregistry.MustRegister(filterRuns, targetCount, excludedCount, drifted, driftChecks, changeSeconds)
+	legacyregistry.MustRegister(filterRuns, targetCount, excludedCount, drifted, driftChecks, changeSeconds,
+		healthyTargets, serving)
 }
 
 func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
@@ -72,4 +75,10 @@ func stopMeasuring(service *v1.Service) {
 	targetCount.DeleteLabelValues(service.Namespace, service.Name)
 	drifted.DeleteLabelValues(service.Namespace, service.Name)
 	measureExclusions(service, nil)
+	stopMeasuringHealth(service)
+}
+
+func stopMeasuringHealth(service *v1.Service) {
+	serving.DeleteLabelValues(service.Namespace, service.Name)
+	healthyTargets.DeletePartialMatch(map[string]string{"namespace": service.Namespace, "service": service.Name})
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -135,6 +136,22 @@ func (s *Spec) HidesClients(l Listener) bool { return s.AddressType == DualStack
 // SourcesNeedGroup reports whether only a security group on the NLB itself can enforce the source ranges.
 func (s *Spec) SourcesNeedGroup() bool {
 	return s.IsRestricted() && slices.ContainsFunc(s.Listeners, s.HidesClients)
+}
+
+// ErrSourcesNeedGroup is for an NLB without a group for which SourcesNeedGroup holds.
+var ErrSourcesNeedGroup = errors.New("an NLB without a security group cannot enforce source ranges on clients " +
+	"whose address the nodes do not see; preserve client IPs and use IPv4 only, or replace the NLB by one with a group")
+
+// CheckWithoutGroup returns why an NLB that has no security group cannot keep out those whom the Service does.
+func (s *Spec) CheckWithoutGroup() error {
+	switch {
+	case len(s.Groups.PrefixLists) > 0:
+		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group. " +
+			ReplacementHint)
+	case s.SourcesNeedGroup():
+		return ErrSourcesNeedGroup
+	}
+	return nil
 }
 
 // readClientIP is for an NLB whose nodes do not see its clients. The incumbent writes the same rules either way.

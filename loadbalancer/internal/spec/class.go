@@ -12,7 +12,7 @@ import (
 
 // What the AWS Load Balancer Controller ("LBC") and this controller put on a Service with a class.
 const (
-	lbcClass = "service.k8s.aws/nlb"
+	LBCClass = "service.k8s.aws/nlb"
 	// LBCFinalizer stays on a Service that is taken over: it tells LBC that its backend group is in use.
 	LBCFinalizer   = "service.k8s.aws/resources"
 	ClassFinalizer = "cloud-provider-aws-elb/load-balancer"
@@ -25,7 +25,7 @@ func IsClassed(service *v1.Service, classes []string) bool {
 	if service.Spec.LoadBalancerClass != nil {
 		class = *service.Spec.LoadBalancerClass
 	} else if namesLBC(service) {
-		class = lbcClass
+		class = LBCClass
 	}
 	switch {
 	case len(classes) == 0, class != "" && !slices.Contains(classes, class):

@@ -133,6 +133,13 @@ func (g Groups) InUse() Groups {
 	return slices.DeleteFunc(slices.Clone(g), func(group Group) bool { return !group.InUse })
 }
 
+// HaveHealthSince reports whether AWS has said since then how every target is.
+func (g Groups) HaveHealthSince(since time.Time) bool {
+	return !slices.ContainsFunc(g, func(group Group) bool {
+		return group.Members.ReadAt.Before(since) || group.Members.Count(nodefilter.HealthUnknown) > 0
+	})
+}
+
 // TargetType returns that of the groups in use, or "" if there is none.
 func (g Groups) TargetType() string {
 	inUse := g.InUse()

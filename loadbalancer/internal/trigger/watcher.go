@@ -68,6 +68,7 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 		queues: map[scope.Scope]queue{
 			scope.Targets:    newQueue("load_balancer_members"),
 			scope.Resync:     newQueue("load_balancer_syncs"),
+			scope.Health:     newQueue("load_balancer_health_checks"),
 			scope.DriftCheck: newQueue("load_balancer_drift_checks"),
 			scope.Ensure:     newQueue("load_balancer_classes"),
 		},
@@ -170,7 +171,7 @@ func (w *Watcher) run(ctx context.Context) {
 		})
 	}
 	if policy := w.config.LoadBalancer; policy.DriftPolicy != cloudconfig.DriftOff && policy.DriftInterval > 0 {
-		go w.scheduleDriftChecks(ctx, policy.DriftInterval)
+		go w.scheduleDriftChecks(ctx)
 	}
 	go onSignal(ctx, w.added, func() { w.cluster.Nodes.LearnInstances(ctx) })
 	w.NodesChanged()

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/providers/aws"
 )
@@ -38,12 +41,13 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 // manager's would give them its help, its flags and its logging.
 func New(program string) *cobra.Command {
 	root := &cobra.Command{
-		Use:               program,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Use:           strings.ReplaceAll(program, " ", "-"),
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: program},
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
-	root.AddCommand(newExplain(), newPlan(), newDoctor(), newOrphans(), newDrain(), newHold(), newIAMPolicy())
+	root.AddCommand(
+		newStatus(), newExplain(), newPlan(), newLint(), newDoctor(), newOrphans(), newDrain(), newHold(), newIAMPolicy())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
 	}
@@ -67,10 +71,11 @@ func Run(ctx context.Context, root *cobra.Command, args []string) int {
 
 // options are the flags that all commands take.
 type options struct {
-	kubeconfig, kubeContext, cloudConfig, clusterName string
-	output                                            outputFormat
-	// namespace, if set, replaces the kubeconfig's.
-	namespace string
+	kubeconfig, cloudConfig, clusterName string
+	overrides                            clientcmd.ConfigOverrides
+	output                               outputFormat
+	// reviewsAs says that --as names whose RBAC to check, and that nothing else is done as that user.
+	reviewsAs bool
 }
 
 type outputFormat struct{ json bool }
@@ -87,8 +92,8 @@ func (f *outputFormat) Set(value string) error {
 
 func addOptions(command *cobra.Command) *options {
 	o, flags := addKubernetesOptions(command), command.Flags()
-	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file")
-	flags.StringVar(&o.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
+	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file; by default it is read from the cluster")
+	flags.StringVar(&o.clusterName, "cluster-name", "", "The controller's --cluster-name; by default from the cluster, or kubernetes")
 	return o
 }
 
@@ -96,7 +101,10 @@ func addKubernetesOptions(command *cobra.Command) *options {
 	o, flags := &options{}, command.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"The kubeconfig; by default $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount")
-	flags.StringVar(&o.kubeContext, "context", "", "The kubeconfig's context")
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	clientcmd.BindOverrideFlags(&o.overrides, kubectl, clientcmd.RecommendedConfigOverrideFlags(""))
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "context" && flag.Name != "namespace" })
+	flags.AddFlagSet(kubectl)
 	flags.VarP(&o.output, "output", "o", "Print JSON")
 	return o
 }
@@ -105,16 +113,18 @@ func addKubernetesOptions(command *cobra.Command) *options {
 func (o *options) kubernetes() (client kubernetes.Interface, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
-		CurrentContext: o.kubeContext,
-	})
+	overrides := o.overrides
+	if o.reviewsAs {
+		overrides.AuthInfo.Impersonate = ""
+	}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no kubeconfig was found; pass --kubeconfig or set KUBECONFIG")
 	} else if err != nil {
 		return nil, "", err
 	}
-	config.Timeout, config.QPS, config.Burst = time.Minute, 50, 100
+	config.Timeout, config.QPS, config.Burst = cmp.Or(config.Timeout, time.Minute), 50, 100
 	if namespace, _, err = loader.Namespace(); err != nil {
 		return nil, "", err
 	}
@@ -123,9 +133,15 @@ func (o *options) kubernetes() (client kubernetes.Interface, namespace string, e
 }
 
 // environment reads the cloud config, and discovers what it leaves out.
-func (o *options) environment(ctx context.Context) (*aws.Environment, error) {
+func (o *options) environment(command *cobra.Command, client kubernetes.Interface) (*aws.Environment, error) {
+	ctx := command.Context()
 	if o.cloudConfig == "" {
-		return aws.Load(ctx, nil)
+		environment, clusterName, err := aws.Discover(ctx, client)
+		if o.clusterName = cmp.Or(o.clusterName, clusterName); err == nil && clusterName == "" {
+			paragraph(command.ErrOrStderr(), "Note: ",
+				"the cluster publishes no cloud config, so the defaults are assumed; pass --cloud-config if it has one")
+		}
+		return environment, err
 	}
 	file, err := os.Open(o.cloudConfig)
 	if err != nil {
@@ -133,6 +149,23 @@ func (o *options) environment(ctx context.Context) (*aws.Environment, error) {
 	}
 	defer file.Close()
 	return aws.Load(ctx, file)
+}
+
+// readConfig discovers nothing. Without a path it returns the defaults.
+func readConfig(path string) (config cloudconfig.Config, notes []string, err error) {
+	var source io.Reader
+	if path != "" {
+		file, err := os.Open(path)
+		if err != nil {
+			return config, nil, fmt.Errorf("--cloud-config: %w", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	if config, notes, err = cloudconfig.Read(source); err != nil {
+		return config, nil, fmt.Errorf("--cloud-config: %w", err)
+	}
+	return config, notes, nil
 }
 
 // connection is a command's way to the cluster and to AWS.
@@ -147,12 +180,12 @@ func (o *options) connect(command *cobra.Command) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	environment, err := o.environment(command.Context())
+	environment, err := o.environment(command, client)
 	if err != nil {
 		return nil, err
 	}
 	return &connection{
-		environment: environment, namespace: cmp.Or(o.namespace, namespace), view: o.view(command, client, environment),
+		environment: environment, namespace: namespace, view: o.view(command, client, environment),
 	}, nil
 }
 
@@ -161,7 +194,7 @@ func (o *options) view(
 ) inspect.View {
 	return inspect.View{
 		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
-		ClusterName: o.clusterName, Progress: progress(command.ErrOrStderr()),
+		ClusterName: cmp.Or(o.clusterName, "kubernetes"), Progress: progress(command.ErrOrStderr()),
 	}
 }
 

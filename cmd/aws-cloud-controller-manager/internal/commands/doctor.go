@@ -2,7 +2,6 @@ package commands
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -36,10 +35,12 @@ ELB has no dry run, so its writes are listed and not checked.`,
   PROGRAM doctor --as system:cloud-controller-manager`,
 	}
 	options := addOptions(command)
-	as := command.Flags().String("as", "",
-		"The user whose RBAC to check, such as system:serviceaccount:NS:NAME; by default the kubeconfig's")
+	options.reviewsAs = true
+	as := command.Flag("as")
+	as.Hidden = false
+	as.Usage = "The user whose RBAC to check, such as system:serviceaccount:NS:NAME; by default the kubeconfig's"
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
-		found := diagnose(command, options, *as)
+		found := diagnose(command, options, options.overrides.AuthInfo.Impersonate)
 		if options.output.json {
 			err = printJSON(command.OutOrStdout(), found)
 		} else {
@@ -57,7 +58,7 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	ctx := command.Context()
 	config, rbac := inspect.Check{Name: "config"}, inspect.Check{Name: "rbac"}
 	credentials, permissions := inspect.Check{Name: "credentials"}, inspect.Check{Name: "iam"}
-	environment := checkConfig(ctx, &config, o.cloudConfig)
+	environment := checkConfig(command, &config, o)
 	client := checkRBAC(ctx, &rbac, o, as, grantsFor(environment))
 	var surroundings []inspect.Finding
 	switch {
@@ -76,11 +77,11 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 }
 
 // checkConfig returns nil if the controller would not start.
-func checkConfig(ctx context.Context, check *inspect.Check, path string) *aws.Environment {
+func checkConfig(command *cobra.Command, check *inspect.Check, o *options) *aws.Environment {
 	// The file is kept for its second reading, since it may be a pipe.
 	var text bytes.Buffer
-	if path != "" {
-		file, err := os.Open(path)
+	if o.cloudConfig != "" {
+		file, err := os.Open(o.cloudConfig)
 		if err != nil {
 			check.Add(inspect.Fail, err.Error(), "Pass the controller's file to --cloud-config.")
 			return nil
@@ -90,7 +91,13 @@ func checkConfig(ctx context.Context, check *inspect.Check, path string) *aws.En
 			return nil
 		}
 	}
-	environment, err := aws.Load(ctx, &text)
+	var environment *aws.Environment
+	client, _, err := o.kubernetes()
+	if err == nil && o.cloudConfig == "" {
+		environment, err = o.environment(command, client)
+	} else {
+		environment, err = aws.Load(command.Context(), &text)
+	}
 	if err != nil {
 		check.Add(inspect.Fail, "Cannot tell which cluster this is",
 			"Run this on a node of the cluster, or "+err.Error())

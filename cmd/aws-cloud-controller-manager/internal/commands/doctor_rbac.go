@@ -43,6 +43,10 @@ var commonGrants = []grant{
 		resource:    "endpointslices.discovery.k8s.io",
 		optionalFor: "following the endpoints of Local Services",
 	},
+	{
+		verbs: "create patch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: aws.InfoName,
+		optionalFor: "commands without --cloud-config",
+	},
 	{verbs: "create", resource: "tokenreviews.authentication.k8s.io", optionalFor: metricsLogin},
 	{verbs: "create", resource: "subjectaccessreviews.authorization.k8s.io", optionalFor: metricsLogin},
 	{

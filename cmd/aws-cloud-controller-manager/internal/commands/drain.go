@@ -31,6 +31,7 @@ func newDrain() *cobra.Command {
   PROGRAM drain ip-10-0-1-5.ec2.internal --undo`,
 	}
 	options := addKubernetesOptions(command)
+	command.ValidArgsFunction = options.completeNode
 	timeout := command.Flags().Duration("timeout", 10*time.Minute, "How long to wait; the node stays out afterwards")
 	undo := command.Flags().Bool("undo", false, "Take the request back, and do not wait")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -29,6 +29,8 @@ func newExplain() *cobra.Command {
 	}
 	options := addOptions(command)
 	node := command.Flags().String("node", "", "Show only this node, given by name or instance ID")
+	command.ValidArgsFunction = options.completeService
+	_ = command.RegisterFlagCompletionFunc("node", options.completeNode) // It fails only for an unknown flag.
 	command.RunE = func(command *cobra.Command, args []string) error {
 		_, inspector, services, err := inspectServices(command, options, args)
 		if err != nil {
@@ -137,6 +139,9 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	} else {
 		printNodes(out, explanation.Nodes)
 	}
+	for _, port := range explanation.Ports {
+		printPort(out, port)
+	}
 	for _, other := range explanation.Others {
 		paragraph(out, "Replacement: ", other.Stage+"; "+other.WaitsFor)
 	}
@@ -144,6 +149,17 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)
 	}
+}
+
+func printPort(out io.Writer, port inspect.PortHealth) {
+	text := cmp.Or(port.Problem, fmt.Sprintf("%d of %d healthy", port.Healthy, port.Registered))
+	if port.Problem == "" && len(port.Reasons) > 0 {
+		text += "; of the others AWS says " + strings.Join(port.Reasons, " or ")
+	}
+	if port.LikelyCause != "" {
+		text += ". Likely cause: " + port.LikelyCause
+	}
+	paragraph(out, fmt.Sprintf("Port %d: ", port.Port), text+".")
 }
 
 func printPods(out io.Writer, pods []inspect.PodVerdict) {

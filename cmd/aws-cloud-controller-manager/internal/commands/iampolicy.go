@@ -3,8 +3,6 @@ package commands
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -46,9 +44,10 @@ Features, for --with and --without (* is in the policy by default):
 	}
 	p, flags := policyFlags{options: addOptions(command)}, command.Flags()
 	// These are taken so that one set of flags serves every command.
-	for _, unused := range []string{"kubeconfig", "context", "cluster-name"} {
+	for _, unused := range []string{"kubeconfig", "context", "namespace", "cluster-name"} {
 		flags.Lookup(unused).Hidden = true
 	}
+	flags.Lookup("cloud-config").Usage = "The controller's cloud config file"
 	flags.StringVar(&p.clusterID, "cluster-id", "",
 		"The ID in the tag kubernetes.io/cluster/ID, if the cloud config has none")
 	flags.StringSliceVar(&p.controllers, "controllers", []string{"*"}, "The controller's --controllers")
@@ -122,17 +121,8 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 
 // config reads the cloud config, and discovers nothing.
 func (p *policyFlags) config() (config cloudconfig.Config, notes []string, err error) {
-	var source io.Reader
-	if p.cloudConfig != "" {
-		file, err := os.Open(p.cloudConfig)
-		if err != nil {
-			return config, nil, fmt.Errorf("--cloud-config: %w", err)
-		}
-		defer file.Close()
-		source = file
-	}
-	if config, notes, err = cloudconfig.Read(source); err != nil {
-		return config, nil, fmt.Errorf("--cloud-config: %w", err)
+	if config, notes, err = readConfig(p.cloudConfig); err != nil {
+		return config, nil, err
 	}
 	// The flag is held to the file's rules.
 	text := fmt.Sprintf("[Global]\nKubernetesClusterID = %q\n", p.clusterID)

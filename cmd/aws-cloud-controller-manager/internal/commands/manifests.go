@@ -50,7 +50,15 @@ func readManifests(files []string, stdin io.Reader) ([]*v1.Service, error) {
 	return services, nil
 }
 
-func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
+func readManifest(name string, stdin io.Reader) ([]*v1.Service, error) {
+	text, err := readManifestText(name, stdin)
+	if err != nil {
+		return nil, err
+	}
+	return servicesIn(text)
+}
+
+func readManifestText(name string, source io.Reader) ([]byte, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
@@ -66,6 +74,10 @@ func readManifest(name string, source io.Reader) ([]*v1.Service, error) {
 	if len(text) > maxManifestBytes {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
 	}
+	return text, nil
+}
+
+func servicesIn(text []byte) ([]*v1.Service, error) {
 	if err := refuseRepeatedKeys(text); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,8 @@ func newPlan() *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan [NS/SERVICE]", Short: "Show what a sync would change in AWS", Args: cobra.MaximumNArgs(1),
 		Long: "Show the steps that a sync would take, with old and new values. Nothing is\n" +
-			"changed. The exit code is 0 for no steps, 1 for some and 2 for an error.",
+			"changed. The exit code is 0 for no steps, 1 for some, and 2 for an error\n" +
+			"or an edit that would be refused.",
 		Example: `  # What would swapping the image do?
   PROGRAM plan --cloud-config cloud.conf
 
@@ -26,8 +28,7 @@ func newPlan() *cobra.Command {
 	options := addOptions(command)
 	files := command.Flags().StringArrayP("filename", "f", nil,
 		"Preview the Services in this YAML or JSON file, or - for standard input; repeatable")
-	namespace := command.Flags().StringP("namespace", "n", "",
-		"The namespace of Services that name none; by default the kubeconfig's")
+	command.ValidArgsFunction = options.completeService
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(*files) > 0 && len(args) > 0 {
 			return errors.New("give a Service or -f, not both")
@@ -36,7 +37,6 @@ func newPlan() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		options.namespace = *namespace
 		connection, inspector, services, err := inspectServices(command, options, args)
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func tally(previews []inspect.Preview) (t totals) {
 	for _, preview := range previews {
 		t.steps += len(preview.Steps)
 		t.changed += one(len(preview.Steps) > 0)
-		t.failed += one(preview.Error != "")
+		t.failed += one(preview.IsRefused())
 		for _, step := range preview.Steps {
 			t.interrupting += one(step.Interrupts)
 		}
@@ -97,7 +97,11 @@ func printPreviews(out io.Writer, previews []inspect.Preview) {
 		}
 		printDormant(out, "  ", preview.Dormant)
 		for _, warning := range preview.Warnings {
-			paragraph(out, "  Warning: ", warning)
+			if slices.Contains(preview.Refused, warning) {
+				paragraph(out, "  Refused: ", warning)
+			} else {
+				paragraph(out, "  Warning: ", warning)
+			}
 		}
 		if preview.Error != "" {
 			paragraph(out, "  Error: ", preview.Error)
@@ -115,7 +119,7 @@ func printPreviews(out io.Writer, previews []inspect.Preview) {
 			summary += fmt.Sprintf("; %d marked ! may interrupt traffic", t.interrupting)
 		}
 		if t.failed > 0 {
-			summary += fmt.Sprintf("; %d would fail", t.failed)
+			summary += fmt.Sprintf("; %d would be refused", t.failed)
 		}
 		paragraph(out, "", summary+".")
 	}

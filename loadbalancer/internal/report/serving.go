@@ -1,0 +1,54 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+)
+
+// Serving measures the ports' health, and returns the condition. Its message has no counts, which change all the time.
+func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) metav1.Condition {
+	// Users match on the reasons: never change one.
+	condition := metav1.Condition{
+		Type: kube.ServingCondition, Status: metav1.ConditionTrue, Reason: "Serving", Message: "every port has a healthy target",
+	}
+	stopMeasuringHealth(service)
+	if healthIsHidden {
+		condition.Status, condition.Reason = metav1.ConditionUnknown, "HealthHidden"
+		condition.Message = "IAM does not allow elasticloadbalancing:DescribeInstanceHealth"
+		return condition
+	}
+	var dead []string
+	for _, port := range ports {
+		healthyTargets.WithLabelValues(service.Namespace, service.Name, strconv.Itoa(int(port.Number))).Set(float64(port.Healthy()))
+		if port.Healthy() == 0 {
+			dead = append(dead, fmt.Sprintf("port %d %s", port.Number, WhyDead(port)))
+		}
+	}
+	isServing := serving.WithLabelValues(service.Namespace, service.Name)
+	if isServing.Set(1); len(dead) > 0 {
+		isServing.Set(0)
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "NoHealthyTarget", Some(dead)
+	}
+	return condition
+}
+
+// WhyDead says what AWS does of a port without a healthy target.
+func WhyDead(port balancer.Port) string {
+	switch {
+	case port.Name == "":
+		return "has no listener"
+	case len(port.Members.Registered) == 0:
+		return "has no target"
+	case port.Members.Count(nodefilter.Starting) > 0:
+		return "has no healthy target yet"
+	}
+	return strings.TrimSuffix("has no healthy target: "+strings.Join(port.Reasons(), " or "), ": ")
+}
