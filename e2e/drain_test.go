@@ -46,7 +46,8 @@ func TestADrainThatIsGivenUpPutsTheNodeBack(t *testing.T) {
 		return call.Action == "DeregisterTargets"
 	}).String(), "")
 	for _, node := range []string{"control-plane", "karpenters"} {
-		equal(t, "a standing hold on "+node, l.HoldPod(node) != nil || l.Node(node).Annotations[autoscalerAnnotation] != "", false)
+		equal(t, "a standing hold on "+node, l.HoldPod(node) != nil ||
+			l.Node(node).Annotations[autoscalerAnnotation] != "", false)
 	}
 
 	drain := l.Kubectl("drain", "a")

@@ -27,7 +27,9 @@ func TestARolloutOfGatedPodsKeepsItsHealthyTargets(t *testing.T) {
 	web := l.CreateService("web", lab.WithClass, ipTargets, lab.ToPods)
 	l.WaitForHostname(web)
 	l.Deploy("web", replicas, func(d *appsv1.Deployment) {
-		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(mayBeUnavailable))}
+		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{
+			MaxUnavailable: new(intstr.FromInt32(mayBeUnavailable)),
+		}
 	})
 	l.Deploy("of-no-service", 1)
 	l.WaitForRollout("of-no-service")

@@ -46,7 +46,9 @@ func TestADeadPortShowsEverywhere(t *testing.T) {
 	l.Gateway.Intercept(life.Intercept)
 	l.AddWorker("a")
 	l.AddWorker("other-pool", lab.Label("pool", "other"))
-	l.StartController(lab.Controller{Config: "[NodeFilter]\nSelector = pool != other\n[LoadBalancer]\nHealthInterval = 1m"})
+	l.StartController(lab.Controller{
+		Config: "[NodeFilter]\nSelector = pool != other\n[LoadBalancer]\nHealthInterval = 1m",
+	})
 	web := l.CreateService("web", lab.AsNLB, lab.Ports(v1.ProtocolTCP, 80, 443))
 	kubectl := plugin(t, l)
 	kubectl(0, "wait", "service/web", "--for=condition=LoadBalancerServing", "--timeout=90s")
@@ -63,7 +65,8 @@ func TestADeadPortShowsEverywhere(t *testing.T) {
 	wantText(t, kubectl(1, "aws-elb", "status"), "web False True "+problem)
 	wantText(t, kubectl(1, "aws-elb", "status", "-o", "json"), `"reason": "NoHealthyTarget"`)
 	wantText(t, kubectl(0, "aws-elb", "explain", "web"),
-		"Port 80: 1 of 1 healthy.", "Port 443: has no healthy target: Target.FailedHealthChecks", "the Service has no Ready pod",
+		"Port 80: 1 of 1 healthy.", "Port 443: has no healthy target: Target.FailedHealthChecks",
+		"the Service has no Ready pod",
 		"other-pool no absent SelectorMismatch")
 	l.WaitUntil("the watch to show it", func() error { return errorUnless(strings.Contains(watch.Log(), problem)) })
 

@@ -51,7 +51,10 @@ func TestTypeEditIsRefusedAndLeaksNothing(t *testing.T) {
 			h.create("web", kinds[0])
 			h.editService("web", kinds[1])
 			equal(h, "writes",
-				h.writesOf(func() { h.wantError(h.ensure("web"), "cannot turn it into", "replacement-policy: replace") }), nil)
+				h.writesOf(func() {
+					h.wantError(h.ensure("web"), "cannot turn it into",
+						"replacement-policy: replace")
+				}), nil)
 
 			h.restart()
 			h.editNode("w1", excluded)

@@ -67,7 +67,9 @@ var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 
 // New returns a Manager that must be told to Watch.
 func New(options Options) *Manager {
-	return &Manager{options: options, drains: drain.NewTracker(), gates: gates.NewKeeper(), superseded: cache.NewExpiring()}
+	return &Manager{
+		options: options, drains: drain.NewTracker(), gates: gates.NewKeeper(), superseded: cache.NewExpiring(),
+	}
 }
 
 // Watch makes the Manager follow the changes that the framework tells nobody of. It must be called once this
@@ -149,7 +151,8 @@ func (m *Manager) EnsureLoadBalancerDeleted(ctx context.Context, _ string, servi
 	return nil
 }
 
-var errSuperseded = cloudproviderapi.NewRetryError("an earlier Service of this name has just been cleaned up", time.Second)
+var errSuperseded = cloudproviderapi.NewRetryError("an earlier Service of this name has just been cleaned up",
+	time.Second)
 
 // lookupTimeout bounds GetLoadBalancer, which the framework calls on its one worker for node changes.
 const lookupTimeout = 10 * time.Second

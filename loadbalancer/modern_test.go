@@ -322,10 +322,12 @@ func TestFixedIPv6AddressesGoToTheirSubnets(t *testing.T) {
 	})
 	h.create("web", asNLB, annotate("ip-address-type", "dualstack"),
 		annotate("subnets", strings.Join(h.aws.PublicSubnets[:2], ",")),
-		annotate("ipv6-addresses", "2001:db8:0:3::7, 2001:DB8:0:1::7"), annotate("enable-prefix-for-ipv6-source-nat", "on"),
+		annotate("ipv6-addresses", "2001:db8:0:3::7, 2001:DB8:0:1::7"),
+		annotate("enable-prefix-for-ipv6-source-nat", "on"),
 		annotate("source-nat-ipv6-prefixes", "2001:db8:0:1:1::/80, auto_assigned"))
 	first := sent.SubnetMappings[0]
-	equal(h, "the first subnet", show(*first.IPv6Address, *first.SourceNatIpv6Prefix, sent.EnablePrefixForIpv6SourceNat),
+	equal(h, "the first subnet",
+		show(*first.IPv6Address, *first.SourceNatIpv6Prefix, sent.EnablePrefixForIpv6SourceNat),
 		"2001:db8:0:1::7 2001:db8:0:1:1::/80 on")
 	h.editService("web", annotate("ipv6-addresses", "2001:db8:0:1::8"), unannotate("source-nat-ipv6-prefixes"))
 	h.must(h.ensure("web"))

@@ -169,7 +169,7 @@ func TestTheFrameworkAndTheWatchPayOnceForAChange(t *testing.T) {
 				counts := tally(withoutEC2Reads(calls))
 				// The excluded node drains for the last 70 seconds at most, and is asked about every 10.
 				if reads := counts["DescribeTargetHealth"]; reads > 7*watchedNLBs {
-					w.harness.t.Fatalf("%d reads of health", reads)
+					w.t.Fatalf("%d reads of health", reads)
 				}
 				delete(counts, "DescribeTargetHealth")
 				equal(w.harness, "other ELB calls", counts, map[string]int{

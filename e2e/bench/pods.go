@@ -44,10 +44,12 @@ func comparePods() (passed bool) {
 	}
 	if os.Getenv("LBC") != "" {
 		theirs := runPods("AWS Load Balancer Controller", true)
-		judge("A rollout takes no more calls than it does", ours.results[rollout].calls <= theirs.results[rollout].calls)
+		judge("A rollout takes no more calls than it does",
+			ours.results[rollout].calls <= theirs.results[rollout].calls)
 	}
 	one := ours.results[onePodJoins]
-	judge("One pod costs one write, and no read of another Service", one.registrations+one.otherWrites == 1 && ours.otherReads == 0)
+	judge("One pod costs one write, and no read of another Service", one.registrations+one.otherWrites == 1 &&
+		ours.otherReads == 0)
 	judge("Its gate opens within 3 s", ours.slowestGate[onePodJoins] <= 3*time.Second)
 	return passed
 }
@@ -110,7 +112,8 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 	}
 	for i := range balancers {
 		name := fmt.Sprint("web-", i)
-		services = append(services, r.CreateService(name, lab.WithClass, lab.Annotate("nlb-target-type", "ip"), lab.ToPods))
+		services = append(services,
+			r.CreateService(name, lab.WithClass, lab.Annotate("nlb-target-type", "ip"), lab.ToPods))
 	}
 	for _, service := range services {
 		service.Status.LoadBalancer.Ingress = []v1.LoadBalancerIngress{{Hostname: r.WaitForHostname(service)}}
@@ -120,7 +123,9 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 		if isLBC {
 			gates = r.LBCGates(service)
 		}
-		r.Deploy(service.Name, podsPerService, func(d *appsv1.Deployment) { d.Spec.Template.Spec.ReadinessGates = gates })
+		r.Deploy(service.Name, podsPerService, func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.ReadinessGates = gates
+		})
 	}
 	for _, service := range services {
 		r.WaitForRollout(service.Name)
@@ -140,7 +145,8 @@ func (r *trial) timeGates(life *gateway.TargetLife) func() time.Duration {
 	r.t.Cleanup(cancel)
 	all, err := r.Kube.CoreV1().Pods(lab.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
 	r.must(err)
-	watch, err := r.Kube.CoreV1().Pods(lab.Namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: all.ResourceVersion})
+	watch, err := r.Kube.CoreV1().Pods(lab.Namespace).Watch(ctx,
+		metav1.ListOptions{ResourceVersion: all.ResourceVersion})
 	r.must(err)
 	var mu sync.Mutex
 	var slowest time.Duration

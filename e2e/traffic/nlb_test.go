@@ -44,7 +44,9 @@ type nlb struct {
 }
 
 func (c *cluster) startNLB(ctx context.Context, running *sync.WaitGroup, lag time.Duration) *nlb {
-	n := &nlb{cluster: c, lag: lag, listedAt: map[string]time.Time{}, via: map[string]string{}, open: map[net.Conn]string{}}
+	n := &nlb{
+		cluster: c, lag: lag, listedAt: map[string]time.Time{}, via: map[string]string{}, open: map[net.Conn]string{},
+	}
 	group := c.NLB(c.service).Listeners[0].DefaultActions[0].TargetGroupArn
 	n.followTargets(ctx, group)
 	running.Go(func() { every(ctx, 250*time.Millisecond, func() { n.followTargets(ctx, group) }) })

@@ -103,7 +103,8 @@ func moveToAnNLB(t *testing.T, overlap string) (total count, loadBalancers int) 
 		}
 		running.Go(func() { every(ctx, interval, func() { running.Go(connect) }) })
 	}
-	c.EditService(c.service, lab.AsNLB, lab.Annotate("replacement-policy", "replace"), lab.Annotate("replacement-overlap", overlap))
+	c.EditService(c.service, lab.AsNLB, lab.Annotate("replacement-policy", "replace"),
+		lab.Annotate("replacement-overlap", overlap))
 	c.WaitUntil("the Classic load balancer to go", func() error {
 		if c.Classic(c.service) != nil {
 			return errors.New("it is still there")

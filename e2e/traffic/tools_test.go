@@ -37,7 +37,8 @@ func kubectlDrain(c *cluster, node string) func() bool { return c.succeeds(c.Kub
 func drainCommand(c *cluster, node string) func() bool { return c.succeeds(c.Command("drain", node)) }
 
 func (c *cluster) podsOn(node string) []v1.Pod {
-	pods, err := c.Kube.CoreV1().Pods("").List(c.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	pods, err := c.Kube.CoreV1().Pods("").List(c.t.Context(),
+		metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	c.must(err)
 	return pods.Items
 }
@@ -63,7 +64,8 @@ func karpenter(c *cluster, node string) func() bool {
 	return func() bool {
 		waits := time.Since(began) < settling
 		for _, pod := range c.podsOn(node) {
-			if !slices.ContainsFunc(pod.Spec.Tolerations, tolerates) && !slices.ContainsFunc(pod.OwnerReferences, isNode) {
+			if !slices.ContainsFunc(pod.Spec.Tolerations, tolerates) &&
+				!slices.ContainsFunc(pod.OwnerReferences, isNode) {
 				waits = true
 				c.evict(pod)
 			}

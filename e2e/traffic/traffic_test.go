@@ -73,8 +73,10 @@ func TestConnectionsFailWithTheHoldOff(t *testing.T) {
 	result := removeWithEveryTool(t, false, longestLag)
 	for node := range everyTool {
 		// The command waits by itself.
-		if fails := node != "command"; (result.short[node].failed > 0) != fails || (result.long[node].failed > 0) != fails {
-			t.Errorf("through %s, %v short and %v long-lived connections failed", node, result.short[node], result.long[node])
+		if fails := node != "command"; (result.short[node].failed > 0) != fails ||
+			(result.long[node].failed > 0) != fails {
+			t.Errorf("through %s, %v short and %v long-lived connections failed", node,
+				result.short[node], result.long[node])
 		}
 	}
 }

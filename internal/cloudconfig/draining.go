@@ -15,7 +15,8 @@ func (d drainingSection) applyTo(draining *Draining, in section) {
 	set(in, "Namespace", d.Namespace, namespaceName, &draining.Namespace)
 	draining.Image = strings.TrimSpace(d.Image)
 	if draining.HoldNodes && draining.Image == "" {
-		in.reject("Image", "", errors.New("must be set with HoldNodes; use the controller's own image, or a pause image"))
+		in.reject("Image", "",
+			errors.New("must be set with HoldNodes; use the controller's own image, or a pause image"))
 	}
 }
 

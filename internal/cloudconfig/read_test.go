@@ -74,7 +74,9 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			Classes:                  []string{"service.k8s.aws/nlb", "example.com/nlb"},
 			SharedProbePath:          "/livez",
 		},
-		Draining: Draining{HoldNodes: true, MaxHold: 15 * time.Minute, Image: "example.com/pause:3.10", Namespace: "holds"},
+		Draining: Draining{
+			HoldNodes: true, MaxHold: 15 * time.Minute, Image: "example.com/pause:3.10", Namespace: "holds",
+		},
 	}
 	windows := strings.ReplaceAll(fullFile, "\n", "\r\n")
 	for name, text := range map[string]string{

@@ -72,7 +72,8 @@ type checkup struct {
 	instances map[string]*inventory.Instance
 }
 
-// Checkup checks subnets, nodes, quotas, who may connect, and holds. Without view.Kubernetes it checks what AWS alone shows.
+// Checkup checks subnets, nodes, quotas, who may connect, and holds.
+// Without view.Kubernetes it checks what AWS alone shows.
 func Checkup(ctx context.Context, view View) []Finding {
 	c := checkup{newInspector(view), map[string]*inventory.Instance{}}
 	var findings []Finding

@@ -49,7 +49,8 @@ func (c checkup) checkHolds(ctx context.Context, check *Check) error {
 	config := c.view.Config.Draining
 	if !config.HoldNodes {
 		check.Add(Warn, "Nodes are not held, so kubectl drain, Karpenter and the autoscaler can terminate one "+
-			"while it still carries connections", "Set [Draining] HoldNodes = true, and grant what docs/draining.md lists.")
+			"while it still carries connections",
+			"Set [Draining] HoldNodes = true, and grant what docs/draining.md lists.")
 		return nil
 	}
 	if c.view.Kubernetes == nil {

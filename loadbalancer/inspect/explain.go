@@ -74,7 +74,8 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
 	explanation.Ports = i.portHealth(kube.KeyOf(service), decision)
 	explanation.Others = i.otherLoadBalancers(ctx, service)
-	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() && explanation.Others == nil {
+	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() &&
+		explanation.Others == nil {
 		explanation.Warnings = []string{err.Error()}
 	}
 	// The verdicts themselves say the rest.

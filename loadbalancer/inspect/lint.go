@@ -34,14 +34,16 @@ func Lint(manifest *v1.Service, config cloudconfig.Config) (problems, warnings [
 		return nil, nil
 	}
 	problems = slices.Concat(wanted.Problems, wanted.Doubts)
-	if err := securitygroup.Ingress(wanted).CheckLimit(nil, settings.RulesPerSecurityGroup); err != nil && wanted.Groups.Own {
+	if err := securitygroup.Ingress(wanted).CheckLimit(nil, settings.RulesPerSecurityGroup); err != nil &&
+		wanted.Groups.Own {
 		problems = append(problems, err.Error())
 	}
 	if err := wanted.CheckWithoutGroup(); err != nil && !wanted.Groups.Own && len(wanted.Groups.Given) == 0 {
 		problems = append(problems, err.Error())
 	}
 	for _, warning := range wanted.Warnings {
-		if !slices.ContainsFunc(problems, func(problem string) bool { return strings.HasPrefix(problem, warning.Message) }) {
+		if !slices.ContainsFunc(problems,
+			func(problem string) bool { return strings.HasPrefix(problem, warning.Message) }) {
 			warnings = append(warnings, warning.Message)
 		}
 	}

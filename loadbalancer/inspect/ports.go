@@ -32,7 +32,8 @@ func (i *Inspector) portHealth(service types.NamespacedName, decision *decide.De
 	}
 	for _, port := range decision.Observed.Ports(decision.Wanted) {
 		health := PortHealth{
-			Port: port.Number, Registered: len(port.Members.Registered), Healthy: port.Healthy(), Reasons: port.Reasons(),
+			Port: port.Number, Registered: len(port.Members.Registered), Healthy: port.Healthy(),
+			Reasons: port.Reasons(),
 		}
 		if health.Healthy == 0 {
 			health.Problem, health.LikelyCause = report.WhyDead(port), i.likelyCause(service, decision, port)
@@ -58,7 +59,8 @@ func (i *Inspector) likelyCause(service types.NamespacedName, decision *decide.D
 		return fmt.Sprintf("%s lacks the rule %s", step.Resource, step.Changes[0].New)
 	case port.Members.Count(nodefilter.Starting) > 0 || len(port.Members.Registered) == 0:
 		return ""
-	case decision.Wanted.Nodes.Local && endpointNodes != nil && !slices.ContainsFunc(decision.Targets.Verdicts, holdsEndpoint):
+	case decision.Wanted.Nodes.Local && endpointNodes != nil &&
+		!slices.ContainsFunc(decision.Targets.Verdicts, holdsEndpoint):
 		return "under externalTrafficPolicy: Local, no target has a Ready pod of the Service"
 	case endpointNodes != nil && endpointNodes.Len() == 0 && !port.Pods:
 		return "the Service has no Ready pod"

@@ -42,7 +42,8 @@ func Statuses(ctx context.Context, client kubernetes.Interface, namespace string
 		if isFrameworks || slices.Contains(service.Finalizers, spec.ClassFinalizer) {
 			statuses = append(statuses, ServiceStatus{
 				Namespace: service.Namespace, Name: service.Name, Hostname: kube.Hostname(service),
-				Synced: conditionOf(service, kube.SyncedCondition), Serving: conditionOf(service, kube.ServingCondition),
+				Synced:  conditionOf(service, kube.SyncedCondition),
+				Serving: conditionOf(service, kube.ServingCondition),
 			})
 		}
 	}

@@ -45,7 +45,8 @@ func (c checkup) checkTakeover(ctx context.Context, check *Check) error {
 			changed = append(changed, preview.Service)
 		}
 	}
-	check.addFor(unserved, Warn, "The AWS Load Balancer Controller has made load balancers for Services of other classes",
+	check.addFor(unserved, Warn,
+		"The AWS Load Balancer Controller has made load balancers for Services of other classes",
 		"Add their classes to [LoadBalancer] Classes, or keep that controller for them.")
 	check.addFor(managed, Warn, "A running AWS Load Balancer Controller still manages these Services",
 		"Follow docs/migrating.md to hand them over.")

@@ -45,7 +45,8 @@ func TestANodeIsDrainedWhenAWSSaysSoForEveryService(t *testing.T) {
 	for name, restarts := range map[string]bool{"in one process": false, "across restarts": true} {
 		simulate(t, name, func(r *rig) {
 			r.provide("classic", asClassic, annotate("connection-draining-timeout", "200"))
-			r.provide("nlb", asNLB, twoPorts, annotate("target-group-attributes", "deregistration_delay.timeout_seconds=100"))
+			r.provide("nlb", asNLB, twoPorts,
+				annotate("target-group-attributes", "deregistration_delay.timeout_seconds=100"))
 			r.addService("theirs", annotate("type", "external"))
 			r.depart("w1", disrupted)
 			r.within(5*time.Second, r.says("w1", v1.ConditionFalse, "draining from default/classic, default/nlb"))
@@ -148,7 +149,8 @@ func TestDrainingCostsOneHealthReadIn10Seconds(t *testing.T) {
 	}
 	simulate(t, "NLB", func(r *rig) {
 		before, draining, after := healthReads(r, nodes, services)
-		figures := fmt.Sprintf("health reads per target group and 10 s: %.2f before, %.2f while draining, %.2f afterwards",
+		figures := fmt.Sprintf(
+			"health reads per target group and 10 s: %.2f before, %.2f while draining, %.2f afterwards",
 			before, draining, after)
 		t.Log(figures)
 		// At rest, LoadBalancerServing costs a read a minute at most.

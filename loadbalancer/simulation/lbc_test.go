@@ -26,7 +26,9 @@ func (r *rig) asLBCMadeIt(name string, edits ...serviceEdit) (backend string) {
 		r.aws.EditSecurityGroup(id, func(group *fake.SecurityGroup) {
 			if group.Tags["service.k8s.aws/stack"] == "" {
 				backend, group.Name = id, "k8s-traffic-test"
-				group.Tags = awsapi.Tags{"elbv2.k8s.aws/cluster": r.aws.Cluster.ID, "elbv2.k8s.aws/resource": "backend-sg"}
+				group.Tags = awsapi.Tags{
+					"elbv2.k8s.aws/cluster": r.aws.Cluster.ID, "elbv2.k8s.aws/resource": "backend-sg",
+				}
 			}
 		})
 	}

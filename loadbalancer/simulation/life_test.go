@@ -55,14 +55,16 @@ func (b balancer) serves() bool {
 func (r *rig) keepServing(service string, span time.Duration) {
 	for range span / time.Second {
 		r.sleep(time.Second)
-		r.must(errorIf(!r.published(service).serves(), "%s publishes %q, which does not serve", service, r.hostname(service)))
+		r.must(errorIf(!r.published(service).serves(),
+			"%s publishes %q, which does not serve", service, r.hostname(service)))
 	}
 }
 
 func (r *rig) loadBalancersAre(count int) condition {
 	return func() error {
 		now := r.aws.Snapshot()
-		return errorIf(len(now.NLBs)+len(now.Classics) != count, "there are %d load balancers", len(now.NLBs)+len(now.Classics))
+		return errorIf(len(now.NLBs)+len(now.Classics) != count,
+			"there are %d load balancers", len(now.NLBs)+len(now.Classics))
 	}
 }
 
@@ -80,7 +82,8 @@ func (r *rig) accountIsAs(before fake.Snapshot) condition {
 func (r *rig) conditionIs(service, kind, reason, text string) condition {
 	return func() error {
 		found := meta.FindStatusCondition(r.service(service).Status.Conditions, kind)
-		return errorIf(found == nil || found.Reason != reason || !strings.Contains(found.Message, text), "%s is %+v", kind, found)
+		return errorIf(found == nil || found.Reason != reason ||
+			!strings.Contains(found.Message, text), "%s is %+v", kind, found)
 	}
 }
 
@@ -113,13 +116,15 @@ func (r *rig) serve(name string, edits ...serviceEdit) {
 
 func TestReplacement(t *testing.T) {
 	for name, c := range map[string]struct{ was, edit serviceEdit }{
-		"Classic to NLB":     {asClassic, asNLB},
-		"NLB to Classic":     {asNLB, asClassic},
-		"to internal":        {asClassic, internal},
-		"to another name":    {asNLB, annotate("name", "shop")},
-		"to pods":            {asNLB, toPods},
-		"to groups":          {asNLBWithoutGroup, annotate("disable-nlb-sg", "false")},
-		"of a class to pods": {together(withClass, annotate("scheme", "internet-facing")), together(toPods, unannotate("scheme"))},
+		"Classic to NLB":  {asClassic, asNLB},
+		"NLB to Classic":  {asNLB, asClassic},
+		"to internal":     {asClassic, internal},
+		"to another name": {asNLB, annotate("name", "shop")},
+		"to pods":         {asNLB, toPods},
+		"to groups":       {asNLBWithoutGroup, annotate("disable-nlb-sg", "false")},
+		"of a class to pods": {
+			together(withClass, annotate("scheme", "internet-facing")), together(toPods, unannotate("scheme")),
+		},
 	} {
 		simulateLife(t, name, func(r *rig) {
 			r.addPod(pod{name: "one", service: "web", node: "w1"})
@@ -128,10 +133,12 @@ func TestReplacement(t *testing.T) {
 			r.editService("web", c.edit, replaces)
 			r.keepServing("web", 6*time.Minute)
 			r.must(errorIf(r.hostname("web") == old.hostname, "the hostname is the same"))
-			r.must(errorIf(strings.Contains(name, "class") && r.nlb("web").Scheme == "internal", "the scheme has changed"))
+			r.must(errorIf(strings.Contains(name, "class") &&
+				r.nlb("web").Scheme == "internal", "the scheme has changed"))
 			r.addNode("w3")
 			r.within(time.Minute, func() error {
-				return errorIf(len(r.balancerNamed(old.name).registeredPorts(r.instances["w3"].ID)) != 2, "the old one lacks w3")
+				return errorIf(len(r.balancerNamed(old.name).registeredPorts(r.instances["w3"].ID)) != 2,
+					"the old one lacks w3")
 			})
 			r.want(r.conditionIs("web", "LoadBalancerSynced", "Synced", old.name))
 			r.keepServing("web", 12*time.Minute)
@@ -190,7 +197,8 @@ func TestAReplacementThatIsInterrupted(t *testing.T) {
 func TestANodeIsNotDrainedWhileAReplacedLoadBalancerHasIt(t *testing.T) {
 	simulate(t, "Classic to NLB", func(r *rig) {
 		r.serve("web", annotate("connection-draining-timeout", "400"))
-		r.editService("web", asNLB, replaces, annotate("target-group-attributes", "deregistration_delay.timeout_seconds=10"))
+		r.editService("web", asNLB, replaces,
+			annotate("target-group-attributes", "deregistration_delay.timeout_seconds=10"))
 		r.quiet()
 		r.depart("w1", disrupted)
 		isDrained := func() error {
@@ -222,7 +230,8 @@ func TestRetentionAndAdoption(t *testing.T) {
 			r.want(r.loadBalancersAre(1), r.nodeRulesAre())
 			r.must(errorIf(len(r.aws.TargetIDs(kept.name)) > 0, "it still has targets"))
 			orphans, err := inspect.Orphans(context.Background(), r.view())
-			r.must(errors.Join(err, errorIf(len(orphans) != 1 || orphans[0].Kind != inspect.OrphanRetained, "orphans: %v", orphans)))
+			r.must(errors.Join(err,
+				errorIf(len(orphans) != 1 || orphans[0].Kind != inspect.OrphanRetained, "orphans: %v", orphans)))
 
 			r.serve("heir", kind, annotate("adopt", kept.name))
 			r.must(errorIf(r.hostname("heir") != kept.hostname, "the hostname is %s", r.hostname("heir")))
@@ -246,13 +255,15 @@ func TestNothingIsAdoptedWithoutProof(t *testing.T) {
 		}
 		setTags(names[2], func(tags awsapi.Tags) {
 			clear(tags)
-			tags["kubernetes.io/cluster/other"], tags["cloud-provider-aws-elb/retained-from"] = "owned", "other/intruder"
+			tags["kubernetes.io/cluster/other"] = "owned"
+			tags["cloud-provider-aws-elb/retained-from"] = "other/intruder"
 		})
 		r.deleteService("kept")
 		r.sleep(5 * time.Minute)
 		written := r.lastWritten()
 		for i, name := range names {
-			r.addService(fmt.Sprint("thief-", i), kind, annotate("adopt", name), func(s *v1.Service) { s.Namespace = "intruder" },
+			r.addService(fmt.Sprint("thief-", i), kind, annotate("adopt", name),
+				func(s *v1.Service) { s.Namespace = "intruder" },
 				annotate("additional-resource-tags", "cloud-provider-aws-elb/retained-from=test-cluster/intruder"))
 		}
 		r.quiet()
@@ -263,7 +274,9 @@ func TestNothingIsAdoptedWithoutProof(t *testing.T) {
 		r.quiet()
 		r.must(errorIf(r.lastWritten() != written, "AWS was written to"))
 
-		setTags(names[2], func(tags awsapi.Tags) { tags["cloud-provider-aws-elb/adoptable-by"] = "test-cluster/default/heir" })
+		setTags(names[2], func(tags awsapi.Tags) {
+			tags["cloud-provider-aws-elb/adoptable-by"] = "test-cluster/default/heir"
+		})
 		r.serve("heir", kind, annotate("adopt", names[2]))
 		r.must(errorIf(r.published("heir").name != names[2], "an invited Service has not adopted it"))
 	})

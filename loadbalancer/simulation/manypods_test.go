@@ -45,14 +45,18 @@ func TestEndpointsFitIn300MB(t *testing.T) {
 			r.process.kill()
 			for i := range podsPerService {
 				address = address.Next()
-				meta := metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(name, "-", i), UID: types.UID(address.String())}
+				meta := metav1.ObjectMeta{
+					Namespace: namespace, Name: fmt.Sprint(name, "-", i), UID: types.UID(address.String()),
+				}
 				r.must(r.api.create(podsResource, &v1.Pod{
 					ObjectMeta: meta, Status: v1.PodStatus{PodIPs: []v1.PodIP{{IP: address.String()}}},
 				}))
 				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 					Addresses: []string{address.String()}, NodeName: new("w1"), Zone: new(r.aws.Zones[0]),
-					TargetRef:  &v1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: meta.Name, UID: meta.UID},
-					Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+					TargetRef: &v1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: meta.Name, UID: meta.UID},
+					Conditions: discoveryv1.EndpointConditions{
+						Ready: new(true), Serving: new(true), Terminating: new(false),
+					},
 				})
 			}
 			r.must(r.api.create(slicesResource, slice))

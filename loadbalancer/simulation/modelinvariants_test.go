@@ -122,7 +122,8 @@ func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
 	isLeft := func(l listener) bool { return l.registry == resourceOf(call) }
 	for _, e := range m.truth.entitlements(inFlightFor) {
 		for _, address := range targetsOf(call) {
-			if m.truth.isReadyPodOf(e.service, address) && slices.ContainsFunc(m.balancer(e.service).listeners, isLeft) {
+			if m.truth.isReadyPodOf(e.service, address) &&
+				slices.ContainsFunc(m.balancer(e.service).listeners, isLeft) {
 				return fmt.Errorf("%s has lost the Ready pod at %s", e.service, address)
 			}
 		}

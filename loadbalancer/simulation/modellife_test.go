@@ -72,7 +72,9 @@ func (m *model) noDeadHostnameIsPublished(before, after *v1.Service) {
 func (m *model) successorServes(p preview) bool {
 	service := m.service(serviceOf(p))
 	for _, generation := range ownership.LineageOf(service).In(record.Successor) {
-		waits := slices.ContainsFunc(p.Warnings, func(warning string) bool { return strings.Contains(warning, "healthy target") })
+		waits := slices.ContainsFunc(p.Warnings, func(warning string) bool {
+			return strings.Contains(warning, "healthy target")
+		})
 		return m.balancerNamed(ownership.Of(service, spec.Identity{}, generation).Name).serves() && !waits
 	}
 	return true

@@ -62,7 +62,8 @@ func (m *model) rightPods(e entitlement, b balancer) error {
 				continue
 			}
 			// The incumbent's policy hides the pods' network interfaces.
-			if want = append(want, p.address); !e.mayLackRules && !m.incumbent && !b.reachesPort(m.aws.Rules(p.group), podPort) {
+			if want = append(want, p.address); !e.mayLackRules && !m.incumbent &&
+				!b.reachesPort(m.aws.Rules(p.group), podPort) {
 				return fmt.Errorf("%s has no way to %s", e.service, p.name)
 			}
 		}

@@ -51,7 +51,9 @@ func (r *rig) addPod(p pod) string {
 		p.address = netip.AddrFrom4(subnet).String()
 		eni := fake.Interface{PrivateIPs: []string{p.address}, SecurityGroupIDs: instance.SecurityGroupIDs}
 		if p.group == "" {
-			r.aws.EditInstance(instance.ID, func(in *fake.Instance) { in.ExtraInterfaces = append(in.ExtraInterfaces, eni) })
+			r.aws.EditInstance(instance.ID, func(in *fake.Instance) {
+				in.ExtraInterfaces = append(in.ExtraInterfaces, eni)
+			})
 		} else {
 			eni.SubnetID, eni.VPCID, eni.SecurityGroupIDs = instance.SubnetID, instance.VPCID, []string{p.group}
 			r.aws.AddInterface(eni)

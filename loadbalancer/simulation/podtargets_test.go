@@ -82,7 +82,9 @@ func TestRulesGoOnThePodsOwnGroups(t *testing.T) {
 		first[3] = 32
 		prefix := netip.PrefixFrom(netip.AddrFrom4(first), 28)
 		r.aws.EditInstance(node.ID, func(in *fake.Instance) {
-			in.ExtraInterfaces = []fake.Interface{{Prefixes: []string{prefix.String()}, SecurityGroupIDs: []string{group}}}
+			in.ExtraInterfaces = []fake.Interface{
+				{Prefixes: []string{prefix.String()}, SecurityGroupIDs: []string{group}},
+			}
 		})
 		r.addPod(pod{name: "new", service: "web", node: "w2", address: prefix.Addr().Next().String()})
 		r.within(5*time.Second, r.hasPods("web", "old", "new"))
@@ -101,7 +103,9 @@ func TestRulesGoOnThePodsOwnGroups(t *testing.T) {
 
 func (r *rig) warned(reason, text string) condition {
 	return func() error {
-		found := slices.ContainsFunc(r.warnings(reason), func(e event) bool { return strings.Contains(e.message, text) })
+		found := slices.ContainsFunc(r.warnings(reason), func(e event) bool {
+			return strings.Contains(e.message, text)
+		})
 		return errorIf(!found, "no %s says %q: %v", reason, text, r.warnings(reason))
 	}
 }
@@ -190,7 +194,8 @@ func TestTwoServicesCannotShareAName(t *testing.T) {
 		r.sleep(5 * time.Minute)
 		left := r.aws.Snapshot()
 		r.want(func() error {
-			return errorIf(len(left.NLBs)+len(left.TargetGroups)+len(left.SecurityGroups) != before, "something is left")
+			return errorIf(len(left.NLBs)+len(left.TargetGroups)+len(left.SecurityGroups) != before,
+				"something is left")
 		})
 	})
 }

@@ -23,7 +23,8 @@ func TestServingFollowsHealth(t *testing.T) {
 	simulateBothKinds(t, "from the first health check on", func(r *rig, kind serviceEdit) {
 		r.firstHealthCheckAfter(30 * time.Second)
 		r.addService("web", kind)
-		r.within(10*time.Second, r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "port 80 has no healthy target yet"))
+		r.within(10*time.Second,
+			r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "port 80 has no healthy target yet"))
 		r.within(40*time.Second, r.conditionIs("web", "LoadBalancerServing", "Serving", ""))
 		r.sleep(time.Hour)
 		for health, reason := range []string{"NoHealthyTarget", "Serving"} {
@@ -34,7 +35,8 @@ func TestServingFollowsHealth(t *testing.T) {
 		}
 		r.depart("w1", excluded)
 		r.depart("w2", excluded)
-		r.within(10*time.Second, r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "port 80 has no target"))
+		r.within(10*time.Second,
+			r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "port 80 has no target"))
 	})
 	simulate(t, "is unknown where IAM hides it", func(r *rig) {
 		r.aws.AllowOnly(fake.IncumbentPolicy()...)
@@ -97,7 +99,8 @@ func TestPlanRefusesWhatTheControllerRefuses(t *testing.T) {
 				m.edit("a", func(s *v1.Service) { s.Annotations, s.Spec = edited.Annotations, edited.Spec })
 				m.sleep(5 * time.Minute)
 				synced := meta.FindStatusCondition(m.service("a").Status.Conditions, "LoadBalancerSynced")
-				m.must(errorIf(planned != (synced.Reason == "Refused"), "plan refuses: %t, and the controller says %+v", planned, synced))
+				m.must(errorIf(planned != (synced.Reason == "Refused"),
+					"plan refuses: %t, and the controller says %+v", planned, synced))
 				m.must(errorIf(planned != m.previews()[0].IsRefused(), "plan has changed its mind since the edit"))
 				if planned {
 					refused.Add(1)

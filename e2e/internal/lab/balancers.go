@@ -62,7 +62,9 @@ func (l *Lab) isOfClass(balancer elbv2types.LoadBalancer, service *v1.Service) b
 	if hostnames := service.Status.LoadBalancer.Ingress; len(hostnames) > 0 {
 		return hostnames[0].Hostname == *balancer.DNSName
 	}
-	described, err := l.ELBv2.DescribeTags(l.ctx, &elbv2.DescribeTagsInput{ResourceArns: []string{*balancer.LoadBalancerArn}})
+	described, err := l.ELBv2.DescribeTags(l.ctx, &elbv2.DescribeTagsInput{
+		ResourceArns: []string{*balancer.LoadBalancerArn},
+	})
 	return !l.vanished(err) && slices.ContainsFunc(described.TagDescriptions[0].Tags, func(tag elbv2types.Tag) bool {
 		return *tag.Key == "service.k8s.aws/stack" && *tag.Value == service.Namespace+"/"+service.Name
 	})

@@ -20,7 +20,8 @@ func (l *Lab) StartLBC() *Process {
 	certificate, key := l.WriteFile(l.authority.issue(l.t, "webhook")), l.WriteFile(l.authority.keyPEM)
 	return l.Start(nil, os.Getenv("LBC"), "--kubeconfig="+l.Kubeconfig("lbc", "system:masters"),
 		"--cluster-name="+l.ClusterID, "--aws-region="+Region, "--aws-vpc-id="+l.VPC,
-		"--leader-election-namespace=kube-system", "--metrics-bind-addr=0", "--health-probe-bind-addr="+loopback(FreePort(l.t)),
+		"--leader-election-namespace=kube-system", "--metrics-bind-addr=0",
+		"--health-probe-bind-addr="+loopback(FreePort(l.t)),
 		fmt.Sprint("--webhook-bind-port=", FreePort(l.t)), "--webhook-cert-dir="+l.dir,
 		"--webhook-cert-file="+filepath.Base(certificate), "--webhook-key-file="+filepath.Base(key),
 		"--enable-shield=false", "--enable-waf=false", "--enable-wafv2=false")

@@ -49,7 +49,8 @@ func (l *Lab) GatePods() {
 	policy := try(os.ReadFile(filepath.Join(l.shared.Root, "deploy", "static-pod", "readiness-gate.yaml"))).or(l.t)
 	l.Apply(l.WriteFile([]byte(strings.ReplaceAll(string(policy), ".k8s.io/v1\n", ".k8s.io/v1beta1\n"))))
 	label := []byte(`{"metadata":{"labels":{"cloud-provider-aws-elb/readiness-gate":"enabled"}}}`)
-	try(l.Kube.CoreV1().Namespaces().Patch(l.ctx, Namespace, types.MergePatchType, label, metav1.PatchOptions{})).or(l.t)
+	try(l.Kube.CoreV1().Namespaces().Patch(l.ctx, Namespace, types.MergePatchType, label,
+		metav1.PatchOptions{})).or(l.t)
 	l.WaitUntil("the admission policy", func() error {
 		probe := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: podSpec()}
 		made, err := l.Kube.CoreV1().Pods(Namespace).Create(l.ctx, probe, metav1.CreateOptions{DryRun: []string{"All"}})
@@ -101,7 +102,8 @@ func (l *Lab) WaitForRollout(name string) {
 		status, want := found.Status, *found.Spec.Replicas
 		if status.ObservedGeneration != found.Generation ||
 			status.UpdatedReplicas != want || status.Replicas != want || status.ReadyReplicas != want {
-			return fmt.Errorf("it has %d pods, %d new and %d Ready", status.Replicas, status.UpdatedReplicas, status.ReadyReplicas)
+			return fmt.Errorf("it has %d pods, %d new and %d Ready", status.Replicas,
+				status.UpdatedReplicas, status.ReadyReplicas)
 		}
 		return nil
 	})
@@ -144,7 +146,8 @@ func (l *Lab) RunPods(workers, addresses int) (instances []Instance) {
 			k.spare[i*workers+n] = placement{name, address}
 		}
 	}
-	l.Start(nil, l.shared.Program(l.t, "kube-controller-manager"), "--kubeconfig="+l.Kubeconfig("admin", "system:masters"),
+	l.Start(nil, l.shared.Program(l.t, "kube-controller-manager"),
+		"--kubeconfig="+l.Kubeconfig("admin", "system:masters"),
 		"--controllers=deployment,replicaset,endpointslice", "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=500", "--kube-api-burst=500")
 	ctx, stop := context.WithCancel(l.ctx)
@@ -172,7 +175,8 @@ func (l *Lab) assignAddresses(instance Instance, number, count int) (addresses [
 	for address := netip.AddrFrom4(first).Next(); len(addresses) < count; address = address.Next() {
 		addresses = append(addresses, address.String())
 	}
-	described := try(l.EC2.DescribeInstances(l.ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{instance.ID}})).or(l.t)
+	described := try(l.EC2.DescribeInstances(l.ctx,
+		&ec2.DescribeInstancesInput{InstanceIds: []string{instance.ID}})).or(l.t)
 	try(l.EC2.AssignPrivateIpAddresses(l.ctx, &ec2.AssignPrivateIpAddressesInput{
 		NetworkInterfaceId: described.Reservations[0].Instances[0].NetworkInterfaces[0].NetworkInterfaceId,
 		PrivateIpAddresses: addresses,
@@ -190,7 +194,9 @@ func (k *kubelet) sync(ctx context.Context, pod *v1.Pod) error {
 	case pod.DeletionTimestamp != nil:
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	case pod.Spec.NodeName == "":
-		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: v1.ObjectReference{Name: place.node}}
+		binding := &v1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: v1.ObjectReference{Name: place.node},
+		}
 		return pods.Bind(ctx, binding, metav1.CreateOptions{})
 	}
 	isTrue := func(kind v1.PodConditionType) bool {
@@ -209,6 +215,7 @@ func (k *kubelet) sync(ctx context.Context, pod *v1.Pod) error {
 	if len(pod.Status.Conditions) == before {
 		return nil
 	}
-	pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = v1.PodRunning, place.address, []v1.PodIP{{IP: place.address}}
+	pod.Status.Phase = v1.PodRunning
+	pod.Status.PodIP, pod.Status.PodIPs = place.address, []v1.PodIP{{IP: place.address}}
 	return try(pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})).err
 }

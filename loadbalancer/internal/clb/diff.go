@@ -141,11 +141,13 @@ func Empty(lb balancer.LoadBalancer) plan.Plan {
 	input := elb.DeregisterInstancesFromLoadBalancerInput{LoadBalancerName: &lb.Name}
 	for _, group := range lb.TargetGroups {
 		for target := range group.Members.Registered {
-			ids, input.Instances = append(ids, target.ID), append(input.Instances, elbtypes.Instance{InstanceId: &target.ID})
+			ids = append(ids, target.ID)
+			input.Instances = append(input.Instances, elbtypes.Instance{InstanceId: &target.ID})
 		}
 	}
 	slices.Sort(ids)
-	return plan.IfChanged("load balancer "+lb.Name, plan.Removed(targets.InstanceField, ids...), input).Interrupting(true)
+	return plan.IfChanged("load balancer "+lb.Name, plan.Removed(targets.InstanceField, ids...),
+		input).Interrupting(true)
 }
 
 // TagsFrom is the reverse of TagList.

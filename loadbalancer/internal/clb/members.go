@@ -63,7 +63,8 @@ func CheckedMembers(states []elbtypes.InstanceState, previous targets.Members, n
 			strings.Contains(description, "has not passed the configured HealthyThreshold"):
 			members.Registered[target] = nodefilter.Starting
 		case aws.ToString(state.State) == "OutOfService":
-			members.Registered[target], members.Reasons[target] = nodefilter.Unhealthy, strings.TrimSuffix(description, ".")
+			members.Registered[target] = nodefilter.Unhealthy
+			members.Reasons[target] = strings.TrimSuffix(description, ".")
 		default:
 			members.Registered[target] = nodefilter.HealthUnknown
 		}

@@ -17,7 +17,8 @@ import (
 // Adopts reports whether the goal is only to tag a load balancer as the Service's. The next sync then finds it.
 func (g *Goal) Adopts() bool {
 	isFirst := g.ID.Generation == 0
-	return !g.Scope.TargetsOnly() && g.Scope != scope.Deletion && g.Wanted.Life.Adopt != "" && !g.Observed.Exists && isFirst
+	return !g.Scope.TargetsOnly() && g.Scope != scope.Deletion && g.Wanted.Life.Adopt != "" &&
+		!g.Observed.Exists && isFirst
 }
 
 func (g *Goal) aimAtAdoption() error {
@@ -31,7 +32,8 @@ func (g *Goal) aimAtAdoption() error {
 	}
 	wanted := g.Wanted.Like(spec.Live{Internal: candidate.Internal})
 	if mismatches := candidate.Mismatches(wanted); len(mismatches) > 0 {
-		return fmt.Errorf("load balancer %s is not adopted, as it cannot have %s", name, strings.Join(mismatches, " or "))
+		return fmt.Errorf("load balancer %s is not adopted, as it cannot have %s", name,
+			strings.Join(mismatches, " or "))
 	}
 	g.Ledger.Next.Replace(record.Name, name)
 	return nil
@@ -50,7 +52,8 @@ func (d *Decision) planAdoption(groups securitygroup.Groups) {
 	}
 	d.Plan = append(d.Plan, handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...)
 	reserve := &plan.Step{
-		Action: plan.Adopt, Resource: "load balancer " + candidate.Name, Operation: plan.Send(tags.Reserve(candidate.Name)),
+		Action: plan.Adopt, Resource: "load balancer " + candidate.Name,
+		Operation: plan.Send(tags.Reserve(candidate.Name)),
 	}
 	d.Plan = append(plan.Plan{reserve}, d.Plan...).Chained()
 }

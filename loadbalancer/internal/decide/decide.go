@@ -143,14 +143,15 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygroup.Claims) {
 	var targetGroups plan.Plan
 	for _, lb := range d.Observed.Remains {
-		if lb.Exists && d.Retains() {
+		switch {
+		case lb.Exists && d.Retains():
 			cutOff, rest := d.retain(lb)
 			d.Switchover, targetGroups = append(d.Switchover, cutOff...), append(targetGroups, rest...)
-		} else if lb.Kind == spec.Network {
+		case lb.Kind == spec.Network:
 			var remove plan.Plan
 			remove, targetGroups = nlb.Removal(d.ID.KnownAs(lb.Name), lb, d.Wanted, d.Ledger)
 			d.Switchover = append(d.Switchover, remove...)
-		} else if lb.Exists {
+		case lb.Exists:
 			d.Switchover = append(d.Switchover, clb.Delete(cmp.Or(lb.Name, d.ID.Name))...)
 		}
 	}

@@ -70,7 +70,8 @@ func (r Refusal) Unwrap() error { return r.error }
 
 // Refuse returns the goal's refusal, marked as one unless the Service is another controller's or AWS could not be read.
 func (g *Goal) Refuse() error {
-	if errors.Is(g.Refusal, cloudprovider.ImplementedElsewhere) || (g.Observed.Err != nil && errors.Is(g.Refusal, g.Observed.Err)) {
+	if errors.Is(g.Refusal, cloudprovider.ImplementedElsewhere) ||
+		(g.Observed.Err != nil && errors.Is(g.Refusal, g.Observed.Err)) {
 		return g.Refusal
 	}
 	return Refusal{g.Refusal}

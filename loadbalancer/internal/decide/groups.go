@@ -50,7 +50,9 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 	}
 	err = goal.CheckWithoutGroup()
 	if errors.Is(err, spec.ErrSourcesNeedGroup) && !goal.RequiresSources && goal.Current.Exists {
-		goal.Noted = append(goal.Noted, spec.Warning{Reason: spec.IgnoredSetting, Message: err.Error(), LeavesOpen: true})
+		goal.Noted = append(goal.Noted, spec.Warning{
+			Reason: spec.IgnoredSetting, Message: err.Error(), LeavesOpen: true,
+		})
 		return nil
 	}
 	return err

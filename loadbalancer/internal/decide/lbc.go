@@ -19,7 +19,8 @@ import (
 
 // lbcBackendIn returns the ID of LBC's backend group if it is one of these, or "".
 func (g *Goal) lbcBackendIn(refs []string) string {
-	if backend := g.Observed.SecurityGroups.LBCBackend(g.ID.Cluster); backend != nil && slices.Contains(refs, backend.ID) {
+	if backend := g.Observed.SecurityGroups.LBCBackend(g.ID.Cluster); backend != nil &&
+		slices.Contains(refs, backend.ID) {
 		return backend.ID
 	}
 	return ""
@@ -46,7 +47,8 @@ func (g *Goal) groupsWithLBCRulesOfOurs() sets.Set[string] {
 		return nil
 	}
 	return sets.KeySet(g.Observed.SecurityGroups.Where(func(group *securitygroup.Group) bool {
-		return !g.ID.Cluster.IsForeign(group.Tags) && (g.ID.Cluster.Includes(group.Tags) || g.Targets.Roster.HasGroup(group.ID))
+		return !g.ID.Cluster.IsForeign(group.Tags) &&
+			(g.ID.Cluster.Includes(group.Tags) || g.Targets.Roster.HasGroup(group.ID))
 	}))
 }
 
@@ -62,7 +64,7 @@ func (d *Decision) leaveLBCBackend(groups securitygroup.Groups) (revoke, remove 
 func (d *Decision) mayBeLastOnLBCBackend() error {
 	for _, lb := range d.Observed.Remains {
 		if lb.Exists && !d.Retained && d.lbcBackendIn(lb.GroupIDs) != "" {
-			return errors.New("it remains to see whether the AWS Load Balancer Controller's backend group is still in use")
+			return errors.New("the AWS Load Balancer Controller's backend group may still be in use")
 		}
 	}
 	return nil

@@ -108,7 +108,8 @@ func (g *Goal) liveNeed(groups securitygroup.NodeGroups, ledger *record.Ledger) 
 	case (g.Wanted.Pods || g.ID.Classed) && lb.Refusal(g.Wanted) == nil:
 		need.Rules = g.addressRules(g.Wanted, g.Observed.OwnSubnets())
 	case g.ID.Classed:
-		need.Rules = g.liveAddressRules(groups).Union(g.Observed.SecurityGroups.LBCRulesFor(g.Targets.Backends(lb.Backends())))
+		need.Rules = g.liveAddressRules(groups).
+			Union(g.Observed.SecurityGroups.LBCRulesFor(g.Targets.Backends(lb.Backends())))
 	default:
 		need.Rules = g.liveAddressRules(groups)
 	}

@@ -31,7 +31,8 @@ func (g *Goal) findNodeGroups() securitygroup.NodeGroups {
 	if len(g.Unlocated) > 0 && !observed.Failed.Has(balancer.VPC) {
 		needed |= balancer.Interfaces
 	}
-	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 || g.departuresAreDue() || g.gatesAreDue() {
+	if g.Scope == scope.Explain || len(g.Targets.Held(nodefilter.HealthUnread)) > 0 ||
+		g.departuresAreDue() || g.gatesAreDue() {
 		needed |= balancer.Health
 	}
 	if groups.Unlisted {
@@ -55,7 +56,8 @@ func (g *Goal) departuresAreDue() bool {
 	isDue := func(group targets.Group) bool {
 		return group.Members.DrainingUnknown || g.Observed.At.Sub(group.Members.ReadAt) >= DepartureCheckInterval
 	}
-	return g.Scope == scope.Targets && slices.ContainsFunc(groups, isDue) && g.Targets.Departures(groups, false).AwaitAWS()
+	return g.Scope == scope.Targets && slices.ContainsFunc(groups, isDue) &&
+		g.Targets.Departures(groups, false).AwaitAWS()
 }
 
 // keepForDrainingTargets adds the groups of the instances that are leaving. ELB goes on using a deregistered

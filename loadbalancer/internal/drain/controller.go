@@ -58,7 +58,8 @@ func Start(
 	tracker *Tracker,
 ) error {
 	c := &Controller{
-		cluster: cluster, config: config, tracker: tracker, clock: clock.RealClock{}, departures: map[string]*departure{},
+		cluster: cluster, config: config, tracker: tracker, clock: clock.RealClock{},
+		departures: map[string]*departure{},
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](gatherFor, time.Minute),
 			workqueue.TypedRateLimitingQueueConfig[string]{}),

@@ -125,7 +125,9 @@ func (h *holdPods) podFor(node string, namespace *v1.Namespace) *v1.Pod {
 			Containers: []v1.Container{{
 				// A pause image ignores the argument.
 				Name: "hold", Image: h.config.Image, ImagePullPolicy: v1.PullIfNotPresent, Args: []string{"hold"},
-				Lifecycle: &v1.Lifecycle{PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: h.graceSeconds()}}},
+				Lifecycle: &v1.Lifecycle{
+					PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: h.graceSeconds()}},
+				},
 				SecurityContext: &v1.SecurityContext{
 					AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 					Capabilities: &v1.Capabilities{Drop: []v1.Capability{"ALL"}},

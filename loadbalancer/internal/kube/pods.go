@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// The readiness gates that wait for a pod's health as a target. The name of a TargetGroupBinding follows LBCGatePrefix.
-const (
-	ReadinessGate v1.PodConditionType = "cloud-provider-aws-elb/target-healthy"
-	LBCGatePrefix                     = "target-health.elbv2.k8s.aws/"
-)
+// ReadinessGate waits for a pod's health as a target.
+const ReadinessGate v1.PodConditionType = "cloud-provider-aws-elb/target-healthy"
+
+// LBCGatePrefix begins the AWS Load Balancer Controller's gates. The name of a TargetGroupBinding follows.
+const LBCGatePrefix = "target-health.elbv2.k8s.aws/"
 
 // Pod is the little that is kept of one: a large cluster has very many.
 type Pod struct {

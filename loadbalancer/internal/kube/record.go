@@ -62,7 +62,9 @@ func (r *Record) Prepare(generation record.Generation, keys record.Record) {
 }
 
 // Store replaces the keys of one load balancer. Only the configuration lane may call it.
-func (r *Record) Store(ctx context.Context, service *v1.Service, generation record.Generation, keys record.Record) error {
+func (r *Record) Store(
+	ctx context.Context, service *v1.Service, generation record.Generation, keys record.Record,
+) error {
 	r.mu.Lock()
 	all := r.keys.With(generation, keys)
 	r.mu.Unlock()

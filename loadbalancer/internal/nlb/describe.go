@@ -91,7 +91,8 @@ func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []G
 	return slices.ContainsFunc(listing, func(found GroupDescription) bool {
 		other := describeGroup(found)
 		return slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) &&
-			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 && other.Pods == one.Pods &&
+			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 &&
+			other.Pods == one.Pods &&
 			other.Health.Protocol == one.Health.Protocol && other.Health.Interval == one.Health.Interval
 	})
 }
@@ -101,7 +102,8 @@ func describeGroups(
 ) targets.Groups {
 	var groups targets.Groups
 	for _, found := range listing {
-		mayBeOurs := (found.TargetType == elbv2types.TargetTypeEnumInstance || found.TargetType == elbv2types.TargetTypeEnumIp) &&
+		mayBeOurs := (found.TargetType == elbv2types.TargetTypeEnumInstance ||
+			found.TargetType == elbv2types.TargetTypeEnumIp) &&
 			aws.ToString(found.VpcId) == id.Cluster.VPCID && id.MayHaveNamed(aws.ToString(found.TargetGroupName))
 		if mayBeOurs && matches(found) {
 			group := describeGroup(found)

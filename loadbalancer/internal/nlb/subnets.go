@@ -98,13 +98,15 @@ func (d *differ) checkAddresses() {
 		if mapping.PrivateIPv4Address != nil && len(d.PrivateAddresses) > 0 {
 			private = append(private, *mapping.PrivateIPv4Address)
 		}
-		ipv6, sourceNAT = append(ipv6, aws.ToString(mapping.IPv6Address)), append(sourceNAT, aws.ToString(mapping.SourceNatIpv6Prefix))
+		ipv6 = append(ipv6, aws.ToString(mapping.IPv6Address))
+		sourceNAT = append(sourceNAT, aws.ToString(mapping.SourceNatIpv6Prefix))
 	}
 	var changes plan.Changes
 	plan.CompareSets(&changes, "eip-allocations", elastic, d.ElasticIPs)
 	plan.CompareSets(&changes, "private-ipv4-addresses", private, d.PrivateAddresses)
 	changes = slices.Concat(changes,
-		lacking("ipv6-addresses", ipv6, d.IPv6Addresses), lacking("source-nat-ipv6-prefixes", sourceNAT, d.SourceNATPrefixes))
+		lacking("ipv6-addresses", ipv6, d.IPv6Addresses),
+		lacking("source-nat-ipv6-prefixes", sourceNAT, d.SourceNATPrefixes))
 	for _, change := range changes {
 		d.Warn(spec.EditRefused, "annotation %s is not applied: AWS cannot change a zone's address, and the load "+
 			"balancer has %q; undo the edit, or create a new Service and move clients to it", change.Field, change.Old)

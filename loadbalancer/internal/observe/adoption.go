@@ -36,7 +36,8 @@ func (o *Observer) readCandidate(ctx context.Context, kind spec.Kind, name strin
 		return lb, err
 	}
 	listing, err := o.ListNetwork(ctx, name)
-	if len(listing.All) == 1 && aws.ToString(listing.All[0].VpcId) == o.cluster.VPCID && !nlb.IsOtherType(listing.All[0]) {
+	if len(listing.All) == 1 && aws.ToString(listing.All[0].VpcId) == o.cluster.VPCID &&
+		!nlb.IsOtherType(listing.All[0]) {
 		lb = nlb.Describe(listing.All[0])
 		lb.Tags = listing.Tags[lb.Name]
 	}

@@ -50,9 +50,10 @@ func (o *Observer) readPodGroups(ctx context.Context, pods []balancer.PodAddress
 	unknown := slices.DeleteFunc(slices.Clone(pods), isKnown)
 	// No filter finds an address in a delegated prefix, so those are looked for by instance.
 	for _, filterFor := range []func(balancer.PodAddress) (name, value string){byAddress, byInstance} {
-		allowed, err := o.ifAllowed(describeInterfaces, "rules for pods whose groups are not their node's", func() error {
-			return o.learnInterfaces(ctx, unknown, filterFor)
-		})
+		allowed, err := o.ifAllowed(describeInterfaces, "rules for pods whose groups are not their node's",
+			func() error {
+				return o.learnInterfaces(ctx, unknown, filterFor)
+			})
 		if err != nil {
 			return nil, err
 		}

@@ -25,7 +25,8 @@ func (o *Observer) readServicePorts(ctx context.Context, request Request, found 
 			return err
 		}
 		for port, listener := range nlb.DescribeListeners(listeners, groups) {
-			if i := slices.IndexFunc(groups, func(g targets.Group) bool { return g.Name == listener.Group.Name }); i >= 0 {
+			if i := slices.IndexFunc(groups,
+				func(g targets.Group) bool { return g.Name == listener.Group.Name }); i >= 0 {
 				groups[i].ServicePort = port
 			}
 		}

@@ -52,7 +52,8 @@ func (r *Reconciler) noteTargets(service *v1.Service, state *serviceState, ports
 	defer health.mu.Unlock()
 	stillServes := slices.EqualFunc(health.ports, ports, func(last, now balancer.Port) bool {
 		for target, was := range last.Members.Registered {
-			if was == nodefilter.Healthy && now.Members.Has(target) && last.Health == now.Health && last.ARN == now.ARN {
+			if was == nodefilter.Healthy && now.Members.Has(target) && last.Health == now.Health &&
+				last.ARN == now.ARN {
 				return true
 			}
 		}
@@ -88,7 +89,8 @@ func (r *Reconciler) checkHealth(ctx context.Context, service *v1.Service, state
 	ports := observed.Ports(observed.Reading(r.parse(service), s.lb.id.Name, keys))
 	condition := report.Serving(service, ports, r.observer.HidesHealth(observed.Kind))
 	state.conditions.Set(ctx, service, condition)
-	r.trigger.AddAfter(kube.KeyOf(service), scope.Health, s.noteHealth(ports, condition.Status, s.restingInterval(observed)))
+	r.trigger.AddAfter(kube.KeyOf(service), scope.Health,
+		s.noteHealth(ports, condition.Status, s.restingInterval(observed)))
 	return nil
 }
 
@@ -128,7 +130,9 @@ func (s *serviceSync) restingInterval(observed balancer.Observed) time.Duration 
 }
 
 // noteHealth returns the wait until the next check.
-func (s *serviceSync) noteHealth(ports []balancer.Port, status metav1.ConditionStatus, resting time.Duration) time.Duration {
+func (s *serviceSync) noteHealth(
+	ports []balancer.Port, status metav1.ConditionStatus, resting time.Duration,
+) time.Duration {
 	health, now := &s.state.health, s.clock.Now()
 	health.mu.Lock()
 	defer health.mu.Unlock()

@@ -37,7 +37,9 @@ func (r *Reconciler) decideFor(
 
 // DecideOthers is Decide for the rest of the Service's load balancers. activeErr is what Decide has returned.
 // If that asks for a successor, the first prospect is of that one.
-func (r *Reconciler) DecideOthers(ctx context.Context, service *v1.Service, within scope.Scope, activeErr error) []Prospect {
+func (r *Reconciler) DecideOthers(
+	ctx context.Context, service *v1.Service, within scope.Scope, activeErr error,
+) []Prospect {
 	state := r.stateOf(service)
 	lineage := state.lineage().Without(state.lineage().Active())
 	var prospects []Prospect
@@ -50,7 +52,8 @@ func (r *Reconciler) DecideOthers(ctx context.Context, service *v1.Service, with
 		if prospect.Stage == record.Successor {
 			prospect.Stage = record.Unwanted
 		}
-		prospect.Decision, prospect.Err = r.decideFor(ctx, spec.ForReplaced(service), state.loadBalancer(generation), scope.Deletion)
+		prospect.Decision, prospect.Err = r.decideFor(ctx, spec.ForReplaced(service),
+			state.loadBalancer(generation), scope.Deletion)
 		prospects = append(prospects, prospect)
 	}
 	return prospects

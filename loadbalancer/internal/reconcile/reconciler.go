@@ -96,7 +96,8 @@ func New(options Options) *Reconciler {
 	r := &Reconciler{
 		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock,
 		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, pacer: options.AWS.Pacer,
-		drains: options.Drains, gates: options.Gates, claims: &claims.Registry{}, services: map[serviceKey]*serviceState{},
+		drains: options.Drains, gates: options.Gates, claims: &claims.Registry{},
+		services: map[serviceKey]*serviceState{},
 	}
 	r.healthLimiter = newHealthLimiter(r.config.Access.Rates)
 	r.applier = &apply.Applier{
@@ -131,7 +132,9 @@ func (r *Reconciler) remembered(service *v1.Service) *serviceState {
 // TargetsPods reports whether the Service's last sync has read its endpoints as targets.
 func (r *Reconciler) TargetsPods(service *v1.Service) bool {
 	state := r.remembered(service)
-	return state != nil && slices.ContainsFunc(state.all(), func(lb *loadBalancerState) bool { return lb.targetsPods.Load() })
+	return state != nil && slices.ContainsFunc(state.all(), func(lb *loadBalancerState) bool {
+		return lb.targetsPods.Load()
+	})
 }
 
 // CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.

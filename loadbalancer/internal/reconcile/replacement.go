@@ -170,14 +170,15 @@ func (r *Reconciler) nextSuccessor(
 // discardSuccessor lets one that has been published before serve another overlap: clients may still know it.
 func (l *lineageSync) discardSuccessor(ctx context.Context) error {
 	lineage := l.state.lineage()
-	for _, generation := range lineage.In(record.Successor) {
-		stage := record.Unwanted
-		if generation < lineage.Active() {
-			stage = record.Retiring
-		}
-		return l.setLineage(ctx, lineage.With(generation, record.Role{Stage: stage}))
+	successors := lineage.In(record.Successor)
+	if len(successors) == 0 {
+		return nil
 	}
-	return nil
+	stage := record.Unwanted
+	if successors[0] < lineage.Active() {
+		stage = record.Retiring
+	}
+	return l.setLineage(ctx, lineage.With(successors[0], record.Role{Stage: stage}))
 }
 
 func (l *lineageSync) setLineage(ctx context.Context, lineage record.Lineage) error {
@@ -235,7 +236,9 @@ func (l *lineageSync) deleteReplaced(ctx context.Context, generation record.Gene
 // deleteAll leaves the active one for last, as it may be retained.
 func (l *lineageSync) deleteAll(ctx context.Context) (_ Result, err error) {
 	lineage := l.state.lineage()
-	others := slices.DeleteFunc(lineage.All(), func(generation record.Generation) bool { return generation == lineage.Active() })
+	others := slices.DeleteFunc(lineage.All(), func(generation record.Generation) bool {
+		return generation == lineage.Active()
+	})
 	for _, generation := range others {
 		lineage = lineage.With(generation, record.Role{Stage: record.Unwanted})
 	}

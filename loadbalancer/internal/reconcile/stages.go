@@ -44,7 +44,9 @@ type serviceSync struct {
 	departures atomic.Pointer[departures]
 }
 
-func (r *Reconciler) newSync(service *v1.Service, state *serviceState, lb *loadBalancerState, within scope.Scope) *serviceSync {
+func (r *Reconciler) newSync(
+	service *v1.Service, state *serviceState, lb *loadBalancerState, within scope.Scope,
+) *serviceSync {
 	return &serviceSync{
 		Reconciler: r, scope: within, service: service, state: state, lb: lb,
 		appliesPorts: !within.TargetsOnly(),

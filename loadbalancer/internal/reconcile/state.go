@@ -97,7 +97,8 @@ type targetsLane struct {
 	backoff backoff
 	// waitingSince is when a node change that is not in AWS yet was first seen.
 	waitingSince time.Time
-	// unlisted paces the search for a target's security group or network interface that EC2 does not list, and may never.
+	// unlisted paces the search for a target's security group or network interface that EC2 does not list, and
+	// may never.
 	unlisted backoff
 	// full paces registrations that ELB refuses for its quota.
 	full backoff

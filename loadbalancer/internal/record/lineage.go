@@ -37,9 +37,10 @@ type Role struct {
 // Lineage is all of a Service's load balancers. Exactly one is Active. It is shared: never modify one.
 type Lineage map[Generation]Role
 
+const lineageScope Scope = "lineage"
+
 const (
-	lineageScope     Scope = "lineage"
-	generationPrefix       = "generation."
+	generationPrefix = "generation."
 	// MaxLineage bounds the load balancers that one Service has at a time.
 	MaxLineage = 8
 )

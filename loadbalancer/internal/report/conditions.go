@@ -42,7 +42,8 @@ func (r Replacement) Waiting() string {
 	}
 	message := r.Needs.Error()
 	if len(r.UnhealthyPorts) > 0 {
-		message += fmt.Sprintf("; %s is published once it has a healthy target on %s", r.Successor, Ports(r.UnhealthyPorts))
+		message += fmt.Sprintf("; %s is published once it has a healthy target on %s",
+			r.Successor, Ports(r.UnhealthyPorts))
 	}
 	if r.Needs.LeavesOpen {
 		message += "; the public one serves until then, and for the overlap"
@@ -74,7 +75,9 @@ func (r Retiring) String() string {
 func (r *Reporter) Replacement(service *v1.Service, progress Replacement, leftover error) {
 	var news []spec.Warning
 	if progress.Successor != "" {
-		news = append(news, spec.Warning{Reason: spec.Replacing, Message: progress.Waiting(), LeavesOpen: progress.Needs.LeavesOpen})
+		news = append(news, spec.Warning{
+			Reason: spec.Replacing, Message: progress.Waiting(), LeavesOpen: progress.Needs.LeavesOpen,
+		})
 	}
 	for _, old := range progress.Retiring {
 		news = append(news, spec.Warning{Reason: spec.Replaced, Message: old.String(), LeavesOpen: old.LeavesOpen})

@@ -22,7 +22,8 @@ func (w *warnings) add(reason spec.Reason, names []string, format string) {
 
 func (w *warnings) addZone(zone string, unreached []string, wanted *spec.Spec) {
 	w.add(spec.ZoneNotEnabled, unreached,
-		"the load balancer has no subnet in "+strings.ReplaceAll(zone, "%", "%%")+", so it cannot reach %s; "+zoneAdvice(wanted))
+		"the load balancer has no subnet in "+strings.ReplaceAll(zone, "%", "%%")+
+			", so it cannot reach %s; "+zoneAdvice(wanted))
 }
 
 // NodeWarnings returns what is odd about a goal's targets.

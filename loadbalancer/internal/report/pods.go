@@ -12,7 +12,8 @@ import (
 func podWarnings(goal *decide.Goal) []spec.Warning {
 	var found warnings
 	if !goal.Targets.Pods.Known {
-		found.add(spec.PermissionMissing, []string{"EndpointSlices and Pods"}, "the targets stay as they are until %s can be listed")
+		found.add(spec.PermissionMissing, []string{"EndpointSlices and Pods"},
+			"the targets stay as they are until %s can be listed")
 	}
 	rejected, byZone := sets.New[string](), map[string]sets.Set[string]{}
 	for pod := range goal.Targets.Pods.All() {
@@ -32,7 +33,8 @@ func podWarnings(goal *decide.Goal) []spec.Warning {
 	}
 	if goal.Wanted.Groups.NodeRules == spec.WithNodeRules {
 		found.add(spec.AmbiguousGroups, goal.Need.Groups.Ambiguous,
-			"no rule is written for %s, as not exactly one of the network interface's security groups has the cluster tag")
+			"no rule is written for %s, as not exactly one of "+
+				"the network interface's security groups has the cluster tag")
 	}
 	return found
 }

@@ -17,7 +17,8 @@ import (
 func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) metav1.Condition {
 	// Users match on the reasons: never change one.
 	condition := metav1.Condition{
-		Type: kube.ServingCondition, Status: metav1.ConditionTrue, Reason: "Serving", Message: "every port has a healthy target",
+		Type: kube.ServingCondition, Status: metav1.ConditionTrue, Reason: "Serving",
+		Message: "every port has a healthy target",
 	}
 	stopMeasuringHealth(service)
 	if healthIsHidden {
@@ -27,13 +28,15 @@ func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) me
 	}
 	var dead []string
 	for _, port := range ports {
-		healthyTargets.WithLabelValues(service.Namespace, service.Name, strconv.Itoa(int(port.Number))).Set(float64(port.Healthy()))
+		number := strconv.Itoa(int(port.Number))
+		healthyTargets.WithLabelValues(service.Namespace, service.Name, number).Set(float64(port.Healthy()))
 		if port.Healthy() == 0 {
 			dead = append(dead, fmt.Sprintf("port %d %s", port.Number, WhyDead(port)))
 		}
 	}
 	isServing := serving.WithLabelValues(service.Namespace, service.Name)
-	if isServing.Set(1); len(dead) > 0 {
+	isServing.Set(1)
+	if len(dead) > 0 {
 		isServing.Set(0)
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "NoHealthyTarget", Some(dead)
 	}

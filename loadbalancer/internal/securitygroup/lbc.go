@@ -139,7 +139,8 @@ func (g Groups) RevokeLBCRulesFrom(id string) plan.Plan {
 			return rule.Source == id && description == lbcDescription
 		})
 		if len(rules) > 0 {
-			steps = append(steps, revocation{rules: rules}.step(nodeGroupName(admitting), plan.Send(Revoke{admitting, rules})))
+			steps = append(steps,
+				revocation{rules: rules}.step(nodeGroupName(admitting), plan.Send(Revoke{admitting, rules})))
 		}
 	}
 	return steps

@@ -146,7 +146,8 @@ func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
 		isShared := description == sharedDescription(n.Cluster.ID)
-		if claims.mayBeNeeded(n.Owner, rule, isShared) || (description == lbcDescription && claims.mayLiveOnLBCRules(n.Owner)) {
+		if claims.mayBeNeeded(n.Owner, rule, isShared) ||
+			(description == lbcDescription && claims.mayLiveOnLBCRules(n.Owner)) {
 			delete(surplus, rule)
 			// A shared rule can be left to the others; any other only we would ever find.
 			undecided = undecided || !isShared

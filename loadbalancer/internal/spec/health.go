@@ -79,7 +79,8 @@ func (p *parser) healthCheck(listener Listener) HealthCheck {
 		}
 	}
 	if listener.Backend == UDP && check.Port == 0 && (p.Pods || p.Classed) {
-		p.warn(DoubtfulSetting, "port %d is checked with %s on its UDP port number; set healthcheck-port if nothing answers that",
+		p.warn(DoubtfulSetting,
+			"port %d is checked with %s on its UDP port number; set healthcheck-port if nothing answers that",
 			listener.Port, check.Protocol)
 	}
 	p.checkHealthCheck(check)
@@ -118,7 +119,8 @@ func (p *parser) defaultHealthCheck(listener Listener) HealthCheck {
 }
 
 func (p *parser) usesSharedProbe() bool {
-	return p.config.SharedProbe && !p.Pods && p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
+	return p.config.SharedProbe && !p.Pods &&
+		p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
 }
 
 // checksKubeProxy reports whether a listener needs kube-proxy's health port: a check cannot use UDP,

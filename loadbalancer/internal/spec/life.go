@@ -18,7 +18,8 @@ const (
 )
 
 // ReplacementHint ends the refusal of an edit that AWS cannot make.
-const ReplacementHint = "Undo the edit, or have a new load balancer built with " + Prefix + nameReplacement + ": replace"
+const ReplacementHint = "Undo the edit, or have a new load balancer built with " + Prefix +
+	nameReplacement + ": replace"
 
 // Life is what a Service says of replacing, keeping and adopting load balancers. It is read whatever else is wrong.
 type Life struct {
@@ -78,7 +79,8 @@ func (p *parser) readOverlap(value string) (err error) {
 
 func (p *parser) readDeletionPolicy(value string) (err error) {
 	if p.Life.Retain, err = isWord("retain", "delete").parse(value); err != nil {
-		p.Life.DeletionUnreadable = errors.New("nothing is deleted until the annotation deletion-policy says delete or retain")
+		p.Life.DeletionUnreadable = errors.New(
+			"nothing is deleted until the annotation deletion-policy says delete or retain")
 	}
 	return err
 }

@@ -17,7 +17,9 @@ func (p *parser) buildListeners() {
 	}
 	secure := p.securePorts()
 	for _, port := range p.service.Spec.Ports {
-		listener := Listener{Port: port.Port, BackendPort: p.backendPort(port), Protocol: Protocol(port.Protocol), Pods: p.Pods}
+		listener := Listener{
+			Port: port.Port, BackendPort: p.backendPort(port), Protocol: Protocol(port.Protocol), Pods: p.Pods,
+		}
 		if listener.Protocol == "" {
 			listener.Protocol = TCP
 		}

@@ -68,7 +68,8 @@ func (s source) read() *Spec {
 	if clean.Classed && s.service.Annotations[Prefix+nameSSLPorts] == "*" {
 		clean.AsWritten = s.parse(true)
 		clean.AsWritten.Warnings = append(clean.AsWritten.Warnings, Warning{Reason: DoubtfulSetting, Message: "" +
-			"the AWS Load Balancer Controller took ssl-ports: * for no port; to have TLS on all, remove the annotation"})
+			"the AWS Load Balancer Controller took ssl-ports: * for no port; " +
+			"to have TLS on all, remove the annotation"})
 	}
 	if len(loose) > 0 {
 		literal := s.parse(true)
@@ -83,7 +84,9 @@ func (s source) read() *Spec {
 func tidy(value string) string { return strings.ToLower(strings.Join(items(value), ",")) }
 
 func (s source) parse(literal bool) *Spec {
-	p := &parser{Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal}
+	p := &parser{
+		Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal,
+	}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
 	p.service = p.checkSize(s.service)
 	p.unread, p.Life.Overlap = sets.New[string](), defaultOverlap

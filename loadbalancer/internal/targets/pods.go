@@ -50,7 +50,8 @@ func choosePods(in Input) Choice {
 	registered, wanted := in.Groups.Registered(), pods.addresses(func(v podfilter.Verdict) bool { return v.IsTarget })
 	choice := Choice{Roster: in.Roster, Pods: pods, registered: registered.Len()}
 	if pods.Known {
-		choice.Joining, choice.Leaving = sets.List(wanted.Difference(registered)), sets.List(registered.Difference(wanted))
+		choice.Joining = sets.List(wanted.Difference(registered))
+		choice.Leaving = sets.List(registered.Difference(wanted))
 	}
 	return choice
 }

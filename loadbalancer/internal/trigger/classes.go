@@ -105,7 +105,8 @@ func (w *Watcher) checkOnLBC(ctx context.Context) {
 	}
 	all, _ := w.cluster.Services.List(labels.Everything()) // A lister fails only for a bad selector.
 	for _, service := range all {
-		changed := before == nil || before.Stays() != now.Stays() || !errors.Is(before.Check(service), now.Check(service))
+		changed := before == nil || before.Stays() != now.Stays() ||
+			!errors.Is(before.Check(service), now.Check(service))
 		if changed && w.cluster.IsClassed(service) {
 			w.AddAfter(kube.KeyOf(service), scope.Ensure, 0)
 		}

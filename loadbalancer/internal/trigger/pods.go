@@ -72,7 +72,8 @@ func (w *Watcher) OnPodChange(changed func(before, after *kube.Pod)) error {
 
 // podChanged is for what an EndpointSlice does not show: a gated pod's containers becoming ready.
 func (w *Watcher) podChanged(before, after *kube.Pod) {
-	if after == nil || len(after.Gates) == 0 || (before != nil && before.ContainersReadyAt.Equal(after.ContainersReadyAt)) {
+	if after == nil || len(after.Gates) == 0 ||
+		(before != nil && before.ContainersReadyAt.Equal(after.ContainersReadyAt)) {
 		return
 	}
 	for _, service := range w.cluster.Selecting(after) {

@@ -72,7 +72,8 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 			scope.DriftCheck: newQueue("load_balancer_drift_checks"),
 			scope.Ensure:     newQueue("load_balancer_classes"),
 		},
-		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](5*time.Second, 5*time.Minute),
+		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](
+			5*time.Second, 5*time.Minute),
 	}
 	w.cluster.Watched = w
 	w.nodeChanges.note(0)
@@ -98,7 +99,8 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 	var endpointsErr, podsErr error
 	w.pods, podsErr = newPods(w.cluster.Client)
 	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, w.endpointsChanged)
-	err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr, podsErr, w.OnPodChange(w.podChanged))
+	err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr,
+		podsErr, w.OnPodChange(w.podChanged))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,8 @@ func New(program string) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newStatus(), newExplain(), newPlan(), newLint(), newDoctor(), newOrphans(), newDrain(), newHold(), newIAMPolicy())
+		newStatus(), newExplain(), newPlan(), newLint(), newDoctor(), newOrphans(), newDrain(),
+		newHold(), newIAMPolicy())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "PROGRAM", program)
 	}
@@ -92,8 +93,10 @@ func (f *outputFormat) Set(value string) error {
 
 func addOptions(command *cobra.Command) *options {
 	o, flags := addKubernetesOptions(command), command.Flags()
-	flags.StringVar(&o.cloudConfig, "cloud-config", "", "The controller's cloud config file; by default it is read from the cluster")
-	flags.StringVar(&o.clusterName, "cluster-name", "", "The controller's --cluster-name; by default from the cluster, or kubernetes")
+	flags.StringVar(&o.cloudConfig, "cloud-config", "",
+		"The controller's cloud config file; by default it is read from the cluster")
+	flags.StringVar(&o.clusterName, "cluster-name", "",
+		"The controller's --cluster-name; by default from the cluster, or kubernetes")
 	return o
 }
 

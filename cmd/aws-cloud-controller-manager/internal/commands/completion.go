@@ -9,7 +9,9 @@ import (
 
 // An error leaves nothing to offer: a shell has no place to show it.
 
-func (o *options) completeService(command *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+func (o *options) completeService(
+	command *cobra.Command, args []string, _ string,
+) (names []string, _ cobra.ShellCompDirective) {
 	if client, namespace, err := o.kubernetes(); err == nil && len(args) == 0 {
 		statuses, _ := inspect.Statuses(command.Context(), client, namespace)
 		for _, status := range statuses {
@@ -19,7 +21,9 @@ func (o *options) completeService(command *cobra.Command, args []string, _ strin
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (o *options) completeNode(command *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+func (o *options) completeNode(
+	command *cobra.Command, _ []string, _ string,
+) (names []string, _ cobra.ShellCompDirective) {
 	client, _, err := o.kubernetes()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp

@@ -178,7 +178,9 @@ func printPods(out io.Writer, pods []inspect.PodVerdict) {
 }
 
 func (f *footnotes) podRow(first string, pod inspect.PodVerdict) []string {
-	row := f.row(first, inspect.NodeVerdict{Target: pod.Target, Reason: pod.Reason, Detail: pod.Detail, Health: pod.Health})
+	row := f.row(first, inspect.NodeVerdict{
+		Target: pod.Target, Reason: pod.Reason, Detail: pod.Detail, Health: pod.Health,
+	})
 	return slices.Insert(row, 1, net.JoinHostPort(pod.Address, fmt.Sprint(pod.TargetPort)))
 }
 

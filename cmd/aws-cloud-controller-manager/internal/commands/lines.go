@@ -12,7 +12,8 @@ import (
 var (
 	lineInMessage = regexp.MustCompile(`^[^"]*\bline (\d+)`)
 	// keyInMessage finds the annotation or field that a message begins by naming.
-	keyInMessage = regexp.MustCompile(`(?:annotations? "?|spec\.|metadata\.|unknown field "(?:[\w\[\]]+\.)*)([\w./<>-]*\w)|^(port|tag) `)
+	keyInMessage = regexp.MustCompile(
+		`(?:annotations? "?|spec\.|metadata\.|unknown field "(?:[\w\[\]]+\.)*)([\w./<>-]*\w)|^(port|tag) `)
 )
 
 // lineOf returns the line of a document that a message is about: that of the key which it names, or else the Service's.
@@ -26,7 +27,8 @@ func lineOf(document []byte, service, message string) int {
 		return 1
 	}
 	within := find(&root, func(node *yamlnodes.Node) bool {
-		return service == "" || valueOf(valueOf(node, "metadata"), "name").Value == service && valueOf(node, "spec").Line > 0
+		return service == "" ||
+			valueOf(valueOf(node, "metadata"), "name").Value == service && valueOf(node, "spec").Line > 0
 	})
 	match := keyInMessage.FindStringSubmatch(message)
 	if match == nil {

@@ -49,8 +49,10 @@ func newLint() *cobra.Command {
 	}
 	var output outputFormat
 	flags := command.Flags()
-	files := flags.StringArrayP("filename", "f", nil, "A YAML or JSON file, a folder of them, or - for standard input; repeatable")
-	configFile := flags.String("cloud-config", "", "The controller's cloud config file, if it changes what Services may ask for")
+	files := flags.StringArrayP("filename", "f", nil,
+		"A YAML or JSON file, a folder of them, or - for standard input; repeatable")
+	configFile := flags.String("cloud-config", "",
+		"The controller's cloud config file, if it changes what Services may ask for")
 	strict := flags.Bool("strict", false, "Exit with 1 for a warning too")
 	flags.VarP(&output, "output", "o", "Print JSON")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -150,7 +152,8 @@ func (l *linter) count(severity string) (count int) {
 // print does not wrap, so that editors and CI systems can read each line.
 func (l *linter) print(out io.Writer) {
 	for _, f := range l.Findings {
-		line := fmt.Sprintf("%s:%d: %s: %s", f.File, f.Line, f.Severity, strings.TrimPrefix(f.Service+": "+f.Message, ": "))
+		line := fmt.Sprintf("%s:%d: %s: %s", f.File, f.Line, f.Severity,
+			strings.TrimPrefix(f.Service+": "+f.Message, ": "))
 		fmt.Fprintln(out, strings.ReplaceAll(printable(line), "\n", "; "))
 	}
 	fmt.Fprintf(out, "%s, %s in %s.\n", count(l.count(severityError), "error"),

@@ -75,16 +75,19 @@ func TestLintNamesEveryProblemWithItsLine(t *testing.T) {
 }
 
 func TestLintReadsAFolder(t *testing.T) {
-	if got, code := lint(t, "", "--strict", "../../../../deploy/examples"); code != 0 || strings.Contains(got[0], " 0 Services") {
+	if got, code := lint(t, "", "--strict", "../../../../deploy/examples"); code != 0 ||
+		strings.Contains(got[0], " 0 Services") {
 		t.Errorf("the examples: exit code %d, and %q", code, got)
 	}
 	folder := t.TempDir()
-	for name, text := range map[string]string{"values.yaml": "replicas: 2", "notes.txt": faultyManifests, "web.yml": faultyManifests} {
+	for name, text := range map[string]string{"values.yaml": "replicas: 2",
+		"notes.txt": faultyManifests, "web.yml": faultyManifests} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got, _ := lint(t, "", "-f", folder); len(got) != 7 || !strings.HasPrefix(got[0], filepath.Join(folder, "web.yml:7: ")) {
+	if got, _ := lint(t, "", "-f", folder); len(got) != 7 ||
+		!strings.HasPrefix(got[0], filepath.Join(folder, "web.yml:7: ")) {
 		t.Errorf("got %q", got)
 	}
 }

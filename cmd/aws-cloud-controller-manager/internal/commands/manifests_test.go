@@ -91,9 +91,10 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 		`line 4: key "kind" already set`: "kind: List\nitems:\n- kind: Service\n  kind: Secret\n",
 		`line 4: key "port" already set`: "kind: ServiceList\nitems:\n- spec: {ports: [{port: 80,\n    port: 81}]}\n",
 		"not YAML or JSON in UTF-8":      utf16,
-		"limit of 4 Lists":               strings.Repeat(`{"kind": "List", "items": [`, 5) + webJSON + strings.Repeat("]}", 5),
-		"exceeded max depth":             "kind: Secret\ndata: " + strings.Repeat("[", 10001),
-		"excessive aliasing":             aliasBomb(),
+		"limit of 4 Lists": strings.Repeat(`{"kind": "List", "items": [`, 5) +
+			webJSON + strings.Repeat("]}", 5),
+		"exceeded max depth": "kind: Secret\ndata: " + strings.Repeat("[", 10001),
+		"excessive aliasing": aliasBomb(),
 		`duplicate field "spec.type"`: `{"kind": "Secret"}` +
 			strings.Replace(webJSON, `"type"`, `"type": "NodePort", "type"`, 1),
 		"line 4":                      edit("  name", "\tname"),

@@ -40,7 +40,7 @@ func newStatus() *cobra.Command {
 			namespace = metav1.NamespaceAll
 		}
 		var shown []inspect.ServiceStatus
-		err = wait.PollUntilContextCancel(command.Context(), statusPollInterval, true, func(ctx context.Context) (bool, error) {
+		showChanges := func(ctx context.Context) (bool, error) {
 			statuses, err := inspect.Statuses(ctx, client, namespace)
 			if err != nil {
 				return false, err
@@ -53,7 +53,8 @@ func newStatus() *cobra.Command {
 			}
 			shown = statuses
 			return !*watch, err
-		})
+		}
+		err = wait.PollUntilContextCancel(command.Context(), statusPollInterval, true, showChanges)
 		isDown := func(status inspect.ServiceStatus) bool { return status.Serving.Status != metav1.ConditionTrue }
 		return cmp.Or[error](err, exitCode(one(slices.ContainsFunc(shown, isDown))*exitFound))
 	}
@@ -77,7 +78,9 @@ func printStatuses(out io.Writer, o *options, statuses []inspect.ServiceStatus, 
 			}
 		}
 		rows = append(rows,
-			[]string{status.Namespace, status.Name, string(status.Serving.Status), string(status.Synced.Status), detail})
+			[]string{
+				status.Namespace, status.Name, string(status.Serving.Status), string(status.Synced.Status), detail,
+			})
 	}
 	for i := range rows {
 		rows[i] = rows[i][one(!withNamespace):]
