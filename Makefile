@@ -4,7 +4,6 @@ DOCKER  ?= docker
 # The framework's Service controller, which the simulation runs, has a data race of its own on its cache.
 DETECT  := -race -gcflags=k8s.io/cloud-provider/controllers/service=-race=false
 TEST    := go test $(if $(filter 1,$(RACE)),$(DETECT))
-ARCHS   ?= amd64 arm64
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
 STAMP    = -X main.version=$(VERSION)
 RELEASE  = -trimpath -ldflags='-s -w $(STAMP)'
@@ -37,19 +36,15 @@ valid-version:
 install: valid-version ## Install the binary into GOBIN
 	CGO_ENABLED=0 go install $(RELEASE) ./cmd/$(NAME)
 
-dist: valid-version ## Build Linux archives for ARCHS, and their checksums, in dist
-	rm -rf dist
-	set -e; for arch in $(ARCHS); do \
-		folder=$(NAME)-$(VERSION)-linux-$$arch; \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build $(RELEASE) -o dist/$$folder/$(NAME) ./cmd/$(NAME); \
-		cp -R deploy/static-pod dist/$$folder; \
-		tar -C dist --owner=0 --group=0 -czf dist/$$folder.tar.gz $$folder; \
-		rm -r dist/$$folder; \
-	done
-	cd dist && sha256sum *.tar.gz >SHA256SUMS
+dist: export PATH := $(PATH):$(CURDIR)/.lab/bin
+dist: valid-version ## Build a release's files in dist, with goreleaser; IMAGES=1 adds its images
+	@e2e/tools.sh release
+	VERSION=$(VERSION) goreleaser release --snapshot --clean --timeout=2h $(if $(IMAGES),,--skip=docker)
+	cp .lab/chart/*.tgz dist
 
-test-packages: tools ## Run the demo on an archive's binary and an installed one, both built from HEAD
-	e2e/packages.sh $(ARCHS)
+test-packages: tools ## Run the demo on a release archive's binary and on one from go install, both of HEAD
+	@e2e/tools.sh release
+	e2e/packages.sh
 
 test-image: tools ## Build the image with buildah and run the demo on it; needs root
 	e2e/image.sh
@@ -90,6 +85,30 @@ traffic: build tools ## Remove nodes under real connections, through kube-proxy;
 	@e2e/tools.sh traffic
 	@e2e/traffic/isolate.sh true
 	go test -count=1 -parallel=6 -timeout=10m -v -run '$(RUN)' -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/traffic
+
+.PHONY: check-outside check-iam check-api-model check-alerts outside-tools
+
+check-outside: check-alerts check-api-model check-iam ## Run all tests, and the three checks below
+
+outside-tools: tools
+	@e2e/tools.sh outside
+
+# These variables reach the tests that each check needs first, which then log their requests.
+check-iam: export LAB_IAM_REQUESTS := $(CURDIR)/.lab/requests/iam
+check-iam: outside-tools empty-iam e2e ## Replay the e2e tests' AWS calls against the IAM policy, with iam-simulate
+	node e2e/outside/iam.js $$LAB_IAM_REQUESTS
+
+check-api-model: export FAKE_AWS_REQUESTS := $(CURDIR)/.lab/requests/fake
+check-api-model: TEST += -count=1
+check-api-model: outside-tools empty-fake test-unit ## Validate the unit tests' requests against AWS's API models
+	node e2e/outside/apimodel.js $$FAKE_AWS_REQUESTS .lab/botocore-data
+
+check-alerts: outside-tools ## Check and test the alert rules with promtool
+	.lab/bin/promtool check rules deploy/monitoring/alerts.yaml
+	.lab/bin/promtool test rules deploy/monitoring/testdata/alerts.test.yaml
+
+empty-%:
+	@rm -rf .lab/requests/$* && mkdir -p .lab/requests/$*
 
 bench: build tools ## Time node changes under AWS's rate limits; PEER=binary compares
 	@go run ./e2e/bench

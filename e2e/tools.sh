@@ -1,12 +1,14 @@
 #!/bin/sh
-# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument "lint", puts the pinned
-# golangci-lint there instead. With "traffic", adds kube-proxy and what that needs.
+# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument lint, traffic, outside or
+# release, installs what those checks need instead.
 set -eu
 
 MOTO_VERSION=5.1.22
 KUBERNETES_VERSION=1.34.3
 HELM_VERSION=4.2.0
 GOLANGCI_LINT_VERSION=2.12.2
+GORELEASER_VERSION=2.11.2
+SYFT_VERSION=1.44.0
 ENVTEST_ASSETS=1.34.x
 SETUP_ENVTEST=sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22
 
@@ -96,13 +98,43 @@ traffic_programs() {
 	apt-get install --yes --quiet --no-install-recommends iproute2 nftables
 }
 
+promtool_program() {
+	if have promtool; then
+		[ -e "$lab/bin/promtool" ] || ln -s "$(command -v promtool)" "$lab/bin/promtool"
+		return
+	fi
+	have apt-get || { echo "Put promtool on PATH." >&2; exit 1; }
+	# Unpacked and not installed, which would start a server.
+	mkdir -p "$lab/prometheus"
+	cd "$lab/prometheus"
+	apt-get download prometheus || { apt-get update --quiet && apt-get download prometheus; }
+	dpkg --extract prometheus_*.deb .
+	link "$lab/prometheus/usr/bin" promtool
+}
+
+outside_programs() {
+	(promtool_program)
+	[ -d "$lab/../e2e/outside/node_modules" ] || (cd "$lab/../e2e/outside" && npm ci --ignore-scripts --no-audit --no-fund)
+	# moto depends on botocore, which holds AWS's API models.
+	python=$(dirname "$(realpath "$(command -v moto_server)")")/python3
+	ln -sfn "$("$python" -c 'import botocore; print(botocore.__path__[0])')/data" "$lab/botocore-data"
+}
+
+release_programs() {
+	helm_program
+	have goreleaser && have syft && return
+	[ -n "$conda" ] || { echo "Put goreleaser and syft on PATH." >&2; exit 1; }
+	conda_create release "goreleaser=$GORELEASER_VERSION" "syft=$SYFT_VERSION"
+	link "$lab/release/bin" goreleaser syft
+}
+
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$lab/bin"
-if [ "${1-}" = lint ]; then
-	linter
-elif [ "${1-}" = traffic ]; then
-	traffic_programs
-else
+case ${1-} in
+lint) linter ;;
+traffic | outside | release) "$1_programs" ;;
+*)
 	lab_programs
 	helm_program
-fi
+	;;
+esac

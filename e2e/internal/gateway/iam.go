@@ -35,15 +35,16 @@ func AllowOnly(actions ...string) Interceptor {
 }
 
 // RestrictedURL is an endpoint like URL for one caller, who may take only the given actions. It knows
-// nothing of a policy's resources and conditions.
-func (g *Gateway) RestrictedURL(actions []string) string {
+// nothing of a policy's resources and conditions. The calls that it allows pass through more.
+func (g *Gateway) RestrictedURL(actions []string, more ...Interceptor) string {
 	authorize := func(ctx context.Context, call Call, next Handler) Response {
 		g.mutex.Lock()
 		g.denials = append(g.denials, call.lacking(actions)...)
 		g.mutex.Unlock()
 		return AllowOnly(actions...)(ctx, call, next)
 	}
-	return g.serve(func(ctx context.Context, call Call) Response { return g.record(ctx, call, authorize) })
+	interceptors := slices.Clip(append([]Interceptor{authorize}, more...))
+	return g.serve(func(ctx context.Context, call Call) Response { return g.record(ctx, call, interceptors...) })
 }
 
 // TakeDenials returns the actions that restricted endpoints have refused since it was last called.

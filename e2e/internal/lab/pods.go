@@ -43,11 +43,17 @@ func (l *Lab) AllowClasses() string {
 	return "[LoadBalancer]\nClasses = service.k8s.aws/nlb\n"
 }
 
-// GatePods applies the shipped admission policy, and waits until new pods in the lab's namespace get the gate.
+// GatePods applies the shipped admission policy, and then calls AskForGates.
 func (l *Lab) GatePods() {
 	l.t.Helper()
 	policy := try(os.ReadFile(filepath.Join(l.shared.Root, "deploy", "static-pod", "readiness-gate.yaml"))).or(l.t)
 	l.Apply(l.WriteFile([]byte(strings.ReplaceAll(string(policy), ".k8s.io/v1\n", ".k8s.io/v1beta1\n"))))
+	l.AskForGates()
+}
+
+// AskForGates labels the lab's namespace, and waits until its new pods get the gate.
+func (l *Lab) AskForGates() {
+	l.t.Helper()
 	label := []byte(`{"metadata":{"labels":{"cloud-provider-aws-elb/readiness-gate":"enabled"}}}`)
 	try(l.Kube.CoreV1().Namespaces().Patch(l.ctx, Namespace, types.MergePatchType, label,
 		metav1.PatchOptions{})).or(l.t)

@@ -1,10 +1,14 @@
 package lab
 
 import (
+	"context"
 	"encoding/json"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 )
 
 // Denied returns, once, the actions that controllers were refused because their iam-policy lacks them.
@@ -24,7 +28,32 @@ func (l *Lab) endpointFor(program string, args, policyArgs []string) string {
 		return l.Gateway.URL()
 	}
 	flags := append(featureFlags(args), policyArgs...)
-	return l.Gateway.RestrictedURL(append(l.allowedBy(flags...), l.allowedBy(append(flags, "--assume-role")...)...))
+	policies := append(l.policyFor(flags...), l.policyFor(append(flags, "--assume-role")...)...)
+	var actions []string
+	for _, text := range policies {
+		var policy struct{ Statement []struct{ Action []string } }
+		must(l.t, json.Unmarshal(text, &policy))
+		for _, statement := range policy.Statement {
+			actions = append(actions, statement.Action...)
+		}
+	}
+	if folder := os.Getenv("LAB_IAM_REQUESTS"); folder != "" {
+		return l.Gateway.RestrictedURL(actions, l.logAccesses(folder, policies))
+	}
+	return l.Gateway.RestrictedURL(actions)
+}
+
+// logAccesses writes the policies and then what each call asks of IAM to a new file, for `make check-iam`.
+func (l *Lab) logAccesses(folder string, policies []json.RawMessage) gateway.Interceptor {
+	file := try(os.CreateTemp(folder, "*.jsonl")).or(l.t)
+	l.t.Cleanup(func() { file.Close() })
+	must(l.t, json.NewEncoder(file).Encode(policies))
+	return func(ctx context.Context, call gateway.Call, next gateway.Handler) gateway.Response {
+		for _, access := range l.Gateway.Accesses(ctx, call) {
+			_ = json.NewEncoder(file).Encode(access) // The test may have ended.
+		}
+		return next(ctx, call)
+	}
 }
 
 // featureFlags picks the controller's flags that iam-policy takes too.
@@ -42,8 +71,8 @@ func featureFlags(args []string) (picked []string) {
 	return picked
 }
 
-// allowedBy returns nothing for flags that iam-policy refuses, as it does a bad config or a role that is not set.
-func (l *Lab) allowedBy(flags ...string) (actions []string) {
+// policyFor returns none for flags that iam-policy refuses, as it does a bad config or a role that is not set.
+func (l *Lab) policyFor(flags ...string) []json.RawMessage {
 	l.t.Helper()
 	command := exec.Command(l.Binary(), append([]string{"iam-policy"}, flags...)...)
 	command.Dir, command.Env = l.dir, l.environment(l.Gateway.URL())
@@ -52,10 +81,5 @@ func (l *Lab) allowedBy(flags ...string) (actions []string) {
 		return nil
 	}
 	must(l.t, err)
-	var policy struct{ Statement []struct{ Action []string } }
-	must(l.t, json.Unmarshal(output, &policy))
-	for _, statement := range policy.Statement {
-		actions = append(actions, statement.Action...)
-	}
-	return actions
+	return []json.RawMessage{output}
 }

@@ -87,6 +87,7 @@ func isDryRun(call Call) bool {
 // serve is the way of every call: interceptor, IAM, handler, log.
 func serve[In, Out any](ctx context.Context, a *Account, in *In, handle func(*state) (*Out, error)) (*Out, error) {
 	call, out := newCall(in), new(Out)
+	logRequest(call)
 	proceed := func() error {
 		return a.execute(call, func(s *state) error {
 			answer, err := handle(s)

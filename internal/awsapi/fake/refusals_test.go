@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"os"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -11,6 +12,12 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 )
+
+// These tests send bad requests on purpose, so they log none for `make check-api-model`.
+func TestMain(m *testing.M) {
+	requestLog = func() *os.File { return nil }
+	m.Run()
+}
 
 var refusals = []struct {
 	name, code string
