@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -10,12 +11,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
@@ -76,6 +80,82 @@ func TestHelmChartInstallsAndRuns(t *testing.T) {
 	newChartPod(t, l, second.Spec, config).checkOtherControllers(t)
 	must(l.Kube.CoreV1().ServiceAccounts(metav1.NamespaceSystem).
 		Get(t.Context(), "tagging-controller", metav1.GetOptions{}))(t)
+}
+
+const operatorValues = `
+bindAddress: 0.0.0.0
+serviceMonitor: {enabled: true, interval: 30s, labels: {release: prometheus}}
+imagePullSecrets: [{name: registry}]
+podLabels: {team: "0123", app.kubernetes.io/name: other}
+podAnnotations: {note: "yes"}
+extraVolumes: [{name: ca, secret: {secretName: ca}}]
+extraVolumeMounts: [{name: ca, mountPath: /ca}]
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms: [{matchExpressions: [{key: pool, operator: Exists}]}]
+`
+
+func TestHelmValuesReachTheCluster(t *testing.T) {
+	l := newLab(t)
+	l.Apply(filepath.Join(shared.Root, "e2e", "testdata", "manifests", "servicemonitor-crd.yaml"))
+	equal(t, "the wait for the CRD", l.Kubectl("wait", "--for=condition=Established", "crd", "--all").Wait(), 0)
+	pod, _ := installChart(t, l, operatorValues)
+	equal(t, "label", pod.Labels["team"], "0123")
+	equal(t, "annotation", pod.Annotations["note"], "yes")
+	equal(t, "pull secrets", pod.Spec.ImagePullSecrets, []v1.LocalObjectReference{{Name: "registry"}})
+	equal(t, "volume", pod.Spec.Volumes[1].Secret.SecretName, "ca")
+	equal(t, "mount", pod.Spec.Containers[0].VolumeMounts[1], v1.VolumeMount{Name: "ca", MountPath: "/ca"})
+	terms := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	equal(t, "affinity", terms[0].MatchExpressions[0].Key, "pool")
+
+	service := must(l.Kube.CoreV1().Services(metav1.NamespaceSystem).Get(t.Context(), podName, metav1.GetOptions{}))(t)
+	equal(t, "the Service selects the pod",
+		labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)), true)
+	equal(t, "its port", service.Spec.Ports[0].TargetPort, pod.Spec.Containers[0].LivenessProbe.HTTPGet.Port)
+	monitor := l.Kubectl("get", "servicemonitor", "-n", metav1.NamespaceSystem, "-l", "release=prometheus", "-o",
+		"jsonpath={.items[0].spec.endpoints[0]['port', 'interval', 'honorLabels']}")
+	equal(t, "kubectl", monitor.Wait(), 0)
+	equal(t, "the endpoint", monitor.Log(), service.Spec.Ports[0].Name+" 30s true")
+}
+
+// The ServiceAccount has only what the chart grants, and stop fails for any request that RBAC refused.
+func TestHelmRBACCoversEveryFeature(t *testing.T) {
+	for _, ownAccounts := range []bool{false, true} {
+		t.Run(fmt.Sprint("useServiceAccountCredentials=", ownAccounts), func(t *testing.T) {
+			l := newLab(t)
+			l.Gateway.Intercept((&gateway.TargetLife{Draining: time.Second}).Intercept)
+			l.RunPods(2, 4)
+			template, config := installChart(t, l, fmt.Sprintf(`{readinessGates: true, useServiceAccountCredentials: %t,
+  cloudConfig: {LoadBalancer: {Classes: [service.k8s.aws/nlb]}}}`, ownAccounts))
+			pod := newChartPod(t, l, template.Spec, config)
+			controller := pod.start(t, "")
+			l.AskForGates()
+
+			web := l.CreateService("web", lab.WithClass, ipTargets, lab.ToPods)
+			l.WaitForHostname(web)
+			l.Deploy("web", 2)
+			l.WaitForRollout("web")
+			l.WaitForTargets(web, l.PodAddresses("web")...)
+
+			l.AddWorker("leaving")
+			nodes := l.CreateService("nodes")
+			classic := l.WaitForHostname(nodes)
+			l.EditService(nodes, lab.AsNLB, set("replacement-policy", "replace"), set("replacement-overlap", "1s"))
+			l.WaitUntil("the NLB", func() error { return errorUnless(l.WaitForHostname(nodes) != classic) })
+			l.WaitForHoldPod("leaving")
+			equal(t, "kubectl drain", l.Kubectl("drain", "leaving").Wait(), 0)
+			l.WaitForDrainReason("leaving", "Drained")
+
+			equal(t, "kubectl wait", l.Kubectl("wait", "service/web", "service/nodes", "--timeout=90s",
+				"--for=condition=LoadBalancerServing").Wait(), 0)
+			must(l.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(t.Context(),
+				"aws-elb-info", metav1.GetOptions{}))(t)
+			l.DeleteServices(web, nodes)
+			l.NothingLeft()
+			pod.stop(t, controller)
+		})
+	}
 }
 
 // rendered has the fields of the chart's objects that its tests read.
@@ -149,6 +229,10 @@ func TestHelmRefusesBadValues(t *testing.T) {
 		`port: 70000`:          "port",
 		`extraArgs: [v=2]`:     "extraArgs",
 		`nodeSelector: {a: 1}`: "nodeSelector",
+
+		`affinity: {node: {}}`:            "node",
+		`extraVolumeMounts: [{name: a}]`:  "mountPath",
+		`serviceMonitor: {enabled: true}`: "set bindAddress",
 
 		`extraArgs: [--use-service-account-credentials]`:                  "set the value useServiceAccountCredentials",
 		`cloudConfig: {LoadBalancer: {Profile: ful}}`:                     "Profile",

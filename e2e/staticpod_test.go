@@ -47,7 +47,10 @@ func TestStaticPodWithServiceAccountCredentials(t *testing.T) {
 			Delete(t.Context(), "system:controller:"+name, metav1.DeleteOptions{}))(t)
 	}
 	pod := newStaticPod(t, l)
-	pod.args = []string{"--use-service-account-credentials"}
+	// These are the flags that kops passes.
+	pod.args = []string{
+		"--use-service-account-credentials=true", "--allocate-node-cidrs=true", "--cluster-cidr=100.96.0.0/11",
+	}
 	pod.checkMainJob(t)
 	pod.checkOtherControllers(t)
 	for _, name := range append(builtIn, "tagging-controller") {

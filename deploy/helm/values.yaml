@@ -1,4 +1,4 @@
-# No image is published: build one, push it where your nodes can pull it, and name it here.
+# Your nodes must be able to pull it. In a release's chart it is that release's image.
 image: localhost/aws-cloud-controller-manager:dev
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -27,6 +27,14 @@ useServiceAccountCredentials: false
 bindAddress: 127.0.0.1
 port: 10258
 
+# Has the Prometheus Operator scrape /metrics. It needs a bindAddress other than 127.0.0.1.
+serviceMonitor:
+  enabled: false
+  # What your Prometheus selects ServiceMonitors by.
+  labels: {}
+  # Such as 30s. The default is Prometheus's.
+  interval: ""
+
 logLevel: 2
 
 # Further flags, such as --controllers=*,node-role. They are passed as typed: $(NAME) is not expanded.
@@ -34,6 +42,10 @@ extraArgs: []
 
 # The container's env, as in a Pod.
 env: []
+
+# More volumes and mounts, as in a Pod: a CA bundle, say, or a token for AWS.
+extraVolumes: []
+extraVolumeMounts: []
 
 resources:
   requests:
@@ -50,5 +62,7 @@ tolerations:
   - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
+affinity: {}
+podLabels: {}
 podAnnotations: {}
 serviceAccountAnnotations: {}

@@ -3,6 +3,11 @@ app.kubernetes.io/name: aws-cloud-controller-manager
 app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end }}
 
+{{/* Takes the chart's context and the user's labels, which cannot replace the selector's. */}}
+{{- define "aws-ccm.labels" -}}
+{{ merge (include "aws-ccm.selector" (first .) | fromYaml) (last . | default dict) | toYaml }}
+{{- end }}
+
 {{- define "aws-ccm.metadata" -}}
 name: {{ quote .Release.Name }}
 namespace: {{ quote .Release.Namespace }}

@@ -6,7 +6,7 @@ spec:
     matchLabels: {{- include "aws-ccm.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "aws-ccm.selector" . | nindent 8 }}
+      labels: {{- include "aws-ccm.labels" (list . .Values.podLabels) | nindent 8 }}
       {{- /* The config is read once, so a new one needs new pods. */}}
       {{- $checksum := dict "checksum/cloud-config" (include "aws-ccm.cloudConfig" . | sha256sum) }}
       annotations: {{- merge $checksum (default dict .Values.podAnnotations) | toYaml | nindent 8 }}
@@ -16,6 +16,9 @@ spec:
       dnsPolicy: Default
       priorityClassName: system-node-critical
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       securityContext:
@@ -47,7 +50,9 @@ spec:
             - name: config
               mountPath: /etc/kubernetes/aws-cloud-controller-manager
               readOnly: true
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
           configMap:
             name: {{ quote .Release.Name }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
