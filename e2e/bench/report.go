@@ -64,19 +64,19 @@ type target struct {
 // The registration bucket lets 20 calls go at once and 4 a second after that.
 const fastestRound = (balancers - 20) * time.Second / 4
 
-func nearTheLimit(ours, _ result) bool { return ours.took <= fastestRound*13/10 }
+func nearTheLimit(ours, _ result) bool { return ours.took <= fastestRound*11/10 }
 
 var targets = []target{
 	{oneJoins, "at most 46 calls", false, func(ours, _ result) bool { return ours.calls <= 46 }},
-	{oneJoins, "at most 6.5 s", false, nearTheLimit},
+	{oneJoins, "at most 5.5 s", false, nearTheLimit},
 	{oneExcluded, "at most 46 calls", false, func(ours, _ result) bool { return ours.calls <= 46 }},
-	{oneExcluded, "at most 6.5 s", false, nearTheLimit},
+	{oneExcluded, "at most 5.5 s", false, nearTheLimit},
 	{burst, "at most 100 calls", false, func(ours, _ result) bool { return ours.calls <= 100 }},
 	{burst, "4 times faster", true, func(ours, peer result) bool { return 4*ours.took <= peer.took }},
 	{restart, "no other write", false, func(ours, _ result) bool {
 		return ours.otherWrites == 0 && ours.registrations == balancers
 	}},
-	{restart, "3 times faster", true, func(ours, peer result) bool { return 3*ours.took <= peer.took }},
+	{restart, "5 times faster", true, func(ours, peer result) bool { return 5*ours.took <= peer.took }},
 	{initialised, "faster", true, func(ours, peer result) bool { return ours.took < peer.took }},
 	{memory, "no more", true, func(ours, peer result) bool { return ours.peakKiB <= peer.peakKiB }},
 }

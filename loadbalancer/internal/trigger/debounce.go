@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// quietTime is the quiet after which a burst of node changes is taken to be over.
-	quietTime = 300 * time.Millisecond
+	// A burst of node changes is over after a quiet as long as itself, within these bounds. So one node waits little.
+	shortestQuiet = 120 * time.Millisecond
+	longestQuiet  = 300 * time.Millisecond
 	// Registrations wait for that no longer than half a round of calls takes, within these bounds.
 	shortestDebounce = 500 * time.Millisecond
 	longestDebounce  = 3 * time.Second
@@ -16,11 +17,12 @@ const (
 
 // nodeChanges is when nodes last changed, and so had every load balancer looked at.
 type nodeChanges struct {
-	mu       sync.Mutex
-	last     time.Time
-	services int
-	next     context.Context
-	announce context.CancelFunc
+	mu sync.Mutex
+	// first and last bound the latest burst.
+	first, last time.Time
+	services    int
+	next        context.Context
+	announce    context.CancelFunc
 }
 
 func (n *nodeChanges) note(services int) {
@@ -28,6 +30,9 @@ func (n *nodeChanges) note(services int) {
 	defer n.mu.Unlock()
 	if n.announce != nil {
 		n.announce()
+	}
+	if time.Since(n.last) > longestQuiet {
+		n.first = time.Now()
 	}
 	n.last, n.services = time.Now(), services
 	n.next, n.announce = context.WithCancel(context.Background())
@@ -61,5 +66,6 @@ func (w *Watcher) debounceLeft(since time.Time) time.Duration {
 	seconds := float64(changes.services) / w.config.Access.Rates.ELBRegistration.PerSecond
 	round := time.Duration(seconds * float64(time.Second))
 	longest := min(max(round/2, shortestDebounce), longestDebounce)
-	return min(time.Until(changes.last.Add(quietTime)), time.Until(since.Add(longest)))
+	quiet := min(max(changes.last.Sub(changes.first), shortestQuiet), longestQuiet)
+	return min(time.Until(changes.last.Add(quiet)), time.Until(since.Add(longest)))
 }
