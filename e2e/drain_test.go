@@ -41,6 +41,10 @@ func TestADrainThatIsGivenUpPutsTheNodeBack(t *testing.T) {
 	first := l.HoldPod("b")
 	must(0, l.Kube.CoreV1().Pods(lab.HoldNamespace).Delete(t.Context(), first.Name, metav1.DeleteOptions{}))(t)
 	equal(t, "the pod is replaced", l.WaitForHoldPod("b").UID != first.UID, true)
+	ended := l.HoldPod("b")
+	ended.Status.Phase = v1.PodSucceeded
+	must(l.Kube.CoreV1().Pods(lab.HoldNamespace).UpdateStatus(t.Context(), ended, metav1.UpdateOptions{}))(t)
+	l.WaitUntil("a new pod after a reboot", func() error { return errorUnless(l.WaitForHoldPod("b").UID != ended.UID) })
 	l.WaitForQuiet()
 	equal(t, "deregistrations", l.Gateway.Calls().Where(func(call gateway.Call) bool {
 		return call.Action == "DeregisterTargets"

@@ -49,7 +49,7 @@ func (c checkup) checkTakeover(ctx context.Context, check *Check) error {
 		"The AWS Load Balancer Controller has made load balancers for Services of other classes",
 		"Add their classes to [LoadBalancer] Classes, or keep that controller for them.")
 	check.addFor(managed, Warn, "A running AWS Load Balancer Controller still manages these Services",
-		"Follow docs/migrating.md to hand them over.")
+		"Follow docs/migrating-from-lbc.md to hand them over.")
 	check.addFor(changed, Warn, "Taking these Services over changes AWS", "Run plan to see how.")
 	check.Otherwise("No Service with a class is in dispute, and none would change")
 	return err

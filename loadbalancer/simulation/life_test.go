@@ -180,6 +180,41 @@ func TestAReplacementThatIsInterrupted(t *testing.T) {
 		r.want(r.loadBalancersAre(1))
 		r.must(errorIf(r.hostname("web") != hostname, "the old hostname is not back"))
 	})
+	simulateLife(t, "by going back and forth", func(r *rig) {
+		r.serve("web", asClassic, replaces, annotate("replacement-overlap", "keep"))
+		var hostnames []string
+		for _, kind := range []serviceEdit{asClassic, asNLB, asClassic, asNLB} {
+			r.editService("web", kind)
+			r.keepServing("web", 5*time.Minute)
+			hostnames = append(hostnames, r.hostname("web"))
+		}
+		r.must(errorIf(hostnames[0] == hostnames[1] ||
+			!slices.Equal(hostnames[:2], hostnames[2:]), "got %v", hostnames))
+	})
+	simulateLife(t, "by reverting the policy together with the edit", func(r *rig) {
+		r.serve("web")
+		hostname := r.hostname("web")
+		r.editService("web", asNLB, replaces, annotate("replacement-overlap", "keep"))
+		r.sleep(2 * time.Hour)
+		r.editService("web", unannotate("type"), unannotate("replacement-policy"), unannotate("replacement-overlap"))
+		r.keepServing("web", 5*time.Minute)
+		r.want(r.loadBalancersAre(2), r.conditionIs("web", "LoadBalancerSynced", "Refused", "asks for it again"))
+		r.editService("web", replaces)
+		r.keepServing("web", 20*time.Minute)
+		r.want(r.loadBalancersAre(1))
+		r.must(errorIf(r.hostname("web") != hostname, "the old hostname is not back"))
+	})
+	simulate(t, "by an edit that the framework does not pass on", func(r *rig) {
+		r.serve("web")
+		hostname := r.hostname("web")
+		r.firstHealthCheckAfter(2 * time.Minute)
+		r.editService("web", asNLB, replaces)
+		r.sleep(time.Minute)
+		r.editService("web", func(s *v1.Service) { s.Spec.Selector = map[string]string{"colour": "green"} })
+		r.within(3*time.Minute, func() error {
+			return errorIf(r.hostname("web") == hostname, "the NLB is not published")
+		})
+	})
 	simulate(t, "by the loss of the record afterwards", func(r *rig) {
 		r.serve("web")
 		r.editService("web", asNLB, replaces)

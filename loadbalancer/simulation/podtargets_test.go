@@ -40,6 +40,14 @@ func TestTheLastHealthyPodStaysUntilAnotherIs(t *testing.T) {
 	}
 }
 
+func TestPodsStayWhileTheirSlicesLackARenamedPort(t *testing.T) {
+	simulatePods(t, "one port", func(r *rig) {
+		r.editService("web", func(s *v1.Service) { s.Spec.Ports[0].Name = "renamed" })
+		r.quiet()
+		r.want(r.hasPods("web", "old"))
+	})
+}
+
 func TestPodsLeave(t *testing.T) {
 	simulatePods(t, "one of two, while EC2 hangs", func(r *rig) {
 		r.addPod(pod{name: "new", service: "web", node: "w2"})
@@ -221,6 +229,27 @@ func TestClasses(t *testing.T) {
 		r.want(r.isTarget("classed", "w3"), r.isTarget("plain", "w3"))
 		r.want(func() error { return errorIf(len(r.aws.Snapshot().NLBs) != 2, "another load balancer was made") })
 	})
+	for name, othersUseBackend := range map[string]bool{"carries the backend group": true,
+		"has no load balancer": false} {
+		simulate(t, "one that is left alone and "+name+" holds up no deletion", func(r *rig) {
+			r.config.LoadBalancer.Classes = []string{lbcClass}
+			r.restart()
+			multiCluster := annotate("multi-cluster-target-group", "true")
+			r.provide("other", asNLB)
+			if othersUseBackend {
+				r.provide("web", withClass)
+				r.editService("web", multiCluster)
+			} else {
+				r.addService("web", withClass, multiCluster)
+			}
+			r.quiet()
+			r.restart()
+			r.quiet()
+			r.deleteService("other")
+			r.within(5*time.Minute, func() error { return errorIf(r.service("other") != nil, "other is still there") })
+			r.must(errorIf(othersUseBackend && !r.published("web").serves(), "web has lost its rules"))
+		})
+	}
 	simulate(t, "one with other clusters' targets is left alone", func(r *rig) {
 		r.config.LoadBalancer.Classes = []string{lbcClass}
 		r.restart()

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	v1 "k8s.io/api/core/v1"
@@ -37,6 +38,24 @@ func TestServingFollowsHealth(t *testing.T) {
 		r.depart("w2", excluded)
 		r.within(10*time.Second,
 			r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "port 80 has no target"))
+	})
+	simulateBothKinds(t, "is back once the Service has a load balancer again", func(r *rig, kind serviceEdit) {
+		r.serve("web", kind)
+		for _, serviceType := range []v1.ServiceType{v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer} {
+			r.editService("web", func(s *v1.Service) { s.Spec.Type = serviceType })
+			r.sleep(10 * time.Minute)
+		}
+		r.want(r.conditionIs("web", "LoadBalancerServing", "Serving", ""))
+	})
+	simulate(t, "is false while a load balancer that someone deleted cannot be made again", func(r *rig) {
+		r.serve("web")
+		r.process.kill()
+		input := elb.DeleteLoadBalancerInput{LoadBalancerName: new(r.published("web").name)}
+		_, err := r.aws.Clients().Write.ELB.DeleteLoadBalancer(context.Background(), &input)
+		r.must(err)
+		r.deny("CreateLoadBalancer")
+		r.restart()
+		r.within(time.Minute, r.conditionIs("web", "LoadBalancerServing", "NoHealthyTarget", "has no listener"))
 	})
 	simulate(t, "is unknown where IAM hides it", func(r *rig) {
 		r.aws.AllowOnly(fake.IncumbentPolicy()...)

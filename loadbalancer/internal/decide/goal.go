@@ -89,6 +89,10 @@ func NewGoal(in Input) *Goal {
 		g.aimAtDeletion()
 		g.Refusal = g.checkDeletion()
 	case in.Wanted.Unmanageable != "":
+		if in.Scope == scope.Targets {
+			// It still claims its rules: other deletions wait until it has.
+			g.aimAtTargets()
+		}
 		g.Refusal = ownership.UnmanageableError(in.Wanted.Unmanageable)
 	case in.Scope.TargetsOnly():
 		g.aimAtTargets()

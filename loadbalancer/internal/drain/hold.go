@@ -57,6 +57,9 @@ func (c *Controller) holdStaying(ctx context.Context, node *v1.Node) error {
 		return c.followEviction(ctx, pod)
 	case !standing || (c.pods.isOutdated(pod) && !node.Spec.Unschedulable):
 		return c.pods.release(ctx, pod)
+	case pod.Status.Phase == v1.PodSucceeded:
+		// A graceful reboot of the node has ended it.
+		return c.pods.release(ctx, pod)
 	case pod.Status.Phase == v1.PodFailed:
 		if wait := failedPodLife - c.clock.Since(pod.CreationTimestamp.Time); wait > 0 {
 			c.queue.AddAfter(node.Name, wait)

@@ -134,5 +134,20 @@ func AskTheSame(a, b *v1.Service) bool {
 		delete(annotations, record.Annotation)
 		return annotations
 	}
-	return maps.Equal(users(a), users(b)) && equality.Semantic.DeepEqual(a.Spec, b.Spec)
+	return maps.Equal(users(a), users(b)) && equality.Semantic.DeepEqual(parsedSpec(a), parsedSpec(b))
+}
+
+// parsedSpec has the fields that the parser reads. The framework calls for an edit of these, but not of a selector.
+func parsedSpec(service *v1.Service) v1.ServiceSpec {
+	return v1.ServiceSpec{
+		Type:                     service.Spec.Type,
+		LoadBalancerClass:        service.Spec.LoadBalancerClass,
+		Ports:                    service.Spec.Ports,
+		IPFamilies:               service.Spec.IPFamilies,
+		SessionAffinity:          service.Spec.SessionAffinity,
+		LoadBalancerIP:           service.Spec.LoadBalancerIP,
+		LoadBalancerSourceRanges: service.Spec.LoadBalancerSourceRanges,
+		ExternalTrafficPolicy:    service.Spec.ExternalTrafficPolicy,
+		HealthCheckNodePort:      service.Spec.HealthCheckNodePort,
+	}
 }

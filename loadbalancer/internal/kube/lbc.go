@@ -34,7 +34,7 @@ const LBCClaimTime = 5 * time.Second
 // Why a Service with a class is left alone.
 var (
 	ErrManagedByLBC = errors.New("a running AWS Load Balancer Controller manages this Service, so it is left alone; " +
-		"docs/migrating.md has the steps to hand it over")
+		"docs/migrating-from-lbc.md has the steps to hand it over")
 	ErrLBCUnknown = errors.New("it is not known yet whether the AWS Load Balancer Controller manages this Service; " +
 		"if this lasts, grant what rbac-classes.yaml lists")
 )

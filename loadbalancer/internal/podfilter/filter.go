@@ -69,6 +69,11 @@ func (v Verdict) Target() Target { return Target{v.Address, v.Port} }
 
 // Evaluate is the pod filter. The verdicts are in the order of the endpoints, and strays come last.
 func Evaluate(in Input) []Verdict {
+	// The slices trail the renaming of a port, and meanwhile the targets keep theirs.
+	if in.PortName != nil && !slices.ContainsFunc(in.Endpoints,
+		func(e Endpoint) bool { return e.Ports[*in.PortName] != 0 }) {
+		in.PortName = nil
+	}
 	verdicts := make([]Verdict, 0, len(in.Endpoints))
 	judged := make(map[Target]bool, len(in.Endpoints))
 	for i := range in.Endpoints {

@@ -45,6 +45,13 @@ type healthState struct {
 	rests bool
 }
 
+// forget makes the next sync that finds a load balancer ask for a check.
+func (h *healthState) forget() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.ports, h.changedAt = nil, time.Time{}
+}
+
 // noteTargets asks for a check unless each port still has a target that the last one found healthy.
 func (r *Reconciler) noteTargets(service *v1.Service, state *serviceState, ports []balancer.Port, changed bool) {
 	health := &state.health
@@ -70,14 +77,13 @@ func (r *Reconciler) noteTargets(service *v1.Service, state *serviceState, ports
 func (r *Reconciler) checkHealth(ctx context.Context, service *v1.Service, state *serviceState) error {
 	s := r.newSync(service, state, state.active(), scope.Health)
 	observed, known := r.observer.Recall(s.lb.memory)
-	if !known || !observed.Exists {
-		// The targets lane asks again once there is one.
-		state.health.mu.Lock()
-		defer state.health.mu.Unlock()
-		state.health.ports, state.health.changedAt = nil, time.Time{}
+	if !known || (!observed.Exists && !kube.HasHostname(service)) {
+		state.health.forget()
 		return nil
 	}
-	observed = s.readHealth(ctx, observed)
+	if observed.Exists {
+		observed = s.readHealth(ctx, observed)
+	}
 	if observed.Err != nil && !awsapi.IsNotFound(observed.Err) {
 		r.trigger.AddAfter(kube.KeyOf(service), scope.Health, s.restingInterval(observed))
 		return observed.Err

@@ -93,7 +93,7 @@ func (l *lineageSync) buildSuccessor(ctx context.Context, needs *balancer.NeedsS
 		return Result{}, err
 	}
 	lane := &successor.configuration
-	if lane.applied == nil || !kube.AskTheSame(lane.applied, l.service) {
+	if lane.applied == nil || lane.refusal != nil || !kube.AskTheSame(lane.applied, l.service) {
 		_, err = l.configure(ctx, successor, scope.Ensure)
 	} else if !lane.settled || l.scope == scope.DriftCheck {
 		_, err = l.configure(ctx, successor, scope.Resync)
@@ -139,10 +139,14 @@ func (l *lineageSync) successor(ctx context.Context, needs *balancer.NeedsSucces
 		return l.state.loadBalancer(begun[0]), nil
 	}
 	generation, err := l.nextSuccessor(ctx, l.service, l.state, needs)
-	if err == nil {
-		err = l.setLineage(ctx, lineage.With(generation, record.Role{Stage: record.Successor}))
+	if err != nil {
+		return nil, err
 	}
-	return l.state.loadBalancer(generation), err
+	role := record.Role{Stage: record.Successor}
+	if _, comesBack := lineage[generation]; comesBack {
+		role.Since = l.clock.Now()
+	}
+	return l.state.loadBalancer(generation), l.setLineage(ctx, lineage.With(generation, role))
 }
 
 // nextSuccessor prepares the record of a new one in memory.
@@ -151,9 +155,8 @@ func (r *Reconciler) nextSuccessor(
 ) (record.Generation, error) {
 	lineage := state.lineage()
 	for _, generation := range lineage.In(record.Retiring) {
-		old, err := r.newSync(service, state, state.loadBalancer(generation), scope.Targets).decide(ctx)
-		if err == nil && old.Observed.Exists && len(old.Observed.Mismatches(old.Wanted)) == 0 {
-			return generation, nil
+		if fits, err := r.fits(ctx, service, state, generation); fits || err != nil {
+			return generation, err
 		}
 	}
 	if len(lineage) == record.MaxLineage {
@@ -167,6 +170,17 @@ func (r *Reconciler) nextSuccessor(
 	return next.id.Generation, nil
 }
 
+// fits reports whether the load balancer exists, and could be all that the Service asks for.
+func (r *Reconciler) fits(
+	ctx context.Context, service *v1.Service, state *serviceState, generation record.Generation,
+) (bool, error) {
+	lb, err := r.newSync(service, state, state.loadBalancer(generation), scope.Targets).decide(ctx)
+	if err != nil {
+		return false, err
+	}
+	return lb.Observed.Exists && len(lb.Observed.Mismatches(lb.Wanted)) == 0, nil
+}
+
 // discardSuccessor lets one that has been published before serve another overlap: clients may still know it.
 func (l *lineageSync) discardSuccessor(ctx context.Context) error {
 	lineage := l.state.lineage()
@@ -175,7 +189,7 @@ func (l *lineageSync) discardSuccessor(ctx context.Context) error {
 		return nil
 	}
 	stage := record.Unwanted
-	if successors[0] < lineage.Active() {
+	if !lineage[successors[0]].Since.IsZero() {
 		stage = record.Retiring
 	}
 	return l.setLineage(ctx, lineage.With(successors[0], record.Role{Stage: stage}))
@@ -208,7 +222,7 @@ func (l *lineageSync) advanceRetiring(ctx context.Context, lb *loadBalancerState
 	case role.Since.IsZero():
 		role.Since = now.Truncate(time.Second).Add(time.Second)
 	case !l.life.KeepReplaced && !now.Before(until):
-		return l.setLineage(ctx, lineage.With(lb.id.Generation, record.Role{Stage: record.Unwanted}))
+		return l.endOverlap(ctx, lb)
 	}
 	old, _ := lb.memory.Last()
 	retiring := report.Retiring{
@@ -220,6 +234,25 @@ func (l *lineageSync) advanceRetiring(ctx context.Context, lb *loadBalancerState
 	}
 	l.progress.Retiring = append(l.progress.Retiring, retiring)
 	return l.setLineage(ctx, lineage.With(lb.id.Generation, role))
+}
+
+// endOverlap spares a load balancer that the Service asks for again, as after a rollback of all its annotations.
+func (l *lineageSync) endOverlap(ctx context.Context, old *loadBalancerState) error {
+	lineage := l.state.lineage()
+	activeFits, err := l.fits(ctx, l.service, l.state, lineage.Active())
+	askedFor := false
+	if err == nil && !activeFits {
+		askedFor, err = l.fits(ctx, l.service, l.state, old.id.Generation)
+	}
+	if err != nil {
+		return err
+	}
+	if !askedFor {
+		return l.setLineage(ctx, lineage.With(old.id.Generation, record.Role{Stage: record.Unwanted}))
+	}
+	last, _ := old.memory.Last()
+	l.progress.Retiring = append(l.progress.Retiring, report.Retiring{Name: last.Name, AskedFor: true})
+	return nil
 }
 
 func (l *lineageSync) deleteReplaced(ctx context.Context, generation record.Generation) error {
@@ -255,6 +288,7 @@ func (l *lineageSync) deleteAll(ctx context.Context) (_ Result, err error) {
 		return Result{}, err
 	}
 	l.state.active().reporter.Deleted(l.service)
+	l.state.health.forget()
 	l.state.conditions.Remove(ctx, l.service)
 	return Result{}, l.setLineage(ctx, record.Lineage{0: {Stage: record.Active}})
 }

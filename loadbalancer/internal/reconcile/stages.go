@@ -148,7 +148,8 @@ func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen 
 }
 
 func (s *serviceSync) claim(goal *decide.Goal) {
-	if goal.Claim == nil {
+	// A refused edit needs no rules, but a load balancer that is left alone lives on those that it has.
+	if goal.Claim == nil || (goal.Refusal != nil && s.scope != scope.Targets) {
 		return
 	}
 	if s.scope == scope.Targets && goal.Observed.Exists {

@@ -93,10 +93,10 @@ func (s *serviceSync) decide(ctx context.Context) (*decide.Decision, error) {
 			observed = s.complete(ctx, request, goal) // such as fresh health, before a removal rests on it
 			continue
 		}
+		s.claim(goal) // before any other Service may revoke these rules
 		if goal.Refusal != nil {
 			return nil, goal.Refuse()
 		}
-		s.claim(goal) // before any other Service may revoke these rules
 		return decide.Decide(goal, s.observer.SecurityGroups(), s.claims.Current())
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -147,16 +148,16 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 	lane, reporter := &t.lb.targets, t.lb.reporter
 	err := errors.Join(decision.Observed.Err, outcome.Err())
 	var waits []time.Duration
+	after, _ := t.lb.memory.Last()
+	if t.lb == t.state.active() && (decision.Observed.Exists || kube.HasHostname(t.service)) {
+		t.noteTargets(t.service, t.state, after.Ports(decision.Wanted), len(outcome.Done) > 0)
+	}
 	if decision.Observed.Exists {
-		after, _ := t.lb.memory.Last()
 		if t.noteDepartures(decision, after).AwaitAWS() {
 			waits = append(waits, decide.DepartureCheckInterval)
 		}
 		if wait, waiting := decision.Targets.GateCheckIn(after.TargetGroups, t.clock.Now()); waiting && err == nil {
 			waits = append(waits, max(wait, time.Millisecond))
-		}
-		if t.lb == t.state.active() {
-			t.noteTargets(t.service, t.state, after.Ports(decision.Wanted), len(outcome.Done) > 0)
 		}
 		t.lb.shared.NoteRefusals(outcome, after.TargetGroups, t.clock.Now())
 		reporter.TargetsChanged(t.service, decision.Targets, after.TargetGroups, lane.waitingSince)

@@ -19,7 +19,7 @@ type Stage string
 const (
 	// Active is the one whose hostname the Service publishes.
 	Active Stage = "active"
-	// Successor is being built, and has never been published.
+	// Successor is being made ready, and is not published yet.
 	Successor Stage = "successor"
 	// Retiring has been replaced, and serves on for the overlap.
 	Retiring Stage = "retiring"
@@ -31,6 +31,7 @@ const (
 type Role struct {
 	Stage Stage
 	// Since is when a retiring one's hostname was first seen to be out of the Service's status, or zero.
+	// A successor has it only if it has been published before.
 	Since time.Time
 }
 
@@ -52,7 +53,7 @@ func (r Record) Lineage() Lineage {
 		number, role, _ := strings.Cut(key, "=")
 		stage, since, _ := strings.Cut(role, "@")
 		if generation, err := strconv.ParseUint(number, 10, 16); err == nil {
-			at, _ := time.Parse(time.RFC3339, since) // Only a retiring one has a time.
+			at, _ := time.Parse(time.RFC3339, since) // Most have no time.
 			lineage[Generation(generation)] = Role{Stage(stage), at}
 		}
 	}

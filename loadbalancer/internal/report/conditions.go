@@ -31,6 +31,8 @@ type Retiring struct {
 	Name string
 	// Until is zero if it is kept.
 	Until time.Time
+	// AskedFor says that it stays past its overlap, as it fits the Service and the active one does not.
+	AskedFor bool
 	// LeavesOpen says that it is public, and the active one is not.
 	LeavesOpen bool
 }
@@ -61,6 +63,9 @@ func Ports(ports []int32) string {
 }
 
 func (r Retiring) String() string {
+	if r.AskedFor {
+		return fmt.Sprintf("the replaced load balancer %s stays, as the Service asks for it again", r.Name)
+	}
 	until := "replacement-overlap is changed from keep"
 	if !r.Until.IsZero() {
 		until = r.Until.UTC().Format(time.RFC3339)

@@ -27,5 +27,5 @@ const (
 // Health only reads the targets' health, for the Service's condition. It belongs to neither lane.
 const Health = Deletion + 1
 
-// TargetsOnly reports whether the scope belongs to the targets lane.
-func (s Scope) TargetsOnly() bool { return s == Targets || s == Explain }
+// TargetsOnly reports whether the scope leaves the configuration lane alone.
+func (s Scope) TargetsOnly() bool { return s == Targets || s == Explain || s == Health }

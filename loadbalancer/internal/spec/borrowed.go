@@ -71,7 +71,7 @@ var borrowed = []annotation{
 		name:  nameAttributes,
 		value: into(attributeList, func(p *parser) *Attributes { return &p.Attributes }),
 		meaning: "Any load balancer attribute; single-purpose annotations win. `deletion_protection.enabled=true` " +
-			"also holds the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
+			"also blocks the Service's deletion. AWS cannot lower `secondary_ips.auto_assigned.per_subnet`.",
 	}, {
 		name:    nameListenerAttributes,
 		value:   perPort(func(p *parser) map[string]Attributes { return p.listenerAttributes }),

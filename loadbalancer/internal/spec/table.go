@@ -38,7 +38,7 @@ var annotations = []annotation{
 		meaning: "`ip` makes [pods the targets](pod-targets.md) of an NLB. Fixed at creation.",
 	}, {
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
-		meaning: "`full` wakes every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
+		meaning: "`full` applies every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
 	}, {
 		name: nameInternal, kinds: both, value: early("`true` or `false`"), byDefault: "public",
 		meaning: "Anything but an empty value or exactly `false` makes it internal. Fixed at creation.",
@@ -46,7 +46,7 @@ var annotations = []annotation{
 		name: nameScheme, kinds: both, byDefault: "from `internal`",
 		value: into(oneOf("internal", "internet-facing"), func(p *parser) *string { return &p.scheme }),
 		meaning: "Another way to say `internal`. If the two disagree, " +
-			"the private one wins; under `full`, `scheme` does.",
+			"the load balancer is internal, but under `full`, `scheme` decides.",
 	}, {
 		name: nameSubnets, kinds: both, byDefault: "discovered",
 		value:   into(listOf(named("subnet IDs or `Name` tags")), func(p *parser) *[]string { return &p.Subnets }),
@@ -59,7 +59,7 @@ var annotations = []annotation{
 	}, {
 		name: "private-ipv4-addresses", kinds: networkOnly,
 		value:   into(listOf(ipv4Address), func(p *parser) *[]string { return &p.PrivateAddresses }),
-		meaning: "One address per subnet of an internal NLB, paired as above.",
+		meaning: "One address per subnet of an internal NLB, ordered as for `eip-allocations`.",
 	}, {
 		name: "security-groups", kinds: both, byDefault: "a group made for the Service",
 		ignored: &withoutManagedGroups, restrictsAccess: true,

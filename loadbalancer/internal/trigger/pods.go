@@ -2,14 +2,13 @@ package trigger
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -17,40 +16,38 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 )
 
-// podPermissionInterval is how soon a newly granted right to list pods is noticed.
-const podPermissionInterval = time.Minute
-
 // pods follows every Pod, once RBAC allows it. Only readiness gates and pods with groups of their own need that.
 type pods struct {
 	informer  cache.SharedIndexInformer
 	forbidden atomic.Bool
+	// known is called whenever it becomes clear what can be known of pods.
+	known func()
 }
 
-func newPods(client kubernetes.Interface) (*pods, error) {
-	p := &pods{informer: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil)}
-	return p, p.informer.SetTransform(func(object any) (any, error) {
-		if pod, isWhole := object.(*v1.Pod); isWhole {
-			return kube.PodOf(pod), nil
-		}
-		return object, nil
-	})
+func newPods(client kubernetes.Interface, known func()) (*pods, error) {
+	p := &pods{informer: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil), known: known}
+	return p, errors.Join(p.informer.SetTransform(stripPod), p.informer.SetWatchErrorHandlerWithContext(p.watchFailed))
 }
 
-// run calls known whenever it becomes clear what can be known of pods.
-func (p *pods) run(ctx context.Context, client kubernetes.Interface, known func()) {
-	isAllowed := func(ctx context.Context) (bool, error) {
-		_, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
-		if apierrors.IsForbidden(err) && !p.forbidden.Swap(true) {
-			known()
-		}
-		return !apierrors.IsForbidden(err), nil
+func stripPod(object any) (any, error) {
+	if pod, isWhole := object.(*v1.Pod); isWhole {
+		return kube.PodOf(pod), nil
 	}
-	if wait.PollUntilContextCancel(ctx, podPermissionInterval, true, isAllowed) != nil {
-		return
+	return object, nil
+}
+
+func (p *pods) watchFailed(ctx context.Context, reflector *cache.Reflector, err error) {
+	if !apierrors.IsForbidden(err) {
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	} else if !p.forbidden.Swap(true) {
+		p.known()
 	}
+}
+
+func (p *pods) run(ctx context.Context) {
 	go p.informer.RunWithContext(ctx)
 	if cache.WaitForCacheSync(ctx.Done(), p.informer.HasSynced) {
-		known()
+		p.known()
 	}
 }
 

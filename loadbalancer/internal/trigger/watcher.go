@@ -97,7 +97,11 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 		}
 	}))
 	var endpointsErr, podsErr error
-	w.pods, podsErr = newPods(w.cluster.Client)
+	w.pods, podsErr = newPods(w.cluster.Client, func() {
+		for _, service := range w.cluster.Provided() {
+			w.podTargetsChanged(service)
+		}
+	})
 	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, w.endpointsChanged)
 	err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr,
 		podsErr, w.OnPodChange(w.podChanged))
@@ -152,11 +156,7 @@ func (w *Watcher) run(ctx context.Context) {
 		defer q.ShutDown()
 	}
 	go w.endpoints.run(ctx)
-	go w.pods.run(ctx, w.cluster.Client, func() {
-		for _, service := range w.cluster.Provided() {
-			w.podTargetsChanged(service)
-		}
-	})
+	go w.pods.run(ctx)
 	if len(w.cluster.Classes) > 0 {
 		go wait.UntilWithContext(ctx, w.checkOnLBC, lbcCheckInterval)
 	}
