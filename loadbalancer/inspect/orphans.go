@@ -86,7 +86,7 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 		}
 		return !scan.kube.WantsLoadBalancer(service) && !scan.kube.HasFinalizer(service)
 	})
-	scan.claims.Presume(scan.kube.Provided(), scan.parse)
+	scan.claims.Presume(scan.kube.WithLoadBalancers(), scan.parse)
 	scan.findBalancers()
 	scan.findTargetGroups()
 	scan.findGroupsAndRules()
@@ -191,11 +191,14 @@ func (o *orphanScan) madeFor(tags awsapi.Tags) string {
 func (o *orphanScan) findBalancers() {
 	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
 		defaultName := cmp.Or(tags[spec.DefaultNameTag], name)
+		// The AWS Load Balancer Controller removes that tag from one that it takes back.
+		hasService := o.living.Has(defaultName) ||
+			(tags[spec.DefaultNameTag] == "" && o.living.Has(tags[spec.LBCStackTag]))
 		isKnown := spec.DefaultNameShape.MatchString(defaultName) || tags[spec.LBCStackTag] != ""
 		if strings.HasPrefix(tags[spec.RetainedTag], o.view.Cluster.ID+"/") {
 			madeFor := cmp.Or(tags[awsapi.ServiceNameTag], tags[spec.LBCStackTag])
 			o.found = append(o.found, Orphan{Kind: OrphanRetained, Name: name, MadeFor: madeFor})
-		} else if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !o.living.Has(defaultName) {
+		} else if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !hasService {
 			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: madeFor, steps: steps})
 			return
 		}

@@ -2,15 +2,20 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 const lbcRule = "elbv2.k8s.aws/targetGroupBinding=shared"
@@ -92,5 +97,46 @@ func TestLBCsRulesFollowAnEditOfTheSources(t *testing.T) {
 		r.quiet()
 		nodes := r.aws.NodeSecurityGroup
 		r.want(r.admits(nodes, 30001, office), r.shutsOut(nodes, 30001, "0.0.0.0/0"))
+	})
+}
+
+func TestTheWayBackKeepsWhatIsHandedOver(t *testing.T) {
+	external := together(annotate("type", "external"), annotate("nlb-target-type", "instance"))
+	for name, classed := range map[string]serviceEdit{"a class": withClass, "type external": external} {
+		simulate(t, name, func(r *rig) {
+			r.config.LoadBalancer.Classes = []string{lbcClass}
+			r.restart()
+			r.serve("web", classed)
+			r.serve("classic")
+			written := r.lastWritten()
+			r.config.LoadBalancer.Classes = nil
+			r.restart()
+			r.sleep(15 * time.Minute)
+			r.must(errorIf(r.lastWritten() != written, "AWS was written to"))
+
+			// LBC removes the tags that it does not know.
+			r.aws.EditNLB(r.published("web").name, func(lb *fake.NLB) { delete(lb.Tags, spec.DefaultNameTag) })
+			orphans, err := inspect.Orphans(context.Background(), r.view())
+			r.must(errors.Join(err, errorIf(len(orphans) > 0, "orphans: %+v", orphans)))
+
+			r.editService("web", func(s *v1.Service) { s.Finalizers = []string{spec.LBCFinalizer} })
+			r.serve("nlb", asNLB)
+			r.deleteService("nlb")
+			r.within(10*time.Minute, func() error { return errorIf(r.service("nlb") != nil, "nlb is still there") })
+		})
+	}
+}
+
+func TestAReplacedNLBKeepsItsSourceRanges(t *testing.T) {
+	simulate(t, "without a group", func(r *rig) {
+		r.addPod(pod{name: "one", service: "web", node: "w1"})
+		r.serve("web", toPods, annotate("disable-nlb-sg", "true"), sources("192.0.2.0/24"),
+			annotate("target-group-attributes", "preserve_client_ip.enabled=true"))
+		r.editService("web", replaces, internal, annotate("disable-nlb-sg", "false"), sources())
+		r.addPod(pod{name: "two", service: "web", node: "w2"})
+		r.sleep(5 * time.Minute)
+		r.want(r.loadBalancersAre(2))
+		rules := fmt.Sprint(r.aws.Rules(r.aws.NodeSecurityGroup))
+		r.must(errorIf(strings.Contains(rules, "0.0.0.0/0"), "the nodes have the rules %s", rules))
 	})
 }

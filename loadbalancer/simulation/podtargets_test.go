@@ -10,6 +10,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 )
@@ -41,10 +42,23 @@ func TestTheLastHealthyPodStaysUntilAnotherIs(t *testing.T) {
 }
 
 func TestPodsStayWhileTheirSlicesLackARenamedPort(t *testing.T) {
-	simulatePods(t, "one port", func(r *rig) {
+	simulatePods(t, "all slices, and then one", func(r *rig) {
+		r.addPod(pod{name: "new", service: "web", node: "w2"})
+		r.quiet()
 		r.editService("web", func(s *v1.Service) { s.Spec.Ports[0].Name = "renamed" })
 		r.quiet()
-		r.want(r.hasPods("web", "old"))
+		r.want(r.hasPods("web", "old", "new"))
+		setPorts := func(pod string, ports ...discoveryv1.EndpointPort) {
+			r.must(r.api.edit(slicesResource, namespace, "of-"+pod, func(o object) {
+				o.(*discoveryv1.EndpointSlice).Ports = ports
+			}))
+			r.quiet()
+		}
+		setPorts("new", discoveryv1.EndpointPort{Name: new("renamed"), Port: new(int32(podPort))})
+		r.want(r.hasPods("web", "old", "new"))
+		// This pod really lacks the port.
+		setPorts("old")
+		r.want(r.hasPods("web", "new"))
 	})
 }
 
@@ -259,5 +273,18 @@ func TestClasses(t *testing.T) {
 		r.depart("w1", excluded)
 		r.quiet()
 		r.want(r.isTarget("web", "w1"), r.warned("SyncLoadBalancerFailed", "multi-cluster-target-group"))
+		r.editService("web", func(s *v1.Service) { s.Spec.Selector = map[string]string{"app": "web"} })
+		r.restart()
+		r.addPod(pod{name: "new", service: "web", node: "w2", gate: ourGate})
+		r.within(10*time.Second, r.gateIs("new", v1.ConditionTrue))
+	})
+	simulate(t, "nodes move to a new node port even while none may join", func(r *rig) {
+		r.config.LoadBalancer.Classes = []string{lbcClass}
+		r.restart()
+		r.provide("web", withClass)
+		r.editNode("w1", ready(v1.ConditionUnknown))
+		r.editService("web", ports(tcp(80, 30999)))
+		r.quiet()
+		r.want(r.isTarget("web", "w1"), r.isTarget("web", "w2"))
 	})
 }

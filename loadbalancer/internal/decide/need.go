@@ -105,7 +105,7 @@ func (g *Goal) liveNeed(groups securitygroup.NodeGroups, ledger *record.Ledger) 
 	case need.Backend || g.lbcBackendIn(lb.GroupIDs) != "":
 		need.Rules = g.backendRules(lb.GroupIDs, lb.Backends())
 	case len(lb.GroupIDs) > 0 && (g.Wanted.Pods || g.ID.Classed):
-	case (g.Wanted.Pods || g.ID.Classed) && lb.Refusal(g.Wanted) == nil:
+	case (g.Wanted.Pods || g.ID.Classed) && g.takesServicesRules():
 		need.Rules = g.addressRules(g.Wanted, g.Observed.OwnSubnets())
 	case g.ID.Classed:
 		need.Rules = g.liveAddressRules(groups).
@@ -114,6 +114,11 @@ func (g *Goal) liveNeed(groups securitygroup.NodeGroups, ledger *record.Ledger) 
 		need.Rules = g.liveAddressRules(groups)
 	}
 	return need
+}
+
+// takesServicesRules is false if the Service cannot be applied, or may describe a successor: its sources can be wider.
+func (g *Goal) takesServicesRules() bool {
+	return g.Observed.Refusal(g.Wanted) == nil && len(g.Observed.Mismatches(g.Wanted)) == 0
 }
 
 // liveAddressRules asks the best witness first: groups that back no target can hold rules from long ago.
@@ -134,7 +139,7 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 		(!wanted.Groups.Backend || len(observed.GroupIDs) == 0)
 	// What is dormant is only presumed until it is on record.
 	isCertain := len(wanted.Dormant) == 0 || g.Record.Has(record.DormantFor, g.ID.Name)
-	if wantsThem && isCertain && observed.Refusal(wanted) == nil {
+	if wantsThem && isCertain && g.takesServicesRules() {
 		return g.addressRules(wanted, observed.OwnSubnets())
 	}
 	return rulesOn(func(group *securitygroup.Group) bool { return g.ID.Cluster.Includes(group.Tags) })

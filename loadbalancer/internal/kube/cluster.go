@@ -99,6 +99,18 @@ func (c Cluster) Provided() []*v1.Service {
 	})
 }
 
+// WithLoadBalancers is Provided, and the Services whose class is served no more. Their load balancers live on.
+func (c Cluster) WithLoadBalancers() []*v1.Service {
+	all, _ := c.Services.List(labels.Everything()) // A lister fails only for a bad selector.
+	return append(c.Provided(),
+		slices.DeleteFunc(all, func(service *v1.Service) bool { return !c.LostClass(service) })...)
+}
+
+// LostClass reports whether the Service has a load balancer from a class that has since left the cloud config.
+func (c Cluster) LostClass(service *v1.Service) bool {
+	return slices.Contains(service.Finalizers, spec.ClassFinalizer) && !c.IsClassed(service)
+}
+
 // SetStatus does for our own syncs what the framework does after its.
 func (c Cluster) SetStatus(service *v1.Service, status *v1.LoadBalancerStatus) error {
 	canHaveOne := service.Spec.Type == v1.ServiceTypeLoadBalancer

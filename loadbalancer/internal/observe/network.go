@@ -104,7 +104,9 @@ func (o *Observer) findNetwork(ctx context.Context, request Request, look search
 
 // idOf returns the load balancer's identity with the name that it has, or last had.
 func (r Request) idOf(found described) ownership.LoadBalancer {
-	return r.Memory.id.KnownAs(cmp.Or(found.Name, cmp.Or(r.Record.Keys(record.Name)...)))
+	// A name on record may be someone else's by now, or may never have been ours.
+	recorded := slices.DeleteFunc(r.Record.Keys(record.Name), found.otherNames.Has)
+	return r.Memory.id.KnownAs(cmp.Or(found.Name, cmp.Or(recorded...)))
 }
 
 func (o *Observer) listListeners(ctx context.Context, arn string) ([]elbv2types.Listener, error) {

@@ -12,21 +12,19 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// generationDigits end a default name. Each generation adds one to them, so a hostname tells its generation.
-const generationDigits = 4
-
 // Of returns one of the Service's load balancers.
+// Each generation adds one to the last digits of the name, so a hostname tells its generation.
 func Of(service *v1.Service, id spec.Identity, generation record.Generation) LoadBalancer {
 	name := cloudprovider.DefaultLoadBalancerName(service)
 	if generation != 0 {
 		stem, first := splitName(name)
-		name = fmt.Sprintf("%s%0*x", stem, generationDigits, first+generation)
+		name = fmt.Sprintf("%s%0*x", stem, record.GenerationDigits, first+generation)
 	}
 	return LoadBalancer{Identity: id, Name: name, Generation: generation}
 }
 
 func splitName(name string) (stem string, number record.Generation) {
-	cut := max(0, len(name)-generationDigits)
+	cut := max(0, len(name)-record.GenerationDigits)
 	parsed, _ := strconv.ParseUint(name[cut:], 16, 16) // A UID that is no UUID counts from 0.
 	return name[:cut], record.Generation(parsed)
 }

@@ -40,8 +40,9 @@ type Target struct {
 type Input struct {
 	Endpoints []Endpoint
 	// PortName is the Service port's. It is nil once the Service has dropped the port: the group then gains no target.
-	PortName *string
-	IPv6     bool
+	PortName     *string
+	AllPortNames []string
+	IPv6         bool
 	// VPCRanges is empty while they are not known.
 	VPCRanges   []netip.Prefix
 	NodeIsReady func(name string) bool
@@ -69,11 +70,6 @@ func (v Verdict) Target() Target { return Target{v.Address, v.Port} }
 
 // Evaluate is the pod filter. The verdicts are in the order of the endpoints, and strays come last.
 func Evaluate(in Input) []Verdict {
-	// The slices trail the renaming of a port, and meanwhile the targets keep theirs.
-	if in.PortName != nil && !slices.ContainsFunc(in.Endpoints,
-		func(e Endpoint) bool { return e.Ports[*in.PortName] != 0 }) {
-		in.PortName = nil
-	}
 	verdicts := make([]Verdict, 0, len(in.Endpoints))
 	judged := make(map[Target]bool, len(in.Endpoints))
 	for i := range in.Endpoints {
@@ -100,7 +96,7 @@ func Evaluate(in Input) []Verdict {
 }
 
 func (in Input) portOf(endpoint *Endpoint) int32 {
-	if in.PortName != nil {
+	if in.PortName != nil && (endpoint.Ports[*in.PortName] != 0 || !in.hasFormerPortName(endpoint)) {
 		return endpoint.Ports[*in.PortName]
 	}
 	for target := range in.Registered {
@@ -109,6 +105,16 @@ func (in Input) portOf(endpoint *Endpoint) int32 {
 		}
 	}
 	return 0
+}
+
+// hasFormerPortName reports whether the endpoint's slice trails the renaming of a port. Its target then stays.
+func (in Input) hasFormerPortName(endpoint *Endpoint) bool {
+	for name := range endpoint.Ports {
+		if !slices.Contains(in.AllPortNames, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // keepLastHealthy holds leaving targets that still answer, while no wanted one does.

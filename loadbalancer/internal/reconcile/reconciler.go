@@ -165,7 +165,7 @@ func (r *Reconciler) takesFromLBC(key string) bool {
 }
 
 func (r *Reconciler) presume() {
-	r.presumed.Do(func() { r.claims.Presume(r.kube.Provided(), r.parse) })
+	r.presumed.Do(func() { r.claims.Presume(r.kube.WithLoadBalancers(), r.parse) })
 }
 
 // Forget drops all that is remembered of a Service that is gone from the cluster.

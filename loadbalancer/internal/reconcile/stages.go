@@ -152,6 +152,10 @@ func (s *serviceSync) claim(goal *decide.Goal) {
 	if goal.Claim == nil || (goal.Refusal != nil && s.scope != scope.Targets) {
 		return
 	}
+	if s.kube.LostClass(s.service) {
+		// This sync does not see that load balancer, so its claim stays as presumed.
+		return
+	}
 	if s.scope == scope.Targets && goal.Observed.Exists {
 		s.claims.Move(s.lb.id.Name, *goal.Claim)
 	} else {

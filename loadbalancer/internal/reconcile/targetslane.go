@@ -60,6 +60,10 @@ func (t *targetsSync) run(ctx context.Context) (Result, error) {
 		t.noteNotOurs(t.service)
 	}
 	if _, leftAlone := errors.AsType[ownership.UnmanageableError](err); leftAlone {
+		// With pod targets the gates stay shut: a rollout would end every pod that the load balancer has.
+		if lb, _ := t.lb.memory.Last(); lb.TargetGroups.TargetType() != spec.TargetType(true) {
+			t.gates.Note(t.service, nil)
+		}
 		t.drains.NoteNotOurs(t.service)
 		return Result{}, nil
 	}

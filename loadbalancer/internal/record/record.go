@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	cloudprovider "k8s.io/cloud-provider"
 )
 
 // Annotation holds the record.
@@ -78,7 +81,7 @@ type stored struct {
 // ErrNewerVersion is for a record that a later release wrote. Its keys may mean something else.
 var ErrNewerVersion = errors.New("a later release wrote it")
 
-// Read returns the Service's record, which is empty if it has none.
+// Read returns the Service's record, which is empty if it has none of its own.
 func Read(service *v1.Service) (Record, error) {
 	text := service.Annotations[Annotation]
 	if text == "" {
@@ -91,6 +94,9 @@ func Read(service *v1.Service) (Record, error) {
 	var content stored
 	if err := json.Unmarshal([]byte(text), &content); err != nil {
 		return Record{}, fmt.Errorf("annotation %s: %w", Annotation, err)
+	}
+	if isCopied(content.Keys, service) {
+		return Record{}, nil
 	}
 	return Record(sets.New(content.Keys...)), nil
 }
@@ -145,4 +151,19 @@ func (r Record) Without(scopes ...Scope) Record {
 // Union returns a record with the keys of both.
 func (r Record) Union(other Record) Record {
 	return Record(sets.Set[string](r).Union(sets.Set[string](other)))
+}
+
+// GenerationDigits end a load balancer's default name. The rest is the same for all of one Service's.
+const GenerationDigits = 4
+
+// isCopied reports whether the keys are about another Service's load balancer, as after kubectl get -o yaml.
+func isCopied(keys []string, service *v1.Service) bool {
+	name := cloudprovider.DefaultLoadBalancerName(service)
+	stem := name[:max(0, len(name)-GenerationDigits)]
+	return slices.ContainsFunc(keys, func(key string) bool {
+		if strings.HasPrefix(key, generationPrefix) {
+			_, key, _ = strings.Cut(key, "/")
+		}
+		return strings.HasPrefix(key, string(Owned)+":") && !strings.HasPrefix(path.Base(key), stem)
+	})
 }

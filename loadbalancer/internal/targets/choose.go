@@ -51,6 +51,7 @@ type Choice struct {
 	Joining, Leaving []string
 
 	registered int
+	rejected   map[string]string
 }
 
 // Choose is the one call of the filters. Every sync gets its targets here.
@@ -69,6 +70,7 @@ func Choose(in Input) Choice {
 	choice := Choice{
 		Result: nodefilter.Evaluate(in.Roster, filterInput),
 		Roster: in.Roster, EndpointNodes: in.EndpointNodes, registered: registered.Len(),
+		rejected: filterInput.Rejected,
 	}
 	for node := range choice.Targets.Nodes() {
 		if !registered.Has(node.InstanceID) && choice.Targets.MayJoin(node.InstanceID) {

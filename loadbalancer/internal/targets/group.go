@@ -149,14 +149,12 @@ func (g Groups) TargetType() string {
 	return spec.TargetType(!slices.ContainsFunc(inUse, func(group Group) bool { return !group.Pods }))
 }
 
-// Registered returns the addresses that any group has, and the instances that any has on its own port.
+// Registered returns the instances or addresses that any group has, on whatever port.
 func (g Groups) Registered() sets.Set[string] {
 	ids := make(sets.Set[string], g.Places()/max(len(g), 1))
 	for _, group := range g {
 		for target := range group.Members.Registered {
-			if target.Port == group.Port || group.Pods {
-				ids.Insert(target.ID)
-			}
+			ids.Insert(target.ID)
 		}
 	}
 	return ids

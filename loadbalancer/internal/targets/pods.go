@@ -66,6 +66,9 @@ func (p *Pods) judge(group Group) []podfilter.Verdict {
 		HealthIsFresh: p.in.HealthIsFresh || p.in.Now.Sub(group.Members.ReadAt) < podHealthLife || !group.InUse,
 		Rejected:      p.in.Refusals.messages(p.in.Now),
 	}
+	for _, port := range p.in.Wanted.ServicePorts {
+		in.AllPortNames = append(in.AllPortNames, port.Name)
+	}
 	if port, listed := p.in.Wanted.ServicePorts[group.ServicePort]; listed {
 		in.PortName = &port.Name
 	}

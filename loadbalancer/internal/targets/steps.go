@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
@@ -70,8 +72,17 @@ func (c Choice) changeOf(group Group) Change {
 }
 
 func (c Choice) nodeChanges(group Group) (missing, surplus []Target) {
+	onOtherPort := sets.New[string]()
+	for target := range group.Members.Registered {
+		if target.Port != group.Port {
+			onOtherPort.Insert(target.ID)
+		}
+	}
 	for node := range c.Targets.Nodes() {
-		if target := (Target{node.InstanceID, group.Port}); !group.Members.Has(target) && c.Targets.MayJoin(target.ID) {
+		target := Target{node.InstanceID, group.Port}
+		// Under a class a group outlives its node port, and a node that may only stay moves to the new one.
+		moves := onOtherPort.Has(target.ID) && c.rejected[target.ID] == ""
+		if !group.Members.Has(target) && (c.Targets.MayJoin(target.ID) || moves) {
 			missing = append(missing, target)
 		}
 	}

@@ -87,7 +87,8 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
 	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
 	_, servicesErr := services.AddEventHandler(kube.OnChange(func(before, after *v1.Service) {
-		if before != nil && (after == nil || after.UID != before.UID) {
+		handedOver := before != nil && after != nil && w.cluster.LostClass(before) && !w.cluster.LostClass(after)
+		if before != nil && (after == nil || after.UID != before.UID || handedOver) {
 			syncer.Forget(before)
 		}
 		w.classedServiceChanged(before, after)
