@@ -326,3 +326,34 @@ func TestASlipInTheDeletionPolicyDeletesNothing(t *testing.T) {
 		r.want(r.loadBalancersAre(1), r.warned("SyncLoadBalancerFailed", "deletion-policy"))
 	})
 }
+
+func TestAnAdoptionThatIsGivenUpHoldsUpNothing(t *testing.T) {
+	simulate(t, "after the group was tagged", func(r *rig) {
+		r.serve("web", asNLB, retains)
+		kept := r.published("web").name
+		r.deleteService("web")
+		r.quiet()
+		r.deny("AddTags")
+		r.addService("heir", asNLB, annotate("adopt", kept))
+		r.quiet()
+		r.editService("heir", unannotate("adopt"))
+		r.quiet()
+		r.deny()
+		r.within(10*time.Minute, r.hasHostname("heir"))
+		r.deleteService("heir")
+		r.within(10*time.Minute, func() error { return errorIf(r.service("heir") != nil, "heir is still there") })
+	})
+}
+
+func TestUDPOnAnAdoptedDualStackNLBIsRefused(t *testing.T) {
+	simulate(t, "with advice", func(r *rig) {
+		r.serve("web", asNLB, retains, annotate("ip-address-type", "dualstack"))
+		kept := r.published("web").name
+		r.deleteService("web")
+		r.quiet()
+		r.addService("heir", asNLB, annotate("adopt", kept), ports(udp(53, 30053)))
+		r.within(5*time.Minute, r.warned("SyncLoadBalancerFailed", "set the annotation ip-address-type to ipv4"))
+		r.editService("heir", annotate("ip-address-type", "ipv4"))
+		r.within(5*time.Minute, r.hasHostname("heir"))
+	})
+}

@@ -181,7 +181,7 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 			continue
 		}
 		// Without the right to describe a rule anew, it passes to a successor by being revoked and written again.
-		if m.incumbent && len(b.groups) == 0 && m.service(e.service) != nil &&
+		if m.incumbent && !b.classic && m.service(e.service) != nil &&
 			len(ownership.LineageOf(m.service(e.service))) > 1 {
 			continue
 		}

@@ -35,7 +35,9 @@ func (g *Goal) needOf(lb balancer.LoadBalancer, refs []string, ledger *record.Le
 	if lb.Kind == spec.Classic && len(refs) > 0 {
 		need.Rules = g.classicRules(lb, refs)
 	}
-	if lb.Exists && len(g.Observed.SecurityGroups.Adopted(g.ID)) > 0 {
+	// An adoption that was cut off and then given up leaves its tag on another load balancer's group.
+	isCarried := func(group *securitygroup.Group) bool { return slices.Contains(lb.GroupIDs, group.ID) }
+	if slices.ContainsFunc(g.Observed.SecurityGroups.Adopted(g.ID), isCarried) {
 		ledger.Next.Add(record.Setting, adoptedGroups)
 	}
 	need.Backend = slices.Contains(refs, g.backendRef())

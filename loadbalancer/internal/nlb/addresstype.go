@@ -48,6 +48,13 @@ func (d *differ) diffNetwork() (plan.Plan, error) {
 		return nil, errors.New("the address type cannot change while the NLB has UDP listeners or IPv6 targets; " +
 			"remove those ports first, or create a new Service and move clients to it")
 	}
+	addsUDP := func(l spec.Listener) bool {
+		return l.Protocol.CarriesUDP() && d.have.Listeners[l.Port].Protocol != l.Protocol
+	}
+	if want == spec.DualStack && d.AddressType == "" && slices.ContainsFunc(d.Listeners, addsUDP) {
+		return nil, errors.New("the NLB is dual-stack, and so sends UDP over IPv6; " +
+			"add IPv6 to spec.ipFamilies, or set the annotation ip-address-type to ipv4")
+	}
 	d.checkAddresses()
 	// A dual-stack NLB takes only subnets with IPv6, so it becomes one last and stops being one first.
 	var steps plan.Plan
