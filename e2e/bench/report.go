@@ -22,12 +22,16 @@ type result struct {
 	took time.Duration
 	// calls counts throttled ones too. otherWrites are those that neither register nor deregister.
 	calls, throttled, otherWrites int
+	// laterCalls are those of the calls that came after the goal was reached.
+	laterCalls int
 	// registrations counts the register and deregister calls that succeeded.
 	registrations int
 	peakKiB       int
 }
 
-func (r result) String() string { return fmt.Sprintf("%.1f s, %d calls", r.took.Seconds(), r.calls) }
+func (r result) String() string {
+	return fmt.Sprintf("%.2f s, %d calls and %d later", r.took.Seconds(), r.calls-r.laterCalls, r.laterCalls)
+}
 
 func megabytes(kib int) string { return fmt.Sprintf("%.0f MB", float64(kib)*1024/1e6) }
 
@@ -66,10 +70,13 @@ const fastestRound = (balancers - 20) * time.Second / 4
 
 func nearTheLimit(ours, _ result) bool { return ours.took <= fastestRound*11/10 }
 
+// oneCallEach allows for a read of EC2.
+func oneCallEach(ours, _ result) bool { return ours.calls-ours.laterCalls <= balancers+1 }
+
 var targets = []target{
-	{oneJoins, "at most 46 calls", false, func(ours, _ result) bool { return ours.calls <= 46 }},
+	{oneJoins, "one call for each target group", false, oneCallEach},
 	{oneJoins, "at most 5.5 s", false, nearTheLimit},
-	{oneExcluded, "at most 46 calls", false, func(ours, _ result) bool { return ours.calls <= 46 }},
+	{oneExcluded, "one call for each target group", false, oneCallEach},
 	{oneExcluded, "at most 5.5 s", false, nearTheLimit},
 	{burst, "at most 100 calls", false, func(ours, _ result) bool { return ours.calls <= 100 }},
 	{burst, "4 times faster", true, func(ours, peer result) bool { return 4*ours.took <= peer.took }},

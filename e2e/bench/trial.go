@@ -18,8 +18,8 @@ import (
 
 const (
 	latency = 50 * time.Millisecond
-	// quiet is long enough to refill every bucket that the rows draw on.
-	quiet = 7 * time.Second
+	// quiet is long enough to refill every bucket that the rows draw on, and to see the next read for a leaving node.
+	quiet = 12 * time.Second
 )
 
 // trial is one controller in one lab.
@@ -68,6 +68,9 @@ func (r *trial) measure(name row, work func() time.Time) {
 	r.awaitQuiet()
 	for _, call := range r.Gateway.Calls()[r.callsBefore:] {
 		measured.calls++
+		if call.Arrived.After(began.Add(measured.took)) {
+			measured.laterCalls++
+		}
 		if call.Throttled() {
 			measured.throttled++
 		}

@@ -100,17 +100,28 @@ func (r *trial) initialise(instances []lab.Instance) time.Time {
 	defer watch.Stop()
 	waiting := sets.New[string]()
 	for _, instance := range instances {
-		r.Join(instance.PrivateDNSName, instance, lab.Uninitialized)
 		waiting.Insert(instance.PrivateDNSName)
 	}
-	for event := range watch.ResultChan() {
-		node, ok := event.Object.(*v1.Node)
-		if ok && len(node.Spec.Taints) == 0 && waiting.Delete(node.Name).Len() == 0 {
-			return time.Now()
+	// The API server ends a watch that is not read, so it is read while the nodes join.
+	done := make(chan time.Time, 1)
+	go func() {
+		defer close(done)
+		for event := range watch.ResultChan() {
+			node, ok := event.Object.(*v1.Node)
+			if ok && len(node.Spec.Taints) == 0 && waiting.Delete(node.Name).Len() == 0 {
+				done <- time.Now()
+				return
+			}
 		}
+	}()
+	for _, instance := range instances {
+		r.Join(instance.PrivateDNSName, instance, lab.Uninitialized)
 	}
-	r.t.Fatalf("the watch ended with %d nodes not initialised", waiting.Len())
-	return time.Time{}
+	last, finished := <-done
+	if !finished {
+		r.t.Fatalf("the watch ended with %d nodes not initialised", waiting.Len())
+	}
+	return last
 }
 
 // launch spreads instances over the two zones.

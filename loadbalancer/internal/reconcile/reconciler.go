@@ -16,6 +16,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -166,6 +167,17 @@ func (r *Reconciler) takesFromLBC(key string) bool {
 
 func (r *Reconciler) presume() {
 	r.presumed.Do(func() { r.claims.Presume(r.kube.WithLoadBalancers(), r.parse) })
+}
+
+// ReadAhead is for start-up, when every load balancer is about to be looked at.
+func (r *Reconciler) ReadAhead(ctx context.Context) {
+	kinds := sets.New[spec.Kind]()
+	for _, service := range r.kube.Provided() {
+		if kube.HasHostname(service) {
+			kinds.Insert(r.parse(service).Kind)
+		}
+	}
+	r.observer.ReadAhead(ctx, kinds)
 }
 
 // Forget drops all that is remembered of a Service that is gone from the cluster.

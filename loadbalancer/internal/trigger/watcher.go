@@ -28,6 +28,8 @@ import (
 // Syncer is what the Watcher drives.
 type Syncer interface {
 	Sync(context.Context, *v1.Service, scope.Scope) (reconcile.Result, error)
+	// ReadAhead is called once, when the caches are full.
+	ReadAhead(context.Context)
 	// Forget hears of a Service that is gone.
 	Forget(*v1.Service)
 	// TargetsPods reports whether the Service's last sync has read its endpoints as targets.
@@ -164,6 +166,7 @@ func (w *Watcher) run(ctx context.Context) {
 	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
 		return
 	}
+	go w.syncer.ReadAhead(ctx)
 	w.cluster.Nodes.LearnInstances(ctx)
 	for within, q := range w.queues {
 		go q.run(ctx, func(ctx context.Context, key types.NamespacedName) error {

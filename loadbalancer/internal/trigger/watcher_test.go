@@ -32,6 +32,8 @@ func (c *syncCounter) Sync(context.Context, *v1.Service, scope.Scope) (reconcile
 	return reconcile.Result{}, nil
 }
 
+func (*syncCounter) ReadAhead(context.Context) {}
+
 func (*syncCounter) Forget(*v1.Service)           {}
 func (*syncCounter) TargetsPods(*v1.Service) bool { return false }
 func (*syncCounter) CheckLBC(*v1.Service) error   { return nil }
