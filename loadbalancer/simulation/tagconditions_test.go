@@ -16,7 +16,7 @@ func TestADeletionEndsThoughIAMDeniesItsRepeat(t *testing.T) {
 			before := r.aws.Snapshot()
 			r.provide("web", kind)
 			var deleted sync.Map
-			r.inject(fake.On(lost, func(ctx context.Context, call fake.Call, proceed func() error) error {
+			r.inject(fake.On(lost, func(_ context.Context, call fake.Call, proceed func() error) error {
 				if _, isGone := deleted.Load(subjectOf(call)); isGone {
 					return fake.APIError("AccessDenied")
 				}

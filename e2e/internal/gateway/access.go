@@ -68,7 +68,8 @@ func (g *Gateway) describe(ctx context.Context, api API, id string) Access {
 		return fmt.Sprintf("arn:aws:%s:%s:%s:%s", apis[api].signingName, g.options.Region, g.options.Account, resource)
 	}
 	prefix, _, _ := strings.Cut(id, "-")
-	access, read := Access{Resource: id, Tags: map[string]string{}}, Call{}
+	access := Access{Resource: id, Tags: map[string]string{}}
+	var read Call
 	switch {
 	case id == "*" || api == STS:
 		return access
