@@ -42,27 +42,26 @@ func benchmarkScale(b *testing.B, nodes, services int) {
 
 	w := h.watch(asFromKubelet(b))
 	defer w.stop()
-	startUp := w.busyFor(services, func() {})
+	startUp := w.busyFor(services, func() {}).untilQuiet
 	equal(h, "writes at start-up", len(h.aws.Writes()), 0)
 	// The security groups are read once more when reads show the last leader's writes.
 	w.busyFor(0, func() { time.Sleep(observe.ReadLag) })
 	w.wantFreeHeartbeats()
 
 	var following time.Duration
-	calls := h.callsOf(func() {
-		for _, name := range h.targets("web-0")[:5] {
-			following += w.busyFor(services, func() { w.change(name, departing) })
-			for _, service := range h.serviceNames() {
-				equal(h, name+" is behind "+service,
-					slices.Contains(h.aws.TargetIDs(h.balancerName(service)), h.instances[name]), false)
-			}
+	for _, name := range h.targets("web-0")[:5] {
+		// The health reads that go on while the node drains are no part of its removal.
+		following += w.busyFor(services, func() { w.change(name, departing) }).untilLastWrite
+		for _, service := range h.serviceNames() {
+			equal(h, name+" is behind "+service,
+				slices.Contains(h.aws.TargetIDs(h.balancerName(service)), h.instances[name]), false)
 		}
-	})
+	}
 	steady, most := collectedHeapMB()-fakes, peak()-fakes
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(startUp.Seconds(), "s/start-up")
 	b.ReportMetric(following.Seconds()/5, "s/departure")
-	b.ReportMetric(float64(len(calls))/5, "calls/departure")
+	b.ReportMetric(float64(len(h.aws.Writes()))/5, "writes/departure")
 	b.ReportMetric(steady, "steady-MB")
 	b.ReportMetric(most, "peak-MB")
 	b.ReportMetric(fakes, "fakes-MB")
@@ -90,11 +89,16 @@ func (w *watched) wantFreeHeartbeats() {
 	}
 }
 
-// busyFor returns how long after work began the last filter run or call came. It waits for at least so many runs.
-func (w *watched) busyFor(runs int, work func()) time.Duration {
-	began, wanted := time.Now(), w.filterRuns()+runs
+type busyTime struct{ untilLastWrite, untilQuiet time.Duration }
+
+// busyFor times the filter runs and calls that follow work. It waits for at least so many runs.
+func (w *watched) busyFor(runs int, work func()) (busy busyTime) {
+	began, wanted, writes := time.Now(), w.filterRuns()+runs, len(w.aws.Writes())
 	work()
 	for last, seen := time.Now(), 0; ; time.Sleep(10 * time.Millisecond) {
+		if now := len(w.aws.Writes()); now != writes {
+			busy.untilLastWrite, writes = time.Since(began), now
+		}
 		if now := w.filterRuns() + len(w.aws.Calls()); now != seen {
 			last, seen = time.Now(), now
 		}
@@ -102,7 +106,8 @@ func (w *watched) busyFor(runs int, work func()) time.Duration {
 		case idle > time.Minute:
 			w.t.Fatalf("%d filter runs never came", wanted-w.filterRuns())
 		case idle > 2*time.Second && w.filterRuns() >= wanted:
-			return last.Sub(began)
+			busy.untilQuiet = last.Sub(began)
+			return busy
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Bench times the built controller on an AWS emulator behind AWS's published request limits, and beside it
-// the binary that PEER names. It fails if a target is missed. See docs/performance.md.
+// the binary that PEER names. It fails if a goal is missed. See docs/performance.md.
 package main
 
 import (

@@ -35,11 +35,11 @@ type podResults struct {
 	otherReads int
 }
 
-// comparePods reports whether no target was missed.
+// comparePods reports whether no goal was missed.
 func comparePods() (passed bool) {
 	ours, passed := runPods("This controller", false), true
-	judge := func(target string, met bool) {
-		fmt.Printf("%-62s%s\n", target, map[bool]string{true: "met", false: "MISSED"}[met])
+	judge := func(goal string, met bool) {
+		fmt.Printf("%-62s%s\n", goal, map[bool]string{true: "met", false: "MISSED"}[met])
 		passed = passed && met
 	}
 	if os.Getenv("LBC") != "" {
