@@ -111,6 +111,8 @@ func whileWatching(t *testing.T, nodes int, test func(w *watched)) {
 		h.addFleet(nodes)
 		h.provideNLBs(watchedNLBs)
 		w := h.watch((*v1.Node).DeepCopy)
+		// The clock stops when the test returns, and calls in flight need it to end.
+		defer time.Sleep(time.Minute)
 		defer w.stop()
 		w.callsUntilQuiet(func() {})
 		test(w)
