@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
@@ -54,14 +53,10 @@ func newEndpoints(
 		}
 	}))
 	return e, errors.Join(handlerErr, e.informer.SetTransform(stripSlice),
-		e.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
-			if !apierrors.IsForbidden(err) {
-				cache.DefaultWatchErrorHandler(ctx, r, err)
-				return
-			}
+		e.informer.SetWatchErrorHandlerWithContext(onForbidden(func(r *cache.Reflector) {
 			e.failedAt.Store(new(r.LastSyncResourceVersion()))
 			sayForbidden()
-		}))
+		})))
 }
 
 func (e *endpoints) run(ctx context.Context) {

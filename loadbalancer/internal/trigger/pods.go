@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -26,7 +25,8 @@ type pods struct {
 
 func newPods(client kubernetes.Interface, known func()) (*pods, error) {
 	p := &pods{informer: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil), known: known}
-	return p, errors.Join(p.informer.SetTransform(stripPod), p.informer.SetWatchErrorHandlerWithContext(p.watchFailed))
+	return p, errors.Join(p.informer.SetTransform(stripPod),
+		p.informer.SetWatchErrorHandlerWithContext(onForbidden(p.noteForbidden)))
 }
 
 func stripPod(object any) (any, error) {
@@ -36,10 +36,8 @@ func stripPod(object any) (any, error) {
 	return object, nil
 }
 
-func (p *pods) watchFailed(ctx context.Context, reflector *cache.Reflector, err error) {
-	if !apierrors.IsForbidden(err) {
-		cache.DefaultWatchErrorHandler(ctx, reflector, err)
-	} else if !p.forbidden.Swap(true) {
+func (p *pods) noteForbidden(*cache.Reflector) {
+	if !p.forbidden.Swap(true) {
 		p.known()
 	}
 }
