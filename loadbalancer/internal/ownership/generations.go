@@ -1,9 +1,7 @@
 package ownership
 
 import (
-	"fmt"
 	"regexp"
-	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
@@ -17,16 +15,10 @@ import (
 func Of(service *v1.Service, id spec.Identity, generation record.Generation) LoadBalancer {
 	name := cloudprovider.DefaultLoadBalancerName(service)
 	if generation != 0 {
-		stem, first := splitName(name)
-		name = fmt.Sprintf("%s%0*x", stem, record.GenerationDigits, first+generation)
+		stem, first := record.SplitName(name)
+		name = record.JoinName(stem, first+generation)
 	}
 	return LoadBalancer{Identity: id, Name: name, Generation: generation}
-}
-
-func splitName(name string) (stem string, number record.Generation) {
-	cut := max(0, len(name)-record.GenerationDigits)
-	parsed, _ := strconv.ParseUint(name[cut:], 16, 16) // A UID that is no UUID counts from 0.
-	return name[:cut], record.Generation(parsed)
 }
 
 // LineageOf returns the one on the Service's record. If that is lost, the hostname may tell which is active.
@@ -36,9 +28,9 @@ func LineageOf(service *v1.Service) record.Lineage {
 		return lineage
 	}
 	active := record.Generation(0)
-	stem, first := splitName(cloudprovider.DefaultLoadBalancerName(service))
+	stem, first := record.SplitName(cloudprovider.DefaultLoadBalancerName(service))
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
-		if otherStem, number := splitName(nameInHostname.FindString(ingress.Hostname)); otherStem == stem {
+		if otherStem, number := record.SplitName(nameInHostname.FindString(ingress.Hostname)); otherStem == stem {
 			active = number - first
 		}
 	}

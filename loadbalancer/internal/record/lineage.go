@@ -12,6 +12,20 @@ import (
 // Generation counts a Service's load balancers. The first is 0, and each replacement makes another.
 type Generation uint16
 
+const generationDigits = 4
+
+// SplitName cuts a default name into the stem that a Service's load balancers share, and the number that differs.
+func SplitName(name string) (stem string, number Generation) {
+	cut := max(0, len(name)-generationDigits)
+	parsed, _ := strconv.ParseUint(name[cut:], 16, 16) // A UID that is no UUID counts from 0.
+	return name[:cut], Generation(parsed)
+}
+
+// JoinName undoes SplitName.
+func JoinName(stem string, number Generation) string {
+	return fmt.Sprintf("%s%0*x", stem, generationDigits, number)
+}
+
 // Stage is the part that a load balancer plays. These strings are stored: never change one.
 type Stage string
 

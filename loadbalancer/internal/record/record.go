@@ -153,13 +153,9 @@ func (r Record) Union(other Record) Record {
 	return Record(sets.Set[string](r).Union(sets.Set[string](other)))
 }
 
-// GenerationDigits end a load balancer's default name. The rest is the same for all of one Service's.
-const GenerationDigits = 4
-
 // isCopied reports whether the keys are about another Service's load balancer, as after kubectl get -o yaml.
 func isCopied(keys []string, service *v1.Service) bool {
-	name := cloudprovider.DefaultLoadBalancerName(service)
-	stem := name[:max(0, len(name)-GenerationDigits)]
+	stem, _ := SplitName(cloudprovider.DefaultLoadBalancerName(service))
 	return slices.ContainsFunc(keys, func(key string) bool {
 		if strings.HasPrefix(key, generationPrefix) {
 			_, key, _ = strings.Cut(key, "/")
