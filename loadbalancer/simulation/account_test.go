@@ -85,6 +85,10 @@ func (r *rig) nlb(service string) fake.NLBView {
 
 func (r *rig) subnetCIDR(id string) string { return r.aws.Snapshot().Subnets[id].CIDR }
 
+func (r *rig) serviceIsGone(service string) condition {
+	return func() error { return errorIf(r.service(service) != nil, "%s is still there", service) }
+}
+
 func (r *rig) hasHostname(service string) condition {
 	return func() error {
 		ingress, want := r.service(service).Status.LoadBalancer.Ingress, r.balancer(service).hostname

@@ -30,7 +30,7 @@ func TestAnotherServicesRecordDeletesNothing(t *testing.T) {
 			r.sleep(time.Minute)
 			written := r.lastWritten()
 			r.deleteService("clone")
-			r.within(time.Minute, func() error { return errorIf(r.service("clone") != nil, "clone is still there") })
+			r.within(time.Minute, r.serviceIsGone("clone"))
 			r.must(errorIf(r.lastWritten() != written, "AWS was written to"))
 		})
 	}

@@ -78,7 +78,7 @@ func TestWhatLBCsIngressesShareIsLeftAlone(t *testing.T) {
 		r.deleteService("web")
 		r.quiet()
 		r.want(r.nodeRulesAre(lbcRule), r.admits(r.aws.NodeSecurityGroup, 30001, backend))
-		r.want(func() error { return errorIf(r.service("web") != nil, "the Service is still there") })
+		r.want(r.serviceIsGone("web"))
 	})
 	simulate(t, "rules by address get our words, so that it does not revoke them", func(r *rig) {
 		r.asLBCMadeIt("web", annotate("disable-nlb-sg", "true"), annotate("scheme", "internet-facing"))
@@ -122,7 +122,7 @@ func TestTheWayBackKeepsWhatIsHandedOver(t *testing.T) {
 			r.editService("web", func(s *v1.Service) { s.Finalizers = []string{spec.LBCFinalizer} })
 			r.serve("nlb", asNLB)
 			r.deleteService("nlb")
-			r.within(10*time.Minute, func() error { return errorIf(r.service("nlb") != nil, "nlb is still there") })
+			r.within(10*time.Minute, r.serviceIsGone("nlb"))
 		})
 	}
 }

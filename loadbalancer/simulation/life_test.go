@@ -261,7 +261,7 @@ func TestRetentionAndAdoption(t *testing.T) {
 			r.serve("web", kind, retains)
 			kept := r.published("web")
 			r.deleteService("web")
-			r.within(10*time.Minute, func() error { return errorIf(r.service("web") != nil, "web is still there") })
+			r.within(10*time.Minute, r.serviceIsGone("web"))
 			r.want(r.loadBalancersAre(1), r.nodeRulesAre())
 			r.must(errorIf(len(r.aws.TargetIDs(kept.name)) > 0, "it still has targets"))
 			orphans, err := inspect.Orphans(context.Background(), r.view())
@@ -341,7 +341,7 @@ func TestAnAdoptionThatIsGivenUpHoldsUpNothing(t *testing.T) {
 		r.deny()
 		r.within(10*time.Minute, r.hasHostname("heir"))
 		r.deleteService("heir")
-		r.within(10*time.Minute, func() error { return errorIf(r.service("heir") != nil, "heir is still there") })
+		r.within(10*time.Minute, r.serviceIsGone("heir"))
 	})
 }
 

@@ -260,7 +260,7 @@ func TestClasses(t *testing.T) {
 			r.restart()
 			r.quiet()
 			r.deleteService("other")
-			r.within(5*time.Minute, func() error { return errorIf(r.service("other") != nil, "other is still there") })
+			r.within(5*time.Minute, r.serviceIsGone("other"))
 			r.must(errorIf(othersUseBackend && !r.published("web").serves(), "web has lost its rules"))
 		})
 	}

@@ -34,7 +34,7 @@ func TestAStuckDeletionHoldsUpNoOtherAfterARestart(t *testing.T) {
 		r.restart()
 		r.quiet()
 		r.deleteService("web")
-		r.within(15*time.Minute, func() error { return errorIf(r.service("web") != nil, "web is still there") })
+		r.within(15*time.Minute, r.serviceIsGone("web"))
 		r.must(errorIf(r.service("stuck") == nil, "the protected Service is gone"))
 	})
 }

@@ -27,9 +27,7 @@ func TestADeletionEndsThoughIAMDeniesItsRepeat(t *testing.T) {
 				return errTimedOut
 			}))
 			r.deleteService("web")
-			r.within(20*time.Minute, func() error {
-				return errorIf(r.service("web") != nil, "the Service is still there")
-			})
+			r.within(20*time.Minute, r.serviceIsGone("web"))
 			r.want(r.accountIsAs(before))
 		})
 	}
