@@ -40,7 +40,7 @@ var stateCodes = map[ec2types.InstanceStateName]int32{
 	"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80,
 }
 
-// shown drops the network, which a terminated instance no longer has.
+// shown is the instance as EC2 describes it: a terminated one has no network.
 func (in Instance) shown() Instance {
 	if in.State != ec2types.InstanceStateNameTerminated {
 		return in

@@ -10,7 +10,7 @@ const (
 	// A burst of node changes is over after a quiet as long as itself, within these bounds. So one node waits little.
 	shortestQuiet = 120 * time.Millisecond
 	longestQuiet  = 300 * time.Millisecond
-	// Registrations wait for that no longer than half a round of calls takes, within these bounds.
+	// A registration waits for a burst to end for at most half a round of calls, within these bounds.
 	shortestDebounce = 500 * time.Millisecond
 	longestDebounce  = 3 * time.Second
 )
