@@ -15,8 +15,6 @@ import (
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
@@ -24,20 +22,12 @@ import (
 
 // startChecking starts a controller that checks for drift every second, and returns a wait for lines of its metrics.
 func startChecking(t *testing.T, l *lab.Lab, policy string) (waitForMetrics func(starts ...string)) {
-	port := lab.FreePort(t)
-	l.StartController(lab.Controller{
-		Config: "[LoadBalancer]\nDriftInterval = 1s\nDriftPolicy = " + policy,
-		Args:   []string{fmt.Sprint("--secure-port=", port), "--authorization-always-allow-paths=/metrics"},
-	})
-	// The controller signs its own certificate.
-	config := &rest.Config{
-		Host: fmt.Sprint("https://127.0.0.1:", port), TLSClientConfig: rest.TLSClientConfig{Insecure: true},
-	}
-	client := must(kubernetes.NewForConfig(config))(t).Discovery().RESTClient()
+	args, readMetrics := serveMetrics(t)
+	l.StartController(lab.Controller{Config: "[LoadBalancer]\nDriftInterval = 1s\nDriftPolicy = " + policy, Args: args})
 	return func(starts ...string) {
 		t.Helper()
 		l.WaitUntil("metrics", func() error {
-			page, err := client.Get().AbsPath("/metrics").DoRaw(t.Context())
+			page, err := readMetrics()
 			for _, start := range starts {
 				if err == nil && !strings.Contains(string(page), "\ncloudprovider_aws_"+start) {
 					err = fmt.Errorf("no line has %q", start)

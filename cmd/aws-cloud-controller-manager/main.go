@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"k8s.io/component-base/cli"
-	_ "k8s.io/component-base/metrics/prometheus/version" // the build info metric
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client and work queue metrics
+	_ "k8s.io/component-base/metrics/prometheus/version"  // the build info metric
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/cmd/aws-cloud-controller-manager/internal/commands"
 )
