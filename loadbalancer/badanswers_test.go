@@ -111,17 +111,17 @@ func TestAnAnswerWithoutItsResultEndsNoDeletion(t *testing.T) {
 }
 
 func TestALaterReleasesRecordIsLeftAsItIs(t *testing.T) {
-	const later = `{"version":2,"keys":["tag:team"]}`
+	const later = `{"version":3,"hints":["tag:team"]}`
 	h := newHarness(t)
 	before := h.aws.Snapshot()
 	h.create("web", annotate("additional-resource-tags", "team=net"))
-	h.editService("web", unannotate("additional-resource-tags"), annotate(record.Annotation, later))
+	h.editService("web", unannotate("additional-resource-tags"), withRecord(later))
 	h.restart()
 	equal(h, "writes", h.writesOf(func() { h.converge("web") }), nil)
 	h.edit("web", annotate("connection-idle-timeout", "90"))
 	equal(h, "an edit", h.classic("web").Attributes.IdleTimeout, 90)
-	equal(h, "the record", h.service("web").Annotations[record.Annotation], later)
-	h.wantOneEvent("Warning", "version 2", "left as it is")
+	equal(h, "the record", record.Stored(h.service("web")), later)
+	h.wantOneEvent("Warning", "version 3", "left as it is")
 	h.delete("web")
 	h.wantAccountAs(before)
 }

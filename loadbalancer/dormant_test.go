@@ -39,7 +39,7 @@ func (h *harness) inherit(name string, edits ...serviceEdit) {
 // loseRecord restarts the controller without a Service's record, which must change nothing in AWS.
 func (h *harness) loseRecord(name string) {
 	h.t.Helper()
-	h.editService(name, unannotate(record.Annotation))
+	h.editService(name, withoutRecord)
 	h.restart()
 	h.events = nil
 	equal(h, "writes at first sight", h.writesOf(func() { h.followNodes(); h.converge(name) }), nil)
@@ -171,7 +171,7 @@ func TestTakeoverWritesNothing(t *testing.T) {
 			h.addWorkers("w1")
 			h.inherit("web", append(c.edits, asNLB)...)
 			equal(h, "dormant", h.dormant("web"), c.dormant)
-			h.editService("web", unannotate(record.Annotation))
+			h.editService("web", withoutRecord)
 			equal(h, "dormant before any controller has run", h.dormant("web"), c.dormant)
 		})
 	}
@@ -226,7 +226,7 @@ func TestALostRecordAndAnEditDoNotOpenAnNLB(t *testing.T) {
 	h := newHarness(t)
 	h.addWorkers("w1")
 	h.create("web", asNLB, onlyThePrefixList)
-	h.editService("web", unannotate(record.Annotation), ports(tcp(81, 30081), tcp(82, 30082)))
+	h.editService("web", withoutRecord, ports(tcp(81, 30081), tcp(82, 30082)))
 	h.restart()
 	h.converge("web")
 	h.wantOpenOnlyTo("web", prefixList)
@@ -320,11 +320,12 @@ func TestASlipInAnAppliedValueIsRefusedAndNotPutToSleep(t *testing.T) {
 		h := newHarness(t, full)
 		h.addWorkers("w1")
 		h.create("web", asNLB, annotate(name, values[0]))
-		// The last release's record says what is applied, and nothing of what is dormant.
+		// The record of ae1cee8 says what is applied, and nothing of what is dormant.
 		old, err := record.Read(h.service("web"))
 		h.must(err)
-		h.editService("web", annotate(name, values[1]),
-			annotate(record.Annotation, old.Without(record.DormantFor).Encode()))
+		hints := old.Hints[0]
+		hints.KnowsDormant = false
+		h.editService("web", annotate(name, values[1]), withRecord(old.WithHints(0, hints).Encode()))
 		h.config.LoadBalancer.Profile = cloudconfig.ProfileUnset
 		h.restart()
 		equal(h, "writes", h.writesOf(func() { h.wantError(h.ensure("web"), name) }), nil)

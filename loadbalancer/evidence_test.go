@@ -7,7 +7,6 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 // In these tests IAM hides a load balancer's tags.
@@ -44,14 +43,14 @@ func TestEachKindOfEvidenceProvesALoadBalancerOurs(t *testing.T) {
 		return []serviceEdit{annotate("security-groups", h.operatorGroup("mine", nil))}
 	}
 	for name, c := range map[string]struct {
-		edits                func(*harness) []serviceEdit
-		hasTarget, hasRecord bool
-		ours                 bool
+		edits                      func(*harness) []serviceEdit
+		hasTarget, hasOthersRecord bool
+		ours                       bool
 	}{
-		"nothing":    {edits: operators},
-		"the record": {edits: operators, hasRecord: true, ours: true},
-		"a target":   {edits: operators, hasTarget: true, ours: true},
-		"its group":  {edits: func(*harness) []serviceEdit { return nil }, ours: true},
+		"its name, where nothing is another's":            {edits: operators, ours: true},
+		"its name, where the record is another cluster's": {edits: operators, hasOthersRecord: true},
+		"a target":  {edits: operators, hasTarget: true, ours: true},
+		"its group": {edits: func(*harness) []serviceEdit { return nil }, ours: true},
 		"its target group's name": {
 			edits: func(*harness) []serviceEdit { return []serviceEdit{asNLBWithoutGroup} }, ours: true,
 		},
@@ -63,8 +62,9 @@ func TestEachKindOfEvidenceProvesALoadBalancerOurs(t *testing.T) {
 				h.addWorkers("w1")
 			}
 			h.create("web", c.edits(h)...)
-			if !c.hasRecord {
-				h.editService("web", unannotate(record.Annotation))
+			h.editService("web", withoutRecord)
+			if c.hasOthersRecord {
+				h.editService("web", withOldRecord("owned:other/"+h.balancerName("web")))
 			}
 			h.addWorkers("w2")
 			h.restart()
@@ -79,10 +79,10 @@ func TestADeletionWaitsForEvidenceThatEC2Withholds(t *testing.T) {
 	h.aws.AllowOnly(fake.IncumbentPolicy()...)
 	h.addWorkers("w1")
 	h.create("web", annotate("security-groups", h.operatorGroup("mine", nil)))
-	h.editService("web", unannotate(record.Annotation))
+	h.editService("web", withoutRecord)
 	h.aws.Intercept(fake.On("DescribeInstances", fake.Fail("InternalError")))
 	h.restart()
-	h.wantError(h.tryDelete("web"), "EC2 has not shown")
+	h.wantError(h.tryDelete("web"), "DescribeInstances")
 
 	h.aws.Intercept(nil)
 	h.clock.Step(time.Minute)

@@ -9,7 +9,6 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 // These are failures that users of other controllers have reported.
@@ -123,7 +122,7 @@ func TestALoadBalancerFollowsTheNodesAfterItsTypeIsEditedToExternal(t *testing.T
 			h.create("web", kind, annotate("target-node-labels", "pool=edge"))
 			h.editService("web", annotate("type", "external"))
 			if !hasRecord {
-				h.editService("web", unannotate(record.Annotation))
+				h.editService("web", withoutRecord)
 			}
 			h.restart()
 			//nolint:errorlint // The framework compares with ==.
@@ -139,7 +138,7 @@ func TestALoadBalancerFollowsTheNodesAfterItsTypeIsEditedToExternal(t *testing.T
 	})
 }
 
-func TestAServiceComesUpBesideWhatItsNamesakeLeft(t *testing.T) {
+func TestAServiceComesUpBesideAnEarlierLoadBalancerThatServesElsewhere(t *testing.T) {
 	for name, later := range map[string]bool{"at its creation": false, "by an edit": true} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
@@ -148,6 +147,8 @@ func TestAServiceComesUpBesideWhatItsNamesakeLeft(t *testing.T) {
 			h.create("web", asNLB, port)
 			old := h.nlb("web")
 			h.manager.reconciler.Forget(h.abandon("web"))
+			h.removeNode("w1")
+			h.addWorkers("w2")
 			h.restart()
 
 			if later {
@@ -156,7 +157,7 @@ func TestAServiceComesUpBesideWhatItsNamesakeLeft(t *testing.T) {
 			} else {
 				h.create("web", asNLB, port)
 			}
-			h.wantTargets("web", "w1")
+			h.wantTargets("web", "w2")
 			still, _ := h.aws.NLB(old.Name)
 			equal(h, "the old NLB", still, old)
 

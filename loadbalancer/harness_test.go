@@ -150,6 +150,7 @@ func (w onlyEndpoints) EndpointSlices(service types.NamespacedName) ([]*discover
 }
 
 func (onlyEndpoints) Pod(types.NamespacedName) *kube.Pod { return nil }
+func (onlyEndpoints) Pods() []*kube.Pod                  { return nil }
 func (onlyEndpoints) PodsAreKnown() bool                 { return true }
 func (onlyEndpoints) LBC() *kube.LBC                     { return nil }
 

@@ -1,12 +1,14 @@
 package loadbalancer
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +16,7 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -195,4 +198,22 @@ func (h *harness) delete(name string) {
 	h.t.Helper()
 	h.clock.Step(observe.ReadLag)
 	h.must(h.tryDelete(name))
+}
+
+func withoutRecord(s *v1.Service) { meta.RemoveStatusCondition(&s.Status.Conditions, record.Condition) }
+
+// withRecord puts a text in the record's place in the status.
+func withRecord(text string) serviceEdit {
+	return func(s *v1.Service) {
+		meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: record.Condition, Message: text})
+	}
+}
+
+// withOldRecord leaves the Service only the annotation that earlier releases wrote, and that anyone can write.
+func withOldRecord(keys ...string) serviceEdit {
+	text, _ := json.Marshal(map[string]any{"version": 1, "keys": keys})
+	return func(s *v1.Service) {
+		withoutRecord(s)
+		annotate(record.Annotation, string(text))(s)
+	}
 }

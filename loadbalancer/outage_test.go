@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 func TestWhatWorksStaysWhenItsSuccessorsRulesCannotBeWritten(t *testing.T) {
@@ -43,10 +42,9 @@ func TestAnEditedRecordCannotRevokeTheNodesOwnRules(t *testing.T) {
 		h.addWorkers("w1")
 		before := h.aws.Snapshot()
 
-		forged := record.Record{}
-		forged.Add("inherited-source-group", controlPlane)
-		h.create("web", kind, annotate(record.Annotation, forged.Encode()))
-		h.editService("web", annotate(record.Annotation, forged.Encode()))
+		forged := withOldRecord("inherited-source-group:" + controlPlane)
+		h.create("web", kind, forged)
+		h.editService("web", forged)
 		h.restart()
 		h.delete("web")
 		h.wantAccountAs(before)

@@ -1,7 +1,6 @@
 package loadbalancer
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
-func TestWhatAWSListsLateIsDeletedByItsRecordedID(t *testing.T) {
+func TestADeletionWaitsForWhatAWSListsLate(t *testing.T) {
 	const lag = 4 * time.Minute
 	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
 		h := newHarness(t)
@@ -21,21 +20,25 @@ func TestWhatAWSListsLateIsDeletedByItsRecordedID(t *testing.T) {
 		h.clock.Step(lag)
 		h.addService("web", kind)
 		h.must(h.ensure("web"))
-		balancer := h.balancerName("web")
-
 		h.restart()
 		h.clock.Step(time.Minute)
-		// The nodes' rules have no ID. They hold the group, and so the finalizer, until EC2 lists them.
-		h.wantError(h.tryDelete("web"), "DependencyViolation")
-		now := h.aws.Snapshot()
-		equal(h, "what is left of "+balancer, len(now.Classics)+len(now.NLBs)+len(now.TargetGroups), 0)
-		again := h.writesOf(func() { h.wantError(h.tryDelete("web"), "DependencyViolation") })
-		equal(h, "deleted twice", slices.Contains(again, "DeleteLoadBalancer"), false)
 
-		h.clock.Step(2 * lag)
+		equal(h, "writes", h.writesOf(func() {
+			h.wantError(h.tryDelete("web"), "AWS does not list the new", h.balancerName("web"))
+		}), nil)
+		h.clock.Step(lag)
 		h.delete("web")
 		h.wantAccountAs(before)
 	})
+}
+
+func TestADeletionWaitsTenMinutesAtMostForWhatIsNeverListed(t *testing.T) {
+	h := newHarness(t)
+	h.create("web")
+	h.aws.Edit(func(s *fake.Snapshot) { clear(s.Classics) })
+	h.wantError(h.tryDelete("web"), "AWS does not list the new")
+	h.clock.Step(record.ListingDelay)
+	h.delete("web")
 }
 
 func TestAForgedRecordDeletesNothingThatAWSLists(t *testing.T) {
@@ -49,23 +52,25 @@ func TestAForgedRecordDeletesNothingThatAWSLists(t *testing.T) {
 	before := h.aws.Snapshot()
 
 	h.addService("frontend-b", asNLB)
-	forged, now := record.Record{}, h.clock.Now()
-	forged.AddNew(record.NewNLB, h.balancerName("frontend-b"), victim.ARN, now)
-	forged.AddNew(record.NewTargetGroup, victim.TargetGroups[0].Name, victim.TargetGroups[0].ARN, now)
-	for _, id := range []string{elsewhere, unattached} {
-		forged.AddNew(record.NewSecurityGroup, "k8s-elb-"+h.balancerName("frontend-b"), id, now)
-	}
-	h.editService("frontend-b", annotate(record.Annotation, forged.Encode()))
-	equal(h, "writes", h.writesOf(func() { h.delete("frontend-b") }), nil)
+	name, group := h.balancerName("frontend-b"), victim.TargetGroups[0]
+	h.editService("frontend-b", withOldRecord(
+		"new-until:"+h.clock.Now().Add(time.Minute).Format(time.RFC3339),
+		"new-nlb:"+name+"="+victim.ARN, "new-target-group:"+group.Name+"="+group.ARN,
+		"new-security-group:k8s-elb-"+name+"="+elsewhere, "new-security-group:k8s-elb-"+name+"="+unattached))
+	equal(h, "writes", h.writesOf(func() {
+		h.wantError(h.tryDelete("frontend-b"), "AWS does not list the new")
+		h.clock.Step(time.Minute)
+		h.delete("frontend-b")
+	}), nil)
 	h.wantAccountAs(before)
 }
 
-func TestIDsLeaveTheRecordOnceAWSMustListThem(t *testing.T) {
+func TestNewNamesLeaveTheRecordOnceAWSMustListThem(t *testing.T) {
 	h := newHarness(t)
 	h.create("web", asNLB)
-	hasARN := func() bool { return strings.Contains(h.service("web").Annotations[record.Annotation], "arn:") }
-	equal(h, "at first", hasARN(), true)
+	hasNames := func() bool { return strings.Contains(record.Stored(h.service("web")), `"created"`) }
+	equal(h, "at first", hasNames(), true)
 	h.clock.Step(10 * time.Minute)
 	h.must(h.checkDrift("web"))
-	equal(h, "later", hasARN(), false)
+	equal(h, "later", hasNames(), false)
 }

@@ -163,12 +163,16 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 }
 
 func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
-	old, _ := record.Read(service) // One that cannot be read is empty.
-	return ownership.Active(service, spec.Identity{}).MayExist(old, kube.Hostname(service))
+	current, _ := record.Current(service) // One that cannot be read is a new one.
+	return ownership.Active(service, spec.Identity{}).MayExist(current.Hints[current.Roles.Active()], kube.Hostname(service))
 }
 
 func (i *Inspector) loadBalancersOf(service *v1.Service) []ownership.LoadBalancer {
-	return ownership.All(service, spec.IdentityOf(service, i.view.Config.LoadBalancer, i.view.Cluster))
+	return ownership.All(service, i.identityOf(service))
+}
+
+func (i *Inspector) identityOf(service *v1.Service) spec.Identity {
+	return spec.IdentityOf(service, i.view.Config.LoadBalancer, i.view.Cluster)
 }
 
 func (i *Inspector) awaitsCleanup(service *v1.Service) bool {

@@ -93,6 +93,31 @@ func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 	})
 }
 
+// findUnownedRules finds what load balancers share, once the last of them has gone without its cleanup.
+func (o *orphanScan) findUnownedRules() {
+	isUsed := func(id string) bool {
+		source := o.groups[id]
+		if source == nil {
+			return true
+		}
+		// Rules from a group of ours are listed with it.
+		_, ours := source.MadeFor(o.view.Cluster)
+		return ours || o.attached.Has(id) || o.isWanted(source)
+	}
+	for _, id := range slices.Sorted(maps.Keys(o.groups)) {
+		group := o.groups[id]
+		rules := group.UnownedRules(o.view.Cluster, isUsed)
+		if len(rules) == 0 || o.view.Cluster.IsForeign(group.Tags) {
+			continue
+		}
+		orphan := Orphan{Kind: OrphanNodeRules, Name: id, steps: group.Revoke(rules)}
+		for _, rule := range rules.Sorted() {
+			orphan.Rules = append(orphan.Rules, rule.String())
+		}
+		o.found = append(o.found, orphan)
+	}
+}
+
 // findUnprovenRules looks on the cluster's groups for what the incumbent would have written for a Classic load
 // balancer with an operator's group, where no load balancer or node has that group.
 func (o *orphanScan) findUnprovenRules() {

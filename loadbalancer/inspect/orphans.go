@@ -21,7 +21,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -90,6 +89,7 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 	scan.findBalancers()
 	scan.findTargetGroups()
 	scan.findGroupsAndRules()
+	scan.findUnownedRules()
 	scan.findUnprovenRules()
 	return scan, nil
 }
@@ -189,10 +189,10 @@ func (o *orphanScan) madeFor(tags awsapi.Tags) string {
 }
 
 func (o *orphanScan) findBalancers() {
-	judge := func(kind OrphanKind, name string, tags awsapi.Tags, steps plan.Plan, holds []string) {
+	judge := func(kind OrphanKind, name, hostname string, tags awsapi.Tags, steps plan.Plan, holds []string) {
 		defaultName := cmp.Or(tags[spec.DefaultNameTag], name)
 		// The AWS Load Balancer Controller removes that tag from one that it takes back.
-		hasService := o.living.Has(defaultName) ||
+		hasService := o.living.Has(defaultName) || o.isAwaited(name, hostname, tags) ||
 			(tags[spec.DefaultNameTag] == "" && o.living.Has(tags[spec.LBCStackTag]))
 		isKnown := spec.DefaultNameShape.MatchString(defaultName) || tags[spec.LBCStackTag] != ""
 		if strings.HasPrefix(tags[spec.RetainedTag], o.view.Cluster.ID+"/") {
@@ -207,14 +207,22 @@ func (o *orphanScan) findBalancers() {
 	}
 	for _, lb := range o.classic.All {
 		name := aws.ToString(lb.LoadBalancerName)
-		judge(OrphanClassic, name, o.classic.Tags[name], clb.Delete(name), lb.SecurityGroups)
+		judge(OrphanClassic, name, aws.ToString(lb.DNSName), o.classic.Tags[name], clb.Delete(name), lb.SecurityGroups)
 	}
 	for _, lb := range o.network.All {
 		name, arn := aws.ToString(lb.LoadBalancerName), aws.ToString(lb.LoadBalancerArn)
-		judge(OrphanNLB, name, o.network.Tags[name], nlb.Delete(name, nlb.DeleteLoadBalancer{ARN: arn}),
-			append([]string{arn}, lb.SecurityGroups...))
+		judge(OrphanNLB, name, aws.ToString(lb.DNSName), o.network.Tags[name],
+			nlb.Delete(name, nlb.DeleteLoadBalancer{ARN: arn}), append([]string{arn}, lb.SecurityGroups...))
 	}
 	o.sortFrom(0)
+}
+
+// isAwaited reports whether a Service has the load balancer whatever its record says, or is about to get it back.
+func (o *orphanScan) isAwaited(name, hostname string, tags awsapi.Tags) bool {
+	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
+		id, isOwn := ownership.Identify(o.identityOf(service), name, tags)
+		return isOwn || kube.Hostname(service) == hostname || (!kube.HasHostname(service) && id.MayRestore(tags))
+	})
 }
 
 func (o *orphanScan) sortFrom(start int) {
@@ -234,9 +242,8 @@ func (o *orphanScan) findTargetGroups() {
 			if kube.KeyOf(service).String() != madeFor {
 				return false
 			}
-			old, _ := record.Read(service)
 			return slices.ContainsFunc(o.loadBalancersOf(service), func(id ownership.LoadBalancer) bool {
-				return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, old.Of(id.Generation))) > 0 &&
+				return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group})) > 0 &&
 					!nlb.HasTwinInUse(id, group, o.targetGroups)
 			})
 		}

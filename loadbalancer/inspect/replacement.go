@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
@@ -28,7 +27,7 @@ type OtherLoadBalancer struct {
 
 func (i *Inspector) otherLoadBalancers(ctx context.Context, service *v1.Service) (others []OtherLoadBalancer) {
 	wanted := i.parse(service)
-	if !wanted.Life.Replace && len(ownership.LineageOf(service)) == 1 {
+	if !wanted.Life.Replace && !i.reconciler.HasOthers(service) {
 		return nil
 	}
 	_, activeErr := i.reconciler.Decide(ctx, service, scope.Ensure)

@@ -69,5 +69,13 @@ func (s *snapshot) Pod(key types.NamespacedName) *kube.Pod {
 	return s.pods[key.Namespace][key.Name]
 }
 
+func (s *snapshot) Pods() (all []*kube.Pod) {
+	pods, _ := s.listPods(metav1.NamespaceAll) // Without them the EndpointSlices stand in.
+	for _, pod := range pods {
+		all = append(all, kube.PodOf(pod))
+	}
+	return all
+}
+
 func (s *snapshot) PodsAreKnown() bool { return true }
 func (s *snapshot) LBC() *kube.LBC     { return s.lbc }

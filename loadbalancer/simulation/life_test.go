@@ -221,7 +221,7 @@ func TestAReplacementThatIsInterrupted(t *testing.T) {
 		r.sleep(15 * time.Minute)
 		hostname := r.hostname("web")
 		r.process.kill()
-		r.editService("web", func(s *v1.Service) { delete(s.Annotations, "cloud-provider-aws-elb/managed") })
+		r.editService("web", withoutRecord)
 		r.restart()
 		r.quiet()
 		r.want(r.loadBalancersAre(1))
@@ -317,14 +317,25 @@ func TestNothingIsAdoptedWithoutProof(t *testing.T) {
 	})
 }
 
-func TestASlipInTheDeletionPolicyDeletesNothing(t *testing.T) {
-	simulate(t, "retian", func(r *rig) {
-		r.serve("web")
-		r.editService("web", annotate("deletion-policy", "retian"))
-		r.deleteService("web")
-		r.quiet()
-		r.want(r.loadBalancersAre(1), r.warned("SyncLoadBalancerFailed", "deletion-policy"))
-	})
+func TestADeletionThatIsRefusedDeletesNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit serviceEdit
+		says string
+	}{
+		"a slip in the value": {annotate("deletion-policy", "retian"), "deletion-policy"},
+		"a slip in the key":   {annotate("deletion-polcy", "retain"), "deletion-policy"},
+		"protection":          {annotate("attributes", "deletion_protection.enabled=true"), "deletion protection"},
+	} {
+		simulate(t, name, func(r *rig) {
+			r.serve("web")
+			r.editService("web", asNLB, replaces, c.edit)
+			r.quiet()
+			unwritten := r.writesNothing()
+			r.deleteService("web")
+			r.sleep(time.Hour)
+			r.want(unwritten, r.loadBalancersAre(2), r.warned("SyncLoadBalancerFailed", c.says))
+		})
+	}
 }
 
 func TestAnAdoptionThatIsGivenUpHoldsUpNothing(t *testing.T) {

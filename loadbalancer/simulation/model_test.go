@@ -13,6 +13,7 @@ import (
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
@@ -74,6 +75,7 @@ func runHistory(seed int) (failure historyFailure) {
 		m.step()
 	}
 	m.checkConverges()
+	m.checkHostileHoldsNothing()
 	m.checkLeavesNothing()
 	return ""
 }
@@ -97,6 +99,10 @@ type model struct {
 	nodes     []string
 	incumbent bool
 	nodePort  int32
+	// copies are the Services as they have been.
+	copies []*v1.Service
+	// mayHaveOrphans says that a hostile Service has edited its own finalizers.
+	mayHaveOrphans bool
 }
 
 func (m *model) chance(p float64) bool { return m.random.Float64() < p }
@@ -138,7 +144,8 @@ func newModel(r *rig, seed int) *model {
 	for range 3 {
 		m.addRandomNode()
 	}
-	m.inject(m.faults.intercept)
+	m.inject(m.noWriteCrossesNamespaces(m.faults.intercept))
+	m.addGuard(m.noPublishedLoadBalancerGoes)
 	m.addGuard(m.noEligibleNodeLeaves)
 	m.addGuard(m.noForeignGroupChanges)
 	m.addGuard(m.noServingRuleGoes)
@@ -151,6 +158,8 @@ func newModel(r *rig, seed int) *model {
 	return m
 }
 
+const foreignNLB = "a0000"
+
 // addForeignResources adds what others own, as like ours as it can be.
 func (m *model) addForeignResources() {
 	mine, yours := m.addGroup("mine", m.aws.Cluster.OwnerTags()), m.addGroup("yours", nil)
@@ -158,7 +167,7 @@ func (m *model) addForeignResources() {
 	const nlbRule = "kubernetes.io/rule/nlb/"
 	otherNLB := []fake.Rule{
 		{Protocol: "icmp", FromPort: 3, ToPort: 4, Peer: office, Description: nlbRule + "mtu"},
-		{Protocol: "tcp", FromPort: 30001, ToPort: 30001, Peer: office, Description: nlbRule + "client=a0000"},
+		{Protocol: "tcp", FromPort: 30001, ToPort: 30001, Peer: office, Description: nlbRule + "client=" + foreignNLB},
 	}
 	admit := func(group string, peers ...string) {
 		m.aws.EditSecurityGroup(group, func(g *fake.SecurityGroup) {

@@ -17,12 +17,14 @@ import (
 // settleLimit allows for a hang, the longest backoff, a remembered denial and a drift interval, one after another.
 const settleLimit = 40 * time.Minute
 
-// await looks ever more rarely, since looking costs more than waiting does.
-func (m *model) await(holds condition) {
+func (m *model) await(holds condition) { m.awaitFor(settleLimit, holds) }
+
+// awaitFor looks ever more rarely, since looking costs more than waiting does.
+func (m *model) awaitFor(limit time.Duration, holds condition) {
 	start := time.Now()
 	for err := holds(); err != nil; err = holds() {
-		if time.Since(start) > settleLimit {
-			m.fatalf("after %v, %v", settleLimit, err)
+		if time.Since(start) > limit {
+			m.fatalf("after %v, %v", limit, err)
 		}
 		m.sleep(max(readLag+time.Second, time.Since(start)/2))
 	}
@@ -60,7 +62,8 @@ func (m *model) freshPreviews() ([]preview, error) {
 	if time.Since(m.lastWritten()) < readLag {
 		return nil, errors.New("the controller keeps writing")
 	}
-	return m.previews(), nil
+	isHostile := func(p preview) bool { return strings.HasPrefix(p.Service, hostileNamespace+"/") }
+	return slices.DeleteFunc(m.previews(), isHostile), nil
 }
 
 func serviceOf(p preview) string { return strings.TrimPrefix(p.Service, namespace+"/") }
@@ -110,13 +113,18 @@ func (m *model) mends(name string) []serviceEdit {
 	for _, key := range []string{
 		"disable-nlb-sg", "security-group-prefix-lists", "extra-security-groups", "proxy-protocol",
 		"proxy-protocol-per-target-group", "target-group-attributes", "target-group-attributes.80", "ssl-cert",
-		"security-groups", "name", "nlb-target-type", "adopt",
+		"security-groups", "name", "nlb-target-type", "adopt", "internal", "scheme",
 	} {
 		mends = append(mends, unannotate(key))
 	}
 	onePort := ports(tcp(80, 32000+int32(slices.Index(serviceNames, name))))
+	livePublic := func(s *v1.Service) {
+		if m.nlb(name).Scheme == "internet-facing" && s.Spec.LoadBalancerClass != nil {
+			annotate("scheme", "internet-facing")(s)
+		}
+	}
 	liveAddressType := annotate("ip-address-type", string(m.nlb(name).IPAddressType))
-	return append(mends, onePort, families(), liveAddressType, sources(), fullProfile)
+	return append(mends, onePort, families(), liveAddressType, sources(), fullProfile, livePublic)
 }
 
 // settled returns what is still to be done for any Service.
@@ -240,7 +248,12 @@ func (m *model) checkLeavesNothing() {
 			m.await(m.othersStaySettled)
 		}
 	}
-	m.deleteRetained()
+	m.deleteHostile()
+	m.deleteRetained(namespace)
+	m.deleteRetained(hostileNamespace)
+	if m.mayHaveOrphans {
+		m.deleteOrphans()
+	}
 	m.want(m.accountIsAs(m.before))
 }
 

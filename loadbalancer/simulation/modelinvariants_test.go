@@ -182,7 +182,7 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 		}
 		// Without the right to describe a rule anew, it passes to a successor by being revoked and written again.
 		if m.incumbent && !b.classic && m.service(e.service) != nil &&
-			len(ownership.LineageOf(m.service(e.service))) > 1 {
+			len(ownership.RolesOf(m.service(e.service))) > 1 {
 			continue
 		}
 		for _, l := range b.listeners {

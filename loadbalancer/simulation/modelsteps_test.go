@@ -26,7 +26,14 @@ var serviceNames = []string{"a", "b", "c"}
 // step is one thing that happens in a history.
 func (m *model) step() {
 	m.sleep(pick(m.random, 0, 0, 100*time.Millisecond, time.Second))
-	switch roll := m.random.IntN(100); {
+	if service := m.service(pick(m.random, serviceNames...)); service != nil {
+		m.copies = append(m.copies, service)
+	}
+	switch roll := m.random.IntN(120) - 20; {
+	case roll < -6:
+		m.hostileStep()
+	case roll < 0:
+		m.recordStep()
 	case roll < 60:
 		m.serviceStep(pick(m.random, serviceNames...))
 	case roll < 66:

@@ -108,6 +108,7 @@ func (w *writer) createNetwork(ctx context.Context, input elbv2.CreateLoadBalanc
 	w.noteCreated(*input.Name, made.LoadBalancerArn)
 	return w.changed(err, func(lb *balancer.LoadBalancer) {
 		described := nlb.Describe(made)
+		described.Tags = awsapi.Tags(nlb.AttributesFrom(input.Tags))
 		if lb.Kind == spec.Network {
 			described.TargetGroups = lb.TargetGroups
 		}

@@ -13,6 +13,7 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
@@ -37,13 +38,24 @@ func (w *writer) setTags(ctx context.Context, resource tags.Resource, set awsapi
 	ids := []string{resource.ID}
 	switch resource.Kind {
 	case spec.Classic:
-		return send(ctx, w.AWS.ELB.AddTags, elb.AddTagsInput{LoadBalancerNames: ids, Tags: clb.TagList(set)})
+		err := send(ctx, w.AWS.ELB.AddTags, elb.AddTagsInput{LoadBalancerNames: ids, Tags: clb.TagList(set)})
+		return w.tagged(err, resource, set)
 	case spec.Network:
 		input := elbv2.AddTagsInput{ResourceArns: ids, Tags: nlb.PairsOf[elbv2types.Tag](set)}
-		return awsapi.Ignore(awsapi.IsNotFound, send(ctx, w.AWS.ELBV2.AddTags, input))
+		return w.tagged(awsapi.Ignore(awsapi.IsNotFound, send(ctx, w.AWS.ELBV2.AddTags, input)), resource, set)
 	}
 	err := send(ctx, w.AWS.EC2.CreateTags, ec2.CreateTagsInput{Resources: ids, Tags: set.EC2()})
 	return w.editedGroup(err, resource.ID, func(group *securitygroup.Group) { maps.Copy(group.Tags, set) })
+}
+
+// tagged remembers the load balancer's own tags: they tell the targets lane whether an adoption is whole.
+func (w *writer) tagged(err error, resource tags.Resource, set awsapi.Tags) error {
+	return w.changed(err, func(lb *balancer.LoadBalancer) {
+		if lb.Tags != nil && lb.Taggable().ID == resource.ID {
+			lb.Tags = maps.Clone(lb.Tags)
+			maps.Copy(lb.Tags, set)
+		}
+	})
 }
 
 func (w *writer) removeTags(ctx context.Context, resource tags.Resource, keys []string) error {

@@ -5,6 +5,7 @@ package balancer
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	cloudprovider "k8s.io/cloud-provider"
 
@@ -16,11 +17,12 @@ import (
 
 // LoadBalancer is what a node change needs to know of one. It is shared: never modify one.
 type LoadBalancer struct {
-	Kind     spec.Kind
-	Name     string
-	Exists   bool
-	Hostname string
-	Internal bool
+	Kind      spec.Kind
+	Name      string
+	Exists    bool
+	Hostname  string
+	Internal  bool
+	CreatedAt time.Time
 	// ARN is an NLB's.
 	ARN string
 	// DrainingTurnedOn says that this process has turned a Classic load balancer's connection draining on.
@@ -47,6 +49,9 @@ type LoadBalancer struct {
 func (lb LoadBalancer) Taggable() tags.Resource {
 	return tags.Resource{Kind: lb.Kind, ID: cmp.Or(lb.ARN, lb.Name), Name: "load balancer " + lb.Name, Have: lb.Tags}
 }
+
+// IsBeingAdopted reports whether its listeners and security groups may still be an earlier Service's.
+func (lb LoadBalancer) IsBeingAdopted() bool { return lb.Tags[spec.RetainedTag] != "" }
 
 // Backends returns the node side of each target group.
 func (lb LoadBalancer) Backends() []spec.Listener {

@@ -39,7 +39,7 @@ type Goal struct {
 
 	TagEdit tags.Edit
 	Targets targets.Choice
-	Ledger  *record.Ledger
+	Update  *record.Update
 	// Noted gathers the warnings that come of comparing the Service with AWS.
 	Noted []spec.Warning
 }
@@ -51,7 +51,7 @@ func (g *Goal) Warn(reason spec.Reason, format string, args ...any) {
 
 // ResolveTLSPolicy returns the policy to enforce on secure listeners, or "" to leave it.
 func (g *Goal) ResolveTLSPolicy() string {
-	return record.Resolve(g.Ledger, "tls-policy", g.TLSPolicy, spec.DefaultTLSPolicy)
+	return record.Resolve(g.Update, record.TLSPolicy, g.TLSPolicy, spec.DefaultTLSPolicy)
 }
 
 // Admission is the steps that let traffic through security groups. Whatever sends it a new way requires them.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
@@ -20,15 +21,20 @@ type Observed struct {
 	// Remains is, for a deletion, what is left of each kind. Namesake says that someone else's has the same name.
 	Remains  []LoadBalancer
 	Namesake bool
-	// UnlistedGroups are, for a deletion, the recorded security groups that EC2 does not list, or not yet.
-	UnlistedGroups []*securitygroup.Group
-	// BackendInUse says, for a deletion, that another NLB carries the backend group. It may have no Service.
-	BackendInUse bool
+	// Unlisted are, for a deletion, the new resources that AWS does not list yet.
+	Unlisted record.Created
+	// CarriedByOthers are the security groups of other load balancers, which may have no Service.
+	// It is nil unless this one may have left a group behind.
+	CarriedByOthers sets.Set[string]
 	// LBCStays says that the AWS Load Balancer Controller has work that we do not take over, and LBCBackendInUse
 	// that some load balancer carries its backend group. They are read only where they matter.
 	LBCStays, LBCBackendInUse bool
-	// ToAdopt is the load balancer that the annotation adopt names, if the Service has none.
-	ToAdopt LoadBalancer
+	// ToAdopt is the load balancer that the annotation adopt names, if the Service may adopt one. It may not exist.
+	ToAdopt *LoadBalancer
+	// Earlier are, if the Service has none, the load balancers that its hostname or its namespace and name point to.
+	Earlier []Earlier
+	// TagsHidden says that IAM has lately denied reading tags.
+	TagsHidden bool
 	// OtherNames are those of the region's load balancers, if the Service's was looked for among them all in vain.
 	OtherNames sets.Set[string]
 
@@ -46,6 +52,15 @@ type Observed struct {
 	// MayLackRecent says that the reads are shared ones, which may not show a new target group.
 	MayLackRecent bool
 	At            time.Time
+}
+
+// Earlier is a load balancer that an earlier Service of the same name may have had.
+type Earlier struct {
+	LoadBalancer
+	// IsPublished says that the Service's status has its hostname, as after a restore from a backup.
+	IsPublished bool
+	// ForeignTarget is one that is healthy, and is no node or pod of this cluster, or "".
+	ForeignTarget string
 }
 
 // PodAddress is an endpoint whose network interface is to be found. InstanceID is its node's, or "".

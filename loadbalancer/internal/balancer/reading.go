@@ -1,28 +1,22 @@
 package balancer
 
 import (
-	"slices"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// Reading returns the Service as it applies to the load balancer, whose name is given.
-// Until the record says what is dormant, all that can be is.
-func (o Observed) Reading(asked *spec.Spec, name string, old record.Record) *spec.Spec {
-	recorded := old.Has(record.DormantFor, name)
+// Reading returns the Service as it applies to the load balancer.
+// Until the hints say what is dormant, all that can be is.
+func (o Observed) Reading(asked *spec.Spec, hints record.Hints) *spec.Spec {
 	exists := o.Exists || o.HasRemains()
 	wanted := o.ReadingWith(asked, func(setting spec.Setting) bool {
-		if !recorded {
-			return exists
+		if !hints.KnowsDormant {
+			return exists && !o.IsBeingAdopted()
 		}
-		return old.Has(record.Dormant, setting.Key()) && (exists || setting.ConcernsPods())
+		return hints.Dormant.Has(setting.Key()) && (exists || setting.ConcernsPods())
 	})
-	if predecessor := old.Keys(record.Predecessor); len(predecessor) > 0 && len(o.TargetGroups.InUse()) == 0 {
-		return wanted.Like(spec.Live{
-			Internal:   slices.Contains(predecessor, spec.Scheme(true)),
-			TargetType: spec.TargetType(slices.Contains(predecessor, spec.TargetType(true))),
-		})
+	if old := hints.Predecessor; old != nil && len(o.TargetGroups.InUse()) == 0 {
+		return wanted.Like(spec.Live{Internal: old.Internal, TargetType: spec.TargetType(old.Pods)})
 	}
 	return wanted
 }

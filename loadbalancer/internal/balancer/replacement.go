@@ -37,8 +37,8 @@ func (lb LoadBalancer) Mismatches(wanted *spec.Spec) []string {
 // NeedsSuccessor is the refusal of a load balancer that its Service has asked to replace.
 type NeedsSuccessor struct {
 	Mismatches []string
-	// Heritage is the record with which the successor begins.
-	Heritage record.Record
+	// Hints are those with which the successor begins.
+	Hints record.Hints
 	// LeavesOpen says that this one lets in clients whom the Service now shuts out.
 	LeavesOpen bool
 }
@@ -63,10 +63,11 @@ func (lb LoadBalancer) Replacement(wanted *spec.Spec) error {
 		}
 	}
 	// Pods may rely on the absence of a dormant value, and clients on what the Service has left unsaid.
-	heritage := record.Record{}
+	hints := record.Hints{KnowsDormant: true, Predecessor: &record.Predecessor{
+		Internal: lb.Internal, Pods: lb.TargetGroups.TargetType() == spec.TargetType(true),
+	}}
 	for _, setting := range wanted.Dormant {
-		heritage.Add(record.Dormant, setting.Key())
+		hints.Dormant.Add(setting.Key())
 	}
-	heritage.Add(record.Predecessor, spec.Scheme(lb.Internal), lb.TargetGroups.TargetType())
-	return &NeedsSuccessor{mismatches, heritage, wanted.Internal && !lb.Internal}
+	return &NeedsSuccessor{mismatches, hints, wanted.Internal && !lb.Internal}
 }

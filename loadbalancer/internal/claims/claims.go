@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -18,6 +19,8 @@ import (
 type Registry struct {
 	mu     sync.Mutex
 	claims securitygroup.Claims
+	// abandoned names the load balancers whose claims may still have the rules of an edit that will not be made.
+	abandoned sets.Set[string]
 }
 
 // Current returns the claims as they are now.
@@ -43,23 +46,23 @@ func (r *Registry) Presume(services []*v1.Service, parse func(*v1.Service) *spec
 
 func presumedClaim(service *v1.Service, wanted *spec.Spec) securitygroup.Claim {
 	onlyLBCs := wanted.Classed && !slices.Contains(service.Finalizers, spec.ClassFinalizer)
-	return securitygroup.Claim{Presumed: wanted, OnlyLBCs: onlyLBCs}
+	return securitygroup.Claim{Presumed: wanted, OnlyLBCs: onlyLBCs, Unserved: wanted.LostClass}
 }
 
-// PresumeOne is for a Service that has come since then, and whose load balancer is someone else's for now.
-func (r *Registry) PresumeOne(service *v1.Service, wanted *spec.Spec) {
+// PresumeOne is for a load balancer that has turned up since then, or that is someone else's for now.
+func (r *Registry) PresumeOne(id ownership.LoadBalancer, service *v1.Service, wanted *spec.Spec) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	owner := ownership.Active(service, wanted.Identity).Name
-	if _, known := r.claims[owner]; !known {
+	if _, known := r.claims[id.Name]; !known {
 		r.claims = maps.Clone(r.claims)
-		r.claims[owner] = presumedClaim(service, wanted)
+		r.claims[id.Name] = presumedClaim(service, wanted)
 	}
 }
 
 // Extend adds to a load balancer's claim.
 func (r *Registry) Extend(owner string, more securitygroup.Claim) {
 	r.edit(owner, func(claim *securitygroup.Claim) {
+		r.abandoned.Delete(owner)
 		addRules(claim, more)
 		claim.Groups = claim.Groups.Union(more.Groups)
 	})
@@ -68,9 +71,20 @@ func (r *Registry) Extend(owner string, more securitygroup.Claim) {
 // Move is Extend, but only the given groups back the load balancer's targets now. The targets lane alone knows that.
 func (r *Registry) Move(owner string, more securitygroup.Claim) {
 	r.edit(owner, func(claim *securitygroup.Claim) {
+		if r.abandoned.Has(owner) {
+			claim.Rules, claim.Backend = nil, false
+			r.abandoned.Delete(owner)
+		}
 		addRules(claim, more)
 		claim.Groups = more.Groups
 	})
+}
+
+// AbandonEdit is for an edit that is refused. The next Move then leaves only the rules that the load balancer lives on.
+func (r *Registry) AbandonEdit(owner string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.abandoned = sets.New(owner).Union(r.abandoned)
 }
 
 func addRules(claim *securitygroup.Claim, more securitygroup.Claim) {
@@ -89,6 +103,7 @@ func (r *Registry) Drop(owner string) {
 	defer r.mu.Unlock()
 	r.claims = maps.Clone(r.claims)
 	delete(r.claims, owner)
+	r.abandoned.Delete(owner)
 }
 
 // edit copies the claims only for a real change, as every node change passes here for every load balancer.
@@ -97,7 +112,7 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 	defer r.mu.Unlock()
 	old := r.claims[owner]
 	claim := old
-	claim.Presumed, claim.OnlyLBCs = nil, false
+	claim.Presumed, claim.OnlyLBCs, claim.Unserved = nil, false, false
 	change(&claim)
 	if old.Presumed == nil && old.Backend == claim.Backend && old.Groups.Equal(claim.Groups) &&
 		maps.Equal(old.Rules, claim.Rules) {

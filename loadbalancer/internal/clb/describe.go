@@ -21,7 +21,7 @@ type Description = elbtypes.LoadBalancerDescription
 func Describe(found Description) balancer.LoadBalancer {
 	return balancer.LoadBalancer{
 		Kind: spec.Classic, Exists: true, Name: aws.ToString(found.LoadBalancerName),
-		Hostname:  aws.ToString(found.DNSName),
+		Hostname: aws.ToString(found.DNSName), CreatedAt: aws.ToTime(found.CreatedTime),
 		Internal:  aws.ToString(found.Scheme) == spec.Scheme(true),
 		SubnetIDs: found.Subnets, GroupIDs: found.SecurityGroups,
 		TargetGroups: targets.Groups{targetGroup(aws.ToString(found.LoadBalancerName), found.HealthCheck)},

@@ -12,23 +12,21 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// drainingSetting is on record once connection draining is this controller's to keep on, unless the Service says no.
-const drainingSetting = "connection-draining"
-
 // wantsDraining leaves an inherited load balancer as it is until there is a connection to drain.
 func (d differ) wantsDraining(isOn, deregisters bool) bool {
 	asked := d.Classic.Draining
 	managed := asked != nil || isOn || deregisters || !d.Current.Exists ||
-		d.Ledger.Old.Has(record.Setting, drainingSetting)
+		d.Update.Old.Settings.Has(record.ConnectionDraining)
 	if managed && d.Profile != cloudconfig.ProfileCompatible {
-		d.Ledger.Next.Add(record.Setting, drainingSetting)
+		d.Update.Next.Settings.Add(record.ConnectionDraining)
 	}
 	return ptr.Deref(asked, managed)
 }
 
 // EnableDraining returns the step that comes before a deregistration, unless draining is seen to already.
-func EnableDraining(lb balancer.LoadBalancer, wanted *spec.Spec, old record.Record) plan.Plan {
-	seenTo := wanted.Classic.Draining != nil || lb.DrainingTurnedOn || old.Has(record.Setting, drainingSetting)
+func EnableDraining(lb balancer.LoadBalancer, wanted *spec.Spec, hints record.Hints) plan.Plan {
+	seenTo := wanted.Classic.Draining != nil || lb.DrainingTurnedOn ||
+		hints.Settings.Has(record.ConnectionDraining)
 	if lb.Kind != spec.Classic || seenTo {
 		return nil
 	}

@@ -50,8 +50,8 @@ func (d differ) diffHealthCheck() plan.Plan {
 
 func (d differ) diffAttributes(deregisters bool) plan.Plan {
 	have, want := settingsOf(d.have.Attributes), d.Classic
-	drainingTimeout := record.Resolve(d.Ledger, "draining-timeout", want.DrainingTimeout, defaultDrainingTimeout)
-	emitInterval := record.Resolve(d.Ledger, "emit-interval", want.AccessLog.Interval, defaultEmitInterval)
+	drainingTimeout := record.Resolve(d.Update, record.DrainingTimeout, want.DrainingTimeout, defaultDrainingTimeout)
+	emitInterval := record.Resolve(d.Update, record.EmitInterval, want.AccessLog.Interval, defaultEmitInterval)
 	want.IdleTimeout = cmp.Or(want.IdleTimeout, defaultIdleTimeout)
 	want.DrainingTimeout = cmp.Or(drainingTimeout, have.DrainingTimeout)
 	want.AccessLog.Interval = cmp.Or(emitInterval, have.AccessLog.Interval, defaultEmitInterval)

@@ -1,33 +1,33 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 )
 
 // Adopts reports whether the goal is only to tag a load balancer as the Service's. The next sync then finds it.
-func (g *Goal) Adopts() bool {
-	isFirst := g.ID.Generation == 0
-	return !g.Scope.TargetsOnly() && g.Scope != scope.Deletion && g.Wanted.Life.Adopt != "" &&
-		!g.Observed.Exists && isFirst
-}
+func (g *Goal) Adopts() bool { return g.adopted.Exists }
 
-func (g *Goal) aimAtAdoption() error {
-	name, candidate := g.Wanted.Life.Adopt, g.Observed.ToAdopt
+// aimAtAdoption is for the load balancer that the annotation adopt names.
+func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
+	name := g.Wanted.Life.Adopt
+	if err := g.Wanted.Refusal(true); err != nil {
+		return err
+	}
 	if !candidate.Exists {
 		return fmt.Errorf("there is no load balancer %s of kind %s in %s to adopt; "+
 			"without the annotation adopt, a new one is made", name, g.Wanted.Kind, g.ID.Cluster.VPCID)
 	}
-	if err := g.ID.CheckAdoption(name, candidate.Tags); err != nil {
+	if err := g.checkAdoption(candidate); err != nil {
 		return err
 	}
 	wanted := g.Wanted.Like(spec.Live{Internal: candidate.Internal})
@@ -35,27 +35,56 @@ func (g *Goal) aimAtAdoption() error {
 		return fmt.Errorf("load balancer %s is not adopted, as it cannot have %s", name,
 			strings.Join(mismatches, " or "))
 	}
-	g.Ledger.Next.Replace(record.Name, name)
+	g.adopt(candidate)
 	return nil
+}
+
+// checkAdoption returns why the Service may not take a load balancer over, or nil.
+func (g *Goal) checkAdoption(candidate balancer.LoadBalancer) error {
+	if g.Observed.ToAdopt == nil && g.ID.MayRestore(candidate.Tags) {
+		return nil
+	}
+	return g.ID.CheckAdoption(candidate.Name, candidate.Tags)
+}
+
+func (g *Goal) adopt(candidate balancer.LoadBalancer) {
+	g.adopted = candidate
+	g.Claim = new(g.Observed.SecurityGroups.ClaimOf(g.ID.Cluster, candidate.GroupIDs))
+	g.Update.Next.Name = candidate.Name
+	g.Update.Next.Kinds.Add(string(candidate.Kind))
 }
 
 // planAdoption tags the load balancer last, so that an adoption that is cut off is made again whole.
 func (d *Decision) planAdoption(groups securitygroup.Groups) {
-	candidate := d.Observed.ToAdopt
+	candidate := d.adopted
 	ownGroupTags := d.ID.Cluster.OwnerTags()
 	ownGroupTags[spec.DefaultNameTag] = d.ID.Name
-	for _, id := range candidate.GroupIDs {
-		if group := groups[id]; candidate.Tags[spec.RetainedTag] != "" && group.IsALoadBalancersOwn() {
-			resource := tags.Resource{ID: id, Name: "security group " + group.Name, Have: group.Tags}
-			d.Plan = append(d.Plan, handOver(resource, ownGroupTags)...)
-		}
-	}
-	d.Plan = append(d.Plan, handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...)
-	reserve := &plan.Step{
+	steps := plan.Plan{{
 		Action: plan.Adopt, Resource: "load balancer " + candidate.Name,
 		Operation: plan.Send(tags.Reserve(candidate.Name)),
+	}}
+	for _, id := range candidate.GroupIDs {
+		if group := groups[id]; d.comesWithAdopted(group) {
+			resource := tags.Resource{ID: id, Name: "security group " + group.Name, Have: group.Tags}
+			steps = append(steps, handOver(resource, ownGroupTags)...)
+		}
 	}
-	d.Plan = append(plan.Plan{reserve}, d.Plan...).Chained()
+	if d.ID.Cluster.Owns(candidate.Tags) {
+		steps = append(steps, groups.Rename(d.ID.Cluster, d.formerName(), d.ID.Name)...)
+	}
+	d.Plan = append(steps, handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...).Chained()
+	d.Warnings = d.Goal.earlierWarnings()
+}
+
+// comesWithAdopted is false for a load balancer that an operator made: its groups stay the operator's.
+func (g *Goal) comesWithAdopted(group *securitygroup.Group) bool {
+	wasAServices := g.adopted.Tags[spec.RetainedTag] != "" || g.ID.MayRestore(g.adopted.Tags)
+	return g.Adopts() && wasAServices && group.WasMadeFor(g.formerName(), g.adopted.Tags)
+}
+
+// formerName is the default name that the adopted load balancer has had.
+func (g *Goal) formerName() string {
+	return cmp.Or(g.adopted.Tags[spec.DefaultNameTag], g.adopted.Name)
 }
 
 // handOver also removes the marks of earlier owners, who would take the resource for an orphan of theirs.
@@ -67,10 +96,28 @@ func handOver(resource tags.Resource, owner awsapi.Tags) plan.Plan {
 	return append(resource.Without(former), resource.Ensure(owner)...)
 }
 
-// endRetention is for a Service that has come back to the load balancer which it had retained.
-func (d *Decision) endRetention() plan.Plan {
-	if d.Observed.Tags[spec.RetainedTag] == "" {
-		return nil
+// checkAdoptedIsNoMoreOpen keeps a new Service from being published on what lets in clients whom it shuts out.
+func (g *Goal) checkAdoptedIsNoMoreOpen(warnings []spec.Warning) error {
+	for _, warning := range warnings {
+		if warning.LeavesOpen && g.Observed.IsBeingAdopted() {
+			return fmt.Errorf("load balancer %s was an earlier Service's, and gets no target: %s",
+				g.Observed.Name, warning.Message)
+		}
 	}
-	return d.Observed.Taggable().Ensure(awsapi.Tags{spec.RetainedTag: ""})
+	return nil
+}
+
+// finishAdoption returns the steps that come before and after the edits which make a load balancer fit its new
+// Service. Until the second has run, it gets no target.
+func (d *Decision) finishAdoption(edits plan.Plan) (first, last plan.Plan) {
+	if !d.Observed.IsBeingAdopted() {
+		return nil, nil
+	}
+	resource := d.Observed.Taggable()
+	// A Service may come back to what it has retained. While that is marked so, another Service could adopt it.
+	first = resource.Ensure(awsapi.Tags{spec.RetainedTag: spec.BeingAdopted})
+	essential := slices.DeleteFunc(slices.Clone(edits), func(step *plan.Step) bool {
+		return step.Importance != plan.Essential || step.Action == plan.Deregister
+	})
+	return first, resource.Ensure(awsapi.Tags{spec.RetainedTag: ""}).Requiring(first, essential)
 }

@@ -1,10 +1,11 @@
 package decide
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	cloudprovider "k8s.io/cloud-provider"
 
@@ -12,11 +13,9 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 )
 
 // Decision is a goal and the steps that lead there.
@@ -38,12 +37,7 @@ func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims
 	d := &Decision{Goal: goal}
 	switch {
 	case goal.Scope == scope.Deletion:
-		// A listed group of the same name is a newer one.
-		unlisted := slices.DeleteFunc(slices.Clone(goal.Observed.UnlistedGroups),
-			func(group *securitygroup.Group) bool {
-				return groups.Named(group.Name) != nil
-			})
-		d.planDeletion(groups.Adding(unlisted), claims)
+		d.planDeletion(groups, claims)
 	case goal.Wanted.Kind == spec.External && !goal.Observed.Exists:
 		return nil, cloudprovider.ImplementedElsewhere
 	case goal.Adopts():
@@ -56,6 +50,9 @@ func Decide(goal *Goal, groups securitygroup.Groups, claims securitygroup.Claims
 		}
 	}
 	d.Plan = d.Plan.Feasible()
+	if err := d.proveOwnership(groups); err != nil {
+		return nil, err
+	}
 	return d, nil
 }
 
@@ -85,7 +82,7 @@ func (d *Decision) planTargets(groups securitygroup.Groups, claims securitygroup
 	var drain plan.Plan
 	if len(deregister) > 0 {
 		// It only comes first: if it fails or hangs, the removal goes ahead.
-		drain = clb.EnableDraining(d.Observed.LoadBalancer, d.Wanted, d.Record)
+		drain = clb.EnableDraining(d.Observed.LoadBalancer, d.Wanted, d.Hints)
 	}
 	d.Plan = slices.Concat(open, register, drain, deregister, shut)
 }
@@ -107,6 +104,13 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	if err != nil {
 		return err
 	}
+	own := d.ownGroup(d.Wanted.Kind)
+	narrowsFirst := d.carries(own) && d.Observed.IsBeingAdopted()
+	if narrowsFirst {
+		// Its rules are from an earlier life, and must not admit anyone to the new targets.
+		stale := own.Close(groups, d.ID.Cluster, securitygroup.Ingress(d.Wanted), securitygroup.Path{})
+		ownGroups = append(ownGroups, stale...)
+	}
 	admission := balancer.Admission{OwnGroups: ownGroups}
 	if !d.Config.DisableNodeRules {
 		// A node rule may name a group that is yet to be made.
@@ -123,7 +127,7 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	before, after := d.Observed.OwnSubnets(), d.balancer.Subnets
 	path.SubnetRanges = append(before.Ranges(), after.Ranges()...)
 	var narrow plan.Plan
-	if own := d.ownGroup(d.Wanted.Kind); d.carries(own) {
+	if d.carries(own) && !narrowsFirst {
 		narrow = own.Close(groups, d.ID.Cluster, securitygroup.Ingress(d.Wanted), path).Requiring(ownGroups)
 	}
 	cleanup, _ := d.cleanup(d.Need, groups, claims, path, admission.NodeRules)
@@ -131,12 +135,11 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	if d.Observed.LBCStays && !d.Config.DisableNodeRules {
 		retag = append(retag, d.Need.TakeFromLBC(groups)...)
 	}
-	// While it is marked as retained, another Service could adopt it.
-	reclaim := d.endRetention()
-	d.Plan = slices.Concat(reclaim, retag, admission.Steps(), steps.Plan.Requiring(reclaim), narrow, cleanup)
+	reclaim, open := d.finishAdoption(slices.Concat(admission.Steps(), steps.Plan))
+	d.Plan = slices.Concat(reclaim, retag, admission.Steps(), steps.Plan.Requiring(reclaim), open, narrow, cleanup)
 	d.Switchover = slices.Concat(admission.Steps(), path.Steps())
 	d.Unread = steps.Unread
-	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted)
+	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted, d.earlierWarnings())
 	return nil
 }
 
@@ -149,15 +152,15 @@ func (d *Decision) planDeletion(groups securitygroup.Groups, claims securitygrou
 			d.Switchover, targetGroups = append(d.Switchover, cutOff...), append(targetGroups, rest...)
 		case lb.Kind == spec.Network:
 			var remove plan.Plan
-			remove, targetGroups = nlb.Removal(d.ID.KnownAs(lb.Name), lb, d.Wanted, d.Ledger)
+			remove, targetGroups = nlb.Removal(d.ID.KnownAs(lb.Name), lb, d.Wanted, d.Hints)
 			d.Switchover = append(d.Switchover, remove...)
 		case lb.Exists:
-			d.Switchover = append(d.Switchover, clb.Delete(cmp.Or(lb.Name, d.ID.Name))...)
+			d.Switchover = append(d.Switchover, clb.Delete(lb.Name)...)
 		}
 	}
 	cleanup, undecided := d.cleanup(d.Need, groups, claims, securitygroup.Path{}, nil)
 	d.Plan = slices.Concat(d.Switchover, targetGroups, cleanup.Requiring(d.Switchover))
-	if d.Retains() && len(d.Plan) == 0 && !undecided {
+	if d.Retains() && len(d.Plan) == 0 && !undecided && len(d.Observed.Unlisted.Names()) == 0 {
 		d.Plan, d.Retained = d.markRetained(), true
 	}
 }
@@ -172,19 +175,24 @@ func (d *Decision) cleanup(
 	if !d.Config.DisableNodeRules {
 		revoke, undecided = need.Close(groups, claims, path, open)
 	}
-	if !need.Backend && !d.Observed.BackendInUse && d.Ledger.Ahead().Has(record.Setting, usesBackend) {
+	leavesBackend := !need.Backend && d.Update.Ahead().MayHaveCarriedBackend(d.Scope == scope.Deletion)
+	if leavesBackend && !d.Observed.CarriedByOthers.Has(d.backendRef()) {
 		var waits bool
 		remove, waits = need.RemoveBackend(groups, claims)
 		undecided = undecided || waits
 	}
 	var left []*securitygroup.Group
-	if d.Ledger.Ahead().Has(record.Setting, adoptedGroups) {
-		left = groups.Adopted(d.ID)
+	for _, group := range groups.Adopted(d.ID) {
+		// An adoption that was cut off and then given up leaves its tag on another load balancer's group.
+		if !d.Observed.CarriedByOthers.Has(group.ID) && (d.Scope == scope.Deletion || !d.staysAttached(group.ID)) {
+			revoke = append(revoke, groups.RevokeRulesFromAdopted(group.ID).Requiring(path.Groups)...)
+			left = append(left, group)
+		}
 	}
 	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
 		own := d.ownGroup(kind)
 		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))
-		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil {
+		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil && !group.IsAdoptedByAnother(d.ID) {
 			revoke = append(revoke, groups.RevokeLBCRulesFrom(group.ID).Requiring(path.Groups)...)
 			left = append(left, group)
 		}
@@ -216,18 +224,12 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 	case len(steps) > 0:
 		return fmt.Errorf("it remains to %s", steps[0])
 	}
+	if unlisted := d.Observed.Unlisted; len(unlisted.Names()) > 0 {
+		return fmt.Errorf("AWS does not list the new %s yet; it is given until %s",
+			strings.Join(unlisted.Names(), ", "), unlisted.Until.Format(time.RFC3339))
+	}
 	if d.Retains() && !d.Retained {
 		return errors.New("it remains to see that the load balancer is empty, and to mark it as retained")
 	}
 	return d.mayBeLastOnLBCBackend()
-}
-
-// RecordAfter returns the record to keep while a plan is not carried out whole.
-func (d *Decision) RecordAfter(outcome plan.Outcome) record.Record {
-	next := d.Ledger.Ahead()
-	for _, kind := range tags.Settled(d.Plan, outcome) {
-		next.Replace(kind, d.Ledger.Next.Keys(kind)...)
-	}
-	next.Add(record.Uneditable, nlb.Uneditable(outcome)...)
-	return next
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -15,8 +14,8 @@ import (
 // have. It compares plans to tell, so that no setting needs a test of its own, and a takeover makes no write.
 func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec {
 	observed := in.Observed
-	if in.Record.Has(record.DormantFor, in.ID.Name) || !observed.Exists || observed.Settings == nil {
-		return observed.Reading(asked, in.ID.Name, in.Record)
+	if in.Hints.KnowsDormant || !observed.Exists || observed.Settings == nil || observed.IsBeingAdopted() {
+		return observed.Reading(asked, in.Hints)
 	}
 	try := func(isDormant func(spec.Setting) bool) trial {
 		in.Wanted = observed.ReadingWith(asked, isDormant)
@@ -89,7 +88,7 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	if in.Wanted.Kind != spec.Network {
 		return found
 	}
-	found.reverts = goal.Ledger.Reverts()
+	found.reverts = goal.Update.Reverts()
 	own := goal.ownGroup(spec.Network).Find(in.Observed.SecurityGroups, in.ID.Cluster)
 	if own.AdmitsPrefixList() && len(in.Wanted.Groups.PrefixLists) == 0 {
 		found.reverts++

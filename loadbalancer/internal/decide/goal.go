@@ -29,8 +29,8 @@ type Input struct {
 	Observed balancer.Observed
 	Targets  targets.Choice
 
-	Record record.Record
-	// FirstSight says that this process has not brought the record up to date yet.
+	Hints record.Hints
+	// FirstSight says that this process has not brought the hints up to date yet.
 	FirstSight bool
 	// SettledRules are the node rules of the last configuration that was applied whole, or nil while one is not.
 	SettledRules securitygroup.Rules
@@ -58,15 +58,19 @@ type Goal struct {
 	Need securitygroup.Need
 	// Draining says that a security group keeps its rules only until targets have drained.
 	Draining bool
-	Ledger   *record.Ledger
+	Update   *record.Update
+	// adopted is the load balancer to take over. It does not exist unless there is one.
+	adopted balancer.LoadBalancer
 
 	balancer *balancer.Goal
 }
 
 // Refusal is an error that only an edit of the Service can mend, or a change to the account's setup.
-type Refusal struct{ error }
+type Refusal struct{ Err error }
 
-func (r Refusal) Unwrap() error { return r.error }
+func (r Refusal) Error() string { return r.Err.Error() }
+
+func (r Refusal) Unwrap() error { return r.Err }
 
 // Refuse returns the goal's refusal, marked as one unless the Service is another controller's or AWS could not be read.
 func (g *Goal) Refuse() error {
@@ -79,7 +83,7 @@ func (g *Goal) Refuse() error {
 
 // NewGoal looks up what the Service only names, and works out the node rules that it needs.
 func NewGoal(in Input) *Goal {
-	g := &Goal{Input: in, Ledger: record.NewLedger(in.Record, false)}
+	g := &Goal{Input: in, Update: &record.Update{Old: in.Hints}}
 	g.ID = in.ID.KnownAs(in.ID.NameFor(in.Wanted))
 	if in.Observed.Exists {
 		g.ID = in.ID.KnownAs(in.Observed.Name)
@@ -97,7 +101,7 @@ func NewGoal(in Input) *Goal {
 	case in.Scope.TargetsOnly():
 		g.aimAtTargets()
 	default:
-		g.startLedger()
+		g.startUpdate()
 		g.Refusal = g.aimAtConfiguration()
 	}
 	return g
@@ -117,7 +121,7 @@ func (g *Goal) aimAtTargets() {
 	} else {
 		groups := g.findNodeGroups()
 		if g.Observed.KnowsVPC() {
-			g.Need = g.liveNeed(groups, g.Ledger)
+			g.Need = g.liveNeed(groups, g.Update)
 			g.keepForDrainingTargets(&g.Need.Claim)
 			g.Claim = &g.Need.Claim
 		}
@@ -128,34 +132,20 @@ func (g *Goal) aimAtTargets() {
 	}
 }
 
-// startLedger records whose the load balancer is, and what is dormant. A value that has woken stays awake
-// even if the sync is cut off.
-func (g *Goal) startLedger() {
-	inherited := g.FirstSight && len(g.Record) == 0 && g.Observed.Exists
-	g.Ledger = record.NewLedger(g.Record.Without(record.Dormant, record.DormantFor), inherited)
-	g.Ledger.Next.Add(record.Owned, g.ID.QualifiedName())
-	if g.ID.Classed {
-		g.Ledger.Next.Add(record.Setting, record.Class)
-	}
-	if name := g.ID.AWSName(); name != g.ID.Name {
-		g.Ledger.Next.Add(record.Name, name)
-	}
-	g.Ledger.Next.Add(record.Kind, string(g.Observed.Kind))
-	if g.Wanted.Profile != cloudconfig.ProfileCompatible {
-		g.Ledger.Next.Add(record.DormantFor, g.ID.Name)
-	}
-	for _, setting := range g.Wanted.Dormant {
-		g.Ledger.Next.Add(record.Dormant, setting.Key())
-	}
-}
-
 func (g *Goal) aimAtConfiguration() error {
 	observed := g.Observed
+	if observed.ToAdopt != nil {
+		return g.aimAtAdoption(*observed.ToAdopt)
+	}
+	if err := g.aimAtRestore(); err != nil || g.Adopts() {
+		return err
+	}
 	if err := cmp.Or(observed.Replacement(g.Wanted), observed.Refusal(g.Wanted)); err != nil {
 		return err
 	}
-	if g.Adopts() {
-		return g.aimAtAdoption()
+	if g.ID.AWSName() != g.ID.Name && !observed.Exists && observed.TagsHidden {
+		return errors.New("a load balancer with a name of its own is found by its tags, " +
+			"and IAM does not allow elasticloadbalancing:DescribeTags")
 	}
 	if name := g.ID.AWSName(); !observed.Exists && observed.OtherNames.Has(name) {
 		return fmt.Errorf("another load balancer has the name %s; choose another with the annotation name", name)
@@ -165,11 +155,11 @@ func (g *Goal) aimAtConfiguration() error {
 		return observed.Err
 	}
 	if observed.MayLackRecent {
-		g.Ledger.Next.Add(record.TargetGroup, g.Record.Keys(record.TargetGroup)...)
+		g.Update.Next.EditedGroups = g.Hints.EditedGroups
 	}
 	goal := &balancer.Goal{
 		Spec: g.Wanted, ID: g.ID, Current: observed.LoadBalancer, Targets: g.Targets,
-		TagEdit: tags.NewEdit(g.Wanted, g.Ledger), Ledger: g.Ledger,
+		TagEdit: tags.NewEdit(g.Wanted, g.Update), Update: g.Update,
 	}
 	if observed.Exists && observed.Internal != g.Wanted.Internal {
 		goal.Noted = append(goal.Noted, spec.Warning{
@@ -186,21 +176,24 @@ func (g *Goal) aimAtConfiguration() error {
 		goal.Warn(spec.EditRefused, "the load balancer keeps the name %s: AWS cannot change it. %s",
 			g.ID.AWSName(), spec.ReplacementHint)
 	}
-	if adopt := g.Wanted.Life.Adopt; adopt != "" && adopt != g.ID.AWSName() && g.ID.Generation == 0 {
+	if adopt := g.Wanted.Life.Adopt; adopt != "" && adopt != g.ID.AWSName() && g.ID.Ordinal == 0 {
 		goal.Warn(spec.EditRefused, "%s is not adopted, as the Service has a load balancer already", adopt)
 	}
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
 		return err
 	}
+	if err := g.checkAdoptedIsNoMoreOpen(goal.Noted); err != nil {
+		return err
+	}
 	g.balancer = goal
-	g.Need = g.needOf(observed.LoadBalancer, goal.GroupRefs, g.Ledger)
+	g.Need = g.needOf(observed.LoadBalancer, goal.GroupRefs, g.Update)
 	g.Need.Groups = groups
 	if goal.Kind == spec.Network {
 		g.Need.Rules = g.wantedNetworkRules(goal)
 	}
 	g.keepForDrainingTargets(&g.Need.Claim)
 
-	live := g.liveNeed(g.Need.Groups, record.NewLedger(g.Record, false))
+	live := g.liveNeed(g.Need.Groups, &record.Update{Old: g.Hints})
 	g.Claim = &securitygroup.Claim{
 		Rules: live.Rules.Union(g.Need.Rules), Groups: g.Need.Groups, Backend: live.Backend || g.Need.Backend,
 	}
@@ -218,7 +211,7 @@ func (g *Goal) aimAtDeletion() {
 	for _, lb := range g.Observed.Remains {
 		if lb.Exists {
 			// This records the shared groups that it carries, of which nothing tells once it is gone.
-			g.needOf(lb, g.attachedRefs(lb), g.Ledger)
+			g.needOf(lb, g.attachedRefs(lb), g.Update)
 		}
 	}
 	g.Need = g.noNeed()

@@ -13,7 +13,7 @@ import (
 
 func (g *Goal) ownGroup(kind spec.Kind) securitygroup.Own {
 	own := securitygroup.OwnGroup(kind, g.ID, g.ClusterName)
-	if g.ID.Generation > 0 {
+	if g.ID.Ordinal > 0 {
 		return own
 	}
 	return own.In(g.Observed.SecurityGroups, g.ID.Cluster)
@@ -70,7 +70,7 @@ func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, erro
 		add(groups.Ref(g.ownGroup(g.Wanted.Kind).Name))
 	}
 	for _, name := range slices.Concat(asked.Given, asked.Extra) {
-		id, err := groups.Identify(name)
+		id, err := groups.Identify(name, attached)
 		if err != nil && !slices.Contains(attached, name) {
 			return nil, fmt.Errorf("%w in %s", err, g.ID.Cluster.VPCID)
 		}

@@ -9,19 +9,12 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// Settings on record.
-const (
-	// usesBackend marks a Service that must see to the backend group when it leaves it.
-	usesBackend = "backend-group"
-	// inheritedRules marks an NLB with an operator's groups that lives on node rules of ours.
-	inheritedRules = "node-rules"
-	// adoptedGroups marks a load balancer whose adoption is whole, so that the groups tagged for it are its own.
-	adoptedGroups = "adopted-groups"
-)
-
 // noNeed is the need of a load balancer that is gone: it says only which rules were its.
 func (g *Goal) noNeed() securitygroup.Need {
 	need := securitygroup.Need{Cluster: g.ID.Cluster, Owner: g.ID.Name, LBCRulesOn: g.groupsWithLBCRulesOfOurs()}
+	if carried := g.Observed.CarriedByOthers; carried != nil && !carried.Has(g.backendRef()) {
+		need.FreeBackend = g.backendRef()
+	}
 	if own := g.ownGroup(spec.Classic).Find(g.Observed.SecurityGroups, g.ID.Cluster); own != nil {
 		need.OwnGroup = own.ID
 	}
@@ -30,19 +23,15 @@ func (g *Goal) noNeed() securitygroup.Need {
 
 // needOf returns what a load balancer with these groups needs of the nodes' groups.
 // An NLB's rules depend on its ports, and are for the caller to add.
-func (g *Goal) needOf(lb balancer.LoadBalancer, refs []string, ledger *record.Ledger) securitygroup.Need {
+func (g *Goal) needOf(lb balancer.LoadBalancer, refs []string, update *record.Update) securitygroup.Need {
 	need := g.noNeed()
 	if lb.Kind == spec.Classic && len(refs) > 0 {
 		need.Rules = g.classicRules(lb, refs)
 	}
-	// An adoption that was cut off and then given up leaves its tag on another load balancer's group.
-	isCarried := func(group *securitygroup.Group) bool { return slices.Contains(lb.GroupIDs, group.ID) }
-	if slices.ContainsFunc(g.Observed.SecurityGroups.Adopted(g.ID), isCarried) {
-		ledger.Next.Add(record.Setting, adoptedGroups)
-	}
+
 	need.Backend = slices.Contains(refs, g.backendRef())
 	if need.Backend {
-		ledger.Next.Add(record.Setting, usesBackend)
+		update.Next.Settings.Add(record.BackendGroup)
 	}
 	return need
 }
@@ -72,7 +61,7 @@ func (g *Goal) wantedNetworkRules(goal *balancer.Goal) securitygroup.Rules {
 			return nil
 		}
 		// With no target for a while, no rule would be left to tell.
-		g.Ledger.Next.Add(record.Setting, inheritedRules)
+		g.Update.Next.Settings.Add(record.NodeRules)
 	}
 	goal.ByAddress = true
 	return g.addressRules(goal.Spec, goal.Subnets)
@@ -90,14 +79,14 @@ func (g *Goal) backendRules(refs []string, listeners []spec.Listener) securitygr
 func (g *Goal) livesOnNodeRules() bool {
 	mentioning := g.Observed.SecurityGroups.Mentioning(securitygroup.Need{Owner: g.ID.Name})
 	// The incumbent writes them for every NLB, but one without targets has none to show for it.
-	mayBeTheIncumbents := g.Ledger.Inherited && g.Config.ManagedNLBSecurityGroups && g.Targets.Len() == 0
-	return g.Record.Has(record.Setting, inheritedRules) || len(mentioning) > 0 || mayBeTheIncumbents
+	mayBeTheIncumbents := g.Update.Inherited && g.Config.ManagedNLBSecurityGroups && g.Targets.Len() == 0
+	return g.Hints.Settings.Has(record.NodeRules) || len(mentioning) > 0 || mayBeTheIncumbents
 }
 
 // liveNeed returns the node rules of the load balancer as it is, not as its Service would have it.
-func (g *Goal) liveNeed(groups securitygroup.NodeGroups, ledger *record.Ledger) securitygroup.Need {
+func (g *Goal) liveNeed(groups securitygroup.NodeGroups, update *record.Update) securitygroup.Need {
 	lb := g.Observed.LoadBalancer
-	need := g.needOf(lb, g.attachedRefs(lb), ledger)
+	need := g.needOf(lb, g.attachedRefs(lb), update)
 	need.Groups = groups
 	switch {
 	// The rules for pods change with their ports.
@@ -140,7 +129,7 @@ func (g *Goal) liveAddressRules(groups securitygroup.NodeGroups) securitygroup.R
 	wantsThem := wanted.Groups.NodeRules == spec.WithNodeRules &&
 		(!wanted.Groups.Backend || len(observed.GroupIDs) == 0)
 	// What is dormant is only presumed until it is on record.
-	isCertain := len(wanted.Dormant) == 0 || g.Record.Has(record.DormantFor, g.ID.Name)
+	isCertain := len(wanted.Dormant) == 0 || g.Hints.KnowsDormant
 	if wantsThem && isCertain && g.takesServicesRules() {
 		return g.addressRules(wanted, observed.OwnSubnets())
 	}

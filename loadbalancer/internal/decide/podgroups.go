@@ -36,6 +36,7 @@ func (g *Goal) findPodGroups() securitygroup.NodeGroups {
 			behind.Incomplete = true
 		case groupIDs == nil && pod.IsPod:
 			g.AwaitsInterface = true
+			behind.Incomplete = behind.Incomplete || node.Instance == nil
 		}
 		if len(groupIDs) == 0 && node.Instance != nil {
 			groupIDs = node.Instance.SecurityGroupIDs

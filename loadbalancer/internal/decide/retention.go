@@ -36,8 +36,7 @@ func (d *Decision) retain(lb balancer.LoadBalancer) (cutOff, rest plan.Plan) {
 		cutOff = clb.Empty(lb)
 	} else {
 		isBackend := func(id string) bool { return id == d.backendRef() || d.lbcBackendIn([]string{id}) != "" }
-		cutOff, rest = nlb.Empty(d.ID.KnownAs(lb.Name), lb, slices.DeleteFunc(slices.Clone(lb.GroupIDs), isBackend),
-			d.Ledger)
+		cutOff, rest = nlb.Empty(d.ID.KnownAs(lb.Name), lb, slices.DeleteFunc(slices.Clone(lb.GroupIDs), isBackend))
 	}
 	return cutOff, rest
 }

@@ -78,7 +78,9 @@ func (t *Tracker) progressOf(node string, services []*v1.Service) progress {
 	for _, service := range services {
 		found := t.services[service.UID]
 		departure, lookedAt := found.departures[node]
-		if !lookedAt && !found.notOurs {
+		// Without a hostname it has no clients. Any namespace can make such a Service, which must not hold a node.
+		mayHaveClients := kube.HasHostname(service) || service.Spec.Type != v1.ServiceTypeLoadBalancer
+		if !lookedAt && !found.notOurs && mayHaveClients {
 			departure.Stage = targets.Unchecked
 		}
 		if departure.Stage != targets.Drained {

@@ -44,6 +44,8 @@ type Watched interface {
 	// Pod returns nil for one that is gone or hidden. PodsAreKnown is false while it is too early to say.
 	Pod(types.NamespacedName) *Pod
 	PodsAreKnown() bool
+	// Pods returns every one that can be read.
+	Pods() []*Pod
 	// LBC returns nil until it has been looked for.
 	LBC() *LBC
 }
@@ -107,9 +109,7 @@ func (c Cluster) WithLoadBalancers() []*v1.Service {
 }
 
 // LostClass reports whether the Service has a load balancer from a class that has since left the cloud config.
-func (c Cluster) LostClass(service *v1.Service) bool {
-	return slices.Contains(service.Finalizers, spec.ClassFinalizer) && !c.IsClassed(service)
-}
+func (c Cluster) LostClass(service *v1.Service) bool { return spec.LostClass(service, c.Classes) }
 
 // SetStatus does for our own syncs what the framework does after its.
 func (c Cluster) SetStatus(service *v1.Service, status *v1.LoadBalancerStatus) error {
@@ -132,12 +132,7 @@ func KeyOf(service *v1.Service) types.NamespacedName {
 func HasHostname(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }
 
 // Hostname returns the first in the Service's status, or "".
-func Hostname(service *v1.Service) string {
-	if !HasHostname(service) {
-		return ""
-	}
-	return service.Status.LoadBalancer.Ingress[0].Hostname
-}
+func Hostname(service *v1.Service) string { return record.Hostname(service) }
 
 // AskTheSame reports whether two copies of a Service ask for the same load balancer.
 func AskTheSame(a, b *v1.Service) bool {

@@ -78,9 +78,20 @@ func (c *Conditions) Remove(ctx context.Context, service *v1.Service) {
 	defer c.mu.Unlock()
 	clear(c.written)
 	if latest := c.cluster.Latest(service); latest != nil && latest.DeletionTimestamp == nil {
-		const removal = `{"type":%q,"$patch":"delete"}`
-		c.patch(ctx, service, fmt.Appendf(nil, removal+","+removal, SyncedCondition, ServingCondition))
+		c.patch(ctx, service, fmt.Appendf(nil, "%s,%s", removalOf(SyncedCondition), removalOf(ServingCondition)))
 	}
+}
+
+func removalOf(condition string) []byte {
+	return fmt.Appendf(nil, `{"type":%q,"$patch":"delete"}`, condition)
+}
+
+// patchConditions fails on a new Service of the same name.
+func (c Cluster) patchConditions(ctx context.Context, service *v1.Service, entries []byte) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[%s]}}`, service.UID, entries)
+	_, err := c.Client.CoreV1().Services(service.Namespace).
+		Patch(ctx, service.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
 }
 
 var sayConditionsForbidden = sync.OnceFunc(func() {
@@ -89,9 +100,7 @@ var sayConditionsForbidden = sync.OnceFunc(func() {
 })
 
 func (c *Conditions) patch(ctx context.Context, service *v1.Service, entries []byte) (written bool) {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[%s]}}`, service.UID, entries)
-	_, err := c.cluster.Client.CoreV1().Services(service.Namespace).
-		Patch(ctx, service.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	err := c.cluster.patchConditions(ctx, service, entries)
 	if apierrors.IsForbidden(err) {
 		sayConditionsForbidden()
 	} else if err != nil && !apierrors.IsNotFound(err) {

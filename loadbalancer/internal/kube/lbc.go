@@ -73,6 +73,8 @@ func (l *LBC) readBindings(ctx context.Context, client kubernetes.Interface) err
 	body, err := client.Discovery().RESTClient().Get().AbsPath(lbcBindingsPath).
 		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
 	if apierrors.IsNotFound(err) {
+		// LBC cannot run without its CRD, and any namespace can write a lease.
+		l.Running = false
 		return nil
 	}
 	var list metav1.PartialObjectMetadataList

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
 // ReadinessGate waits for a pod's health as a target.
@@ -81,4 +85,17 @@ func (c Cluster) Selecting(pod *Pod) []*v1.Service {
 			labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels))
 		return !selects || !c.WantsLoadBalancer(service) || service.DeletionTimestamp != nil
 	})
+}
+
+// HasPodWith reports whether one of the cluster's pods has the address. Where RBAC hides pods, the Service's
+// endpoints stand in for them.
+func (c Cluster) HasPodWith(service types.NamespacedName, address netip.Addr) (bool, error) {
+	if !c.PodsAreKnown() {
+		return false, errors.New("the pods have not been listed yet")
+	}
+	isEndpoint := func(endpoint podfilter.Endpoint) bool { return endpoint.Address == address }
+	if pods := c.Pods(); len(pods) > 0 {
+		return slices.ContainsFunc(pods, func(pod *Pod) bool { return slices.Contains(pod.Addresses, address) }), nil
+	}
+	return slices.ContainsFunc(c.Endpoints(service), isEndpoint), nil
 }

@@ -6,133 +6,124 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
-// Record keeps one Service's record in its annotation. Once it has been read, this copy leads.
+// Record keeps one Service's record in its status. Once it has been read, this copy leads.
 type Record struct {
 	cluster Cluster
-	// annotation is as last read or written, and writtenOn the copy of the Service that predates that.
-	annotation string
-	writtenOn  *v1.Service
+	// written is the text as last written, at writtenAt. Only the configuration lane uses these.
+	written           string
+	writtenAt         time.Time
+	annotationRemoved bool
 
 	mu      sync.Mutex
-	keys    record.Record
-	lineage record.Lineage
-	synced  sets.Set[record.Generation]
+	current record.Record
+	synced  sets.Set[record.Ordinal]
 }
 
-// ReadRecord returns the Service's record. With an error, that is empty.
+// ReadRecord returns the Service's record. With an error, that is a new one.
 func (c Cluster) ReadRecord(service *v1.Service) (*Record, error) {
-	keys, err := record.Read(service)
-	lineage := ownership.LineageOf(service)
-	return &Record{
-		cluster: c, annotation: service.Annotations[record.Annotation],
-		keys: keys.WithLineage(lineage), lineage: lineage, synced: sets.New[record.Generation](),
-	}, err
+	current, err := record.Current(service)
+	return &Record{cluster: c, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal]()}, err
 }
 
-// Keys returns the record of one load balancer, and whether this process has brought that up to date once.
-func (r *Record) Keys(generation record.Generation) (keys record.Record, synced bool) {
+// Current returns the record as this process has it.
+func (r *Record) Current() record.Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.keys.Of(generation), r.synced.Has(generation)
+	return r.current
 }
 
-// Lineage returns the Service's load balancers.
-func (r *Record) Lineage() record.Lineage {
+// IsSynced reports whether this process has brought a load balancer's hints up to date once.
+func (r *Record) IsSynced(ordinal record.Ordinal) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.lineage
+	return r.synced.Has(ordinal)
 }
 
-// Prepare gives a new load balancer its first keys. They are stored with the lineage that has it.
-func (r *Record) Prepare(generation record.Generation, keys record.Record) {
+// Edit changes the record in memory. The next Store writes that too.
+func (r *Record) Edit(edit func(record.Record) record.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.keys = r.keys.With(generation, keys)
+	r.current = edit(r.current)
 }
 
-// Store replaces the keys of one load balancer. Only the configuration lane may call it.
-func (r *Record) Store(
-	ctx context.Context, service *v1.Service, generation record.Generation, keys record.Record,
+// StoreHints is Store for the hints of one load balancer.
+func (r *Record) StoreHints(
+	ctx context.Context, service *v1.Service, ordinal record.Ordinal, hints record.Hints,
 ) error {
-	r.mu.Lock()
-	all := r.keys.With(generation, keys)
-	r.mu.Unlock()
-	if err := r.write(ctx, service, all); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.keys = all
-	r.synced.Insert(generation)
-	return nil
-}
-
-// StoreLineage is Store for the lineage.
-func (r *Record) StoreLineage(ctx context.Context, service *v1.Service, lineage record.Lineage) error {
-	r.mu.Lock()
-	all := r.keys.WithLineage(lineage)
-	r.mu.Unlock()
-	if hasNewerRecord(service) && len(lineage) > 1 {
-		return fmt.Errorf("a replacement needs the annotation %s: %w", record.Annotation, record.ErrNewerVersion)
-	}
-	if err := r.write(ctx, service, all); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.keys, r.lineage = all, lineage
-	return nil
-}
-
-// write patches the Service if the record has changed, or someone has changed the annotation.
-func (r *Record) write(ctx context.Context, service *v1.Service, keys record.Record) error {
-	text, seen := keys.Encode(), service.Annotations[record.Annotation]
-	isOlder := service == r.writtenOn || (r.writtenOn != nil && service.ResourceVersion != "" &&
-		service.ResourceVersion == r.writtenOn.ResourceVersion)
-	if upToDate := text == r.annotation && (text == seen || isOlder); !upToDate && !hasNewerRecord(service) {
-		err := r.patch(ctx, service, text)
-		if err != nil && !apierrors.IsNotFound(err) && r.cluster.Latest(service) != nil {
-			return fmt.Errorf("writing the annotation %s: %w", record.Annotation, err)
-		}
-	}
-	r.annotation, r.writtenOn = text, service
-	return nil
-}
-
-// hasNewerRecord reports whether the annotation must be left for the release that wrote it.
-func hasNewerRecord(service *v1.Service) bool {
-	_, err := record.Read(service)
-	return errors.Is(err, record.ErrNewerVersion)
-}
-
-func (r *Record) patch(ctx context.Context, service *v1.Service, text string) error {
-	var patch struct {
-		Metadata struct {
-			// The UID makes the patch fail on a new Service of the same name.
-			UID         types.UID          `json:"uid"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.Annotations = service.UID, map[string]*string{record.Annotation: &text}
-	if text == "" {
-		patch.Metadata.Annotations[record.Annotation] = nil
-	}
-	body, err := json.Marshal(patch)
+	err := r.Store(ctx, service, func(old record.Record) record.Record { return old.WithHints(ordinal, hints) })
 	if err != nil {
 		return err
 	}
-	services := r.cluster.Client.CoreV1().Services(service.Namespace)
-	_, err = services.Patch(ctx, service.Name, types.MergePatchType, body, metav1.PatchOptions{})
-	return err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.synced.Insert(ordinal)
+	return nil
+}
+
+// Store changes the record, and writes it if the status has another. Only the configuration lane may call it.
+func (r *Record) Store(ctx context.Context, service *v1.Service, edit func(record.Record) record.Record) error {
+	if latest := r.cluster.Latest(service); latest != nil {
+		err := r.write(ctx, latest, edit(r.Current()).Encode())
+		if err != nil && !apierrors.IsNotFound(err) && r.cluster.Latest(service) != nil {
+			return fmt.Errorf("writing the condition %s: %w", record.Condition, err)
+		}
+	}
+	r.Edit(edit)
+	return nil
+}
+
+func (r *Record) write(ctx context.Context, latest *v1.Service, text string) error {
+	if _, err := record.Read(latest); errors.Is(err, record.ErrNewerVersion) {
+		return nil
+	}
+	if text != r.written || (text != record.Stored(latest) && time.Since(r.writtenAt) >= cacheLag) {
+		// A write that fails may still have been made.
+		r.written = "unknown"
+		if err := r.cluster.patchConditions(ctx, latest, recordEntry(latest, text)); err != nil {
+			return err
+		}
+		r.written, r.writtenAt = text, time.Now()
+	}
+	r.removeAnnotation(ctx, latest)
+	return nil
+}
+
+func recordEntry(service *v1.Service, text string) []byte {
+	if text == "" {
+		return removalOf(record.Condition)
+	}
+	condition := metav1.Condition{
+		Type: record.Condition, Status: metav1.ConditionTrue, Reason: "Recorded", Message: text,
+		LastTransitionTime: metav1.Now(),
+	}
+	if old := meta.FindStatusCondition(service.Status.Conditions, record.Condition); old != nil {
+		condition.LastTransitionTime = old.LastTransitionTime
+	}
+	entry, _ := json.Marshal(condition) // A condition always marshals.
+	return entry
+}
+
+// removeAnnotation does so once, as a tool that puts it back would otherwise be fought for ever.
+func (r *Record) removeAnnotation(ctx context.Context, latest *v1.Service) {
+	if r.annotationRemoved || !metav1.HasAnnotation(latest.ObjectMeta, record.Annotation) {
+		return
+	}
+	r.annotationRemoved = true
+	err := r.cluster.patchMetadata(ctx, latest, fmt.Sprintf(`"annotations":{%q:null}`, record.Annotation))
+	if err != nil && !apierrors.IsNotFound(err) {
+		// The record in the status outweighs it, so nothing need wait.
+		klog.ErrorS(err, "Cannot remove an annotation", "service", klog.KObj(latest), "key", record.Annotation)
+	}
 }

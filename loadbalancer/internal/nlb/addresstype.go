@@ -39,7 +39,7 @@ func (d *differ) diffNetwork() (plan.Plan, error) {
 		addressType: cmp.Or(spec.AddressType(d.have.Description.IpAddressType), spec.IPv4),
 		sourceNAT:   d.have.Description.EnablePrefixForIpv6SourceNat == natOn,
 	}
-	want := cmp.Or(record.Resolve(d.Ledger, "address-type", d.AddressType, spec.IPv4), d.network.addressType)
+	want := cmp.Or(record.Resolve(d.Update, record.AddressType, d.AddressType, spec.IPv4), d.network.addressType)
 	if !d.Current.Exists {
 		return nil, nil
 	}

@@ -101,7 +101,8 @@ func (d *differ) diffAttributes() plan.Plan {
 			delete(recorded, key)
 		}
 	}
-	want := record.ResolveMap(d.Ledger, record.Attribute, recorded, loadBalancerDefaults(d.Current.Internal))
+	want, keys := record.ResolveMap(d.Update.Old.Attributes, recorded, loadBalancerDefaults(d.Current.Internal))
+	d.Update.Next.Attributes = keys
 	maps.Copy(want, d.Attributes)
 	if isLess(want[secondaryAddressesKey], have[secondaryAddressesKey]) {
 		d.Warn(spec.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, "+
@@ -134,8 +135,9 @@ func isLess(a, b string) bool {
 // diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
 func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
 	defaults := targetGroupDefaults(group)
-	resolved := record.ResolveMap(d.Ledger, record.TargetGroupAttribute(want.Port),
-		want.TargetGroupAttributes, defaults)
+	old := d.Update.Old.TargetGroupAttributes.Of(want.Port)
+	resolved, keys := record.ResolveMap(old, want.TargetGroupAttributes, defaults)
+	d.Update.Next.TargetGroupAttributes.Add(want.Port, keys...)
 	rulesFollowClientIP := d.ByAddress && d.RulesFollowClientIP && resolved[spec.PreserveClientIPKey] != ""
 	have, read := d.have.GroupAttributes[group.Name]
 	if !read && group.ARN != "" && len(resolved) > 0 {
@@ -165,7 +167,8 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 
 func (d *differ) diffListenerAttributes(have Listener, want spec.Listener) plan.Plan {
 	current := listenerDefaults(want.Protocol)
-	resolved := record.ResolveMap(d.Ledger, record.ListenerAttribute(want.Port), want.Attributes, current)
+	resolved, keys := record.ResolveMap(d.Update.Old.ListenerAttributes.Of(want.Port), want.Attributes, current)
+	d.Update.Next.ListenerAttributes.Add(want.Port, keys...)
 	if have.AttributesDenied && len(resolved) > 0 {
 		d.noteDenied(DescribeListenerAttributes, len(resolved))
 		return nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -19,8 +18,8 @@ func (d *differ) diffCertificates(have Listener, wanted spec.Listener) (keepDefa
 	if wanted.Protocol != spec.TLS {
 		return nil, nil, nil
 	}
-	scope, extra := record.Certificate(wanted.Port), wanted.Certificates[1:]
-	d.Ledger.Next.Add(scope, extra...)
+	extra := wanted.Certificates[1:]
+	d.Update.Next.Certificates.Add(wanted.Port, extra...)
 	if have.CertificatesDenied {
 		d.noteDenied(DescribeListenerCertificates, len(wanted.Certificates))
 		if slices.Contains(extra, have.Certificate) {
@@ -42,10 +41,10 @@ func (d *differ) diffCertificates(have Listener, wanted spec.Listener) (keepDefa
 	}
 	for _, arn := range have.ExtraCertificates {
 		switch {
-		case !d.Ledger.Old.Has(scope, arn) || slices.Contains(extra, arn):
+		case !d.Update.Old.Certificates[arn].Has(wanted.Port) || slices.Contains(extra, arn):
 		case arn == wanted.Certificates[0]:
 			// AWS does not let the default certificate be removed, even from the list.
-			d.Ledger.Next.Add(scope, arn)
+			d.Update.Next.Certificates.Add(wanted.Port, arn)
 		default:
 			input := elbv2.RemoveListenerCertificatesInput{ListenerArn: &have.ARN, Certificates: certificateList(arn)}
 			remove = append(remove, plan.IfChanged(resource, plan.Removed("SNI certificate", arn), input)...)

@@ -16,7 +16,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -33,7 +32,7 @@ func Describe(found Description) balancer.LoadBalancer {
 		Kind: spec.Network, Exists: true, Name: aws.ToString(found.LoadBalancerName),
 		ARN: aws.ToString(found.LoadBalancerArn), Hostname: aws.ToString(found.DNSName),
 		Internal: found.Scheme == elbv2types.LoadBalancerSchemeEnumInternal, GroupIDs: found.SecurityGroups,
-		ElasticIPs: map[string]string{},
+		ElasticIPs: map[string]string{}, CreatedAt: aws.ToTime(found.CreatedTime),
 	}
 	if found.State != nil && found.State.Code == elbv2types.LoadBalancerStateEnumFailed {
 		lb.Failure = cmp.Or(aws.ToString(found.State.Reason), "no reason given")
@@ -61,14 +60,13 @@ func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescripti
 	})
 }
 
-// UnusedGroups returns the target groups in a listing that no load balancer forwards to, as far as their
-// names or the record prove them ours. arn is empty if there is no load balancer.
-func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription, old record.Record) targets.Groups {
+// UnusedGroups returns the target groups in a listing that no load balancer forwards to, and that may be ours.
+// arn is empty if there is no load balancer.
+func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.Groups {
 	// A target group can still list a load balancer that has just been deleted.
 	wasOurs := func(other string) bool { return other != arn && id.HasARN(other) }
 	return describeGroups(id, listing, false, func(found GroupDescription) bool {
-		unused := len(found.LoadBalancerArns) == 0 || slices.ContainsFunc(found.LoadBalancerArns, wasOurs)
-		return unused && (old.Has(record.TargetGroup, *found.TargetGroupName) || id.HasNamed(describeGroup(found)))
+		return len(found.LoadBalancerArns) == 0 || slices.ContainsFunc(found.LoadBalancerArns, wasOurs)
 	})
 }
 
@@ -87,9 +85,9 @@ func TakenNames(id ownership.LoadBalancer, listing []GroupDescription) sets.Set[
 
 // HasTwinInUse reports whether the load balancer forwards to a group that is the same but for its name.
 func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []GroupDescription) bool {
-	one := describeGroup(group)
+	one := DescribeGroup(group)
 	return slices.ContainsFunc(listing, func(found GroupDescription) bool {
-		other := describeGroup(found)
+		other := DescribeGroup(found)
 		return slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) &&
 			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 &&
 			other.Pods == one.Pods &&
@@ -106,7 +104,7 @@ func describeGroups(
 			found.TargetType == elbv2types.TargetTypeEnumIp) &&
 			aws.ToString(found.VpcId) == id.Cluster.VPCID && id.MayHaveNamed(aws.ToString(found.TargetGroupName))
 		if mayBeOurs && matches(found) {
-			group := describeGroup(found)
+			group := DescribeGroup(found)
 			group.InUse = inUse
 			groups = append(groups, group)
 		}
@@ -117,7 +115,8 @@ func describeGroups(
 	return groups
 }
 
-func describeGroup(found GroupDescription) targets.Group {
+// DescribeGroup returns the target group in a description.
+func DescribeGroup(found GroupDescription) targets.Group {
 	// "traffic-port" is no number, and so becomes 0.
 	healthPort, _ := strconv.ParseUint(aws.ToString(found.HealthCheckPort), 10, 16)
 	return targets.Group{

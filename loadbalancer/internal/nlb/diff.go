@@ -77,7 +77,7 @@ func (d *differ) diffPorts() plan.Plan {
 	var build, leave plan.Plan
 	var kept targets.Groups
 	for _, want := range d.Listeners {
-		group := d.have.GroupFor(d.ID, want, d.Current.TargetGroups, d.Ledger.Old)
+		group := d.have.GroupFor(d.ID, want, d.Current.TargetGroups, d.Update.Old)
 		steps, deregister := d.diffPort(want, group, makeWay)
 		build, leave, kept = append(build, steps...), append(leave, deregister...), append(kept, group)
 	}
@@ -93,7 +93,7 @@ func (d *differ) diffPorts() plan.Plan {
 // diffPort fills a target group, and then points the port's listener at it.
 func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.Plan) (steps, deregister plan.Plan) {
 	if !slices.Contains(d.ID.TargetGroupNames(targets.GroupFor(want), want.Port), group.Name) {
-		d.Ledger.Next.Add(record.TargetGroup, group.Name)
+		d.Update.Next.EditedGroups.Add(want.Port, group.Name)
 	}
 	var create plan.Plan
 	if group.ARN == "" {
@@ -163,7 +163,7 @@ func (d *differ) attachGroups() plan.Plan {
 	}
 	// The call takes an omitted PrivateLink setting for "on", so it always gets one.
 	have := cmp.Or(aws.ToString(d.have.Description.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
-	want := cmp.Or(record.Resolve(d.Ledger, "private-link", d.Groups.PrivateLink, "on"), have)
+	want := cmp.Or(record.Resolve(d.Update, record.PrivateLink, d.Groups.PrivateLink, "on"), have)
 	if len(d.GroupRefs) > 0 {
 		plan.Compare(&changes, "rules on PrivateLink traffic", have, want)
 	}
@@ -175,7 +175,7 @@ func (d *differ) attachGroups() plan.Plan {
 }
 
 func (d *differ) diffTags(kept targets.Groups) plan.Plan {
-	if d.EnforcesTags && d.Ledger.Inherited && d.have.Tags == nil {
+	if d.EnforcesTags && d.Update.Inherited && d.have.Tags == nil {
 		d.unread++
 	}
 	var steps plan.Plan

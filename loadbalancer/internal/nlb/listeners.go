@@ -86,7 +86,7 @@ func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targe
 
 // diffTLS fills in a TLS listener's settings, and returns how they differ.
 func (d *differ) diffTLS(wanted spec.Listener, have Listener, input *elbv2.ModifyListenerInput) (changes plan.Changes) {
-	alpn := record.Resolve(d.Ledger, "alpn", d.ALPN, spec.NoALPN)
+	alpn := record.Resolve(d.Update, record.ALPN, d.ALPN, spec.NoALPN)
 	policy := d.ResolveTLSPolicy()
 	if wanted.Protocol != spec.TLS {
 		return nil

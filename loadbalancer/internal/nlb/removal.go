@@ -29,26 +29,23 @@ func Delete(name string, operation DeleteLoadBalancer) plan.Plan {
 
 // Removal returns the steps that delete the load balancer, and those that then delete its target groups.
 func Removal(
-	id ownership.LoadBalancer, lb balancer.LoadBalancer, wanted *spec.Spec, ledger *record.Ledger,
+	id ownership.LoadBalancer, lb balancer.LoadBalancer, wanted *spec.Spec, hints record.Hints,
 ) (remove, removeGroups plan.Plan) {
 	if lb.Exists {
 		// The framework syncs no Service that is being deleted, so an edit that lifts the protection is applied here.
 		turnedOff := wanted.Protection == spec.ProtectionOff
-		dropped := wanted.Protection != spec.ProtectionOn &&
-			ledger.Old.Has(record.Attribute, spec.DeletionProtectionKey)
+		dropped := wanted.Protection != spec.ProtectionOn && hints.Attributes.Has(spec.DeletionProtectionKey)
 		remove = Delete(id.AWSName(), DeleteLoadBalancer{lb.ARN, turnedOff || dropped})
 	}
 	for _, group := range lb.TargetGroups {
-		removeGroups = append(removeGroups, retire(id, group, ledger)...)
+		removeGroups = append(removeGroups, DeleteGroup(group.Name, group.ARN)...)
 	}
 	return remove, removeGroups.Requiring(remove)
 }
 
 // Empty returns the steps that leave a load balancer with only these security groups and none of our listeners,
 // and those that then delete its target groups.
-func Empty(
-	id ownership.LoadBalancer, lb balancer.LoadBalancer, groupIDs []string, ledger *record.Ledger,
-) (cutOff, removeGroups plan.Plan) {
+func Empty(id ownership.LoadBalancer, lb balancer.LoadBalancer, groupIDs []string) (cutOff, removeGroups plan.Plan) {
 	for _, arn := range lb.ListenerARNs {
 		cutOff = append(cutOff, &plan.Step{
 			Action: plan.Delete, Resource: "a listener of " + id.String(), Interrupts: true,
@@ -56,7 +53,7 @@ func Empty(
 		})
 	}
 	for _, group := range lb.TargetGroups {
-		removeGroups = append(removeGroups, retire(id, group, ledger)...)
+		removeGroups = append(removeGroups, DeleteGroup(group.Name, group.ARN)...)
 	}
 	removeGroups.Requiring(cutOff)
 	var changes plan.Changes
@@ -73,22 +70,13 @@ func (d *differ) removeGroupsBut(kept targets.Groups) plan.Plan {
 		if _, stays := kept.Named(group.Name); stays {
 			continue
 		}
-		remove := retire(d.ID, group, d.Ledger)
+		remove := DeleteGroup(group.Name, group.ARN)
 		if group.InUse {
 			remove.Requiring(d.path.Listeners)
 		}
 		steps = append(steps, remove...)
 	}
 	return steps
-}
-
-// retire returns the step that deletes the group. Once it has no listener only
-// its name says whose it is, so a name that cannot say goes on record first.
-func retire(id ownership.LoadBalancer, group targets.Group, ledger *record.Ledger) plan.Plan {
-	if !ledger.Old.Has(record.TargetGroup, group.Name) && !id.HasNamed(group) {
-		ledger.Meanwhile.Add(record.TargetGroup, group.Name)
-	}
-	return DeleteGroup(group.Name, group.ARN)
 }
 
 // DeleteGroup returns the step that deletes a target group.

@@ -88,14 +88,14 @@ func (s Settings) Serves(want spec.Listener) bool {
 // GroupFor returns the target group that a listener can keep, or that an interrupted sync made for it,
 // or else a new one, which has no ARN.
 func (s Settings) GroupFor(
-	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, old record.Record,
+	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, hints record.Hints,
 ) targets.Group {
 	group, have := targets.GroupFor(want), s.Listeners[want.Port].Group
 	names := id.TargetGroupNames(group, want.Port)
 	usual, unique := names[0], names[1]
 	_, hasUnique := existing.Named(unique)
 	switch {
-	case have.Name != "" && !needsReplacing(have, want, old):
+	case have.Name != "" && !needsReplacing(have, want, hints):
 		group.Name = have.Name
 	case hasUnique || s.TakenNames.Has(usual):
 		group.Name = unique

@@ -30,12 +30,12 @@ func onGroup[Input any](group targets.Group, input Input) OnGroup[Input] {
 func arnOrName(group targets.Group) *string { return new(cmp.Or(group.ARN, group.Name)) }
 
 // needsReplacing reports a difference that no call can edit.
-func needsReplacing(group targets.Group, want spec.Listener, old record.Record) bool {
+func needsReplacing(group targets.Group, want spec.Listener, hints record.Hints) bool {
 	checksOtherwise := group.Health.Protocol != want.Health.Protocol || group.Health.Interval != want.Health.Interval
 	// Each pod is registered with its own port.
 	otherPort := group.Port != want.BackendPort && !want.Pods
 	return otherPort || group.Pods != want.Pods || group.Protocol != want.Backend || group.IPv6 != want.IPv6 ||
-		(checksOtherwise && old.Has(record.Uneditable, group.Name))
+		(checksOtherwise && hints.UneditableGroups.Has(group.Name))
 }
 
 // Uneditable returns the names of the target groups whose health checks AWS has just refused to edit.
@@ -82,11 +82,11 @@ func (d *differ) createGroup(group targets.Group) plan.Plan {
 func (d *differ) diffHealthCheck(group targets.Group, want spec.HealthCheck) plan.Plan {
 	have := group.Health
 	byDefault := fitTimeout(defaultTimeout(want.Protocol), want.Interval)
-	want.Timeout = record.Resolve(d.Ledger, "health-timeout", want.Timeout, byDefault)
+	want.Timeout = record.Resolve(d.Update, record.HealthTimeout, want.Timeout, byDefault)
 	if want.Protocol != have.Protocol && have.Timeout == defaultTimeout(have.Protocol) {
 		want.Timeout = cmp.Or(want.Timeout, byDefault)
 	}
-	want.SuccessCodes = record.Resolve(d.Ledger, "success-codes", want.SuccessCodes, spec.DefaultSuccessCodes)
+	want.SuccessCodes = record.Resolve(d.Update, record.SuccessCodes, want.SuccessCodes, spec.DefaultSuccessCodes)
 	if group.ARN == "" {
 		return nil
 	}

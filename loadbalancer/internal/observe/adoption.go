@@ -16,13 +16,15 @@ import (
 func (o *Observer) withCandidate(
 	ctx context.Context, request Request, observed balancer.Observed,
 ) (_ balancer.Observed, err error) {
-	if observed.ToAdopt, err = o.readCandidate(ctx, request.Asked.Kind, request.Asked.Life.Adopt); err != nil {
+	candidate, err := o.readCandidate(ctx, request.Asked.Kind, request.Asked.Life.Adopt)
+	if err != nil {
 		return observed, err
 	}
-	if observed.ToAdopt.Exists && observed.ToAdopt.Tags == nil {
-		return observed, errTagsHidden
+	if candidate.Exists && candidate.Tags == nil {
+		return observed, ErrTagsHidden
 	}
-	observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.ToAdopt, readNow)
+	observed.ToAdopt = &candidate
+	observed.SecurityGroups, err = o.readGroupsOf(ctx, request, candidate, readNow)
 	return observed, err
 }
 

@@ -48,7 +48,7 @@ func (o *Observer) findClassic(ctx context.Context, request Request, look search
 	}
 	found := described{LoadBalancer: clb.Describe(*match.description), classic: *match.description}
 	found.Tags = match.listing.Tags[found.Name]
-	return found, checkOwner(request.Memory.id, found.classic.VPCId, found.Tags)
+	return found, request.Memory.id.CheckOwner(found.Name, aws.ToString(found.classic.VPCId), found.Tags)
 }
 
 func (o *Observer) readClassicSettings(ctx context.Context, found described) (balancer.Settings, error) {

@@ -6,9 +6,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -22,13 +20,25 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 		// It was deleted behind our back, and has left target groups.
 		observed, found, err = o.read(ctx, request, search{unusedGroups: true})
 	}
-	readings := request.readings(observed)
-	canBeApplied := func(reading *spec.Spec) bool { return observed.Refusal(reading) == nil }
-	if err != nil || !slices.ContainsFunc(readings, canBeApplied) {
+	if err != nil {
 		return observed, err
 	}
-	if !observed.Exists && request.Asked.Life.Adopt != "" && request.Memory.id.Generation == 0 {
+	observed.TagsHidden = o.HidesTags()
+	readings := request.readings(observed)
+	needsOne := !observed.Exists && request.isActive() && len(readings[0].Problems) == 0 && !readings[0].HandedOver()
+	// A replacement that has gone missing is made again: what was adopted before it has been deleted.
+	if needsOne && request.Asked.Life.Adopt != "" && (request.Memory.id.Ordinal == 0 || request.Hostname == "") {
 		return o.withCandidate(ctx, request, observed)
+	}
+	if needsOne {
+		if observed.Earlier, err = o.readEarlier(ctx, request); err != nil {
+			return observed, err
+		}
+		observed.TagsHidden = o.HidesTags()
+	}
+	canBeApplied := func(reading *spec.Spec) bool { return observed.Refusal(reading) == nil }
+	if !slices.ContainsFunc(readings, canBeApplied) && len(observed.Earlier) == 0 {
+		return observed, nil
 	}
 	observed.MayLackRecent = look.listed
 	if observed.Kind == spec.Classic {
@@ -46,6 +56,9 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 		maxAge = min(driftMaxAge, request.DriftInterval/2)
 	}
 	observed, err = o.withVPC(ctx, request, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+	if err == nil {
+		observed, err = o.withGroupsOfOthers(ctx, request, observed)
+	}
 	if err != nil || !o.mayLiveOnLBCRules(request, observed) {
 		return observed, err
 	}
@@ -54,9 +67,8 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 
 // readings returns the Service as it applies, and also whole if it is yet to be worked out what is dormant.
 func (r Request) readings(observed balancer.Observed) []*spec.Spec {
-	name := r.Memory.id.Name
-	wanted := observed.Reading(r.Asked, name, r.Record)
-	if len(wanted.Dormant) == 0 || r.Record.Has(record.DormantFor, name) {
+	wanted := observed.Reading(r.Asked, r.Hints)
+	if len(wanted.Dormant) == 0 || r.Hints.KnowsDormant {
 		return []*spec.Spec{wanted}
 	}
 	return []*spec.Spec{wanted, observed.ReadingWith(r.Asked, func(spec.Setting) bool { return false })}
@@ -69,15 +81,14 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 	o.awaitTrust(&request.Memory.failures)
 	request.Memory.listingIsStale.Store(true)
 	observed.At = o.clock.Now()
-	recent := request.Record.StillNew(observed.At)
-	if observed.UnlistedGroups, err = o.findUnlistedGroups(ctx, recent); err != nil {
-		return observed, err
-	}
+
 	if observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer, readNow); err != nil {
 		return observed, err
 	}
+	var all []described
 	for _, kind := range request.kinds() {
 		found, err := o.find(ctx, request, kind, search{unusedGroups: true})
+		all = append(all, found)
 		switch {
 		case ownership.IsForeign(err):
 			observed.Namesake = true
@@ -89,14 +100,13 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 			}
 			fallthrough
 		default:
-			observed.Remains = append(observed.Remains, withUnlisted(request.idOf(found), found, recent))
+			observed.Remains = append(observed.Remains, found.LoadBalancer)
 		}
 	}
-	backend := securitygroup.BackendGroup(o.cluster).Find(observed.SecurityGroups, o.cluster)
-	if backend != nil && len(request.Record) > 0 && (!observed.HasRemains() || request.Asked.Life.Retain) {
-		// An earlier attempt has left something.
-		observed.BackendInUse, err = o.isCarriedByAnNLB(ctx, backend.ID)
+	if !observed.Namesake {
+		observed.Unlisted = request.stillUnlisted(all, observed.SecurityGroups).At(observed.At)
 	}
+	observed, err = o.withGroupsOfOthers(ctx, request, observed)
 	if err != nil || !request.Memory.id.Classed {
 		return observed, err
 	}
@@ -104,9 +114,20 @@ func (o *Observer) readRemains(ctx context.Context, request Request) (observed b
 }
 
 // kinds returns those that the Service's load balancer can be of.
-func (r Request) kinds() []spec.Kind {
-	if r.Memory.id.Classed {
+func (r Request) kinds() []spec.Kind { return kindsOf(r.Memory.id.Identity) }
+
+func kindsOf(service spec.Identity) []spec.Kind {
+	if service.Classed {
 		return []spec.Kind{spec.Network}
 	}
 	return []spec.Kind{spec.Classic, spec.Network}
 }
+
+func (r Request) kindsInOrder() (wanted, other spec.Kind) {
+	if r.Asked.Kind == spec.Classic {
+		return spec.Classic, spec.Network
+	}
+	return spec.Network, spec.Classic
+}
+
+func (r Request) isActive() bool { return r.Roles.Active() == r.Memory.id.Ordinal }

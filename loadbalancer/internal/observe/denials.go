@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"context"
 	"time"
 
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -30,10 +32,7 @@ func (o *Observer) NoteDenial(action, neededFor string) {
 
 // ifAllowed makes a read unless it was lately denied. A denial is no error.
 func (o *Observer) ifAllowed(action, neededFor string, read func() error) (allowed bool, err error) {
-	o.mu.Lock()
-	at, denied := o.deniedAt[action]
-	o.mu.Unlock()
-	if denied && o.clock.Since(at) < askAgainAfter {
+	if o.isDenied(action) {
 		return false, nil
 	}
 	if err := read(); !awsapi.IsDenied(err) {
@@ -45,8 +44,25 @@ func (o *Observer) ifAllowed(action, neededFor string, read func() error) (allow
 
 // HidesHealth reports whether the health of this kind's targets is only guessed.
 func (o *Observer) HidesHealth(kind spec.Kind) bool {
+	return kind == spec.Classic && o.isDenied(describeInstanceHealth)
+}
+
+// HidesTags reports whether IAM has lately denied reading ELB's tags.
+func (o *Observer) HidesTags() bool { return o.isDenied(describeTags) }
+
+func (o *Observer) isDenied(action string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	at, denied := o.deniedAt[describeInstanceHealth]
-	return kind == spec.Classic && denied && o.clock.Since(at) < askAgainAfter
+	at, denied := o.deniedAt[action]
+	return denied && o.clock.Since(at) < askAgainAfter
+}
+
+// probeTags finds out whether IAM hides tags while no load balancer has any. It denies before it looks for the name.
+func (o *Observer) probeTags(ctx context.Context, name string) {
+	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
+	defer cancel()
+	_, _ = o.readTags([]string{name}, func(batch []string, _ map[string]awsapi.Tags) error {
+		_, err := o.aws.ELB.DescribeTags(brief, &elb.DescribeTagsInput{LoadBalancerNames: batch})
+		return err
+	})
 }

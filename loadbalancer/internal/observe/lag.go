@@ -9,9 +9,13 @@ import (
 // ReadLag is how far AWS's reads are taken to trail its writes.
 const ReadLag = 5 * time.Second
 
-// provisionalLife is how long a read from before that may wait for the configuration lane to replace it.
-// For a Service that is being deleted, it never does.
-const provisionalLife = 5 * time.Minute
+// provisionalLife returns how long a read from before that may wait for the configuration lane to replace it.
+func (m *Memory) provisionalLife() time.Duration {
+	if m.unconfigured.Load() {
+		return ReadLag
+	}
+	return 5 * time.Minute
+}
 
 // unseenWrites answers whether a read can be trusted yet, after writes whose effects this process does not know.
 // The zero value has had none.

@@ -18,7 +18,7 @@ func (o *Observer) withLBC(
 ) (balancer.Observed, error) {
 	listing, err := o.network.get(ctx, maxAge, everyOne(o.ListNetwork))
 	if err == nil && listing.Tags == nil {
-		err = errTagsHidden
+		err = ErrTagsHidden
 	}
 	backend := observed.SecurityGroups.LBCBackend(o.cluster)
 	observed.LBCStays = request.LBCStays

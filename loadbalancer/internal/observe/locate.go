@@ -11,7 +11,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -49,10 +48,7 @@ func (o *Observer) Find(ctx context.Context, request Request) (balancer.LoadBala
 
 // locate returns the load balancer that exists, of either kind, or else the absence of the wanted one.
 func (o *Observer) locate(ctx context.Context, request Request, look search) (described, error) {
-	first, second := spec.Classic, spec.Network
-	if request.Asked.Kind != spec.Classic {
-		first, second = second, first
-	}
+	first, second := request.kindsInOrder()
 	found, err := o.find(ctx, request, first, look)
 	if err != nil || found.Exists {
 		return found, err
@@ -76,8 +72,8 @@ const otherKindPatience = 2 * time.Second
 // findOtherKind looks for a load balancer from before an edit of the Service's type. If there is no sign of one,
 // an outage of that kind's API holds nothing up: should there be one after all, the deletion finds it.
 func (o *Observer) findOtherKind(ctx context.Context, request Request, kind spec.Kind) (described, error) {
-	kinds := request.Record.Keys(record.Kind)
-	if slices.Contains(kinds, string(kind)) || (len(kinds) == 0 && request.Hostname != "") {
+	kinds := request.Hints.Kinds
+	if kinds.Has(string(kind)) || (len(kinds) == 0 && request.Hostname != "") {
 		return o.find(ctx, request, kind, search{})
 	}
 	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
@@ -130,7 +126,11 @@ func (o *Observer) readTags(
 	const purpose = "checking whose a load balancer is, and repairing its tags"
 	allowed, err := o.ifAllowed(describeTags, purpose, func() error {
 		for batch := range slices.Chunk(ids, tagReadBatch) {
-			if err := read(batch, byID); err != nil {
+			err := read(batch, byID)
+			if awsapi.IsNotFound(err) && len(ids) > 1 {
+				err = readEach(batch, byID, read)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -140,4 +140,16 @@ func (o *Observer) readTags(
 		return nil, err
 	}
 	return byID, nil
+}
+
+// readEach is for a batch that ELB has refused whole, as someone has just made or deleted one of its resources.
+// That one counts as having no tags.
+func readEach(batch []string, into map[string]awsapi.Tags, read func([]string, map[string]awsapi.Tags) error) error {
+	for _, id := range batch {
+		into[id] = awsapi.Tags{}
+		if err := awsapi.Ignore(awsapi.IsNotFound, read([]string{id}, into)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -26,11 +27,15 @@ type Memory struct {
 	inheritedAt     time.Time
 	// listingIsStale says that the listings shared at start-up may be out of date for this load balancer.
 	listingIsStale atomic.Bool
+	// unconfigured says that the configuration lane does not read it.
+	unconfigured atomic.Bool
 	// proved says that it has been shown to be this cluster's, although IAM hides its tags.
 	proved atomic.Bool
 
 	mu      sync.Mutex
 	members map[string]*cache[targets.Members]
+	// groupsSeenInUse holds the ARNs of the target groups that AWS has shown it to forward to.
+	groupsSeenInUse record.Set[string]
 }
 
 // NewMemory returns a Memory that holds nothing yet.
@@ -71,6 +76,20 @@ func (m *Memory) membersOf(group targets.Group) *cache[targets.Members] {
 		m.members[group.Name] = newCache[targets.Members](m.clock)
 	}
 	return m.members[group.Name]
+}
+
+func (m *Memory) noteInUse(groups targets.Groups) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, group := range groups {
+		m.groupsSeenInUse.Add(group.ARN)
+	}
+}
+
+func (m *Memory) wasInUse(group targets.Group) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.groupsSeenInUse.Has(group.ARN)
 }
 
 // keepDescription also forgets the members of groups that are gone.
@@ -128,6 +147,9 @@ func (m *Memory) Deregistered(group targets.Group, removed []targets.Target) {
 	now := m.clock.Now()
 	m.membersOf(group).wrote(func(members targets.Members) targets.Members { return members.Without(removed, now) })
 }
+
+// NoteUnconfigured is for a load balancer that is retiring, or whose Service is being deleted.
+func (m *Memory) NoteUnconfigured() { m.unconfigured.Store(true) }
 
 // NoteEdit takes any write but to the members, whatever came of it.
 func (m *Memory) NoteEdit() { m.edits.note(m.clock.Now()) }

@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
-var errTagsHidden = errors.New("this load balancer is found by its tags, and IAM does not allow " + describeTags)
+// ErrTagsHidden is for a load balancer that has another name than its default one.
+var ErrTagsHidden = errors.New("this load balancer is found by its tags, and IAM does not allow " + describeTags)
 
 // catalog is the way to the load balancers of one kind.
 type catalog[Description any] struct {
@@ -34,18 +33,21 @@ func everyOne[Description any](
 }
 
 // find goes by the default name, and by tags if the load balancer may have another.
-// A name on record only says where to look first: anyone who may edit the Service can edit that.
+// A name on record only says where to look first.
 func (c catalog[Description]) find(
 	ctx context.Context, o *Observer, request Request, look search,
 ) (found match[Description], err error) {
-	id, recorded := request.Memory.id, request.Record.Keys(record.Name)
-	names := recorded
+	id, recorded := request.Memory.id, request.Hints.Name
+	var names []string
+	if recorded != "" {
+		names = append(names, recorded)
+	}
 	if !id.Classed {
 		names = append(names, id.Name)
 	}
 	isOurs := func(described Description) bool {
 		name := c.nameOf(described)
-		return (name == id.Name && !id.Classed) || id.IsTaggedOn(found.listing.Tags[name])
+		return (name == id.Name && !id.Classed) || id.Owns(name, found.listing.Tags[name])
 	}
 	ends := func(read func() (Listing[Description], error)) bool {
 		found.listing, err = read()
@@ -59,7 +61,7 @@ func (c catalog[Description]) find(
 			return found, err
 		}
 	}
-	hasOtherName := id.Classed || len(recorded) > 0
+	hasOtherName := id.Classed || recorded != ""
 	if !look.listed && !hasOtherName && request.Asked.Name == "" && request.Asked.Life.Adopt == "" {
 		return found, nil
 	}
@@ -67,7 +69,7 @@ func (c catalog[Description]) find(
 		return found, err
 	}
 	if found.listing.Tags == nil && hasOtherName {
-		return found, errTagsHidden
+		return found, ErrTagsHidden
 	}
 	found.otherNames = sets.New[string]()
 	for _, described := range found.listing.All {

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -44,13 +42,6 @@ func (o *Observer) listNetworkWithoutTags(ctx context.Context, names []string) (
 	input := &elbv2.DescribeLoadBalancersInput{Names: names, PageSize: pageSize(len(names) == 0)}
 	return awsapi.Collect(ctx, elbv2.NewDescribeLoadBalancersPaginator(o.aws.ELBV2, input),
 		func(page *elbv2.DescribeLoadBalancersOutput) []nlb.Description { return page.LoadBalancers })
-}
-
-func (o *Observer) isCarriedByAnNLB(ctx context.Context, groupID string) (bool, error) {
-	all, err := o.listNetworkWithoutTags(ctx, nil)
-	return slices.ContainsFunc(all, func(lb nlb.Description) bool {
-		return slices.Contains(lb.SecurityGroups, groupID)
-	}), err
 }
 
 // NetworkTags returns the tags of ELBv2 resources by ARN, or nil if IAM does not allow reading them.
@@ -93,8 +84,11 @@ func (o *Observer) findNetwork(ctx context.Context, request Request, look search
 		groups, err = o.listTargetGroupsOf(ctx, &found.ARN)
 	}
 	found.TargetGroups = nlb.GroupsInUse(id, found.ARN, groups)
-	if look.unusedGroups {
-		found.TargetGroups = append(found.TargetGroups, nlb.UnusedGroups(id, found.ARN, groups, request.Record)...)
+	request.Memory.noteInUse(found.TargetGroups)
+	if look.unusedGroups && err == nil {
+		var unused targets.Groups
+		unused, err = o.keepOwned(ctx, request, nlb.UnusedGroups(id, found.ARN, groups))
+		found.TargetGroups = append(found.TargetGroups, unused...)
 	}
 	if err != nil {
 		return found, err
@@ -105,8 +99,25 @@ func (o *Observer) findNetwork(ctx context.Context, request Request, look search
 // idOf returns the load balancer's identity with the name that it has, or last had.
 func (r Request) idOf(found described) ownership.LoadBalancer {
 	// A name on record may be someone else's by now, or may never have been ours.
-	recorded := slices.DeleteFunc(r.Record.Keys(record.Name), found.otherNames.Has)
-	return r.Memory.id.KnownAs(cmp.Or(found.Name, cmp.Or(recorded...)))
+	if found.Exists || found.otherNames.Has(r.Hints.Name) {
+		return r.Memory.id.KnownAs(found.Name)
+	}
+	return r.Memory.id.KnownAs(r.Hints.Name)
+}
+
+// keepOwned returns those of some target groups without a listener that are the load balancer's.
+func (o *Observer) keepOwned(ctx context.Context, request Request, unused targets.Groups) (targets.Groups, error) {
+	var arns []string
+	for _, group := range unused {
+		arns = append(arns, group.ARN)
+	}
+	tags, err := o.NetworkTags(ctx, arns)
+	for i, group := range unused {
+		unused[i].Tags, unused[i].WasInUse = tags[group.ARN], request.Memory.wasInUse(group)
+	}
+	return slices.DeleteFunc(unused, func(group targets.Group) bool {
+		return !request.Memory.id.OwnsGroup(group, request.Asked, request.Hints)
+	}), err
 }
 
 func (o *Observer) listListeners(ctx context.Context, arn string) ([]elbv2types.Listener, error) {
@@ -122,12 +133,11 @@ func (o *Observer) describeNetwork(ctx context.Context, request Request, look se
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Network}, otherNames: match.otherNames}, err
 	}
 	found := described{LoadBalancer: nlb.Describe(*match.description), network: *match.description}
-	id := request.idOf(found)
 	found.Tags = match.listing.Tags[found.Name]
 	if kind := found.network.Type; kind != elbv2types.LoadBalancerTypeEnumNetwork {
 		return found, ownership.ForeignError{Name: found.Name, Why: "is of type " + string(kind)}
 	}
-	return found, checkOwner(id, found.network.VpcId, found.Tags)
+	return found, request.Memory.id.CheckOwner(found.Name, aws.ToString(found.network.VpcId), found.Tags)
 }
 
 func (o *Observer) readTargetHealth(ctx context.Context, group targets.Group) (targets.Members, error) {

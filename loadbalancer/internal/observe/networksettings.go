@@ -21,14 +21,14 @@ import (
 type settingsReader struct {
 	*Observer
 	nlb.Settings
-	old record.Record
+	old record.Hints
 }
 
 // readNetworkSettings reads only what the Service sets or has set.
 func (o *Observer) readNetworkSettings(
 	ctx context.Context, request Request, readings []*spec.Spec, found described,
 ) (balancer.Settings, error) {
-	r := settingsReader{Observer: o, old: request.Record}
+	r := settingsReader{Observer: o, old: request.Hints}
 	r.Description, r.GroupAttributes = found.network, map[string]spec.Attributes{}
 	if found.Exists {
 		if err := r.readLoadBalancer(ctx, found); err != nil {
@@ -51,7 +51,7 @@ func (o *Observer) readNetworkSettings(
 			return nil, err
 		}
 	}
-	if len(readings[0].Tags)+len(r.old.Keys(record.Tag)) == 0 {
+	if len(readings[0].Tags)+len(r.old.Tags) == 0 {
 		return r.Settings, nil
 	}
 	var arns []string
@@ -90,9 +90,9 @@ func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) 
 	return awsapi.RequireList(out.Attributes)
 }
 
-// ifSet makes a read if the Service sets some keys of the scope, or has.
-func (r *settingsReader) ifSet(keys int, kind record.Scope, action string, read func() error) (denied bool, err error) {
-	if keys+len(r.old.Keys(kind)) == 0 {
+// ifSet makes a read if the Service sets some keys, or has set the old ones.
+func (r *settingsReader) ifSet(keys int, old []string, action string, read func() error) (denied bool, err error) {
+	if keys+len(old) == 0 {
 		return false, nil
 	}
 	allowed, err := r.ifAllowed(action, "settings of some Services", read)
@@ -112,8 +112,8 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 		r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)
 		return awsapi.RequireList(out.Attributes)
 	}
-	kind := record.TargetGroupAttribute(want.Port)
-	_, err := r.ifSet(len(want.TargetGroupAttributes), kind, nlb.DescribeTargetGroupAttributes, read)
+	old := r.old.TargetGroupAttributes.Of(want.Port)
+	_, err := r.ifSet(len(want.TargetGroupAttributes), old, nlb.DescribeTargetGroupAttributes, read)
 	return err
 }
 
@@ -122,10 +122,10 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 	if !exists {
 		return nil
 	}
-	l.AttributesDenied, err = r.ifSet(len(want.Attributes), record.ListenerAttribute(want.Port),
+	l.AttributesDenied, err = r.ifSet(len(want.Attributes), r.old.ListenerAttributes.Of(want.Port),
 		nlb.DescribeListenerAttributes, func() error { return r.readListenerAttributes(ctx, &l) })
 	if err == nil && l.Protocol == spec.TLS && want.Protocol == spec.TLS {
-		l.CertificatesDenied, err = r.ifSet(len(want.Certificates)-1, record.Certificate(want.Port),
+		l.CertificatesDenied, err = r.ifSet(len(want.Certificates)-1, r.old.Certificates.Of(want.Port),
 			nlb.DescribeListenerCertificates, func() error { return r.readCertificates(ctx, &l) })
 	}
 	r.Listeners[want.Port] = l

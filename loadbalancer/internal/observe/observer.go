@@ -4,11 +4,11 @@ package observe
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"sync"
 	"time"
 
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
-
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -84,12 +84,15 @@ type Request struct {
 	Scope  scope.Scope
 	Memory *Memory
 	// Asked is the Service with nothing dormant.
-	Asked  *spec.Spec
-	Record record.Record
+	Asked *spec.Spec
+	Hints record.Hints
+	Roles record.Roles
 	// Hostname is the one in the Service's status, or "".
 	Hostname string
 	// IsNodeInstance reports whether an instance is a Node's, and has the cluster's tag.
 	IsNodeInstance func(id string) (bool, error)
+	// HasPodWith reports whether one of the cluster's pods has an address.
+	HasPodWith func(netip.Addr) (bool, error)
 	// NodeGroupIDs returns the security groups of the Nodes' instances.
 	NodeGroupIDs func() []string
 	// Unlocated are the pods whose interfaces Complete is to find.
@@ -110,7 +113,7 @@ func (o *Observer) Observe(ctx context.Context, request Request) (balancer.Obser
 	switch {
 	case request.Scope == scope.Deletion:
 		return o.readRemains(ctx, request)
-	case request.Asked.HandedOver() && !request.Memory.id.MayExist(request.Record, request.Hostname):
+	case request.Asked.HandedOver() && !request.Memory.id.MayExist(request.Hints, request.Hostname):
 		return o.withLastVPC(balancer.Observed{}), nil
 	case !request.Scope.TargetsOnly():
 		return o.readConfiguration(ctx, request)
@@ -128,7 +131,7 @@ func (r Request) mayUseListing() bool { return r.Hostname != "" && !r.Memory.lis
 func (o *Observer) Recall(memory *Memory) (balancer.Observed, bool) {
 	lb, known := memory.Last()
 	observed := balancer.Observed{LoadBalancer: lb, At: o.clock.Now()}
-	overdue := lb.Provisional && observed.At.Sub(memory.inheritedAt) >= provisionalLife
+	overdue := lb.Provisional && observed.At.Sub(memory.inheritedAt) >= memory.provisionalLife()
 	if overdue || memory.failures.rereadIsDue(observed.At) {
 		observed.Stale = balancer.Description
 	}
@@ -185,7 +188,7 @@ func (o *Observer) RereadIn(memory *Memory, usesSecurityGroups bool) (waits []ti
 		all = append(all, &o.unseenGroupWrites)
 	}
 	if lb, _ := memory.description.last(); lb.Provisional {
-		waits = append(waits, max(provisionalLife-o.clock.Since(memory.inheritedAt), time.Second))
+		waits = append(waits, max(memory.provisionalLife()-o.clock.Since(memory.inheritedAt), time.Second))
 	}
 	for _, failures := range all {
 		if wait, pending := failures.rereadIn(o.clock.Now()); pending {

@@ -29,10 +29,20 @@ func (lb LoadBalancer) AdoptedTags(have awsapi.Tags) awsapi.Tags {
 	tags := lb.OwnerTags()
 	maps.Copy(tags, lb.LBCTags(spec.LBCLoadBalancer))
 	tags[spec.DefaultNameTag] = lb.Name
-	for _, proof := range []string{spec.RetainedTag, spec.AdoptableTag} {
-		if have[proof] != "" {
-			tags[proof] = ""
-		}
+	tags[spec.RetainedTag] = spec.BeingAdopted
+	if have[spec.AdoptableTag] != "" {
+		tags[spec.AdoptableTag] = ""
 	}
 	return tags
+}
+
+// MayRestore reports whether this cluster, and no other, made a load balancer for an earlier Service of the same
+// namespace and name. That Service is gone, as this one has its name.
+func (lb LoadBalancer) MayRestore(tags awsapi.Tags) bool {
+	return lb.isTaggedForService(tags) && lb.Cluster.IncludesAlone(tags)
+}
+
+// IsRetained reports whether a load balancer with these tags has outlived its Service on purpose.
+func IsRetained(tags awsapi.Tags) bool {
+	return tags[spec.RetainedTag] != "" && tags[spec.RetainedTag] != spec.BeingAdopted
 }

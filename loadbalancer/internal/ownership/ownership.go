@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -17,8 +18,8 @@ import (
 type LoadBalancer struct {
 	spec.Identity
 	// Name is the default one, the same for both kinds. Claims, rules and the record know it by this in any case.
-	Name       string
-	Generation record.Generation
+	Name    string
+	Ordinal record.Ordinal
 	// otherName is its name in AWS, where that is known to differ.
 	otherName string
 }
@@ -41,9 +42,9 @@ func (lb LoadBalancer) NameFor(wanted *spec.Spec) string {
 	return fmt.Sprintf("%s%.5x", lb.NamePrefix(), digest)
 }
 
-// Salt sets the names of a later generation's resources apart from the first's.
+// Salt sets the names of a later load balancer's resources apart from the first's.
 func (lb LoadBalancer) Salt() string {
-	if lb.Generation == 0 {
+	if lb.Ordinal == 0 {
 		return ""
 	}
 	return lb.Name
@@ -57,29 +58,49 @@ func (lb LoadBalancer) NameTags() awsapi.Tags {
 	return awsapi.Tags{spec.DefaultNameTag: lb.Name}
 }
 
-// IsTaggedOn reports whether a load balancer with these tags is this one, whatever its name.
-func (lb LoadBalancer) IsTaggedOn(tags awsapi.Tags) bool {
-	if name, isOurs := tags[spec.DefaultNameTag]; isOurs {
-		return name == lb.Name && lb.Cluster.Includes(tags)
+// Owns reports whether the load balancer with this name and these tags is this one. tags is nil if IAM hides them.
+// No Service can choose a default name, or set one of these tags.
+func (lb LoadBalancer) Owns(name string, tags awsapi.Tags) bool {
+	switch owner := tags[spec.DefaultNameTag]; {
+	case owner != "":
+		return owner == lb.Name && lb.Cluster.Includes(tags)
+	case lb.Classed:
+		return lb.Ordinal == 0 && lb.isTaggedByLBC(tags)
 	}
-	return lb.Classed && lb.Generation == 0 &&
-		tags[awsapi.LBCClusterTag] == lb.Cluster.ID && tags[spec.LBCStackTag] == lb.Service.String()
+	return name == lb.Name && !lb.Cluster.IsForeign(tags)
+}
+
+func (lb LoadBalancer) isTaggedByLBC(tags awsapi.Tags) bool {
+	return tags[awsapi.LBCClusterTag] == lb.Cluster.ID && tags[spec.LBCStackTag] == lb.Service.String()
+}
+
+// isTaggedForService holds for a resource of any Service that has had this namespace and name in this cluster.
+func (lb LoadBalancer) isTaggedForService(tags awsapi.Tags) bool {
+	return lb.Cluster.Owns(tags) && tags[awsapi.ServiceNameTag] == lb.Service.String()
+}
+
+// CheckOwner returns a ForeignError for a load balancer that was found by its name, and is someone else's.
+func (lb LoadBalancer) CheckOwner(name, vpcID string, tags awsapi.Tags) error {
+	switch owner := tags[spec.DefaultNameTag]; {
+	case vpcID != lb.Cluster.VPCID:
+		return ForeignError{Name: name, Why: "is in " + vpcID}
+	case lb.Owns(name, tags):
+		return nil
+	case owner != "" && owner != lb.Name:
+		return ForeignError{Name: name, Why: "has been adopted by " + tags[awsapi.ServiceNameTag]}
+	}
+	return ForeignError{Name: name, Why: "is tagged for another cluster"}
 }
 
 func (lb LoadBalancer) String() string { return "load balancer " + lb.AWSName() }
 
-// QualifiedName tells the load balancer from a namesake, as in a cluster that was restored from this one's backup.
-func (lb LoadBalancer) QualifiedName() string { return lb.Cluster.ID + "/" + lb.Name }
+// HasARN reports whether an ARN is that of an NLB with this name. It ends in loadbalancer/TYPE/NAME/ID.
+func (lb LoadBalancer) HasARN(arn string) bool { return path.Base(path.Dir(arn)) == lb.AWSName() }
 
-// HasARN reports whether an ARN is that of an NLB with this name.
-func (lb LoadBalancer) HasARN(arn string) bool {
-	return strings.Contains(arn, ":loadbalancer/") && strings.Contains(arn, "/"+lb.AWSName()+"/")
-}
-
-// MayExist reports whether the load balancer was ever made, as far as its Service's record and hostname tell.
-func (lb LoadBalancer) MayExist(old record.Record, hostname string) bool {
+// MayExist reports whether the load balancer was ever made, as far as its hints and the hostname tell.
+func (lb LoadBalancer) MayExist(hints record.Hints, hostname string) bool {
 	// What was made through a class is not the framework's, even once the class is given back.
-	return (len(old) > 0 && !old.Has(record.Setting, record.Class)) || strings.Contains(hostname, lb.Name)
+	return (!hints.IsEmpty() && !hints.Classed) || strings.Contains(hostname, lb.Name)
 }
 
 // ForeignError says that a load balancer has the Service's name, but is someone else's.

@@ -5,10 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -27,11 +31,14 @@ type nameRecipe struct {
 
 // recipes returns the usual one, and one for when a later Service of the same name has that name taken.
 func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
+	return lb.recipesWith(group, string(group.Health.Protocol)+strconv.Itoa(int(group.Health.Interval)))
+}
+
+func (lb LoadBalancer) recipesWith(group targets.Group, health string) []nameRecipe {
 	targetType := spec.TargetType(group.Pods)
 	if group.IPv6 {
 		targetType += "ipv6"
 	}
-	health := string(group.Health.Protocol) + strconv.Itoa(int(group.Health.Interval))
 	usual := nameRecipe{
 		before: lb.Cluster.ID + lb.Service.Namespace + lb.Service.Name,
 		after:  strconv.Itoa(int(group.Port)) + string(group.Protocol) + targetType + health,
@@ -44,6 +51,17 @@ func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
 	}
 	usual.after += lb.Salt()
 	return []nameRecipe{usual, {usual.before, usual.after + lb.Name, usual.isLBCs}}
+}
+
+// everyRecipe is for a group whose health check may have been edited. Some of the incumbent's releases left it out.
+func (lb LoadBalancer) everyRecipe(group targets.Group) []nameRecipe {
+	all := lb.recipesWith(group, "")
+	for _, group.Health.Protocol = range []spec.Protocol{spec.TCP, spec.HTTP, spec.HTTPS} {
+		for group.Health.Interval = range int32(spec.MaxHealthInterval + 1) {
+			all = append(all, lb.recipes(group)...)
+		}
+	}
+	return all
 }
 
 func (r nameRecipe) digest(buffer []byte, servicePort int32) [digestBytes]byte {
@@ -72,6 +90,19 @@ func (lb LoadBalancer) MayHaveNamed(name string) bool {
 	return strings.HasPrefix(name, lb.NamePrefix()) || strings.HasPrefix(name, oldTargetGroupPrefix)
 }
 
+// OwnsGroup reports whether what AWS says of a target group shows it to be this load balancer's.
+// The Service and the hints only say which ports to try in the name.
+func (lb LoadBalancer) OwnsGroup(group targets.Group, wanted *spec.Spec, hints record.Hints) bool {
+	switch {
+	case group.InUse || group.WasInUse:
+		return true
+	case group.Tags[awsapi.ServiceNameTag] != "" || group.Tags[spec.LBCStackTag] != "":
+		return lb.isTaggedForService(group.Tags) || (lb.Classed && lb.isTaggedByLBC(group.Tags))
+	}
+	ports := hints.EditedGroups[group.Name].Union(slices.Collect(maps.Keys(wanted.ServicePorts)))
+	return lb.servicePortBy(lb.everyRecipe(group), group, slices.Values(ports)) != 0 || lb.HasNamed(group)
+}
+
 // HasNamed reports whether the group's name proves that this cluster made it for
 // this Service. All that went into the name can be read off the group but the
 // Service port, and trying every port takes milliseconds; reading tags would take
@@ -90,12 +121,16 @@ func everyPort(yield func(int32) bool) {
 
 // ServicePortOf returns the one of these ports that the group is named for, or 0.
 func (lb LoadBalancer) ServicePortOf(group targets.Group, ports iter.Seq[int32]) int32 {
+	return lb.servicePortBy(lb.recipes(group), group, ports)
+}
+
+func (lb LoadBalancer) servicePortBy(recipes []nameRecipe, group targets.Group, ports iter.Seq[int32]) int32 {
 	suffix, hasPrefix := strings.CutPrefix(group.Name, lb.NamePrefix())
 	want, err := hex.DecodeString(suffix)
 	if !hasPrefix || err != nil || len(want) != digestBytes {
 		return 0
 	}
-	recipes, buffer := lb.recipes(group), make([]byte, 0, 512)
+	buffer := make([]byte, 0, 512)
 	for port := range ports {
 		for _, recipe := range recipes {
 			if recipe.digest(buffer, port) == [digestBytes]byte(want) {

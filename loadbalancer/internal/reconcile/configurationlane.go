@@ -16,7 +16,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
@@ -28,9 +27,6 @@ var errDriftLeft = errors.New("DriftPolicy leaves drift as it is")
 // errAdopted ends the pass that has only tagged a load balancer as the Service's.
 var errAdopted = errors.New("the load balancer is adopted, but AWS does not show its tags yet")
 
-// recordEchoLife is how soon after a sync the framework's call counts as the echo of our own write to the Service.
-const recordEchoLife = 5 * time.Second
-
 // configurationSync is a sync in the configuration lane that keeps the load balancer.
 type configurationSync struct {
 	*serviceSync
@@ -41,12 +37,7 @@ type configurationSync struct {
 
 func (c *configurationSync) run(ctx context.Context) (Result, error) {
 	lane := &c.lb.configuration
-	afterRestart := c.scope == scope.Ensure && !lane.ensured.Swap(true) && kube.HasHostname(c.service)
-	if afterRestart {
-		// Targets are put right first; the slower check of the rest can wait.
-		_, _ = c.targetsLane().run(ctx)
-	}
-	if afterRestart || c.scope != scope.Ensure {
+	if c.scope != scope.Ensure {
 		ctx = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
 	}
 	result, err := c.runIfDue(ctx)
@@ -65,9 +56,7 @@ func (c *configurationSync) run(ctx context.Context) (Result, error) {
 
 func (c *configurationSync) runIfDue(ctx context.Context) (Result, error) {
 	lane := &c.lb.configuration
-	if due := c.isDue(); !due && c.scope == scope.Ensure {
-		return Result{Status: lane.status}, nil
-	} else if !due {
+	if !c.isDue() {
 		return Result{}, nil
 	}
 	c.followNodes = true
@@ -98,18 +87,9 @@ func (c *configurationSync) runIfDue(ctx context.Context) (Result, error) {
 // isDue reports whether the sync is needed.
 func (c *configurationSync) isDue() bool {
 	lane := &c.lb.configuration
-	if c.scope == scope.Ensure && lane.refusal != nil {
-		return true
-	}
-	if lane.applied == nil {
+	if c.scope == scope.Ensure || lane.applied == nil {
 		// Until the framework has had it applied, it is the framework's to retry.
 		return c.scope == scope.Ensure
-	}
-	if c.scope == scope.Ensure {
-		// Writing the record makes the framework call again, with nothing new to do.
-		recordDiffers := lane.applied.Annotations[record.Annotation] != c.service.Annotations[record.Annotation]
-		justSettled := lane.settled && c.clock.Since(lane.appliedAt) < recordEchoLife
-		return !recordDiffers || !justSettled || !kube.AskTheSame(lane.applied, c.service)
 	}
 	if c.scope == scope.DriftCheck && !kube.AskTheSame(lane.applied, c.service) {
 		// The plan of an edit is no drift.
@@ -130,6 +110,9 @@ func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.De
 	if len(c.drift) > 0 && c.config.LoadBalancer.DriftPolicy == cloudconfig.DriftReport {
 		return errDriftLeft
 	}
+	if err := c.state.record.Current().WithHints(c.lb.id.Ordinal, decision.HintsAhead()).CheckSize(); err != nil {
+		return decide.Refusal{Err: err}
+	}
 	if len(decision.Plan) == 0 {
 		return nil
 	}
@@ -138,7 +121,7 @@ func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.De
 		// Meanwhile the targets lane goes by the rules that the nodes have.
 		c.lb.shared.SetSettledRules(nil)
 	}
-	return c.storeRecord(ctx, decision.Ledger.Ahead())
+	return c.storeHints(ctx, decision.HintsAhead())
 }
 
 func (c *configurationSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
@@ -182,26 +165,21 @@ func (c *configurationSync) afterApply(
 ) (Result, error) {
 	lane, reporter := &c.lb.configuration, c.lb.reporter
 	if decision.Adopts() {
+		reporter.Settings(c.service, decision, outcome)
 		return Result{}, cmp.Or(outcome.Err(), errAdopted)
 	}
 	after, _ := c.lb.memory.Last()
 	c.lb.shared.NoteRefusals(outcome, after.TargetGroups, c.clock.Now())
 	lane.unapplied = report.Unapplied(reporter.Settings(c.service, decision, outcome))
-	resources := decision.NewResources(after, c.observer.SecurityGroups(), c.clock.Now())
 	if err := outcome.Err(); err != nil {
-		keys := decision.RecordAfter(outcome).Union(resources)
-		return Result{}, errors.Join(err, c.storeRecord(ctx, keys))
+		return Result{}, errors.Join(err, c.storeHints(ctx, decision.HintsAfter(outcome, false, c.clock.Now())))
 	}
 	reporter.Cleanup(c.service, outcome.Leftover(), lane.backoff.failures())
 	unfinished := cmp.Or(outcome.Leftover(), c.settleRules(decision, outcome))
 	lane.denied = len(outcome.Denied())+len(outcome.RefusedValues) > 0
-	keys := decision.Ledger.Next
-	if unfinished != nil || lane.denied || decision.Unread > 0 {
-		keys = decision.RecordAfter(outcome)
-	}
-	unfinished = cmp.Or(unfinished, c.storeRecord(ctx, keys.Union(resources)))
-
-	lane.applied, lane.appliedAt, lane.settled = c.service, c.clock.Now(), unfinished == nil
+	whole := unfinished == nil && !lane.denied && decision.Unread == 0
+	unfinished = cmp.Or(unfinished, c.storeHints(ctx, decision.HintsAfter(outcome, whole, c.clock.Now())))
+	lane.applied, lane.settled = c.service, unfinished == nil
 	lane.status = report.Status(after.Hostname, decision.Wanted)
 	if unfinished != nil {
 		// The Service works, so it gets its status now; the rest holds no worker.

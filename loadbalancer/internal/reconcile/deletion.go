@@ -18,7 +18,11 @@ var errTooSoon = errors.New("all that AWS shows is deleted, but its reads can tr
 
 // deletionSync is a sync in the configuration lane that removes everything of the Service's, or fails.
 // A load balancer that AWS will not delete goes on following the nodes while its Service's type is LoadBalancer.
-type deletionSync struct{ *serviceSync }
+type deletionSync struct {
+	*serviceSync
+	// removed says that the load balancer itself is gone or emptied, whatever cleanup is left.
+	removed bool
+}
 
 func (d *deletionSync) run(ctx context.Context) (Result, error) {
 	lane := &d.lb.configuration
@@ -45,7 +49,7 @@ func (d *deletionSync) beforeApply(ctx context.Context, decision *decide.Decisio
 	if len(decision.Plan) == 0 {
 		return nil
 	}
-	return d.storeRecord(ctx, decision.Ledger.Ahead())
+	return d.storeHints(ctx, decision.HintsAhead())
 }
 
 func (d *deletionSync) apply(ctx context.Context, steps plan.Plan) plan.Outcome {
@@ -60,6 +64,7 @@ func (d *deletionSync) afterApply(
 	if err := outcome.Err(); err != nil {
 		return Result{}, err
 	}
+	d.removed = true
 	d.lb.memory.Changed(func(lb *balancer.LoadBalancer) { *lb = balancer.LoadBalancer{Kind: lb.Kind} })
 	d.lb.shared.SetSettledRules(nil)
 	// The targets lane may be opening a rule. Once it has finished, it finds no load balancer to work for.
@@ -71,9 +76,10 @@ func (d *deletionSync) afterApply(
 		unfinished = cmp.Or(unfinished, errTooSoon)
 	}
 	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
-		return Result{}, errors.Join(err, d.storeRecord(ctx, decision.RecordOfRemains(outcome)))
+		return Result{}, errors.Join(err, d.storeHints(ctx, decision.HintsAhead()))
 	}
-	return Result{}, d.storeRecord(ctx, record.Record{})
+	// A retained one must be found again while the Service's other load balancers are being deleted.
+	return Result{}, d.storeHints(ctx, record.Hints{Name: decision.Hints.Name})
 }
 
 func (d *deletionSync) dropClaim(context.Context) (Result, error) {

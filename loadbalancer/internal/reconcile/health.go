@@ -91,8 +91,7 @@ func (r *Reconciler) checkHealth(ctx context.Context, service *v1.Service, state
 	if observed.Err != nil {
 		observed.TargetGroups = nil
 	}
-	keys, _ := state.record.Keys(s.lb.id.Generation)
-	ports := observed.Ports(observed.Reading(r.parse(service), s.lb.id.Name, keys))
+	ports := observed.Ports(observed.Reading(r.parse(service), state.hints(s.lb)))
 	condition := report.Serving(service, ports, r.observer.HidesHealth(observed.Kind))
 	state.conditions.Set(ctx, service, condition)
 	r.trigger.AddAfter(kube.KeyOf(service), scope.Health,

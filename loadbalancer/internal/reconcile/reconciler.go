@@ -146,7 +146,8 @@ func (r *Reconciler) CheckLBC(service *v1.Service) error {
 	err := r.kube.LBC().Check(service)
 	if errors.Is(err, kube.ErrManagedByLBC) {
 		r.presume()
-		r.claims.PresumeOne(service, r.parse(service))
+		wanted := r.parse(service)
+		r.claims.PresumeOne(ownership.Active(service, wanted.Identity), service, wanted)
 		r.noteNotOurs(service)
 	}
 	return err

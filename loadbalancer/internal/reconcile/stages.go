@@ -2,6 +2,8 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -54,12 +56,14 @@ func (r *Reconciler) newSync(
 }
 
 func (s *serviceSync) request(asked *spec.Spec) observe.Request {
-	keys, _ := s.state.record.Keys(s.lb.id.Generation)
+	hasPodWith := func(address netip.Addr) (bool, error) { return s.kube.HasPodWith(kube.KeyOf(s.service), address) }
 	return observe.Request{
 		Scope:          s.scope,
 		Memory:         s.lb.memory,
 		Asked:          asked,
-		Record:         keys,
+		Hints:          s.state.hints(s.lb),
+		Roles:          s.state.roles(),
+		HasPodWith:     hasPodWith,
 		Hostname:       kube.Hostname(s.service),
 		IsNodeInstance: s.kube.Nodes.HasInstance,
 		NodeGroupIDs:   s.kube.Nodes.GroupIDs,
@@ -73,7 +77,7 @@ func (s *serviceSync) request(asked *spec.Spec) observe.Request {
 
 func (s *serviceSync) observe(ctx context.Context, request observe.Request) (balancer.Observed, error) {
 	observed, err := s.observer.Observe(ctx, request)
-	if ownership.IsForeign(err) {
+	if ownership.IsForeign(err) || (errors.Is(err, observe.ErrTagsHidden) && !kube.HasHostname(s.service)) {
 		// It needs none of our rules, and others must not wait to hear that.
 		s.claims.Extend(s.lb.id.Name, securitygroup.Claim{})
 	}
@@ -108,12 +112,11 @@ func (s *serviceSync) chooseTargets(
 	if err != nil {
 		return targets.Choice{}, err
 	}
-	keys, _ := s.state.record.Keys(s.lb.id.Generation)
-	wanted := observed.Reading(asked, s.lb.id.Name, keys)
+	wanted := observed.Reading(asked, s.state.hints(s.lb))
 	in := targets.Input{
 		Roster: roster, Selection: s.state.selectionOf(wanted), Wanted: wanted,
 		Name: s.lb.id.Name, Kind: observed.Kind, Zones: observed.OwnSubnets().Zones(), Groups: observed.TargetGroups,
-		AppliesPorts:  s.appliesPorts,
+		AppliesPorts: s.appliesPorts, IsBeingAdopted: observed.IsBeingAdopted(),
 		HealthIsFresh: observed.Fresh.Has(balancer.Health),
 		MaxTargets:    s.config.NodeFilter.MaxTargets, Refusals: s.lb.shared.Refusals(), Now: s.clock.Now(),
 	}
@@ -135,11 +138,10 @@ func (s *serviceSync) chooseTargets(
 
 func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen targets.Choice) *decide.Goal {
 	s.departures.Store(departuresOf(chosen))
-	keys, synced := s.state.record.Keys(s.lb.id.Generation)
 	claims := s.claims.Current()
 	in := decide.Input{
 		Scope: s.scope, ID: s.lb.id, Observed: observed, Targets: chosen,
-		Record: keys, FirstSight: !synced,
+		Hints: s.state.hints(s.lb), FirstSight: !s.state.record.IsSynced(s.lb.id.Ordinal),
 		SettledRules: s.lb.shared.SettledRules(), ClaimedRules: claims[s.lb.id.Name].Rules,
 		Config: s.config.LoadBalancer, ClusterName: s.clusterName,
 	}
@@ -148,23 +150,25 @@ func (s *serviceSync) goal(asked *spec.Spec, observed balancer.Observed, chosen 
 }
 
 func (s *serviceSync) claim(goal *decide.Goal) {
-	// A refused edit needs no rules, but a load balancer that is left alone lives on those that it has.
-	if goal.Claim == nil || (goal.Refusal != nil && s.scope != scope.Targets) {
-		return
-	}
-	if s.kube.LostClass(s.service) {
+	name := s.lb.id.Name
+	switch {
+	case s.kube.LostClass(s.service):
 		// This sync does not see that load balancer, so its claim stays as presumed.
-		return
-	}
-	if s.scope == scope.Targets && goal.Observed.Exists {
-		s.claims.Move(s.lb.id.Name, *goal.Claim)
-	} else {
-		s.claims.Extend(s.lb.id.Name, *goal.Claim)
+	case goal.Refusal != nil && !s.scope.TargetsOnly() && goal.Observed.Exists:
+		s.claims.AbandonEdit(name)
+	case goal.Refusal != nil && !s.scope.TargetsOnly() && s.scope != scope.Deletion:
+		s.claims.SetRules(name, securitygroup.Claim{})
+	case goal.Claim == nil || (goal.Refusal != nil && s.scope != scope.Targets):
+	case s.scope == scope.Targets && goal.Observed.Exists:
+		// Even a load balancer that is left alone lives on the rules that it has.
+		s.claims.Move(name, *goal.Claim)
+	default:
+		s.claims.Extend(name, *goal.Claim)
 	}
 }
 
-func (s *serviceSync) storeRecord(ctx context.Context, keys record.Record) error {
-	return s.state.record.Store(ctx, s.service, s.lb.id.Generation, keys)
+func (s *serviceSync) storeHints(ctx context.Context, hints record.Hints) error {
+	return s.state.record.StoreHints(ctx, s.service, s.lb.id.Ordinal, hints)
 }
 
 // locked runs work under a lane's lock, with a deadline.

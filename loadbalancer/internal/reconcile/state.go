@@ -29,10 +29,16 @@ import (
 
 // serviceState is what this process remembers of one Service. Losing it costs only calls.
 type serviceState struct {
-	record     *kube.Record
-	conditions *kube.Conditions
-	calls      awsapi.InFlight
-	health     healthState
+	identity  spec.Identity
+	record    *kube.Record
+	discovery discovery
+	// ensured says that the framework has asked for it in this process.
+	ensured atomic.Bool
+	// hasPublished says that this process has made a successor the active one.
+	hasPublished atomic.Bool
+	conditions   *kube.Conditions
+	calls        awsapi.InFlight
+	health       healthState
 	// selection is the last choice of nodes that could be read.
 	selection atomic.Pointer[nodefilter.Selection]
 
@@ -41,8 +47,8 @@ type serviceState struct {
 	backoff backoff
 
 	mu              sync.Mutex
-	loadBalancers   map[record.Generation]*loadBalancerState
-	newLoadBalancer func(record.Generation) *loadBalancerState
+	loadBalancers   map[record.Ordinal]*loadBalancerState
+	newLoadBalancer func(record.Ordinal) *loadBalancerState
 	// waitersMu guards the waiters of each.
 	waitersMu sync.Mutex
 }
@@ -58,37 +64,45 @@ type loadBalancerState struct {
 	waiters       *waiters
 }
 
-func (s *serviceState) lineage() record.Lineage    { return s.record.Lineage() }
-func (s *serviceState) active() *loadBalancerState { return s.loadBalancer(s.lineage().Active()) }
+func (s *serviceState) roles() record.Roles        { return s.record.Current().Roles }
+func (s *serviceState) active() *loadBalancerState { return s.loadBalancer(s.roles().Active()) }
 
-func (s *serviceState) loadBalancer(generation record.Generation) *loadBalancerState {
+func (s *serviceState) loadBalancer(ordinal record.Ordinal) *loadBalancerState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.loadBalancers[generation] == nil {
-		s.loadBalancers[generation] = s.newLoadBalancer(generation)
+	if s.loadBalancers[ordinal] == nil {
+		s.loadBalancers[ordinal] = s.newLoadBalancer(ordinal)
 	}
-	return s.loadBalancers[generation]
+	return s.loadBalancers[ordinal]
 }
 
 func (s *serviceState) all() (all []*loadBalancerState) {
-	for _, generation := range s.lineage().All() {
-		all = append(all, s.loadBalancer(generation))
+	for _, ordinal := range s.roles().All() {
+		all = append(all, s.loadBalancer(ordinal))
 	}
 	return all
 }
 
-// setLineage forgets the load balancers that it lacks.
-func (s *serviceState) setLineage(ctx context.Context, service *v1.Service, lineage record.Lineage) error {
-	if err := s.record.StoreLineage(ctx, service, lineage); err != nil {
+// setRoles forgets the load balancers that the roles lack.
+func (s *serviceState) setRoles(ctx context.Context, service *v1.Service, roles record.Roles) error {
+	return s.store(ctx, service, func(old record.Record) record.Record { return old.WithRoles(roles) })
+}
+
+func (s *serviceState) store(ctx context.Context, service *v1.Service, edit func(record.Record) record.Record) error {
+	if err := s.record.Store(ctx, service, edit); err != nil {
 		return err
 	}
+	roles := s.roles()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.loadBalancers, func(generation record.Generation, _ *loadBalancerState) bool {
-		_, stays := lineage[generation]
-		return !stays
+	maps.DeleteFunc(s.loadBalancers, func(ordinal record.Ordinal, _ *loadBalancerState) bool {
+		return !roles.Has(ordinal)
 	})
 	return nil
+}
+
+func (s *serviceState) hints(lb *loadBalancerState) record.Hints {
+	return s.record.Current().Hints[lb.id.Ordinal]
 }
 
 // targetsLane belongs to whoever holds its lock.
@@ -107,12 +121,10 @@ type targetsLane struct {
 // configurationLane belongs to whoever holds the Service's lock.
 type configurationLane struct {
 	backoff backoff
-	// ensured says that the framework has asked for it in this process. It needs no lock.
-	ensured atomic.Bool
-	// applied is the Service as last synced, and at appliedAt it got the status.
-	applied   *v1.Service
-	appliedAt time.Time
-	status    *v1.LoadBalancerStatus
+
+	// applied is the Service as last synced, and status what it then got.
+	applied *v1.Service
+	status  *v1.LoadBalancerStatus
 	// settled says that this left no cleanup to do, and denied that IAM or ELB refused some of it.
 	settled, denied bool
 	// unapplied is what the Service then asked for in vain.
@@ -150,24 +162,27 @@ type sharedState struct {
 
 func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 	id := spec.IdentityOf(service, r.config.LoadBalancer, r.cluster)
+	isInherited := r.kube.HasFinalizer(service) || kube.HasHostname(service) || record.Stored(service) != ""
 	state := &serviceState{
-		conditions: r.kube.NewConditions(),
-		lock:       semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
+		identity: id, conditions: r.kube.NewConditions(), discovery: discovery{lock: semaphore.NewWeighted(1)},
+		lock: semaphore.NewWeighted(1), backoff: newBackoff(5*time.Second, 5*time.Minute),
 
-		loadBalancers: map[record.Generation]*loadBalancerState{},
-		newLoadBalancer: func(generation record.Generation) *loadBalancerState {
-			return r.newLoadBalancerState(ownership.Of(service, id, generation))
+		loadBalancers: map[record.Ordinal]*loadBalancerState{},
+		newLoadBalancer: func(ordinal record.Ordinal) *loadBalancerState {
+			lb := r.newLoadBalancerState(ownership.Of(id, ordinal))
+			if isInherited {
+				r.observer.Inherit(lb.memory)
+			}
+			return lb
 		},
 	}
 	var err error
 	if state.record, err = r.kube.ReadRecord(service); err != nil {
 		state.active().reporter.UnreadableRecord(service, err)
 	}
-	for _, lb := range state.all() {
-		if r.kube.HasFinalizer(service) || kube.HasHostname(service) {
-			r.observer.Inherit(lb.memory)
-		}
-	}
+	// A Service that no controller has touched has nothing to discover.
+	state.discovery.done.Store(!isInherited)
+	state.discovery.complete.Store(!isInherited)
 	return state
 }
 

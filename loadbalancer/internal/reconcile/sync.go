@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"runtime/pprof"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
@@ -27,13 +29,16 @@ type Result struct {
 
 // Sync brings the Service's load balancers up to date, as far as the scope goes.
 func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope.Scope) (Result, error) {
+	// A profile can then tell whose work is whose.
+	ctx = pprof.WithLabels(ctx, pprof.Labels("namespace", service.Namespace, "service", service.Name))
+	pprof.SetGoroutineLabels(ctx)
 	state := r.stateOf(service)
 	defer r.forgetIfGone(service)
 	if within == scope.Health {
 		return Result{}, r.checkHealth(ctx, service, state)
 	}
 	ctx = awsapi.WithInFlight(ctx, &state.calls)
-	all := &lineageSync{Reconciler: r, service: service, state: state, scope: within}
+	all := &replacementSync{Reconciler: r, service: service, state: state, scope: within}
 	switch within {
 	case scope.Targets:
 		return r.syncTargets(ctx, service, state)
@@ -45,14 +50,20 @@ func (r *Reconciler) Sync(ctx context.Context, service *v1.Service, within scope
 
 // syncTargets runs the targets lanes side by side, and returns what came of the active load balancer's.
 func (r *Reconciler) syncTargets(ctx context.Context, service *v1.Service, state *serviceState) (Result, error) {
+	if !state.knowsPublished(service) {
+		if err := r.discover(ctx, service, state); err != nil {
+			r.trigger.AddAfter(kube.KeyOf(service), scope.Targets, state.active().targets.backoff.next())
+			return Result{}, err
+		}
+	}
 	var others sync.WaitGroup
 	defer others.Wait()
-	lineage := state.lineage()
-	for _, generation := range lineage.In(record.Successor, record.Retiring) {
-		lane := newTargetsSync(r.newSync(service, state, state.loadBalancer(generation), scope.Targets))
+	roles := state.roles()
+	for _, ordinal := range roles.In(record.Successor, record.Retiring) {
+		lane := newTargetsSync(r.newSync(service, state, state.loadBalancer(ordinal), scope.Targets))
 		others.Go(func() { _, _ = lane.run(ctx) }) // It asks for its own retry.
 	}
-	return newTargetsSync(r.newSync(service, state, state.loadBalancer(lineage.Active()), scope.Targets)).run(ctx)
+	return newTargetsSync(r.newSync(service, state, state.loadBalancer(roles.Active()), scope.Targets)).run(ctx)
 }
 
 // lane is what differs between the scopes, on either side of applying a plan.

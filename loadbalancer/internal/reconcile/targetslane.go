@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 
@@ -84,8 +82,12 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	}
 	for {
 		latest := t.kube.Latest(t.service)
-		if !t.keepsTargetsOf(latest) {
+		role, isListed := t.state.roles()[t.lb.id.Ordinal]
+		if !t.kube.WantsLoadBalancer(latest) || !isListed || role.Stage == record.Unwanted {
 			return Result{}, nil
+		}
+		if latest.DeletionTimestamp != nil || role.Stage == record.Retiring {
+			t.lb.memory.NoteUnconfigured()
 		}
 		t.service, t.nodesChanged = latest, t.trigger.NextNodeChange()
 		result, err := t.interruptible(awsapi.WithUrgency(ctx, t.urgency, t.since))
@@ -96,17 +98,17 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	}
 }
 
-// keepsTargetsOf is false once the load balancer is on its way out, unless AWS may refuse to delete it.
-func (t *targetsSync) keepsTargetsOf(latest *v1.Service) bool {
-	role, isListed := t.state.lineage()[t.lb.id.Generation]
-	if !t.kube.WantsLoadBalancer(latest) || !isListed || role.Stage == record.Unwanted {
-		return false
-	}
-	return latest.DeletionTimestamp == nil || !t.parse(latest).Life.Retain
+// isBeingRetained reports whether the deletion is emptying the load balancer. It cannot while IAM hides tags.
+func (t *targetsSync) isBeingRetained(decision *decide.Decision) bool {
+	return t.service.DeletionTimestamp != nil && decision.Wanted.Life.Retain && t.lb == t.state.active() &&
+		!t.observer.HidesTags()
 }
 
 // beforeApply drops a plan that has no rate token yet. All that changes during the wait then goes along.
 func (t *targetsSync) beforeApply(_ context.Context, decision *decide.Decision) error {
+	if t.isBeingRetained(decision) {
+		decision.Plan = nil
+	}
 	// A node that is about to be registered again must not pass for drained from an earlier departure.
 	t.noteDepartures(decision, decision.Observed.LoadBalancer)
 	removes := decision.Plan.Has(plan.Deregister)
@@ -195,7 +197,7 @@ func (t *targetsSync) afterApply(_ context.Context, decision *decide.Decision, o
 }
 
 func (t *targetsSync) noteDepartures(decision *decide.Decision, lb balancer.LoadBalancer) targets.Departures {
-	if !lb.Exists {
+	if !lb.Exists || t.isBeingRetained(decision) {
 		lb = balancer.LoadBalancer{}
 	}
 	departures := decision.Targets.Departures(lb.TargetGroups, lb.Provisional)

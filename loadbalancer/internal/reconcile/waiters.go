@@ -22,9 +22,9 @@ func (r *Reconciler) noteWaiters(service *v1.Service, state *serviceState, lb *l
 	defer state.waitersMu.Unlock()
 	lb.waiters = &found
 	var all waiters
-	lineage := state.lineage()
-	for i, generation := range lineage.In(record.Active, record.Successor, record.Retiring) {
-		one := state.loadBalancer(generation).waiters
+	roles := state.roles()
+	for i, ordinal := range roles.In(record.Active, record.Successor, record.Retiring) {
+		one := state.loadBalancer(ordinal).waiters
 		switch {
 		case one == nil:
 			// Its sync is on its way.
@@ -35,7 +35,7 @@ func (r *Reconciler) noteWaiters(service *v1.Service, state *serviceState, lb *l
 			keepFurthest(all.departures, one.departures)
 		}
 		// A successor has no clients yet, and must hold up no rollout.
-		if lineage[generation].Stage != record.Successor {
+		if roles[ordinal].Stage != record.Successor {
 			all.gates = bothGates(all.gates, one.gates)
 		}
 	}

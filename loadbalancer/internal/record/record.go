@@ -1,5 +1,5 @@
-// Package record keeps, on the Service, the few facts that AWS cannot give back:
-// which keys this controller set, so that it reverts those and no others.
+// Package record is what the controller notes about a Service, in the Service's status.
+// It holds only hints: AWS says whose a resource is, and the hostname says which load balancer is published.
 package record
 
 import (
@@ -7,159 +7,122 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// Annotation holds the record.
-const Annotation = "cloud-provider-aws-elb/managed"
+// Condition is the type of the condition whose message is the record. The roles edit and admin cannot write there.
+const Condition = "LoadBalancerRecord"
 
-const version = 1
+const version = 2
 
-// Scope is a kind of key. These strings are stored: never change one.
-type Scope string
+// MaxSize is in bytes. A condition takes 32 KiB, and the rest is room for what is added after a write to AWS.
+const MaxSize = 28 << 10
 
-// The scopes.
-const (
-	// Tag keys are the user's tags.
-	Tag Scope = "tag"
-	// TagDigest identifies the tags last applied, for when IAM does not allow reading them.
-	TagDigest Scope = "tag-digest"
-	// Attribute keys are load balancer attributes.
-	Attribute Scope = "attribute"
-	// Setting keys are values outside the attribute lists.
-	Setting Scope = "setting"
-	// Owned is a load balancer that this cluster has made, or has proved to be its own.
-	Owned Scope = "owned"
-	// Name is the load balancer's, if that is not the default one.
-	Name Scope = "name"
-	// Kind is the kind of load balancer that has been made, or is about to be.
-	Kind Scope = "kind"
-	// Dormant keys are the settings that an inherited load balancer goes without.
-	Dormant Scope = "dormant"
-	// DormantFor is the load balancer for which those have been worked out, even if there are none.
-	DormantFor Scope = "dormant-for"
-	// Predecessor keys are the scheme and target type of the load balancer that one is to replace.
-	Predecessor Scope = "predecessor"
-	// TargetGroup is one whose name would not prove whose it is, should it lose its listener.
-	TargetGroup Scope = "target-group"
-	// Uneditable is a target group whose health check AWS has refused to edit.
-	Uneditable Scope = "uneditable"
-)
-
-// Class is the Setting of a load balancer that is served through one.
-const Class = "class"
-
-// TargetGroupAttribute is the scope of the attributes of a port's target group.
-func TargetGroupAttribute(port int32) Scope {
-	return Scope(fmt.Sprintf("target-group-attribute.%d", port))
-}
-
-// ListenerAttribute is the scope of the attributes of a port's listener.
-func ListenerAttribute(port int32) Scope { return Scope(fmt.Sprintf("listener-attribute.%d", port)) }
-
-// Certificate is the scope of the certificates, beyond the default one, of a port's listener.
-func Certificate(port int32) Scope { return Scope(fmt.Sprintf("certificate.%d", port)) }
-
-// Record is a set of scoped keys.
-type Record sets.Set[string]
-
-type header struct {
+// Record is shared: never modify one. Its JSON is stored: never change a name in it.
+type Record struct {
 	Version int `json:"version"`
+	// ServiceUID tells a record from one that was restored from a backup of another Service.
+	ServiceUID types.UID `json:"serviceUID"`
+	// LastOrdinal is the latest that a load balancer of the Service has had.
+	LastOrdinal Ordinal           `json:"lastOrdinal,omitzero"`
+	Roles       Roles             `json:"roles"`
+	Hints       map[Ordinal]Hints `json:"hints,omitempty"`
 }
 
-type stored struct {
-	header
-	Keys []string `json:"keys"`
+// New returns the record of a Service that has never had a load balancer.
+func New(service types.UID) Record {
+	return Record{Version: version, ServiceUID: service, Roles: Roles{0: {Stage: Active}}}
 }
 
-// ErrNewerVersion is for a record that a later release wrote. Its keys may mean something else.
+// ErrNewerVersion is for a record that a later release wrote. Its fields may mean something else.
 var ErrNewerVersion = errors.New("a later release wrote it")
 
-// Read returns the Service's record, which is empty if it has none of its own.
-func Read(service *v1.Service) (Record, error) {
-	text := service.Annotations[Annotation]
-	if text == "" {
-		return Record{}, nil
+// Stored returns the text of the record in a Service's status, or "".
+func Stored(service *v1.Service) string {
+	if condition := meta.FindStatusCondition(service.Status.Conditions, Condition); condition != nil {
+		return condition.Message
 	}
-	var head header
-	if json.Unmarshal([]byte(text), &head) == nil && head.Version > version {
-		return Record{}, fmt.Errorf("annotation %s has version %d: %w", Annotation, head.Version, ErrNewerVersion)
-	}
-	var content stored
-	if err := json.Unmarshal([]byte(text), &content); err != nil {
-		return Record{}, fmt.Errorf("annotation %s: %w", Annotation, err)
-	}
-	if isCopied(content.Keys, service) {
-		return Record{}, nil
-	}
-	return Record(sets.New(content.Keys...)), nil
+	return ""
 }
 
-// Encode returns the annotation's value, which is "" for an empty record.
+// Read returns the Service's record. With an error, that is a new one.
+func Read(service *v1.Service) (Record, error) {
+	text := Stored(service)
+	if text == "" {
+		return migrate(service)
+	}
+	var header struct{ Version int }
+	if json.Unmarshal([]byte(text), &header) == nil && header.Version > version {
+		return New(service.UID), fmt.Errorf("condition %s has version %d: %w", Condition, header.Version, ErrNewerVersion)
+	}
+	var stored Record
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return New(service.UID), fmt.Errorf("condition %s: %w", Condition, err)
+	}
+	if stored.ServiceUID != service.UID {
+		return New(service.UID), nil
+	}
+	if !stored.Roles.areValid() {
+		return New(service.UID), fmt.Errorf("condition %s does not name one active load balancer", Condition)
+	}
+	return stored, nil
+}
+
+// Encode returns the condition's message, which is "" if there is nothing to note.
 func (r Record) Encode() string {
-	if len(r) == 0 {
+	if r.LastOrdinal == 0 && len(r.Hints) == 0 && len(r.Roles) == 1 {
 		return ""
 	}
-	text, _ := json.Marshal(stored{header{version}, sets.List(sets.Set[string](r))}) // Strings always marshal.
+	text, _ := json.Marshal(r) // All of its types marshal.
 	return string(text)
 }
 
-// Add records keys.
-func (r Record) Add(scope Scope, keys ...string) {
-	for _, key := range keys {
-		r[string(scope)+":"+key] = sets.Empty{}
+// CheckSize returns why the record does not fit in a condition, or nil.
+func (r Record) CheckSize() error {
+	if size := len(r.Encode()); size > MaxSize {
+		return fmt.Errorf("noting the Service's tags, attributes and certificates takes %d bytes, "+
+			"over the limit of %d; use fewer, or change them in several edits", size, MaxSize)
 	}
+	return nil
 }
 
-// Replace makes these the scope's only keys.
-func (r Record) Replace(scope Scope, keys ...string) {
-	maps.DeleteFunc(r, func(entry string, _ sets.Empty) bool { return strings.HasPrefix(entry, string(scope)+":") })
-	r.Add(scope, keys...)
+// WithHints returns the record with other hints for one load balancer.
+func (r Record) WithHints(ordinal Ordinal, hints Hints) Record {
+	all := map[Ordinal]Hints{}
+	maps.Copy(all, r.Hints)
+	all[ordinal] = hints
+	maps.DeleteFunc(all, func(_ Ordinal, hints Hints) bool { return hints.IsEmpty() })
+	r.Hints = all
+	return r
 }
 
-// Has reports whether the key is recorded.
-func (r Record) Has(scope Scope, key string) bool {
-	return sets.Set[string](r).Has(string(scope) + ":" + key)
-}
-
-// Keys returns the keys of one scope, in order.
-func (r Record) Keys(scope Scope) []string {
-	var keys []string
-	for _, entry := range sets.List(sets.Set[string](r)) {
-		if key, ok := strings.CutPrefix(entry, string(scope)+":"); ok {
-			keys = append(keys, key)
-		}
+// WithRoles returns the record with these roles, and with the hints of no other load balancer.
+func (r Record) WithRoles(roles Roles) Record {
+	r.Roles, r.Hints = roles, maps.Clone(r.Hints)
+	maps.DeleteFunc(r.Hints, func(ordinal Ordinal, _ Hints) bool { return !roles.Has(ordinal) })
+	for ordinal := range roles {
+		r.LastOrdinal = max(r.LastOrdinal, ordinal)
 	}
-	return keys
+	return r
 }
 
-// Without returns a record with the keys of all other scopes.
-func (r Record) Without(scopes ...Scope) Record {
-	rest := r.Union(nil)
-	for _, scope := range scopes {
-		rest.Replace(scope)
+// NextOrdinal returns one that no load balancer of the Service has had.
+// After 65,535 of them, it is the first that none has now.
+func (r Record) NextOrdinal() Ordinal {
+	next := r.LastOrdinal + 1
+	for r.Roles.Has(next) {
+		next++
 	}
-	return rest
+	return next
 }
 
-// Union returns a record with the keys of both.
-func (r Record) Union(other Record) Record {
-	return Record(sets.Set[string](r).Union(sets.Set[string](other)))
-}
-
-// isCopied reports whether the keys are about another Service's load balancer, as after kubectl get -o yaml.
-func isCopied(keys []string, service *v1.Service) bool {
-	stem, _ := SplitName(cloudprovider.DefaultLoadBalancerName(service))
-	return slices.ContainsFunc(keys, func(key string) bool {
-		if strings.HasPrefix(key, generationPrefix) {
-			_, key, _ = strings.Cut(key, "/")
-		}
-		return strings.HasPrefix(key, string(Owned)+":") && !strings.HasPrefix(path.Base(key), stem)
-	})
+// AfterDeletion returns the record of a Service whose load balancers are all gone.
+func (r Record) AfterDeletion() Record {
+	if r.LastOrdinal == 0 {
+		return New(r.ServiceUID)
+	}
+	return r.WithRoles(Roles{r.NextOrdinal(): {Stage: Active}})
 }

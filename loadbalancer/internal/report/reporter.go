@@ -72,7 +72,7 @@ func Writes(service *v1.Service, done plan.Plan) {
 
 // UnreadableRecord warns of a record that is lost, or is a later release's.
 func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
-	fate := "it is written anew"
+	fate := "the record is begun anew"
 	if errors.Is(err, record.ErrNewerVersion) {
 		fate = "it is left as it is"
 	}

@@ -63,7 +63,7 @@ func (n Need) RemoveBackend(groups Groups, claims Claims) (steps plan.Plan, unde
 	if group == nil || claims.OthersCarryBackend(n.Owner) {
 		return nil, false
 	}
-	if claims.othersArePresumed(n.Owner) {
+	if n.FreeBackend == "" && claims.othersArePresumed(n.Owner) {
 		return nil, true
 	}
 	return group.remove(n.Owner), false

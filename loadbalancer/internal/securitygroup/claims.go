@@ -1,6 +1,7 @@
 package securitygroup
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -17,6 +18,8 @@ type Claim struct {
 	Presumed *spec.Spec
 	// OnlyLBCs says that such a load balancer can have no rules but the AWS Load Balancer Controller's.
 	OnlyLBCs bool
+	// Unserved says that it will never be looked at. It keeps what it may need, and nobody waits for it.
+	Unserved bool
 }
 
 // Claims is every load balancer's claim by name, at one moment. It is shared: never modify one.
@@ -24,7 +27,7 @@ type Claims map[string]Claim
 
 // Has reports whether the claim covers a rule on a group, and in which words.
 func (c Claim) Has(groups Groups, groupID string, rule Rule) (description string, has bool) {
-	if !c.Groups.uses(groupID) {
+	if !c.Groups.Uses(groupID) {
 		return "", false
 	}
 	description, has = c.Rules[rule]
@@ -61,6 +64,13 @@ func (c Claims) OthersCarryBackend(owner string) bool {
 	return false
 }
 
+// served returns the claims of the load balancers that have been looked at, or will be.
+func (c Claims) served() Claims {
+	served := maps.Clone(c)
+	maps.DeleteFunc(served, func(_ string, claim Claim) bool { return claim.Unserved })
+	return served
+}
+
 func (c Claims) othersArePresumed(owner string) bool {
 	for other, claim := range c {
 		if claim.Presumed != nil && !claim.OnlyLBCs && other != owner {
@@ -72,7 +82,10 @@ func (c Claims) othersArePresumed(owner string) bool {
 
 // mayBeNeeded reports whether a load balancer that has not been looked at may live on the rule, whoever wrote it.
 // Its Service is only a hint: AWS may not have taken the last edit.
-func (c Claims) mayBeNeeded(owner string, rule Rule, isShared bool) bool {
+func (c Claims) mayBeNeeded(owner string, rule Rule, description string, isShared bool) bool {
+	if description == lbcDescription && c.mayLiveOnLBCRules(owner) {
+		return true
+	}
 	for other, claim := range c {
 		switch s := claim.Presumed; {
 		case s == nil || other == owner || claim.OnlyLBCs:

@@ -134,18 +134,21 @@ func (g Groups) WithIDs(rules Rules) Rules {
 	return resolved
 }
 
-// Identify returns the ID of the one group with this ID or Name tag.
-func (g Groups) Identify(name string) (string, error) {
-	var ids []string
-	for id, group := range g {
-		if id == name || group.Tags["Name"] == name {
-			ids = append(ids, id)
-		}
+// Identify returns the ID of the one group with this ID or Name tag. A group that was made for a load balancer
+// counts only if it is one of those attached: any Service can give its own a Name, and would not get it deleted
+// while another load balancer carries it.
+func (g Groups) Identify(name string, attached []string) (string, error) {
+	isEligible := func(group *Group) bool { return !group.IsALoadBalancersOwn() || slices.Contains(attached, group.ID) }
+	if group := g[name]; group != nil && !isEligible(group) {
+		return name, fmt.Errorf("security group %s was made for another load balancer", name)
+	} else if group != nil {
+		return name, nil
 	}
-	if len(ids) != 1 {
-		return name, fmt.Errorf("%d security groups have the ID or Name %q", len(ids), name)
+	named := g.Where(func(group *Group) bool { return group.Tags["Name"] == name && isEligible(group) })
+	if len(named) != 1 {
+		return name, fmt.Errorf("%d security groups have the ID or Name %q", len(named), name)
 	}
-	return ids[0], nil
+	return slices.Collect(maps.Keys(named))[0], nil
 }
 
 // RulesOf returns a group's rules, or none if it does not exist.

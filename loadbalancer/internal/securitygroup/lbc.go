@@ -17,14 +17,15 @@ import (
 const (
 	// lbcDescription is on all of its node rules, and names neither owner nor cluster.
 	lbcDescription = "elbv2.k8s.aws/targetGroupBinding=shared"
-	lbcResourceTag = "elbv2.k8s.aws/resource"
 	lbcBackend     = "backend-sg"
 )
 
 // LBCBackend returns the group by which nodes admit LBC's load balancers, or nil.
 func (g Groups) LBCBackend(cluster awsapi.Cluster) *Group {
 	for _, group := range g {
-		if group.Tags[awsapi.LBCClusterTag] == cluster.ID && group.Tags[lbcResourceTag] == lbcBackend {
+		isTagged := group.Tags[awsapi.LBCClusterTag] == cluster.ID &&
+			group.Tags[spec.LBCSharedResourceTag] == lbcBackend
+		if isTagged && !group.IsALoadBalancersOwn() {
 			return group
 		}
 	}
@@ -133,14 +134,15 @@ func (n Need) TakeFromLBC(groups Groups) plan.Plan {
 
 // RevokeLBCRulesFrom returns the steps that revoke LBC's rules which admit a group.
 func (g Groups) RevokeLBCRulesFrom(id string) plan.Plan {
+	return g.revokeRulesFrom(id, func(_ Rule, description string) bool { return description == lbcDescription })
+}
+
+func (g Groups) revokeRulesFrom(id string, matches func(Rule, string) bool) plan.Plan {
 	var steps plan.Plan
 	for _, admitting := range g.Admitting(id) {
-		rules := g[admitting].Rules.Where(func(rule Rule, description string) bool {
-			return rule.Source == id && description == lbcDescription
-		})
+		rules := g[admitting].Rules.Where(func(rule Rule, _ string) bool { return rule.Source == id }).Where(matches)
 		if len(rules) > 0 {
-			steps = append(steps,
-				revocation{rules: rules}.step(nodeGroupName(admitting), plan.Send(Revoke{admitting, rules})))
+			steps = append(steps, g[admitting].Revoke(rules)...)
 		}
 	}
 	return steps

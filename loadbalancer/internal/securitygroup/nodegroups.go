@@ -78,4 +78,5 @@ func (n NodeGroups) Equal(other NodeGroups) bool {
 	return n.Incomplete == other.Incomplete && n.Open.Equal(other.Open) && n.Keep.Equal(other.Keep)
 }
 
-func (n NodeGroups) uses(id string) bool { return n.Incomplete || n.Open.Has(id) || n.Keep.Has(id) }
+// Uses reports whether a target may be behind the group.
+func (n NodeGroups) Uses(id string) bool { return n.Incomplete || n.Open.Has(id) || n.Keep.Has(id) }

@@ -21,6 +21,8 @@ type Need struct {
 	OwnGroup string
 	// Namesake says that another cluster's NLB has the same name, and the rules that bear it.
 	Namesake bool
+	// FreeBackend is the backend group, if AWS has just shown that no other load balancer carries it.
+	FreeBackend string
 	// LBCRulesOn are the groups on which the AWS Load Balancer Controller's rules by address count as ours.
 	LBCRulesOn sets.Set[string]
 }
@@ -82,7 +84,7 @@ func (n Need) Close(groups Groups, claims Claims, path Path, open plan.Plan) (st
 	for _, id := range slices.Sorted(maps.Keys(groups)) {
 		surplus, waits := n.surplus(groups, groups[id], claims)
 		undecided = undecided || waits
-		if !n.Groups.uses(id) {
+		if !n.Groups.Uses(id) {
 			steps = append(steps, n.release(id, surplus, Path{})...)
 			continue
 		}
@@ -111,7 +113,7 @@ func (n Need) CloseUnused(groups Groups, claims Claims) plan.Plan {
 // unused returns the groups that back no target, and have a rule that may be ours to revoke.
 func (n Need) unused(groups Groups) Groups {
 	return groups.Where(func(group *Group) bool {
-		return !n.Groups.uses(group.ID) && group.Rules.contains(n.oursIn(group))
+		return !n.Groups.Uses(group.ID) && group.Rules.contains(n.oursIn(group))
 	})
 }
 
@@ -119,7 +121,7 @@ func (n Need) unused(groups Groups) Groups {
 func (n Need) HasRulesOnUnusedGroups(groups Groups) bool {
 	shared := sharedDescription(n.Cluster.ID)
 	for _, group := range groups {
-		if n.Groups.uses(group.ID) {
+		if n.Groups.Uses(group.ID) {
 			continue
 		}
 		isOurs := n.oursIn(group)
@@ -142,15 +144,14 @@ func (n Need) release(groupID string, surplus Rules, path Path) plan.Plan {
 }
 
 func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules, undecided bool) {
-	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.uses(group.ID) }
+	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.Uses(group.ID) }
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
 		isShared := description == sharedDescription(n.Cluster.ID)
-		if claims.mayBeNeeded(n.Owner, rule, isShared) ||
-			(description == lbcDescription && claims.mayLiveOnLBCRules(n.Owner)) {
+		if rule.Source != n.FreeBackend && claims.mayBeNeeded(n.Owner, rule, description, isShared) {
 			delete(surplus, rule)
 			// A shared rule can be left to the others; any other only we would ever find.
-			undecided = undecided || !isShared
+			undecided = undecided || (!isShared && claims.served().mayBeNeeded(n.Owner, rule, description, isShared))
 		}
 	}
 	if len(surplus) > 0 || !n.Cluster.IsForeign(group.Tags) {
@@ -201,4 +202,11 @@ func (r Rules) StrayMTURules() Rules {
 		}
 	}
 	return stray
+}
+
+// MayEdit reports whether the load balancer may revoke or describe a rule that a node's group has.
+func (n Need) MayEdit(group *Group, rule Rule) bool {
+	description := group.Rules[rule]
+	livesOnLBCs := isLBCsByAddress(rule, description) && n.Rules.Has(rule)
+	return n.oursIn(group)(rule, description) || description == mtuDescription || livesOnLBCs
 }

@@ -3,7 +3,6 @@ package securitygroup
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -83,16 +82,6 @@ func (g *Group) MadeFor(cluster awsapi.Cluster) (loadBalancer string, made bool)
 func (g *Group) IsALoadBalancersOwn() bool {
 	return g != nil && (g.Description == networkDescription ||
 		(strings.HasPrefix(g.Name, classicNamePrefix) && strings.HasPrefix(g.Description, classicDescriptionPrefix)))
-}
-
-// Adopted returns the groups that came with the load balancer when it was adopted, in order.
-func (g Groups) Adopted(id ownership.LoadBalancer) (adopted []*Group) {
-	for _, groupID := range slices.Sorted(maps.Keys(g)) {
-		if group := g[groupID]; group.Tags[spec.DefaultNameTag] == id.Name && id.Cluster.Owns(group.Tags) {
-			adopted = append(adopted, group)
-		}
-	}
-	return adopted
 }
 
 // Find returns the group if it exists and is this cluster's.

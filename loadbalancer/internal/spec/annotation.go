@@ -157,6 +157,9 @@ func (p *parser) unknownAnnotation(key string) {
 	nearest := annotations[slices.Index(names, nearestName)]
 	message := "annotation " + quote(key) + " is not known; the nearest is " + nearest.key()
 	p.warn(UnknownAnnotation, "%s", message)
+	if edits <= typoEdits {
+		p.Life.heedSlipIn(nearest.name, key)
+	}
 
 	meantPrivate := (nearest.name == nameInternal || nearest.name == nameScheme) && !p.Internal
 	meantRestricted := nearest.name == v1.AnnotationLoadBalancerSourceRangesKey && len(p.Sources) == 0 &&

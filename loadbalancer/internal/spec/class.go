@@ -2,10 +2,8 @@ package spec
 
 import (
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
@@ -27,16 +25,22 @@ func IsClassed(service *v1.Service, classes []string) bool {
 	} else if namesLBC(service) {
 		class = LBCClass
 	}
-	switch {
-	case len(classes) == 0, class != "" && !slices.Contains(classes, class):
-		return false
-	case slices.Contains(service.Finalizers, ClassFinalizer):
-		return true
-	case class == "":
+	if len(classes) == 0 || (class != "" && !slices.Contains(classes, class)) {
 		return false
 	}
-	isNew := service.Spec.Type == v1.ServiceTypeLoadBalancer && !hasFrameworksLoadBalancer(service)
-	return isNew || slices.Contains(service.Finalizers, LBCFinalizer)
+	// The status comes first, as anyone who may edit the Service can edit its finalizers.
+	switch made := madeThrough(service); {
+	case made == throughClass:
+		return true
+	case made == publishedByFramework:
+		return false
+	case class != "" && slices.Contains(service.Finalizers, LBCFinalizer):
+		return true
+	case made == begunByFramework:
+		return false
+	}
+	isNew := class != "" && service.Spec.Type == v1.ServiceTypeLoadBalancer
+	return isNew || slices.Contains(service.Finalizers, ClassFinalizer)
 }
 
 // WantsLoadBalancer reports whether the Service is there, and of a type and class that are ours.
@@ -56,14 +60,37 @@ func namesLBC(service *v1.Service) bool {
 	return kind == typeNLBIP || (kind == typeExternal && (targetType == ipTargets || targetType == instanceTargets))
 }
 
-func hasFrameworksLoadBalancer(service *v1.Service) bool {
-	if keys, _ := record.Read(service); keys.Lineage() != nil {
-		return !keys.Of(keys.Lineage().Active()).Has(record.Setting, record.Class)
-	} else if keys.Has(record.Setting, record.Class) {
+// LostClass reports whether the Service has a load balancer from a class that has since left the cloud config.
+func LostClass(service *v1.Service, classes []string) bool {
+	if !slices.Contains(service.Finalizers, ClassFinalizer) || IsClassed(service, classes) {
 		return false
 	}
-	name := cloudprovider.DefaultLoadBalancerName(service)
-	hasName := func(ingress v1.LoadBalancerIngress) bool { return strings.Contains(ingress.Hostname, name) }
-	return strings.Contains(service.Annotations[record.Annotation], name) ||
-		slices.ContainsFunc(service.Status.LoadBalancer.Ingress, hasName)
+	made := madeThrough(service)
+	return made != begunByFramework && made != publishedByFramework
+}
+
+// origin is how a Service has got its load balancer, as far as its status tells.
+type origin int
+
+const (
+	unknownOrigin origin = iota
+	throughClass
+	// begunByFramework is for one that is being made or deleted.
+	begunByFramework
+	publishedByFramework
+)
+
+func madeThrough(service *v1.Service) origin {
+	current, _ := record.Current(service) // One that cannot be read is a new one.
+	hints := current.Hints[current.Roles.Active()]
+	_, isPublished := current.Published(record.Hostname(service))
+	switch {
+	case hints.Classed:
+		return throughClass
+	case isPublished && (hints.Name == "" || hints.ClusterID != ""):
+		return publishedByFramework
+	case hints.ClusterID != "":
+		return begunByFramework
+	}
+	return unknownOrigin
 }

@@ -14,7 +14,7 @@ import (
 // The range of a health check's interval, in seconds.
 const (
 	minHealthInterval = 5
-	maxHealthInterval = 300
+	MaxHealthInterval = 300
 )
 
 // TrafficPort is ELB's word for checking the port that traffic goes to.

@@ -36,7 +36,9 @@ const (
 	// LBCStackTag names the Service, and lbcResourceTag the part of its load balancer.
 	LBCStackTag    = "service.k8s.aws/stack"
 	lbcResourceTag = "service.k8s.aws/resource"
-	ownTagPrefix   = "cloud-provider-aws-elb/"
+	// LBCSharedResourceTag marks the group that the AWS Load Balancer Controller's load balancers share.
+	LBCSharedResourceTag = "elbv2.k8s.aws/resource"
+	ownTagPrefix         = "cloud-provider-aws-elb/"
 	// DefaultNameTag is on a load balancer that has some other name.
 	DefaultNameTag = ownTagPrefix + "load-balancer"
 	// RetainedTag holds the cluster and namespace that a load balancer was retained from.
@@ -44,6 +46,9 @@ const (
 	RetainedTag  = ownTagPrefix + "retained-from"
 	AdoptableTag = ownTagPrefix + "adoptable-by"
 )
+
+// BeingAdopted is the value of RetainedTag from an adoption until the listeners and groups are the new Service's.
+const BeingAdopted = "being-adopted"
 
 // LBCLoadBalancer is the AWS Load Balancer Controller's word for that resource.
 const LBCLoadBalancer = "LoadBalancer"
@@ -93,5 +98,6 @@ func (s *Spec) TagsWith(owners ...awsapi.Tags) awsapi.Tags {
 // IsReservedTag reports whether the key marks ownership.
 func (id Identity) IsReservedTag(key string) bool {
 	_, reserved := id.OwnerTags()[key]
-	return reserved || strings.HasPrefix(key, ownTagPrefix) || key == awsapi.LegacyClusterTag || IsLBCTag(key)
+	return reserved || strings.HasPrefix(key, ownTagPrefix) || key == awsapi.LegacyClusterTag ||
+		IsLBCTag(key) || key == LBCSharedResourceTag
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -93,4 +94,15 @@ func ForReplaced(service *v1.Service) *v1.Service {
 	delete(replaced.Annotations, Prefix+nameDeletion)
 	delete(replaced.Annotations, Prefix+nameAttributes)
 	return &replaced
+}
+
+// heedSlipIn keeps a misspelt key from costing a load balancer that the Service meant to keep.
+func (l *Life) heedSlipIn(name, key string) {
+	switch name {
+	case nameDeletion:
+		l.DeletionUnreadable = fmt.Errorf("nothing is deleted until the annotation %s is removed, or spelt %s",
+			quote(key), Prefix+nameDeletion)
+	case nameOverlap:
+		l.KeepReplaced = true
+	}
 }

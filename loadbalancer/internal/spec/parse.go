@@ -88,7 +88,7 @@ func (s source) parse(literal bool) *Spec {
 		Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal,
 	}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
-	p.service = p.checkSize(s.service)
+	p.service, p.LostClass = p.checkSize(s.service), LostClass(s.service, s.config.Classes)
 	p.unread, p.Life.Overlap = sets.New[string](), defaultOverlap
 	p.readProfile()
 	handedOver := p.readKind()

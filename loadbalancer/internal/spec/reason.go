@@ -33,6 +33,7 @@ const (
 	DriftDetected    Reason = "DriftDetected"
 	DriftRepaired    Reason = "DriftRepaired"
 	CleanupBlocked   Reason = "CleanupBlocked"
+	NotRestored      Reason = "NotRestored"
 	Replacing        Reason = "Replacing"
 	Replaced         Reason = "Replaced"
 )

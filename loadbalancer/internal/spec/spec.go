@@ -106,6 +106,8 @@ type Spec struct {
 	// Doubts stop only the creation of a load balancer, which cannot be taken back.
 	Doubts   []string
 	Warnings []Warning
+	// LostClass says that its load balancer was made through a class that has since left the cloud config.
+	LostClass bool
 	// Unmanageable is why even following the targets would break what another controller has set up, or "".
 	Unmanageable string
 

@@ -170,7 +170,7 @@ var annotations = []annotation{
 		meaning: "The path of an HTTP or HTTPS check.",
 	}, {
 		name: "healthcheck-interval", kinds: both, byDefault: "see below",
-		value: into(number(minHealthInterval, maxHealthInterval), func(p *parser) *int32 {
+		value: into(number(minHealthInterval, MaxHealthInterval), func(p *parser) *int32 {
 			return &p.health.Interval
 		}),
 		meaning: "Seconds between checks.",

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -25,25 +23,25 @@ type Edit struct {
 }
 
 // NewEdit compares the Service's tags with those on record, and records them.
-func NewEdit(s *spec.Spec, ledger *record.Ledger) Edit {
+func NewEdit(s *spec.Spec, update *record.Update) Edit {
 	var digests []string
 	if len(s.Tags) > 0 {
 		digests = []string{fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Tags)))}
 	}
-	// Someone may have edited the record, so it is not believed about ownership tags.
-	stays := func(key string) bool {
+	// The hints are not believed about ownership tags.
+	isDropped := func(key string) bool {
 		_, kept := s.Tags[key]
-		return kept || s.IsReservedTag(key)
+		return !kept && !s.IsReservedTag(key)
 	}
 	edit := Edit{
 		set: s.Tags, Enforce: s.EnforcesTags,
-		remove:  slices.DeleteFunc(ledger.Old.Keys(record.Tag), stays),
-		changed: !ledger.Inherited && !slices.Equal(ledger.Old.Keys(record.TagDigest), digests),
+		remove:  update.Old.Tags.Where(isDropped),
+		changed: !update.Inherited && !slices.Equal(update.Old.TagDigests, digests),
 	}
-	ledger.Next.Add(record.Tag, s.Tags.Keys()...)
-	ledger.Next.Add(record.TagDigest, digests...)
+	update.Next.Tags.Add(s.Tags.Keys()...)
+	update.Next.TagDigests.Add(digests...)
 	if edit.changed {
-		ledger.Meanwhile.Add(record.TagDigest, "pending")
+		update.Meanwhile.TagDigests.Add("pending")
 	}
 	return edit
 }
@@ -84,19 +82,19 @@ func (e Edit) Steps(resource Resource) plan.Plan {
 	return steps.As(plan.Optional)
 }
 
-// Settled returns the scopes of the record whose steps have all been made. Where IAM hides tags, nothing else
-// would stop those from being made again.
-func Settled(steps plan.Plan, outcome plan.Outcome) []record.Scope {
-	scopes := sets.New(record.Tag, record.TagDigest)
+// Settled reports whether the plan has removed all the tags that it was to, and set all.
+// Where IAM hides tags, nothing else would stop those steps from being made again.
+func Settled(steps plan.Plan, outcome plan.Outcome) (removed, set bool) {
+	removed, set = true, true
 	for _, step := range outcome.Undone(steps) {
 		switch step.Operation.(type) {
 		case plan.Call[Remove]:
-			scopes.Delete(record.Tag)
+			removed = false
 		case plan.Call[Set]:
-			scopes.Delete(record.TagDigest)
+			set = false
 		}
 	}
-	return sets.List(scopes)
+	return removed, set
 }
 
 // Reserve is the operation that keeps two Services from taking one load balancer at the same moment.

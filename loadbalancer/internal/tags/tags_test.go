@@ -11,9 +11,9 @@ import (
 )
 
 func TestEdits(t *testing.T) {
-	before := record.NewLedger(record.Record{}, false)
+	before := &record.Update{}
 	NewEdit(&spec.Spec{Tags: awsapi.Tags{"a": "1"}}, before)
-	before.Next.Add(record.Tag, awsapi.ServiceNameTag)
+	before.Next.Tags.Add(awsapi.ServiceNameTag)
 	have := awsapi.Tags{"a": "drifted", "theirs": "1", awsapi.ServiceNameTag: "default/web"}
 	for name, c := range map[string]struct {
 		spec spec.Spec
@@ -25,7 +25,7 @@ func TestEdits(t *testing.T) {
 		"removed":         {spec.Spec{}, "[{tag a }]"},
 	} {
 		var got strings.Builder
-		for _, step := range NewEdit(&c.spec, record.NewLedger(before.Next, false)).Steps(Resource{Have: have}) {
+		for _, step := range NewEdit(&c.spec, &record.Update{Old: before.Next}).Steps(Resource{Have: have}) {
 			fmt.Fprint(&got, step.Changes)
 		}
 		if got.String() != c.want {

@@ -34,6 +34,8 @@ type Input struct {
 	Zones         []string
 	Groups        Groups
 	HealthIsFresh bool
+	// IsBeingAdopted says that its listeners and security groups may still be an earlier Service's.
+	IsBeingAdopted bool
 
 	MaxTargets int
 	Refusals   Refusals
@@ -52,6 +54,8 @@ type Choice struct {
 
 	registered int
 	rejected   map[string]string
+	// isBeingAdopted keeps new targets out of the groups in use.
+	isBeingAdopted bool
 }
 
 // Choose is the one call of the filters. Every sync gets its targets here.
@@ -70,7 +74,7 @@ func Choose(in Input) Choice {
 	choice := Choice{
 		Result: nodefilter.Evaluate(in.Roster, filterInput),
 		Roster: in.Roster, EndpointNodes: in.EndpointNodes, registered: registered.Len(),
-		rejected: filterInput.Rejected,
+		rejected: filterInput.Rejected, isBeingAdopted: in.IsBeingAdopted,
 	}
 	for node := range choice.Targets.Nodes() {
 		if !registered.Has(node.InstanceID) && choice.Targets.MayJoin(node.InstanceID) {

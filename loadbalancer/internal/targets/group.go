@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -36,8 +37,11 @@ type Group struct {
 	ServicePort int32
 	Health      spec.HealthCheck
 	// InUse says that a listener forwards to it.
-	InUse   bool
-	Members Members
+	InUse bool
+	// Tags and WasInUse tell whose a group is while none does. WasInUse says that AWS has shown one that did.
+	Tags     awsapi.Tags
+	WasInUse bool
+	Members  Members
 }
 
 // GroupFor returns a listener's target group, without a name.
@@ -81,6 +85,17 @@ func (m Members) Count(health nodefilter.Health) (count int) {
 		}
 	}
 	return count
+}
+
+// MayBeHealthy returns the targets that AWS calls healthy, or says nothing of, in order.
+func (m Members) MayBeHealthy() (found []Target) {
+	for target, health := range m.Registered {
+		if health != nodefilter.Unhealthy && health != nodefilter.Starting {
+			found = append(found, target)
+		}
+	}
+	slices.SortFunc(found, compare)
+	return found
 }
 
 // With returns the members after a registration.

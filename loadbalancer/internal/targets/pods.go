@@ -48,7 +48,7 @@ func choosePods(in Input) Choice {
 		}
 	}
 	registered, wanted := in.Groups.Registered(), pods.addresses(func(v podfilter.Verdict) bool { return v.IsTarget })
-	choice := Choice{Roster: in.Roster, Pods: pods, registered: registered.Len()}
+	choice := Choice{Roster: in.Roster, Pods: pods, registered: registered.Len(), isBeingAdopted: in.IsBeingAdopted}
 	if pods.Known {
 		choice.Joining = sets.List(wanted.Difference(registered))
 		choice.Leaving = sets.List(registered.Difference(wanted))

@@ -66,6 +66,9 @@ func (c Choice) changeOf(group Group) Change {
 	default:
 		change.missing, change.surplus = c.nodeChanges(group)
 	}
+	if c.isBeingAdopted && group.InUse {
+		change.missing = nil
+	}
 	slices.SortFunc(change.missing, compare)
 	slices.SortFunc(change.surplus, compare)
 	return change

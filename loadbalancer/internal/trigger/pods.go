@@ -59,6 +59,14 @@ func (w *Watcher) Pod(key types.NamespacedName) *kube.Pod {
 	return pod
 }
 
+// Pods returns every one that can be read.
+func (w *Watcher) Pods() (all []*kube.Pod) {
+	for _, object := range w.pods.informer.GetStore().List() {
+		all = append(all, object.(*kube.Pod))
+	}
+	return all
+}
+
 // OnPodChange must be called after Start.
 func (w *Watcher) OnPodChange(changed func(before, after *kube.Pod)) error {
 	_, err := w.pods.informer.AddEventHandler(kube.OnChange(changed))
