@@ -92,6 +92,7 @@ type site struct {
 	*lab.Lab
 	cluster  cluster
 	flags    []string
+	user     string
 	services []*v1.Service
 	names    gateway.Names
 }
@@ -100,6 +101,7 @@ func newSite(t *testing.T, c cluster, flags ...string) *site {
 	t.Helper()
 	t.Parallel()
 	s := &site{Lab: shared.NewNamed(t, c.id), cluster: c, flags: flags}
+	s.user = "system:serviceaccount:kube-system:cloud-controller-manager"
 	s.Apply("testdata/takeover/rbac.yaml")
 	s.names = gateway.Names{
 		"vpc": s.VPC, "node-group": s.NodeSecurityGroup,

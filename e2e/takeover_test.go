@@ -36,12 +36,7 @@ func TestTakeoverFromTape(t *testing.T) {
 	for i, c := range clusters {
 		t.Run(c.id, func(t *testing.T) {
 			s := newSite(t, c, credentials(i))
-			if err := s.Gateway.Replay(t.Context(), must(os.ReadFile(c.tape()))(t), s.names); err != nil {
-				t.Fatal(err)
-			}
-			for _, service := range s.services {
-				s.markProvided(t, service)
-			}
+			s.replayIncumbent(t)
 			s.takeOver(t, 1)
 		})
 	}
@@ -103,7 +98,7 @@ func peerBinary(t *testing.T) string {
 func (s *site) start(binary string) *lab.Process {
 	return s.StartController(lab.Controller{
 		Binary: binary, Config: s.cluster.config, Args: append([]string{"--leader-elect=true"}, s.flags...),
-		Kubeconfig: s.Kubeconfig("system:serviceaccount:kube-system:cloud-controller-manager"),
+		Kubeconfig: s.Kubeconfig(s.user),
 	})
 }
 
@@ -124,6 +119,15 @@ func (s *site) end(t *testing.T, controller *lab.Process) {
 	leases := s.Kube.CoordinationV1().Leases("kube-system")
 	if err := leases.Delete(t.Context(), "cloud-controller-manager", metav1.DeleteOptions{}); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// replayIncumbent leaves AWS and the Services as the incumbent would have.
+func (s *site) replayIncumbent(t *testing.T) {
+	t.Helper()
+	must(0, s.Gateway.Replay(t.Context(), must(os.ReadFile(s.cluster.tape()))(t), s.names))(t)
+	for _, service := range s.services {
+		s.markProvided(t, service)
 	}
 }
 

@@ -14,9 +14,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
-// recordAnnotation is spelled out because it is what the last release reads, whatever the code calls it now.
-const recordAnnotation = "cloud-provider-aws-elb/managed"
-
 var fullCluster = cluster{id: "full", config: underFull.Config, services: (*site).addFull}
 
 func TestUpgradeAndRollBack(t *testing.T) {

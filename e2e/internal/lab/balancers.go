@@ -128,6 +128,72 @@ func (l *Lab) WaitForTargets(service *v1.Service, nodes ...string) {
 	})
 }
 
+// Hostnames reads the sorted hostnames of all load balancers in the VPC.
+func (l *Lab) Hostnames() (hostnames []string) {
+	l.t.Helper()
+	for _, classic := range l.classics() {
+		hostnames = append(hostnames, *classic.DNSName)
+	}
+	for _, nlb := range l.nlbs() {
+		hostnames = append(hostnames, *nlb.DNSName)
+	}
+	slices.Sort(hostnames)
+	return hostnames
+}
+
+// WaitForHostnames waits until the VPC has exactly these load balancers.
+func (l *Lab) WaitForHostnames(hostnames ...string) {
+	l.t.Helper()
+	want := slices.Sorted(slices.Values(hostnames))
+	l.WaitUntil("the load balancers", func() error {
+		if got := l.Hostnames(); !slices.Equal(got, want) {
+			return fmt.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
+}
+
+// WaitForRoutes waits until the load balancer with this hostname, whatever its name, sends exactly the Service's
+// ports to their node ports on exactly the named nodes.
+func (l *Lab) WaitForRoutes(hostname string, service *v1.Service, nodes ...string) {
+	l.t.Helper()
+	want := map[int32]route{}
+	for _, port := range service.Spec.Ports {
+		want[port.Port] = route{port.NodePort, slices.Sorted(slices.Values(nodes))}
+	}
+	l.WaitUntil("the routes of "+hostname, func() error {
+		if got := l.routes(hostname); fmt.Sprint(got) != fmt.Sprint(want) {
+			return fmt.Errorf("got %v, want %v", got, want)
+		}
+		return nil
+	})
+}
+
+type route struct {
+	nodePort int32
+	nodes    []string
+}
+
+func (l *Lab) routes(hostname string) map[int32]route {
+	routes := map[int32]route{}
+	for _, classic := range l.classics() {
+		if *classic.DNSName == hostname {
+			for _, description := range classic.ListenerDescriptions {
+				listener := description.Listener
+				routes[listener.LoadBalancerPort] = route{*listener.InstancePort, l.classicTargets(classic)}
+			}
+		}
+	}
+	for _, nlb := range l.nlbs() {
+		if *nlb.DNSName == hostname {
+			for _, listener := range l.listeners(nlb.LoadBalancerArn) {
+				routes[*listener.Port] = route{*listener.Group.Port, l.groupTargets(listener.Group)}
+			}
+		}
+	}
+	return routes
+}
+
 // NeverRegistered fails the test if a controller has ever asked to register one of the instances.
 func (l *Lab) NeverRegistered(instances ...Instance) {
 	l.t.Helper()

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// Namespace holds the lab's Services.
+// Namespace holds the lab's Services, unless an edit names another.
 const Namespace = "default"
 
 // ServiceEdit changes a Service.
@@ -69,11 +69,26 @@ func editService(service *v1.Service, edits []ServiceEdit) *v1.Service {
 func (l *Lab) CreateService(name string, edits ...ServiceEdit) *v1.Service {
 	l.t.Helper()
 	service := &v1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer},
+		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name},
+		Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer},
 	}
 	Ports(v1.ProtocolTCP, 80)(service)
 	editService(service, edits)
-	return try(l.Kube.CoreV1().Services(Namespace).Create(l.ctx, service, metav1.CreateOptions{})).or(l.t)
+	return try(l.Kube.CoreV1().Services(service.Namespace).Create(l.ctx, service, metav1.CreateOptions{})).or(l.t)
+}
+
+// CreateNamespace returns the edit that puts a new Service in it.
+func (l *Lab) CreateNamespace(name string) ServiceEdit {
+	l.t.Helper()
+	namespace := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	try(l.Kube.CoreV1().Namespaces().Create(l.ctx, namespace, metav1.CreateOptions{})).or(l.t)
+	return func(service *v1.Service) { service.Namespace = name }
+}
+
+// Service reads a Service again.
+func (l *Lab) Service(service *v1.Service) *v1.Service {
+	l.t.Helper()
+	return l.reread(service).or(l.t)
 }
 
 func (l *Lab) reread(service *v1.Service) outcome[*v1.Service] {
@@ -89,6 +104,24 @@ func (l *Lab) EditService(service *v1.Service, edits ...ServiceEdit) (edited *v1
 		return err
 	}))
 	return edited
+}
+
+// EditServiceStatus changes a Service through its status subresource.
+func (l *Lab) EditServiceStatus(service *v1.Service, edits ...ServiceEdit) {
+	l.t.Helper()
+	must(l.t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		return try(l.Kube.CoreV1().Services(service.Namespace).
+			UpdateStatus(l.ctx, editService(l.Service(service), edits), metav1.UpdateOptions{})).err
+	}))
+}
+
+// Hostname reads the hostname in the Service's status, or "".
+func (l *Lab) Hostname(service *v1.Service) string {
+	l.t.Helper()
+	if ingress := l.Service(service).Status.LoadBalancer.Ingress; len(ingress) > 0 {
+		return ingress[0].Hostname
+	}
+	return ""
 }
 
 // WaitForHostname waits until the Service's status has a load balancer, and returns its hostname.
