@@ -8,8 +8,8 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev
 STAMP    = -X main.version=$(VERSION)
 RELEASE  = -trimpath -ldflags='-s -w $(STAMP)'
 
-# The last release, which e2e-upgrade upgrades from and rolls back to.
-RELEASE_COMMIT ?= ae1cee8
+# The last release, which e2e-upgrade upgrades from.
+RELEASE_COMMIT ?= 33b5261
 RELEASE_BINARY  = $(CURDIR)/.lab/released/$(RELEASE_COMMIT)/$(NAME)
 RELEASED       ?= $(RELEASE_BINARY)
 
@@ -67,7 +67,7 @@ test-unit: ## Run the tests that need no other program
 e2e: build tools ## Test the built binary; RUN=regexp picks tests
 	$(TEST) -count=1 -parallel=6 -timeout=30m -run '$(RUN)' ./e2e
 
-e2e-upgrade: build tools $(RELEASED) ## Test upgrading from RELEASE_COMMIT, and rolling back to it
+e2e-upgrade: build tools $(RELEASED) ## Test upgrading from RELEASE_COMMIT
 	RELEASED='$(RELEASED)' $(TEST) -count=1 -parallel=4 -timeout=30m -run '^TestUpgrade' ./e2e
 
 $(RELEASE_BINARY):

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -9,78 +10,17 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
 var fullCluster = cluster{id: "full", config: underFull.Config, services: (*site).addFull}
 
-func TestUpgradeAndRollBack(t *testing.T) {
-	forEachUpgrade(t, func(t *testing.T, s *site, released string) {
-		s.provide(t, released)
-		s.end(t, s.succeed(t, s.Binary(), 2))
-
-		t.Log("the release takes them back")
-		s.succeed(t, released, 3)
-		s.changeNodes()
-		s.DeleteServices(s.services...)
-		s.NothingLeft()
-	})
-}
-
-// The release's chart set the full profile, and today's sets none.
-func TestUpgradeFromFullToNoProfile(t *testing.T) {
-	forEachUpgrade(t, func(t *testing.T, s *site, released string) {
-		if s.cluster.id != fullCluster.id {
-			t.Skip("it has no profile to drop")
-		}
-		s.provide(t, released)
-		s.cluster.config = ""
-		s.succeed(t, s.Binary(), 2)
-	})
-}
-
-// This follows the way back in CHANGELOG.md.
-func TestUpgradeLeavesNewBalancersFitForTheRelease(t *testing.T) {
-	forEachUpgrade(t, func(t *testing.T, s *site, released string) {
-		for i, service := range s.services {
-			s.services[i] = s.EditService(service, func(service *v1.Service) {
-				// A new Service is refused for these.
-				delete(service.Annotations, annotationPrefix+"nlb-target-type")
-				delete(service.Annotations, annotationPrefix+"name")
-			})
-		}
-		s.provide(t, s.Binary())
-		for i, service := range s.services {
-			edits := []lab.ServiceEdit{set("profile", "full")}
-			if s.Classic(service) != nil {
-				edits = append(edits, set("connection-draining-enabled", "true"))
-			} else if service.Name == "nlb-udp" {
-				edits = append(edits, set("healthcheck-protocol", "HTTP"), set("healthcheck-port", "10256"),
-					set("healthcheck-path", "/healthz"))
-			}
-			s.services[i] = s.EditService(service, edits...)
-		}
-		s.succeed(t, released, 2)
-	})
-}
-
-const annotationPrefix = "service.beta.kubernetes.io/aws-load-balancer-"
-
-// The keys of the record that each side has no use for, and drops.
-var (
-	unusedByThisBuild = regexp.MustCompile(`^(inherited-)?source-group:`)
-	unusedByRelease   = regexp.MustCompile(
-		`^(owned|kind|dormant|dormant-for|new-[a-z-]+):|^setting:(connection-draining|node-rules)$`)
-)
-
-// forEachUpgrade runs a test on the takeover clusters and on one under the full profile.
-func forEachUpgrade(t *testing.T, test func(t *testing.T, s *site, released string)) {
-	released := os.Getenv("RELEASED")
-	if released == "" {
-		t.Skip("RELEASED does not name a binary of the last release")
-	}
+func TestUpgradeOfLoadBalancersThatTheReleaseMade(t *testing.T) {
+	released := releasedBinary(t)
 	t.Parallel()
 	for i, c := range append(slices.Clone(clusters), fullCluster) {
 		t.Run(c.id, func(t *testing.T) {
@@ -88,9 +28,196 @@ func forEachUpgrade(t *testing.T, test func(t *testing.T, s *site, released stri
 			if c.id == fullCluster.id {
 				enableIPv6(t, s.Lab)
 			}
-			test(t, s, released)
+			for _, service := range s.services {
+				// A new Service is refused for these.
+				s.EditService(service, lab.Unannotate("nlb-target-type"), lab.Unannotate("name"))
+			}
+			s.provide(t, released)
+			s.upgrade(t)
+			s.changeNodes()
+			s.DeleteServices(s.services...)
+			s.NothingLeft()
 		})
 	}
+}
+
+// An earlier chart set the full profile, and today's sets none.
+func TestUpgradeFromFullToNoProfile(t *testing.T) {
+	released := releasedBinary(t)
+	s := newSite(t, fullCluster)
+	enableIPv6(t, s.Lab)
+	if !isFirstRelease(t, released) {
+		// The default of this depends on the profile, and only the first release's NLBs keep it dormant.
+		s.EditService(s.service("nlb-own-group"), set("manage-backend-security-group-rules", "false"))
+	}
+	s.provide(t, released)
+	s.cluster.config = ""
+	s.upgrade(t)
+}
+
+func TestUpgradeKeepsDormantValuesDormant(t *testing.T) {
+	released := releasedBinary(t)
+	s := newSite(t, clusters[0])
+	s.replayIncumbent(t)
+	s.provide(t, released)
+	s.end(t, s.upgrade(t))
+	t.Log("the new record alone is enough")
+	s.upgrade(t)
+
+	ignored := s.service("nlb-ignored")
+	proxyProtocol := func() string { return s.liveNLB(t, ignored).groupAttribute("proxy_protocol_v2.enabled") }
+	s.EditService(ignored, set("cross-zone-load-balancing-enabled", "true"))
+	s.WaitUntil("an edit of another value", func() error {
+		return errorUnless(s.liveNLB(t, ignored).attribute("load_balancing.cross_zone.enabled") == "true")
+	})
+	s.changeNodes()
+	equal(t, "the dormant proxy protocol", proxyProtocol(), "false")
+	equal(t, "the dormant security groups", s.NLB(ignored).SecurityGroups, nil)
+
+	s.DeleteServices(s.services...)
+	s.revokeUnprovenRule(t)
+	s.NothingLeft()
+}
+
+func TestUpgradeRevertsWhatTheReleaseSet(t *testing.T) {
+	const routing = "dns_record.client_routing_policy"
+	released := releasedBinary(t)
+	s := newSite(t, cluster{id: "reverts", config: underFull.Config, services: func(s *site) {
+		s.add("web", lab.AsNLB, set("additional-resource-tags", "team=net"),
+			set("attributes", routing+"=availability_zone_affinity"),
+			set("target-group-attributes", "deregistration_delay.timeout_seconds=30"))
+	}})
+	web := s.services[0]
+	read := func() map[string]string {
+		nlb := s.liveNLB(t, web)
+		return map[string]string{
+			"tag": nlb.tag("team"), "routing": nlb.attribute(routing),
+			"delay": nlb.groupAttribute("deregistration_delay.timeout_seconds"),
+		}
+	}
+	s.provide(t, released)
+	s.end(t, s.upgrade(t))
+	equal(t, "what the release set", read(),
+		map[string]string{"tag": "[net net net]", "routing": "availability_zone_affinity", "delay": "30"})
+
+	// With the controller down, only the record can tell who set them.
+	s.EditService(web, lab.Unannotate("additional-resource-tags"), lab.Unannotate("attributes"),
+		lab.Unannotate("target-group-attributes"))
+	s.start(s.Binary())
+	waitForValues(s.Lab, "the defaults", read,
+		map[string]string{"tag": "[unset unset unset]", "routing": "any_availability_zone", "delay": "300"})
+	s.DeleteServices(web)
+	s.NothingLeft()
+}
+
+func TestUpgradeFinishesReplacements(t *testing.T) {
+	released := releaseWithLifecycle(t)
+	s := newSite(t, cluster{id: "replacing", services: func(s *site) {
+		s.add("unpublished", lab.AsNLB, replaceWithOverlap("0s"))
+		s.add("overlapping", replaceWithOverlap("1h"))
+	}})
+	unpublished, overlapping := s.services[0], s.services[1]
+	life := &gateway.TargetLife{}
+	s.Gateway.Intercept(life.Intercept)
+	controller := s.start(released)
+	public, classic := s.WaitForHostname(unpublished), s.WaitForHostname(overlapping)
+	beginStalledReplacement(s.Lab, life, unpublished)
+	s.EditService(overlapping, lab.AsNLB)
+	nlb := waitForOtherHostname(s.Lab, overlapping, classic)
+	s.WaitUntil("the overlap to begin", func() error { return errorUnless(s.overlapEnd(overlapping) != "") })
+	s.WaitForQuiet()
+	s.end(t, controller)
+	balancers, overlapEnd := s.Hostnames(), s.overlapEnd(overlapping)
+	equal(t, "the number of load balancers", len(balancers), 4)
+
+	s.upgrade(t)
+	equal(t, "the end of the overlap", s.overlapEnd(overlapping), overlapEnd)
+	s.AddWorker("c")
+	s.WaitForRoutes(public, unpublished, "a", "b", "c")
+	s.WaitForRoutes(classic, overlapping, "a", "b", "c")
+
+	life.Kill("")
+	s.EditService(overlapping, set("replacement-overlap", "0s"))
+	internal := waitForOtherHostname(s.Lab, unpublished, public)
+	equal(t, "the release's successor is published", slices.Contains(balancers, internal), true)
+	s.WaitForHostnames(internal, nlb)
+	s.WaitForRoutes(internal, unpublished, "a", "b", "c")
+	s.WaitForRoutes(nlb, overlapping, "a", "b", "c")
+	s.DeleteServices(s.services...)
+	s.NothingLeft()
+}
+
+func TestUpgradeKeepsAdoptedLoadBalancers(t *testing.T) {
+	released := releaseWithLifecycle(t)
+	s := newSite(t, cluster{id: "adopting", services: func(s *site) { s.addBoth("first", retain) }})
+	controller := s.start(released)
+	first := s.services
+	waitForSyncs(t, s.Lab, first, 1)
+	balancers := s.Hostnames()
+	s.DeleteServices(first...)
+	s.services = nil
+	s.add("clb-second", set("adopt", lab.BalancerName(first[0])))
+	s.add("nlb-second", set("adopt", lab.BalancerName(first[1])), lab.AsNLB)
+	s.waitForRoutes("a", "b")
+	s.WaitForQuiet()
+	s.end(t, controller)
+	equal(t, "the load balancers after the adoption", s.Hostnames(), balancers)
+
+	s.upgrade(t)
+	s.AddWorker("c")
+	s.waitForRoutes("a", "b", "c")
+	s.DeleteServices(s.services...)
+	s.NothingLeft()
+}
+
+func TestUpgradeKeepsServicesWithAClass(t *testing.T) {
+	released := releaseWithLifecycle(t)
+	s := newSite(t, cluster{id: "classes", services: func(s *site) {
+		s.user, s.cluster.config = lab.ControllerUser, s.AllowClasses()
+		s.add("class", lab.WithClass)
+		s.add("named", lab.WithClass, set("name", "chosen"))
+		s.add("replaced", lab.WithClass, replaceWithOverlap("0s"))
+	}})
+	controller := s.start(released)
+	s.waitForRoutes("a", "b")
+	replaced := s.service("replaced")
+	internal := s.Hostname(replaced)
+	s.EditService(replaced, set("scheme", "internet-facing"))
+	s.WaitForHostnames(s.Hostname(s.service("class")), s.Hostname(s.service("named")),
+		waitForOtherHostname(s.Lab, replaced, internal))
+	settle(s.Lab)
+	s.end(t, controller)
+
+	s.upgrade(t)
+	s.AddWorker("c")
+	s.waitForRoutes("a", "b", "c")
+	s.DeleteServices(s.services...)
+	s.NothingLeft()
+}
+
+func releasedBinary(t *testing.T) string {
+	t.Helper()
+	if os.Getenv("RELEASED") == "" {
+		t.Skip("RELEASED does not name a binary of an earlier release")
+	}
+	return os.Getenv("RELEASED")
+}
+
+func isFirstRelease(t *testing.T, released string) bool {
+	t.Helper()
+	version := shared.NewAWS(t).Start(nil, released, "--version")
+	equal(t, "the exit code of --version", version.Wait(), 0)
+	return strings.Contains(version.Log(), "ae1cee8")
+}
+
+// releaseWithLifecycle is releasedBinary for a test of classes, replacing or adopting.
+func releaseWithLifecycle(t *testing.T) string {
+	t.Helper()
+	released := releasedBinary(t)
+	if isFirstRelease(t, released) {
+		t.Skip("the release lacks this feature")
+	}
+	return released
 }
 
 func (s *site) addFull() {
@@ -113,57 +240,78 @@ func (s *site) addFull() {
 	s.services = append(s.services, s.CreateService("nlb-tcp-udp", lab.AsNLB, tcpAndUDP(53, 31053)))
 }
 
-// succeed starts a binary as the nth controller to run, and checks that it syncs every Service and changes nothing.
-func (s *site) succeed(t *testing.T, binary string, nth int) *lab.Process {
+// upgrade starts the built binary, and checks that it syncs every Service and changes nothing but its record.
+func (s *site) upgrade(t *testing.T) *lab.Process {
 	t.Helper()
-	before, records := len(s.Gateway.Calls()), s.records(t)
-	if s.cluster.id == fullCluster.id && len(records) == 0 {
-		t.Fatalf("no Service has the annotation %s", recordAnnotation)
-	}
+	before := len(s.Gateway.Calls())
+	hostnames, syncs, failures := map[string]string{}, map[string]int{}, map[string][]string{}
 	for _, service := range s.services {
-		// With any more, the wait below would end before this controller had done anything.
-		equal(t, "controllers that have synced "+service.Name, syncers(s.Lab, service), nth-1)
+		hostnames[service.Name], syncs[service.Name] = s.WaitForHostname(service), syncers(s.Lab, service)
+		failures[service.Name] = s.failures(service)
 	}
 
-	controller := s.start(binary)
-	waitForSyncs(t, s.Lab, s.services, nth)
+	controller := s.start(s.Binary())
+	for _, service := range s.services {
+		waitForSyncs(t, s.Lab, []*v1.Service{service}, syncs[service.Name]+1)
+		s.WaitUntil("the record of "+service.Name+" to move", func() error { return checkRecord(s.Service(service)) })
+	}
 	s.WaitForQuiet()
+	settle(s.Lab)
 	equal(t, "writes after the swap", s.Gateway.Calls()[before:].Writes().String(), "")
-
-	kept, unused := s.records(t), unusedByRelease
-	if binary == s.Binary() {
-		unused = unusedByThisBuild
-	}
 	for _, service := range s.services {
-		for _, key := range records[service.Name] {
-			if !slices.Contains(kept[service.Name], key) && !unused.MatchString(key) {
-				t.Errorf("the record of %s has lost %s", service.Name, key)
-			}
-		}
-		for _, event := range s.Events(service, v1.EventTypeWarning) {
-			if strings.HasSuffix(event.Reason, "Failed") || strings.Contains(event.Message, recordAnnotation) {
-				t.Errorf("%s has the warning %s: %s", service.Name, event.Reason, event.Message)
-			}
-		}
+		equal(t, "the hostname of "+service.Name, s.Hostname(service), hostnames[service.Name])
+		equal(t, "the failures of "+service.Name, s.failures(service), failures[service.Name])
 	}
 	return controller
 }
 
-// records reads the keys of each Service that has a record, in the last release's format.
-func (s *site) records(t *testing.T) map[string][]string {
-	t.Helper()
-	keys := map[string][]string{}
-	services := must(s.Kube.CoreV1().Services(lab.Namespace).List(t.Context(), metav1.ListOptions{}))(t)
-	for _, service := range services.Items {
-		text, found := service.Annotations[recordAnnotation]
-		if !found {
-			continue
-		}
-		var stored struct{ Keys []string }
-		if err := json.Unmarshal([]byte(text), &stored); err != nil || len(stored.Keys) == 0 {
-			t.Errorf("the release finds no keys in the record of %s, %q: %v", service.Name, text, err)
-		}
-		keys[service.Name] = stored.Keys
+// checkRecord returns an error unless the record is in the status, and only there.
+func checkRecord(service *v1.Service) error {
+	if text, found := service.Annotations[recordAnnotation]; found {
+		return fmt.Errorf("the annotation %s is still %s", recordAnnotation, text)
 	}
-	return keys
+	condition := meta.FindStatusCondition(service.Status.Conditions, recordCondition)
+	if condition == nil || condition.Status != metav1.ConditionTrue || condition.Reason != "Recorded" {
+		return fmt.Errorf("the condition %s is %v", recordCondition, condition)
+	}
+	var content struct{ Version int }
+	if err := json.Unmarshal([]byte(condition.Message), &content); err != nil || content.Version != 2 {
+		return fmt.Errorf("the record is not JSON of version 2: %s", condition.Message)
+	}
+	return nil
+}
+
+// failures lists the Service's warnings of a failure, or about its record.
+func (s *site) failures(service *v1.Service) (messages []string) {
+	for _, event := range s.Events(service, v1.EventTypeWarning) {
+		if strings.HasSuffix(event.Reason, "Failed") || strings.Contains(event.Message, recordAnnotation) {
+			messages = append(messages, event.Reason+": "+event.Message)
+		}
+	}
+	return sorted(messages)
+}
+
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`)
+
+// overlapEnd reads the time in the condition LoadBalancerSynced, or "".
+func (s *site) overlapEnd(service *v1.Service) string {
+	if synced := meta.FindStatusCondition(s.Service(service).Status.Conditions, "LoadBalancerSynced"); synced != nil {
+		return timestamp.FindString(synced.Message)
+	}
+	return ""
+}
+
+func (s *site) service(name string) *v1.Service {
+	return s.services[slices.IndexFunc(s.services, func(service *v1.Service) bool { return service.Name == name })]
+}
+
+func (s *site) liveNLB(t *testing.T, service *v1.Service) liveNLB {
+	return liveNLB{NLB: s.NLB(service), t: t, l: s.Lab, service: service}
+}
+
+// waitForRoutes waits until the load balancer that each Service publishes has these nodes.
+func (s *site) waitForRoutes(nodes ...string) {
+	for _, service := range s.services {
+		s.WaitForRoutes(s.WaitForHostname(service), service, nodes...)
+	}
 }
