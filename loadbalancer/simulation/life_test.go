@@ -328,7 +328,9 @@ func TestADeletionThatIsRefusedDeletesNothing(t *testing.T) {
 	} {
 		simulate(t, name, func(r *rig) {
 			r.serve("web")
-			r.editService("web", asNLB, replaces, c.edit)
+			r.editService("web", asNLB, replaces)
+			r.quiet()
+			r.editService("web", c.edit)
 			r.quiet()
 			unwritten := r.writesNothing()
 			r.deleteService("web")

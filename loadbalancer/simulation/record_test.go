@@ -66,7 +66,7 @@ func (r *rig) writesNothing() condition {
 var replacements = map[string]struct{ was, edit serviceEdit }{
 	"Classic to NLB": {asClassic, asNLB},
 	"a class":        {together(withClass, annotate("scheme", "internet-facing")), annotate("scheme", "internal")},
-	"names":          {together(asNLB, annotate("name", "first")), annotate("name", "second")},
+	"names":          {together(asNLB, annotate("name", "first")), together(annotate("name", "second"), internal)},
 }
 
 func TestALostRecordLosesNoLoadBalancer(t *testing.T) {
@@ -128,7 +128,7 @@ func TestNoNameIsUsedTwice(t *testing.T) {
 		r.within(5*time.Minute, r.loadBalancersAre(1))
 
 		names := sets.New[string]()
-		for _, input := range fake.Inputs[elbv2.CreateLoadBalancerInput](r.aws.Writes()) {
+		for _, input := range fake.Inputs[*elbv2.CreateLoadBalancerInput](r.aws.Writes()) {
 			names.Insert(*input.Name)
 		}
 		r.must(errorIf(names.Len() != 3, "the NLBs were named %v", sets.List(names)))
