@@ -50,6 +50,7 @@ func TestAForgedRecordDeletesNothingOfAnotherNamespace(t *testing.T) {
 	l.DeleteServices(forgers...)
 	equal(t, "writes", l.Gateway.Calls()[before:].Writes().String(), "")
 	equal(t, "resources", l.Resources(), resources)
+	l.DeleteServices(l.EditService(victims[1], lab.Unannotate("attributes")))
 }
 
 func TestAForgedRecordDoesNotEndTheController(t *testing.T) {

@@ -78,7 +78,15 @@ func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Prev
 			return preview, nil
 		})
 	}
-	return each(ctx, i, services, pass{passes - 1, passes}, i.preview)
+	previews, err := each(ctx, i, services, pass{passes - 1, passes}, i.preview)
+	revokes := func(step Step) bool { return step.Action == Revoke }
+	for n := range previews {
+		// A Service that was looked at later may need the rule for an edit of its own.
+		if passes == 2 && err == nil && slices.ContainsFunc(previews[n].Steps, revokes) {
+			previews[n], err = i.preview(ctx, services[n])
+		}
+	}
+	return previews, err
 }
 
 func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, error) {

@@ -112,6 +112,19 @@ func TestARecordThatIsRolledBackLeavesThePublishedLoadBalancer(t *testing.T) {
 	}
 }
 
+func TestAStatusThatIsRolledBackGetsTheLoadBalancerThatIsLeft(t *testing.T) {
+	simulateLife(t, "after a whole replacement", func(r *rig) {
+		r.serve("web")
+		saved := r.service("web")
+		r.editService("web", asNLB, replaces)
+		r.sleep(20 * time.Minute)
+		hostname, unwritten := r.hostname("web"), r.writesNothing()
+		r.whileDown("web", withStatusOf(saved))
+		r.sleep(20 * time.Minute)
+		r.want(unwritten, r.hostnameIs("web", hostname))
+	})
+}
+
 func TestNoNameIsUsedTwice(t *testing.T) {
 	simulateLife(t, "after a successor is given up, and after the type is changed and back", func(r *rig) {
 		r.serve("web", replaces)

@@ -88,8 +88,22 @@ func TestARestoredLoadBalancerOfAnotherKindIsRefusedOrReplaced(t *testing.T) {
 		r.quiet()
 		r.addService("web", kind, internal)
 		r.quiet()
-		r.want(r.conditionIs("web", "LoadBalancerSynced", "Refused", "still public"), r.hostnameIs("web", ""))
+		r.want(r.conditionIs("web", "LoadBalancerSynced", "Refused", "and public"), r.hostnameIs("web", ""))
 		r.must(errorIf(len(r.aws.TargetIDs(kept)) > 0, "it has targets"))
+		r.deleteService("web")
+		r.within(time.Minute, r.serviceIsGone("web"), r.loadBalancersAre(1))
+	})
+}
+
+func TestAServiceThatHasAdoptedIsRestoredFromTheSameManifest(t *testing.T) {
+	simulateLife(t, "although the proof is used up", func(r *rig) {
+		r.serve("web", retains)
+		kept := r.published("web")
+		r.deleteService("web")
+		r.within(10*time.Minute, r.serviceIsGone("web"))
+		r.serve("heir", annotate("adopt", kept.name))
+		r.recreate("heir")
+		r.within(5*time.Minute, r.hostnameIs("heir", kept.hostname))
 	})
 }
 

@@ -187,11 +187,22 @@ func (l *Lab) routes(hostname string) map[int32]route {
 	for _, nlb := range l.nlbs() {
 		if *nlb.DNSName == hostname {
 			for _, listener := range l.listeners(nlb.LoadBalancerArn) {
-				routes[*listener.Port] = route{*listener.Group.Port, l.groupTargets(listener.Group)}
+				routes[*listener.Port] = route{l.targetPort(listener.Group), l.groupTargets(listener.Group)}
 			}
 		}
 	}
 	return routes
+}
+
+// targetPort returns the port of a group's targets. Under a class a group keeps its own when the node port changes.
+func (l *Lab) targetPort(group elbv2types.TargetGroup) int32 {
+	described, err := l.ELBv2.DescribeTargetHealth(l.ctx, &elbv2.DescribeTargetHealthInput{
+		TargetGroupArn: group.TargetGroupArn,
+	})
+	if l.vanished(err) || len(described.TargetHealthDescriptions) == 0 {
+		return *group.Port
+	}
+	return *described.TargetHealthDescriptions[0].Target.Port
 }
 
 // NeverRegistered fails the test if a controller has ever asked to register one of the instances.

@@ -17,6 +17,20 @@ import (
 // Adopts reports whether the goal is only to tag a load balancer as the Service's. The next sync then finds it.
 func (g *Goal) Adopts() bool { return g.adopted.Exists }
 
+// aimAtTakeover prefers what the annotation adopt names. Once its proof is used up, a restore finds what came of it.
+func (g *Goal) aimAtTakeover() error {
+	named := g.Observed.ToAdopt
+	if named == nil {
+		return g.aimAtRestore()
+	}
+	if g.ID.CheckAdoption(named.Name, named.Tags) != nil {
+		if err := g.aimAtRestore(); err != nil || g.Adopts() {
+			return err
+		}
+	}
+	return g.aimAtAdoption(*named)
+}
+
 // aimAtAdoption is for the load balancer that the annotation adopt names.
 func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
 	name := g.Wanted.Life.Adopt
@@ -27,7 +41,7 @@ func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
 		return fmt.Errorf("there is no load balancer %s of kind %s in %s to adopt; "+
 			"without the annotation adopt, a new one is made", name, g.Wanted.Kind, g.ID.Cluster.VPCID)
 	}
-	if err := g.checkAdoption(candidate); err != nil {
+	if err := g.ID.CheckAdoption(name, candidate.Tags); err != nil {
 		return err
 	}
 	wanted := g.Wanted.Like(spec.Live{Internal: candidate.Internal})
@@ -37,14 +51,6 @@ func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
 	}
 	g.adopt(candidate)
 	return nil
-}
-
-// checkAdoption returns why the Service may not take a load balancer over, or nil.
-func (g *Goal) checkAdoption(candidate balancer.LoadBalancer) error {
-	if g.Observed.ToAdopt == nil && g.ID.MayRestore(candidate.Tags) {
-		return nil
-	}
-	return g.ID.CheckAdoption(candidate.Name, candidate.Tags)
 }
 
 func (g *Goal) adopt(candidate balancer.LoadBalancer) {
@@ -66,13 +72,13 @@ func (d *Decision) planAdoption(groups securitygroup.Groups) {
 	for _, id := range candidate.GroupIDs {
 		if group := groups[id]; d.comesWithAdopted(group) {
 			resource := tags.Resource{ID: id, Name: "security group " + group.Name, Have: group.Tags}
-			steps = append(steps, handOver(resource, ownGroupTags)...)
+			steps = append(steps, d.handOver(resource, ownGroupTags)...)
 		}
 	}
 	if d.ID.Cluster.Owns(candidate.Tags) {
 		steps = append(steps, groups.Rename(d.ID.Cluster, d.formerName(), d.ID.Name)...)
 	}
-	d.Plan = append(steps, handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...).Chained()
+	d.Plan = append(steps, d.handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...).Chained()
 	d.Warnings = d.Goal.earlierWarnings()
 }
 
@@ -88,10 +94,11 @@ func (g *Goal) formerName() string {
 }
 
 // handOver also removes the marks of earlier owners, who would take the resource for an orphan of theirs.
-func handOver(resource tags.Resource, owner awsapi.Tags) plan.Plan {
+func (d *Decision) handOver(resource tags.Resource, owner awsapi.Tags) plan.Plan {
 	former := slices.DeleteFunc(resource.Have.Keys(), func(key string) bool {
 		_, stays := owner[key]
-		return stays || (!awsapi.IsClusterTag(key) && !spec.IsLBCTag(key))
+		isThisClusters := d.ID.Cluster.Includes(awsapi.Tags{key: resource.Have[key]})
+		return stays || isThisClusters || (!awsapi.IsClusterTag(key) && !spec.IsLBCTag(key))
 	})
 	return append(resource.Without(former), resource.Ensure(owner)...)
 }

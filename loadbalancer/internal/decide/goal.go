@@ -134,10 +134,7 @@ func (g *Goal) aimAtTargets() {
 
 func (g *Goal) aimAtConfiguration() error {
 	observed := g.Observed
-	if observed.ToAdopt != nil {
-		return g.aimAtAdoption(*observed.ToAdopt)
-	}
-	if err := g.aimAtRestore(); err != nil || g.Adopts() {
+	if err := g.aimAtTakeover(); err != nil || g.Adopts() {
 		return err
 	}
 	if err := cmp.Or(observed.Replacement(g.Wanted), observed.Refusal(g.Wanted)); err != nil {

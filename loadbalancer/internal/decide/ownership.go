@@ -65,7 +65,7 @@ func (d *Decision) owns(written subject, groups securitygroup.Groups) bool {
 
 // ownLoadBalancers includes those that are gone, as their target groups may not be.
 func (d *Decision) ownLoadBalancers() []balancer.LoadBalancer {
-	if d.Adopts() && d.checkAdoption(d.adopted) == nil {
+	if d.Adopts() && (d.ID.MayRestore(d.adopted.Tags) || d.ID.CheckAdoption(d.adopted.Name, d.adopted.Tags) == nil) {
 		return []balancer.LoadBalancer{d.adopted}
 	}
 	all := append(slices.Clone(d.Observed.Remains), d.Observed.LoadBalancer)

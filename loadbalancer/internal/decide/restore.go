@@ -31,6 +31,12 @@ func (g *Goal) aimAtRestore() error {
 	if err := g.Wanted.Refusal(ownership.IsRetained(best.Tags)); err != nil {
 		return err
 	}
+	// It stays untouched, so that deleting the refused Service does not delete it.
+	becomesInternal := g.Wanted.Like(spec.Live{Internal: best.Internal}).Internal && !best.Internal
+	if (best.Kind != g.Wanted.Kind || becomesInternal) && !g.Wanted.Life.Replace {
+		return fmt.Errorf("load balancer %s, which an earlier Service of this name had, is of kind %s and %s, "+
+			"and AWS cannot change that. %s", best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
+	}
 	g.adopt(best.LoadBalancer)
 	return nil
 }
@@ -38,9 +44,7 @@ func (g *Goal) aimAtRestore() error {
 // merit is highest for the load balancer that DNS most likely points to.
 func (g *Goal) merit(earlier balancer.Earlier) (merit int) {
 	wanted := g.Wanted.Like(spec.Live{Internal: earlier.Internal})
-	for _, has := range []bool{
-		earlier.IsPublished, len(earlier.Mismatches(wanted)) == 0, ownership.IsRetained(earlier.Tags),
-	} {
+	for _, has := range []bool{earlier.IsPublished, len(earlier.Mismatches(wanted)) == 0} {
 		if merit *= 2; has {
 			merit++
 		}

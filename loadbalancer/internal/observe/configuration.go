@@ -26,15 +26,16 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	observed.TagsHidden = o.HidesTags()
 	readings := request.readings(observed)
 	needsOne := !observed.Exists && request.isActive() && len(readings[0].Problems) == 0 && !readings[0].HandedOver()
-	// A replacement that has gone missing is made again: what was adopted before it has been deleted.
-	if needsOne && request.Asked.Life.Adopt != "" && (request.Memory.id.Ordinal == 0 || request.Hostname == "") {
-		return o.withCandidate(ctx, request, observed)
-	}
+
 	if needsOne {
 		if observed.Earlier, err = o.readEarlier(ctx, request); err != nil {
 			return observed, err
 		}
 		observed.TagsHidden = o.HidesTags()
+	}
+	// A replacement that has gone missing is made again: what was adopted before it has been deleted.
+	if needsOne && request.Asked.Life.Adopt != "" && (request.Memory.id.Ordinal == 0 || request.Hostname == "") {
+		return o.withCandidate(ctx, request, observed)
 	}
 	canBeApplied := func(reading *spec.Spec) bool { return observed.Refusal(reading) == nil }
 	if !slices.ContainsFunc(readings, canBeApplied) && len(observed.Earlier) == 0 {

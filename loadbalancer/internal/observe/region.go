@@ -97,6 +97,7 @@ func (o *Observer) withGroupsOfOthers(
 	if !hasLeftBackend && !slices.ContainsFunc(observed.SecurityGroups.Adopted(request.Memory.id), isLeft) {
 		return observed, nil
 	}
+	o.AwaitTakeover()
 	all, err := o.readRegion(ctx, readNow, spec.Classic, spec.Network)
 	observed.CarriedByOthers = all.groupsOfAllBut(names...)
 	return observed, err

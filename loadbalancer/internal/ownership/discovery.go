@@ -24,14 +24,20 @@ type Listed struct {
 }
 
 // Published returns the load balancer that the Service's status names, and whether there is one.
-// If the status names none and the active one is gone, the latest other one takes its place: DNS may point there.
+// If that is gone and the active one too, the latest other one takes its place: DNS may point there.
 func (d Discovered) Published(old record.Record, hostname string) (record.Ordinal, bool) {
-	_, activeExists := d.LoadBalancers[old.Roles.Active()]
-	for _, ordinal := range slices.Backward(slices.Sorted(maps.Keys(d.LoadBalancers))) {
-		listed := d.LoadBalancers[ordinal]
-		standsIn := hostname == "" && !activeExists && d.Complete &&
-			!listed.Retained && old.Roles[ordinal].Stage != record.Unwanted
-		if standsIn || strings.EqualFold(listed.Hostname, hostname) {
+	latestFirst := slices.Sorted(maps.Keys(d.LoadBalancers))
+	slices.Reverse(latestFirst)
+	for _, ordinal := range latestFirst {
+		if strings.EqualFold(d.LoadBalancers[ordinal].Hostname, hostname) {
+			return ordinal, true
+		}
+	}
+	if _, activeExists := d.LoadBalancers[old.Roles.Active()]; activeExists || !d.Complete {
+		return 0, false
+	}
+	for _, ordinal := range latestFirst {
+		if !d.LoadBalancers[ordinal].Retained && old.Roles[ordinal].Stage != record.Unwanted {
 			return ordinal, true
 		}
 	}
@@ -44,6 +50,10 @@ func (d Discovered) Correct(old record.Record) record.Record {
 	for _, ordinal := range old.Roles.In(record.Retiring) {
 		if _, exists := d.LoadBalancers[ordinal]; !exists && d.Complete {
 			roles = roles.With(ordinal, record.Role{Stage: record.Unwanted})
+			// It has served, so AWS is not late in listing it.
+			hints := old.Hints[ordinal]
+			hints.Created = record.Created{}
+			corrected = corrected.WithHints(ordinal, hints)
 		}
 	}
 	for _, ordinal := range d.Leftovers {

@@ -44,7 +44,7 @@ func migrate(service *v1.Service) (Record, error) {
 	}
 	migrated := none.WithRoles(m.roles)
 	for ordinal := range m.roles {
-		migrated = migrated.WithHints(ordinal, m.hints[ordinal])
+		migrated = migrated.WithHints(ordinal, m.hints[ordinal].sorted())
 	}
 	if err := migrated.CheckSize(); err != nil {
 		return none, fmt.Errorf("annotation %s: %w", Annotation, err)
@@ -105,7 +105,7 @@ func (m *migration) readIdentity(hints *Hints, ordinal Ordinal, scope, value str
 			hints.Name = value
 		}
 	case "kind":
-		hints.Kinds.Add(value)
+		hints.Kinds = append(hints.Kinds, value)
 	case "dormant-for":
 		hints.KnowsDormant = hints.KnowsDormant || value == DefaultName(m.service.UID, ordinal)
 	case "predecessor":
@@ -122,28 +122,28 @@ func readSetting(hints *Hints, scope, value string) {
 	port, _ := strconv.ParseUint(number, 10, 16) // Most scopes have none.
 	switch scope {
 	case "tag":
-		hints.Tags.Add(value)
+		hints.Tags = append(hints.Tags, value)
 	case "tag-digest":
-		hints.TagDigests.Add(value)
+		hints.TagDigests = append(hints.TagDigests, value)
 	case "attribute":
-		hints.Attributes.Add(value)
+		hints.Attributes = append(hints.Attributes, value)
 	case "target-group-attribute":
-		hints.TargetGroupAttributes.Add(int32(port), value)
+		appendPort(&hints.TargetGroupAttributes, value, int32(port))
 	case "listener-attribute":
-		hints.ListenerAttributes.Add(int32(port), value)
+		appendPort(&hints.ListenerAttributes, value, int32(port))
 	case "certificate":
-		hints.Certificates.Add(int32(port), value)
+		appendPort(&hints.Certificates, value, int32(port))
 	case "dormant":
-		hints.Dormant.Add(value)
+		hints.Dormant = append(hints.Dormant, value)
 	case "source-group":
 		// It told only that the load balancer was not the incumbent's.
-		hints.Kinds.Add("Classic")
+		hints.Kinds = append(hints.Kinds, "Classic")
 	case "setting":
 		// The tags of security groups tell which were adopted.
 		if value == "class" {
 			hints.Classed = true
 		} else if value != "adopted-groups" {
-			hints.Settings.Add(Setting(value))
+			hints.Settings = append(hints.Settings, Setting(value))
 		}
 	}
 }
@@ -153,16 +153,44 @@ func readResource(hints *Hints, scope, value string) {
 	switch scope {
 	case "target-group":
 		// Its port was not noted.
-		hints.EditedGroups.Add(0, value)
+		appendPort(&hints.EditedGroups, value, 0)
 	case "uneditable":
-		hints.UneditableGroups.Add(value)
+		hints.UneditableGroups = append(hints.UneditableGroups, value)
 	case "new-classic", "new-nlb":
-		hints.Created.LoadBalancers.Add(name)
+		hints.Created.LoadBalancers = append(hints.Created.LoadBalancers, name)
 	case "new-target-group":
-		hints.Created.TargetGroups.Add(name)
+		hints.Created.TargetGroups = append(hints.Created.TargetGroups, name)
 	case "new-security-group":
-		hints.Created.SecurityGroups.Add(name)
+		hints.Created.SecurityGroups = append(hints.Created.SecurityGroups, name)
 	case "new-until":
 		hints.Created.Until, _ = time.Parse(time.RFC3339, value) // Without it, nothing is waited for.
 	}
+}
+
+// appendPort leaves the order to sorted. Adding each key in order would let a long annotation take seconds.
+func appendPort(keys *ByPort, key string, port int32) {
+	if *keys == nil {
+		*keys = ByPort{}
+	}
+	(*keys)[key] = append((*keys)[key], port)
+}
+
+func (h Hints) sorted() Hints {
+	for _, keys := range []ByPort{h.TargetGroupAttributes, h.ListenerAttributes, h.Certificates, h.EditedGroups} {
+		for key, ports := range keys {
+			keys[key] = ports.Union(nil)
+		}
+	}
+	for _, names := range []*Set[string]{&h.Created.LoadBalancers, &h.Created.TargetGroups, &h.Created.SecurityGroups} {
+		names.Add()
+	}
+	return h.Union(Hints{})
+}
+
+// MentionsFrameworksLoadBalancer reports whether an annotation that is yet to be migrated tells of one.
+// It is for code that looks at every Service, and so must not parse what any of them may hold.
+func MentionsFrameworksLoadBalancer(service *v1.Service) bool {
+	stem, _ := splitName(DefaultName(service.UID, 0))
+	text := service.Annotations[Annotation]
+	return Stored(service) == "" && strings.Contains(text, stem) && !strings.Contains(text, `setting:class"`)
 }

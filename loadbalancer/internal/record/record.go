@@ -50,9 +50,17 @@ func Stored(service *v1.Service) string {
 
 // Read returns the Service's record. With an error, that is a new one.
 func Read(service *v1.Service) (Record, error) {
+	if Stored(service) == "" {
+		return migrate(service)
+	}
+	return ReadStatus(service)
+}
+
+// ReadStatus is Read without the migration of an annotation.
+func ReadStatus(service *v1.Service) (Record, error) {
 	text := Stored(service)
 	if text == "" {
-		return migrate(service)
+		return New(service.UID), nil
 	}
 	var header struct{ Version int }
 	if json.Unmarshal([]byte(text), &header) == nil && header.Version > version {

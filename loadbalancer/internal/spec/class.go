@@ -81,15 +81,20 @@ const (
 )
 
 func madeThrough(service *v1.Service) origin {
-	current, _ := record.Current(service) // One that cannot be read is a new one.
-	hints := current.Hints[current.Roles.Active()]
-	_, isPublished := current.Published(record.Hostname(service))
-	switch {
-	case hints.Classed:
-		return throughClass
-	case isPublished && (hints.Name == "" || hints.ClusterID != ""):
+	stored, _ := record.ReadStatus(service) // One that cannot be read is a new one.
+	ordinal, isPublished := stored.Published(record.Hostname(service))
+	if !isPublished {
+		ordinal = stored.Roles.Active()
+	}
+	switch hints := stored.Hints[ordinal]; {
+	case isPublished && hints.Name == "":
+		// Only the framework's have their default name.
 		return publishedByFramework
-	case hints.ClusterID != "":
+	case isPublished && hints.Classed:
+		return throughClass
+	case isPublished && hints.ClusterID != "":
+		return publishedByFramework
+	case (hints.ClusterID != "" && !hints.Classed) || record.MentionsFrameworksLoadBalancer(service):
 		return begunByFramework
 	}
 	return unknownOrigin
