@@ -124,7 +124,7 @@ func (m *model) mends(name string) []serviceEdit {
 		}
 	}
 	liveAddressType := annotate("ip-address-type", string(m.nlb(name).IPAddressType))
-	return append(mends, onePort, families(), liveAddressType, sources(), fullProfile, livePublic)
+	return append(mends, onePort, families(), liveAddressType, sources(), fullProfile, livePublic, replaces)
 }
 
 // settled returns what is still to be done for any Service.

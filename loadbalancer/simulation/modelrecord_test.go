@@ -41,7 +41,8 @@ func (m *model) recordStep() {
 func (m *model) recreateSettled(name string) {
 	m.checkConverges()
 	service := m.service(name)
-	if len(ownership.RolesOf(service)) > 1 {
+	// A restore refuses a Service that asks to be internal and has a public load balancer.
+	if len(ownership.RolesOf(service)) > 1 || m.conditionIs(name, "LoadBalancerSynced", "Refused", "still public")() == nil {
 		return
 	}
 	m.say("recreate", name)
