@@ -119,7 +119,8 @@ func TestRestartSharesItsReadsAndPutsMembersFirst(t *testing.T) {
 	equal(h, "calls", fake.Operations(h.callsOf(func() { h.must(h.ensure("a")); h.must(h.ensure("b")) })), []string{
 		"DescribeInstances", "DescribeLoadBalancers", "DescribeTags", "DescribeTargetGroups",
 		"DescribeTargetHealth", "DescribeSecurityGroups", "DescribeSubnets", "DeregisterTargets",
-		"DescribeLoadBalancers", "DescribeListeners", "DescribeLoadBalancerAttributes", "DescribeRouteTables", "DescribeAvailabilityZones",
+		"DescribeLoadBalancers", "DescribeListeners", "DescribeLoadBalancerAttributes",
+		"DescribeRouteTables", "DescribeAvailabilityZones",
 		"DescribeTargetHealth", "DeregisterTargets", "DescribeListeners", "DescribeLoadBalancerAttributes",
 	})
 }

@@ -164,7 +164,8 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 
 func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
 	current, _ := record.Current(service) // One that cannot be read is a new one.
-	return ownership.Active(service, spec.Identity{}).MayExist(current.Hints[current.Roles.Active()], kube.Hostname(service))
+	hints := current.Hints[current.Roles.Active()]
+	return ownership.Active(service, spec.Identity{}).MayExist(hints, kube.Hostname(service))
 }
 
 func (i *Inspector) loadBalancersOf(service *v1.Service) []ownership.LoadBalancer {

@@ -60,7 +60,8 @@ func TestAForgedRecordChangesNothingOfAnothers(t *testing.T) {
 					Name: new("k8s-tg-loose"), VpcId: &r.aws.Cluster.VPCID, Port: new(int32(80)), Protocol: "TCP",
 				})))
 			unwritten := r.writesNothing()
-			r.addService("thief", inHostileNamespace, asNLB, subnets("none-such"), withOldRecord(forge(r.nlb("web"))...))
+			r.addService("thief", inHostileNamespace, asNLB, subnets("none-such"),
+				withOldRecord(forge(r.nlb("web"))...))
 			r.quiet()
 			r.must(r.api.remove(servicesResource, hostileNamespace, "thief"))
 			r.within(time.Minute, r.hostileIsGone("thief"))

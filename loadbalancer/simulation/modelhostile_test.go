@@ -133,7 +133,8 @@ func (m *model) addHostilePod(service string) {
 	m.editHostile(service, func(s *v1.Service) { s.Spec.Selector = map[string]string{"app": "lone"} })
 	m.must(m.api.create(podsResource, &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: hostileNamespace, Name: fmt.Sprint("pod", m.serial), UID: types.UID(fmt.Sprint("hostile", m.serial)),
+			Namespace: hostileNamespace, Name: fmt.Sprint("pod", m.serial),
+			UID:    types.UID(fmt.Sprint("hostile", m.serial)),
 			Labels: map[string]string{"app": pick(m.random, serviceNames...)},
 		},
 		Spec: v1.PodSpec{ReadinessGates: []v1.PodReadinessGate{{ConditionType: ourGate}}},

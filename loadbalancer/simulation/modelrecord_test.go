@@ -42,7 +42,8 @@ func (m *model) recreateSettled(name string) {
 	m.checkConverges()
 	service := m.service(name)
 	// A restore refuses a Service that asks to be internal and has a public load balancer.
-	if len(ownership.RolesOf(service)) > 1 || m.conditionIs(name, "LoadBalancerSynced", "Refused", "still public")() == nil {
+	if len(ownership.RolesOf(service)) > 1 ||
+		m.conditionIs(name, "LoadBalancerSynced", "Refused", "still public")() == nil {
 		return
 	}
 	m.say("recreate", name)

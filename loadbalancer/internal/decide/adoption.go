@@ -79,7 +79,7 @@ func (d *Decision) planAdoption(groups securitygroup.Groups) {
 		steps = append(steps, groups.Rename(d.ID.Cluster, d.formerName(), d.ID.Name)...)
 	}
 	d.Plan = append(steps, d.handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...).Chained()
-	d.Warnings = d.Goal.earlierWarnings()
+	d.Warnings = d.earlierWarnings()
 }
 
 // comesWithAdopted is false for a load balancer that an operator made: its groups stay the operator's.

@@ -65,7 +65,8 @@ func (d *Decision) created(done plan.Plan, now time.Time) record.Created {
 	created := d.Hints.Created.At(now)
 	deleted := d.deletedNames()
 	stays := func(name string) bool { return !deleted.Has(name) }
-	created.TargetGroups, created.SecurityGroups = created.TargetGroups.Where(stays), created.SecurityGroups.Where(stays)
+	created.TargetGroups = created.TargetGroups.Where(stays)
+	created.SecurityGroups = created.SecurityGroups.Where(stays)
 	for _, step := range done {
 		if step.Action != plan.Create {
 			continue

@@ -35,7 +35,8 @@ func (g *Goal) aimAtRestore() error {
 	becomesInternal := g.Wanted.Like(spec.Live{Internal: best.Internal}).Internal && !best.Internal
 	if (best.Kind != g.Wanted.Kind || becomesInternal) && !g.Wanted.Life.Replace {
 		return fmt.Errorf("load balancer %s, which an earlier Service of this name had, is of kind %s and %s, "+
-			"and AWS cannot change that. %s", best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
+			"and AWS cannot change that. %s",
+			best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
 	}
 	g.adopt(best.LoadBalancer)
 	return nil

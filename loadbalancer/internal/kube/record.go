@@ -34,7 +34,9 @@ type Record struct {
 // ReadRecord returns the Service's record. With an error, that is a new one.
 func (c Cluster) ReadRecord(service *v1.Service) (*Record, error) {
 	current, err := record.Current(service)
-	return &Record{cluster: c, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal]()}, err
+	return &Record{
+		cluster: c, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal](),
+	}, err
 }
 
 // Current returns the record as this process has it.

@@ -48,7 +48,8 @@ func (o *Observer) readMarks(ctx context.Context, request Request, found describ
 		}
 	}
 	groups, groupsErr := o.readGroupsWith(ctx, found.GroupIDs, readNow)
-	for _, group := range groups.Where(func(g *securitygroup.Group) bool { return slices.Contains(found.GroupIDs, g.ID) }) {
+	isAttached := func(group *securitygroup.Group) bool { return slices.Contains(found.GroupIDs, group.ID) }
+	for _, group := range groups.Where(isAttached) {
 		ours = ours || o.cluster.IncludesAlone(group.Tags)
 		theirs = theirs || (group.IsALoadBalancersOwn() && o.cluster.IsForeign(group.Tags))
 	}

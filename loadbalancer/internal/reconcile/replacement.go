@@ -22,7 +22,7 @@ import (
 // successorCheckInterval is how often a successor's health is read until it can be published.
 const successorCheckInterval = 10 * time.Second
 
-// replacementSync runs the configuration lane of each of a Service's load balancers, and moves them through their stages.
+// replacementSync runs the configuration lane of a Service's load balancers, and moves them through their stages.
 // Each move is one write to the record, so a restart finds them where they were.
 type replacementSync struct {
 	*Reconciler

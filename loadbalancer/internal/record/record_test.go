@@ -16,7 +16,9 @@ import (
 const uid = "0123abcd-5b7d-4c90-a1e2-6d4f8b0cffff"
 
 func serviceWith(annotation, stored, hostname string) *v1.Service {
-	service := &v1.Service{ObjectMeta: metav1.ObjectMeta{UID: uid, Annotations: map[string]string{Annotation: annotation}}}
+	service := &v1.Service{ObjectMeta: metav1.ObjectMeta{
+		UID: uid, Annotations: map[string]string{Annotation: annotation},
+	}}
 	service.Status.Conditions = []metav1.Condition{{Type: Condition, Message: stored}}
 	service.Status.LoadBalancer.Ingress = []v1.LoadBalancerIngress{{Hostname: hostname}}
 	return service
@@ -90,7 +92,9 @@ func TestTheHostnameSaysWhichIsActive(t *testing.T) {
 		"":                                      stored.Roles,
 		"another-1.us-east-1.elb.amazonaws.com": stored.Roles,
 		DefaultName(uid, 0) + "-1.us-east-1.elb.amazonaws.com": stored.Roles,
-		"my-shop-0a.elb.us-east-1.amazonaws.com":               {0: {Stage: Retiring}, 1: {Stage: Active}, 2: {Stage: Retiring}},
+		"my-shop-0a.elb.us-east-1.amazonaws.com": {
+			0: {Stage: Retiring}, 1: {Stage: Active}, 2: {Stage: Retiring},
+		},
 		"internal-" + DefaultName(uid, 7) + "-1.us-east-1.elb.amazonaws.com": {
 			0: {Stage: Retiring}, 1: {Stage: Retiring}, 2: {Stage: Retiring}, 7: {Stage: Active},
 		},
