@@ -64,7 +64,8 @@ func ReadStatus(service *v1.Service) (Record, error) {
 	}
 	var header struct{ Version int }
 	if json.Unmarshal([]byte(text), &header) == nil && header.Version > version {
-		return New(service.UID), fmt.Errorf("condition %s has version %d: %w", Condition, header.Version, ErrNewerVersion)
+		return New(service.UID), fmt.Errorf("condition %s has version %d: %w",
+			Condition, header.Version, ErrNewerVersion)
 	}
 	var stored Record
 	if err := json.Unmarshal([]byte(text), &stored); err != nil {
