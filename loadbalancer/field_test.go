@@ -179,7 +179,6 @@ func TestAnOrphanThatCarriesTheBackendGroupHoldsUpNoDeletion(t *testing.T) {
 	h.abandon("old")
 	h.restart()
 	h.create("web", asNLB)
-	h.wantError(h.tryDelete("web"), "k8s-nlb-backend")
 	h.delete("web")
 	orphans, _ := h.orphans()
 	h.deleteOrphans(orphans)

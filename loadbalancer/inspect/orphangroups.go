@@ -145,3 +145,15 @@ func (o *orphanScan) findUnprovenRules() {
 		}
 	}
 }
+
+// revokeFromFormerNodeGroups returns the steps for a load balancer's rules on groups that have no cluster tag and no
+// node. Once the load balancer is gone, nothing shows which cluster those rules were for.
+func (o *orphanScan) revokeFromFormerNodeGroups(owner string) plan.Plan {
+	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	cluster := o.view.Cluster
+	need := securitygroup.Need{Cluster: cluster, Owner: owner}
+	former := o.groups.Mentioning(need).Where(func(group *securitygroup.Group) bool {
+		return !cluster.Includes(group.Tags) && !cluster.IsForeign(group.Tags) && !roster.HasGroup(group.ID)
+	})
+	return need.CloseUnused(former, o.claims.Current())
+}

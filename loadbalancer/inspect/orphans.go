@@ -199,6 +199,7 @@ func (o *orphanScan) findBalancers() {
 			madeFor := cmp.Or(tags[awsapi.ServiceNameTag], tags[spec.LBCStackTag])
 			o.found = append(o.found, Orphan{Kind: OrphanRetained, Name: name, MadeFor: madeFor})
 		} else if madeFor := o.madeFor(tags); madeFor != "" && isKnown && !hasService {
+			steps = append(steps, o.revokeFromFormerNodeGroups(defaultName).Requiring(steps)...)
 			o.found = append(o.found, Orphan{Kind: kind, Name: name, MadeFor: madeFor, steps: steps})
 			return
 		}

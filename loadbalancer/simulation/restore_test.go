@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -167,5 +168,32 @@ func TestAnAdoptedLoadBalancerGetsNoTargetUntilItFitsItsService(t *testing.T) {
 		r.must(errorIf(r.balancerNamed(kept).serves(), "it serves everyone"))
 		r.aws.Deny()
 		r.within(6*time.Minute, r.hasHostname("web"), r.isTarget("web", "w1"))
+	})
+}
+
+func TestARestoredLoadBalancerKeepsItsDormantValues(t *testing.T) {
+	simulate(t, "a target type", func(r *rig) {
+		r.provide("web", asNLB)
+		r.whileDown("web", together(withoutRecord, toPods, annotate("replacement-policy", "replace")))
+		r.quiet()
+		hostname := r.hostname("web")
+		r.recreate("web")
+		r.quiet()
+		r.want(r.hasHostname("web"), func() error { return errorIf(r.hostname("web") != hostname, "it was replaced") })
+	})
+}
+
+func TestALoadBalancerKeepsItsSharedRulesUntilItsServiceIsRestored(t *testing.T) {
+	simulate(t, "the backend group", func(r *rig) {
+		r.provide("web", asNLB)
+		r.provide("other")
+		before := r.aws.Rules(r.aws.NodeSecurityGroup)
+		r.process.kill()
+		r.editService("web", func(s *v1.Service) { s.Finalizers = nil })
+		r.deleteService("web")
+		r.start()
+		r.quiet()
+		after := r.aws.Rules(r.aws.NodeSecurityGroup)
+		r.must(errorIf(!slices.Equal(before, after), "the node rules were %v and are %v", before, after))
 	})
 }

@@ -11,7 +11,7 @@ func (o Observed) Reading(asked *spec.Spec, hints record.Hints) *spec.Spec {
 	exists := o.Exists || o.HasRemains()
 	wanted := o.ReadingWith(asked, func(setting spec.Setting) bool {
 		if !hints.KnowsDormant {
-			return exists && !o.IsBeingAdopted()
+			return exists
 		}
 		return hints.Dormant.Has(setting.Key()) && (exists || setting.ConcernsPods())
 	})
@@ -23,7 +23,10 @@ func (o Observed) Reading(asked *spec.Spec, hints record.Hints) *spec.Spec {
 
 // ReadingWith returns the Service as it applies to the load balancer if the chosen settings are dormant.
 func (o Observed) ReadingWith(asked *spec.Spec, isDormant func(spec.Setting) bool) *spec.Spec {
-	wanted := asked.WithDormant(isDormant)
+	wanted := asked.WithDormant(func(setting spec.Setting) bool {
+		// A new Service must not be more open than it asks.
+		return isDormant(setting) && (!setting.RestrictsAccess || !o.IsBeingAdopted())
+	})
 	if o.Exists && o.Kind == spec.Network {
 		wanted = wanted.On(spec.Live{Internal: o.Internal, TargetType: o.TargetGroups.TargetType()})
 	} else if o.Exists {

@@ -21,6 +21,8 @@ type Registry struct {
 	claims securitygroup.Claims
 	// abandoned names the load balancers whose claims may still have the rules of an edit that will not be made.
 	abandoned sets.Set[string]
+	// adopted holds the default names that load balancers had before they went to another Service.
+	adopted sets.Set[string]
 }
 
 // Current returns the claims as they are now.
@@ -122,4 +124,23 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 	maps.Copy(edited, r.claims)
 	edited[owner] = claim
 	r.claims = edited
+}
+
+// AddOrphans takes the claims of the cluster's load balancers as AWS lists them, and keeps those that no Service has
+// made. Such a load balancer may still serve, until its Service is restored.
+func (r *Registry) AddOrphans(listed securitygroup.Claims) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := maps.Clone(listed)
+	maps.DeleteFunc(all, func(name string, _ securitygroup.Claim) bool { return r.adopted.Has(name) })
+	maps.Copy(all, r.claims)
+	r.claims = all
+}
+
+// DropAdopted is for the earlier name of a load balancer that another Service has claimed.
+func (r *Registry) DropAdopted(formerName string) {
+	r.mu.Lock()
+	r.adopted = sets.New(formerName).Union(r.adopted)
+	r.mu.Unlock()
+	r.Drop(formerName)
 }

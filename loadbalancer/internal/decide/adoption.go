@@ -76,7 +76,7 @@ func (d *Decision) planAdoption(groups securitygroup.Groups) {
 		}
 	}
 	if d.ID.Cluster.Owns(candidate.Tags) {
-		steps = append(steps, groups.Rename(d.ID.Cluster, d.formerName(), d.ID.Name)...)
+		steps = append(steps, groups.Rename(d.ID.Cluster, d.FormerName(), d.ID.Name)...)
 	}
 	d.Plan = append(steps, d.handOver(candidate.Taggable(), d.ID.AdoptedTags(candidate.Tags))...).Chained()
 	d.Warnings = d.earlierWarnings()
@@ -85,11 +85,11 @@ func (d *Decision) planAdoption(groups securitygroup.Groups) {
 // comesWithAdopted is false for a load balancer that an operator made: its groups stay the operator's.
 func (g *Goal) comesWithAdopted(group *securitygroup.Group) bool {
 	wasAServices := g.adopted.Tags[spec.RetainedTag] != "" || g.ID.MayRestore(g.adopted.Tags)
-	return g.Adopts() && wasAServices && group.WasMadeFor(g.formerName(), g.adopted.Tags)
+	return g.Adopts() && wasAServices && group.WasMadeFor(g.FormerName(), g.adopted.Tags)
 }
 
-// formerName is the default name that the adopted load balancer has had.
-func (g *Goal) formerName() string {
+// FormerName is the default name that the adopted load balancer has had.
+func (g *Goal) FormerName() string {
 	return cmp.Or(g.adopted.Tags[spec.DefaultNameTag], g.adopted.Name)
 }
 

@@ -191,7 +191,8 @@ func (d *Decision) cleanup(
 	}
 	for _, kind := range []spec.Kind{spec.Classic, spec.Network} {
 		own := d.ownGroup(kind)
-		inScope := d.Scope == scope.Deletion || (kind == d.Wanted.Kind && !d.carries(own))
+		// That of the other kind is from a creation that was cut off, before an edit of the type.
+		inScope := d.Scope == scope.Deletion || (!d.carries(own) && (kind == d.Wanted.Kind || d.Observed.Exists))
 		if group := own.Find(groups, d.ID.Cluster); inScope && group != nil && !group.IsAdoptedByAnother(d.ID) {
 			revoke = append(revoke, groups.RevokeLBCRulesFrom(group.ID).Requiring(path.Groups)...)
 			left = append(left, group)

@@ -14,7 +14,7 @@ import (
 // have. It compares plans to tell, so that no setting needs a test of its own, and a takeover makes no write.
 func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec {
 	observed := in.Observed
-	if in.Hints.KnowsDormant || !observed.Exists || observed.Settings == nil || observed.IsBeingAdopted() {
+	if in.Hints.KnowsDormant || !observed.Exists || observed.Settings == nil {
 		return observed.Reading(asked, in.Hints)
 	}
 	try := func(isDormant func(spec.Setting) bool) trial {

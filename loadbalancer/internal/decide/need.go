@@ -99,7 +99,7 @@ func (g *Goal) liveNeed(groups securitygroup.NodeGroups, update *record.Update) 
 	case (g.Wanted.Pods || g.ID.Classed) && g.takesServicesRules():
 		need.Rules = g.addressRules(g.Wanted, g.Observed.OwnSubnets())
 	case g.ID.Classed:
-		need.Rules = g.liveAddressRules(groups).
+		need.Rules = g.liveAddressRules(groups).WithoutICMP().
 			Union(g.Observed.SecurityGroups.LBCRulesFor(g.Targets.Backends(lb.Backends())))
 	default:
 		need.Rules = g.liveAddressRules(groups)

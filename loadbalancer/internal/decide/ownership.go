@@ -101,5 +101,5 @@ func (d *Decision) ownsGroup(group *securitygroup.Group, groups securitygroup.Gr
 
 func (d *Decision) ownsRule(on *securitygroup.Group, rule securitygroup.Rule, groups securitygroup.Groups) bool {
 	return d.Need.MayEdit(on, rule) || d.ownsGroup(groups[rule.Source], groups) ||
-		(d.Adopts() && securitygroup.NamedOwner(on.Rules[rule]) == d.formerName())
+		(d.Adopts() && securitygroup.NamedOwner(on.Rules[rule]) == d.FormerName())
 }

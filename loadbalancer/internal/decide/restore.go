@@ -39,6 +39,8 @@ func (g *Goal) aimAtRestore() error {
 			best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
 	}
 	g.adopt(best.LoadBalancer)
+	// One that still serves keeps its dormant values, as it does when it is inherited.
+	g.Update.Next.KnowsDormant = g.Update.Next.KnowsDormant && ownership.IsRetained(best.Tags)
 	return nil
 }
 

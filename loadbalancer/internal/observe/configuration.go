@@ -15,6 +15,10 @@ func (o *Observer) readConfiguration(ctx context.Context, request Request) (bala
 	look := search{listed: request.mayUseListing(), unusedGroups: !request.Settled}
 	request.Memory.listingIsStale.Store(true)
 	o.awaitTrust(&request.Memory.edits)
+	if request.Asked.Name != "" {
+		// The last leader may just have given that name to another Service's load balancer.
+		o.AwaitTakeover()
+	}
 	observed, found, err := o.read(ctx, request, look)
 	if err == nil && !observed.Exists && !look.unusedGroups {
 		// It was deleted behind our back, and has left target groups.

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -68,4 +69,17 @@ func (r region) mayHide(ask Discovery, ordinal record.Ordinal) bool {
 		own, isDerived := record.OrdinalOf(ask.UID, lb.Name)
 		return !isDerived || own == ordinal
 	})
+}
+
+// ListedClaims returns the shared rules that each of the cluster's load balancers may live on, by its default name.
+// It makes no call after Discover.
+func (o *Observer) ListedClaims(ctx context.Context, service spec.Identity) (securitygroup.Claims, error) {
+	all, err := o.readRegion(ctx, anyAge, kindsOf(service)...)
+	claims := securitygroup.Claims{}
+	for _, lb := range all.loadBalancers {
+		if o.cluster.Owns(lb.Tags) && !ownership.IsRetained(lb.Tags) {
+			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups().ClaimOf(o.cluster, lb.GroupIDs)
+		}
+	}
+	return claims, err
 }

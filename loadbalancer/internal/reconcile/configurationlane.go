@@ -116,6 +116,9 @@ func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.De
 	if len(decision.Plan) == 0 {
 		return nil
 	}
+	if decision.Adopts() && decision.FormerName() != c.lb.id.Name {
+		c.claims.DropAdopted(decision.FormerName())
+	}
 	lane.settled = false
 	if len(decision.Switchover) > 0 || !maps.Equal(decision.Need.Rules, c.lb.shared.SettledRules()) {
 		// Meanwhile the targets lane goes by the rules that the nodes have.

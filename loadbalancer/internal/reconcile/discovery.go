@@ -50,7 +50,13 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 	if err != nil {
 		return err
 	}
-	found.Complete = found.Complete && trusted
+	if found.Complete = found.Complete && trusted; found.Complete {
+		// This comes before any deletion, so no listed load balancer has been deleted yet.
+		r.orphansClaimed.Do(func() {
+			listed, _ := r.observer.ListedClaims(ctx, state.identity) // It has just been read.
+			r.claims.AddOrphans(listed)
+		})
+	}
 	state.record.Edit(func(current record.Record) record.Record {
 		// Once this process has moved a load balancer, it knows better than the status which is active.
 		if published, exists := found.Published(current, kube.Hostname(service)); exists && !state.hasPublished.Load() {

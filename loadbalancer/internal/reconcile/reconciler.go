@@ -67,16 +67,17 @@ type Reconciler struct {
 	clusterName string
 	clock       clock.Clock
 
-	kube          kube.Cluster
-	trigger       Trigger
-	drains        *drain.Tracker
-	gates         *gates.Keeper
-	observer      *observe.Observer
-	applier       *apply.Applier
-	pacer         *awsapi.Pacer
-	claims        *claims.Registry
-	presumed      sync.Once
-	healthLimiter *rate.Limiter
+	kube           kube.Cluster
+	trigger        Trigger
+	drains         *drain.Tracker
+	gates          *gates.Keeper
+	observer       *observe.Observer
+	applier        *apply.Applier
+	pacer          *awsapi.Pacer
+	claims         *claims.Registry
+	presumed       sync.Once
+	orphansClaimed sync.Once
+	healthLimiter  *rate.Limiter
 
 	mu       sync.Mutex
 	services map[serviceKey]*serviceState

@@ -44,6 +44,7 @@ func (l *replacementSync) run(ctx context.Context) (Result, error) {
 			return Result{}, nil
 		}
 	}
+	l.state.deleted.Store(false)
 	l.life = l.parse(l.service).Life
 	if err := l.prepare(ctx); err != nil {
 		l.trigger.AddAfter(kube.KeyOf(l.service), scope.Resync, l.state.backoff.next())
@@ -314,6 +315,7 @@ func (l *replacementSync) deleteAll(ctx context.Context) (Result, error) {
 		l.trigger.AddAfter(kube.KeyOf(l.service), scope.Targets, 0)
 		return Result{}, err
 	}
+	l.state.deleted.Store(true)
 	l.state.active().reporter.Deleted(l.service)
 	l.state.health.forget()
 	l.state.conditions.Remove(ctx, l.service)

@@ -34,6 +34,8 @@ type serviceState struct {
 	discovery discovery
 	// ensured says that the framework has asked for it in this process.
 	ensured atomic.Bool
+	// deleted says that its load balancers have been, and that none has been asked for since.
+	deleted atomic.Bool
 	// hasPublished says that this process has made a successor the active one.
 	hasPublished atomic.Bool
 	conditions   *kube.Conditions

@@ -83,7 +83,7 @@ func (t *targetsSync) runLocked(ctx context.Context) (Result, error) {
 	for {
 		latest := t.kube.Latest(t.service)
 		role, isListed := t.state.roles()[t.lb.id.Ordinal]
-		if !t.kube.WantsLoadBalancer(latest) || !isListed || role.Stage == record.Unwanted {
+		if !t.kube.WantsLoadBalancer(latest) || t.state.deleted.Load() || !isListed || role.Stage == record.Unwanted {
 			return Result{}, nil
 		}
 		if latest.DeletionTimestamp != nil || role.Stage == record.Retiring {

@@ -206,3 +206,8 @@ func (r Rules) Permissions() []ec2types.IpPermission {
 	}
 	return permissions
 }
+
+// WithoutICMP returns the rules for TCP and UDP.
+func (r Rules) WithoutICMP() Rules {
+	return r.Where(func(rule Rule, _ string) bool { return !rule.isICMP() })
+}

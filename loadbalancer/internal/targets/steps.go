@@ -67,7 +67,10 @@ func (c Choice) changeOf(group Group) Change {
 		change.missing, change.surplus = c.nodeChanges(group)
 	}
 	if c.isBeingAdopted && group.InUse {
+		// A target that was to move to another port stays on its old one meanwhile.
+		joining := sets.New(IDs(change.missing)...)
 		change.missing = nil
+		change.surplus = slices.DeleteFunc(change.surplus, func(target Target) bool { return joining.Has(target.ID) })
 	}
 	slices.SortFunc(change.missing, compare)
 	slices.SortFunc(change.surplus, compare)
