@@ -249,7 +249,8 @@ func (m *model) deleteOrphans() {
 			m.must(errorIf(strings.HasPrefix(orphan.MadeFor, namespace+"/"), "%+v is left", orphan))
 			if orphan.MadeFor != foreignNLB {
 				// What is still in use goes in a later round.
-				_, _ = inspect.DeleteOrphan(ctx, m.view(), m.aws.Clients().Write, orphan)
+				_, err := inspect.DeleteOrphan(ctx, m.view(), m.aws.Clients().Write, orphan)
+				m.say("delete the orphan", orphan.Kind, orphan.Name, err)
 			}
 		}
 	}

@@ -21,8 +21,9 @@ type Registry struct {
 	claims securitygroup.Claims
 	// abandoned names the load balancers whose claims may still have the rules of an edit that will not be made.
 	abandoned sets.Set[string]
-	// adopted holds the default names that load balancers had before they went to another Service.
-	adopted sets.Set[string]
+	// dropped names, until AddOrphans has run, the load balancers that its listing may still have.
+	dropped    sets.Set[string]
+	hasOrphans bool
 }
 
 // Current returns the claims as they are now.
@@ -105,6 +106,9 @@ func (r *Registry) Drop(owner string) {
 	defer r.mu.Unlock()
 	r.claims = maps.Clone(r.claims)
 	delete(r.claims, owner)
+	if !r.hasOrphans {
+		r.dropped = sets.New(owner).Union(r.dropped)
+	}
 	r.abandoned.Delete(owner)
 }
 
@@ -127,20 +131,12 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 }
 
 // AddOrphans takes the claims of the cluster's load balancers as AWS lists them, and keeps those that no Service has
-// made. Such a load balancer may still serve, until its Service is restored.
+// made. Such a load balancer may still serve, until its Service is restored. It is called once.
 func (r *Registry) AddOrphans(listed securitygroup.Claims) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	all := maps.Clone(listed)
-	maps.DeleteFunc(all, func(name string, _ securitygroup.Claim) bool { return r.adopted.Has(name) })
+	maps.DeleteFunc(all, func(name string, _ securitygroup.Claim) bool { return r.dropped.Has(name) })
 	maps.Copy(all, r.claims)
-	r.claims = all
-}
-
-// DropAdopted is for the earlier name of a load balancer that another Service has claimed.
-func (r *Registry) DropAdopted(formerName string) {
-	r.mu.Lock()
-	r.adopted = sets.New(formerName).Union(r.adopted)
-	r.mu.Unlock()
-	r.Drop(formerName)
+	r.claims, r.dropped, r.hasOrphans = all, nil, true
 }

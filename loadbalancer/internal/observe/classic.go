@@ -27,7 +27,7 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 			names = append(names, aws.ToString(found.LoadBalancerName))
 		}
 	}
-	listing.Tags, err = o.readTags(names, func(batch []string, into map[string]awsapi.Tags) error {
+	listing.Tags, err = o.readTags(names, len(name) > 0, func(batch []string, into map[string]awsapi.Tags) error {
 		out, err := o.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
 		if err != nil {
 			return err

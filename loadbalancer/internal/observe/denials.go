@@ -61,7 +61,7 @@ func (o *Observer) isDenied(action string) bool {
 func (o *Observer) probeTags(ctx context.Context, name string) {
 	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
 	defer cancel()
-	_, _ = o.readTags([]string{name}, func(batch []string, _ map[string]awsapi.Tags) error {
+	_, _ = o.readTags([]string{name}, true, func(batch []string, _ map[string]awsapi.Tags) error {
 		_, err := o.aws.ELB.DescribeTags(brief, &elb.DescribeTagsInput{LoadBalancerNames: batch})
 		return err
 	})

@@ -120,14 +120,14 @@ const tagReadBatch = 20
 
 // readTags returns tags by the resources' IDs, or nil if IAM does not allow reading them.
 func (o *Observer) readTags(
-	ids []string, read func(batch []string, into map[string]awsapi.Tags) error,
+	ids []string, askedByName bool, read func(batch []string, into map[string]awsapi.Tags) error,
 ) (map[string]awsapi.Tags, error) {
 	byID := map[string]awsapi.Tags{}
 	const purpose = "checking whose a load balancer is, and repairing its tags"
 	allowed, err := o.ifAllowed(describeTags, purpose, func() error {
 		for batch := range slices.Chunk(ids, tagReadBatch) {
 			err := read(batch, byID)
-			if awsapi.IsNotFound(err) && len(ids) > 1 {
+			if awsapi.IsNotFound(err) && !askedByName {
 				err = readEach(batch, byID, read)
 			}
 			if err != nil {

@@ -28,7 +28,7 @@ func (o *Observer) ListNetwork(ctx context.Context, name ...string) (listing Lis
 			arns = append(arns, aws.ToString(found.LoadBalancerArn))
 		}
 	}
-	byARN, err := o.NetworkTags(ctx, arns)
+	byARN, err := o.networkTags(ctx, arns, len(name) > 0)
 	if byARN != nil {
 		listing.Tags = map[string]awsapi.Tags{}
 		for i, name := range names {
@@ -46,7 +46,11 @@ func (o *Observer) listNetworkWithoutTags(ctx context.Context, names []string) (
 
 // NetworkTags returns the tags of ELBv2 resources by ARN, or nil if IAM does not allow reading them.
 func (o *Observer) NetworkTags(ctx context.Context, arns []string) (map[string]awsapi.Tags, error) {
-	return o.readTags(arns, func(batch []string, into map[string]awsapi.Tags) error {
+	return o.networkTags(ctx, arns, false)
+}
+
+func (o *Observer) networkTags(ctx context.Context, arns []string, askedByName bool) (map[string]awsapi.Tags, error) {
+	return o.readTags(arns, askedByName, func(batch []string, into map[string]awsapi.Tags) error {
 		out, err := o.aws.ELBV2.DescribeTags(ctx, &elbv2.DescribeTagsInput{ResourceArns: batch})
 		if err != nil {
 			return err

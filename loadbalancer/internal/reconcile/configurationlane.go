@@ -117,7 +117,7 @@ func (c *configurationSync) beforeApply(ctx context.Context, decision *decide.De
 		return nil
 	}
 	if decision.Adopts() && decision.FormerName() != c.lb.id.Name {
-		c.claims.DropAdopted(decision.FormerName())
+		c.claims.Drop(decision.FormerName())
 	}
 	lane.settled = false
 	if len(decision.Switchover) > 0 || !maps.Equal(decision.Need.Rules, c.lb.shared.SettledRules()) {

@@ -50,8 +50,8 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 	if err != nil {
 		return err
 	}
-	if found.Complete = found.Complete && trusted; found.Complete {
-		// This comes before any deletion, so no listed load balancer has been deleted yet.
+	found.Complete = found.Complete && trusted
+	if trusted {
 		r.orphansClaimed.Do(func() {
 			listed, _ := r.observer.ListedClaims(ctx, state.identity) // It has just been read.
 			r.claims.AddOrphans(listed)
@@ -75,7 +75,7 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 // adoptRoles has the load balancers that the record lacked looked after.
 func (r *Reconciler) adoptRoles(service *v1.Service, state *serviceState, before record.Roles) {
 	for _, lb := range state.all() {
-		if !before.Has(lb.id.Ordinal) {
+		if !before.Has(lb.id.Ordinal) && r.kube.Latest(service) != nil {
 			r.claims.PresumeOne(lb.id, service, r.parse(service))
 		}
 	}
