@@ -5,16 +5,14 @@ import (
 	"sync"
 	"time"
 
-	cloudprovider "k8s.io/cloud-provider"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 // errHanging has the framework ask again soon, with no backoff.
@@ -23,8 +21,8 @@ var errHanging = cloudproviderapi.NewRetryError("AWS has not answered a call yet
 const (
 	// hangCheckInterval is how often a sync that holds one of the framework's workers is checked for a hanging call.
 	hangCheckInterval = time.Second
-	// resultLife is how long the result of such a sync waits for the framework's next call.
-	resultLife = time.Minute
+	// resultTTL is how long the result of such a sync waits for the framework's next call.
+	resultTTL = time.Minute
 )
 
 // background holds, by Service, the configuration syncs that the framework's workers have stopped waiting for.
@@ -36,50 +34,50 @@ type background struct {
 
 type runningSync struct {
 	service *v1.Service
-	scope   scope.Scope
+	task    reconcile.Task
 	done    chan struct{}
-	result  reconcile.Result
+	status  *v1.LoadBalancerStatus
 	err     error
 }
 
 // sync runs a sync for the framework, and waits for it unless it hangs. The framework's next call then gets its result.
-func (m *Manager) sync(ctx context.Context, service *v1.Service, within scope.Scope) (reconcile.Result, error) {
+func (m *Manager) sync(ctx context.Context, service *v1.Service, task reconcile.Task) (*v1.LoadBalancerStatus, error) {
 	if m.kube.IsClassed(service) {
 		// The framework passes on those that an annotation gives a class. They have a loop of their own.
-		return reconcile.Result{}, cloudprovider.ImplementedElsewhere
+		return nil, cloudprovider.ImplementedElsewhere
 	}
-	if within != scope.Targets {
+	if task != reconcile.Update {
 		earlier, finished := m.background.take(service)
 		if !finished {
-			return reconcile.Result{}, errHanging
+			return nil, errHanging
 		}
-		if earlier != nil && earlier.scope == within && kube.AskTheSame(earlier.service, service) {
-			return earlier.result, earlier.err
+		if earlier != nil && earlier.task == task && kube.AskTheSame(earlier.service, service) {
+			return earlier.status, earlier.err
 		}
 	}
-	running := &runningSync{service: service, scope: within, done: make(chan struct{})}
+	running := &runningSync{service: service, task: task, done: make(chan struct{})}
 	go func() {
 		defer close(running.done)
 		m.kube.Nodes.LearnInstances(ctx)
-		result, err := m.reconciler.Sync(ctx, service, within)
-		running.result, running.err = result, awsapi.Brief(err)
+		status, err := m.reconciler.Sync(ctx, service, task)
+		running.status, running.err = status, awsapi.Brief(err)
 	}()
 	ticker := time.NewTicker(hangCheckInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-running.done:
-			return running.result, running.err
+			return running.status, running.err
 		case <-ticker.C:
 		}
 		if m.reconciler.IsHanging(service) {
 			break
 		}
 	}
-	if within != scope.Targets {
+	if task != reconcile.Update {
 		m.background.leave(running)
 	}
-	return reconcile.Result{}, errHanging
+	return nil, errHanging
 }
 
 // take returns the Service's finished sync, or nil if it has none. finished is false while one is running.
@@ -108,7 +106,7 @@ func (b *background) leave(running *runningSync) {
 	go func() {
 		<-running.done
 		// The framework does not ask again about a Service that has gone.
-		time.AfterFunc(resultLife, func() { b.forget(running) })
+		time.AfterFunc(resultTTL, func() { b.forget(running) })
 	}()
 }
 

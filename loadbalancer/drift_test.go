@@ -8,12 +8,12 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 )
 
 func (h *harness) checkDrift(name string) error {
 	h.clock.Step(time.Minute)
-	return h.sync(name, scope.DriftCheck)
+	return h.sync(name, reconcile.CheckDrift)
 }
 
 var handEdits = map[string]struct {
@@ -164,7 +164,7 @@ func TestAStaleReadAfterAnEditIsNoDrift(t *testing.T) {
 		h.aws.Lag(observe.ReadLag, nil)
 		h.editService("web", ports(tcp(81, 30081)))
 		h.must(h.ensure("web"))
-		equal(h, "writes", h.writesOf(func() { h.must(h.sync("web", scope.DriftCheck)) }), nil)
+		equal(h, "writes", h.writesOf(func() { h.must(h.sync("web", reconcile.CheckDrift)) }), nil)
 		equal(h, "events", h.eventsWith("Drift"), nil)
 	})
 }
@@ -177,6 +177,6 @@ func TestAShortDriftIntervalSeesRulesAsTheyAre(t *testing.T) {
 	h.create("web", asNLB)
 	h.aws.EditSecurityGroup(h.aws.NodeSecurityGroup, func(group *fake.SecurityGroup) { group.Rules = nil })
 	h.clock.Step(10 * time.Second)
-	h.must(h.sync("web", scope.DriftCheck))
+	h.must(h.sync("web", reconcile.CheckDrift))
 	h.wantOneEvent("Warning DriftRepaired", "lacked rule")
 }

@@ -13,10 +13,9 @@ import (
 	"testing"
 	"time"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
-
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,7 +34,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 )
 
 var showLog = flag.Bool("log", false, "print the controller's log")
@@ -135,7 +134,7 @@ func (h *harness) restartNow() {
 	cluster.Client, cluster.Recorder, cluster.Services = h.client, h, corelisters.NewServiceLister(h.services)
 	cluster.Watched = onlyEndpoints{h}
 	instances.Subscribe(cluster.Nodes.Changed)
-	h.manager.lead(cluster, noQueues{})
+	h.manager.lead(cluster, reconcile.NoTrigger{})
 }
 
 // onlyEndpoints has the harness's endpoints, and no pods.
@@ -153,14 +152,6 @@ func (onlyEndpoints) Pod(types.NamespacedName) *kube.Pod { return nil }
 func (onlyEndpoints) Pods() []*kube.Pod                  { return nil }
 func (onlyEndpoints) PodsAreKnown() bool                 { return true }
 func (onlyEndpoints) LBC() *kube.LBC                     { return nil }
-
-// noQueues starts no sync.
-type noQueues struct{}
-
-func (noQueues) AddAfter(types.NamespacedName, scope.Scope, time.Duration) {}
-func (noQueues) NodesChanged()                                             {}
-func (noQueues) NextNodeChange() context.Context                           { return context.Background() }
-func (noQueues) Debounce(context.Context, time.Time) error                 { return nil }
 
 // metric returns the value of the series with these label values, in the order of the labels' names, or -1.
 func (h *harness) metric(name string, labels ...string) float64 {

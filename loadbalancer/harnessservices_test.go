@@ -16,8 +16,8 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -126,6 +126,9 @@ func (h *harness) editService(name string, edits ...serviceEdit) {
 	}
 	h.must(h.client.Tracker().Update(servicesResource, service, service.Namespace))
 	h.must(h.services.Update(service))
+	if !h.watching {
+		h.manager.reconciler.ServiceChanged(service)
+	}
 }
 
 // ensure calls EnsureLoadBalancer and writes the status, as the framework does.
@@ -164,9 +167,9 @@ func (h *harness) update(name string) error {
 }
 
 // sync runs a sync that the watch would start.
-func (h *harness) sync(name string, within scope.Scope) error {
+func (h *harness) sync(name string, task reconcile.Task) error {
 	h.manager.kube.Nodes.LearnInstances(h.ctx)
-	_, err := h.manager.reconciler.Sync(h.ctx, h.service(name), within)
+	_, err := h.manager.reconciler.Sync(h.ctx, h.service(name), task)
 	return err
 }
 

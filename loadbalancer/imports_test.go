@@ -9,7 +9,10 @@ import (
 )
 
 // impure are the packages that may wait, remember or talk to Kubernetes. Every other one only decides.
-var impure = []string{"apply", "claims", "drain", "gates", "kube", "observe", "reconcile", "report", "trigger"}
+var impure = []string{
+	"apply", "claims", "drain", "gates", "kube", "observe", "queue", "reconcile", "report", "targetcontroller",
+	"trigger",
+}
 
 var effects = []string{"context", "sync", "k8s.io/client-go", "k8s.io/klog", "k8s.io/utils/clock"}
 
@@ -31,6 +34,20 @@ func TestDecidingIsPure(t *testing.T) {
 		for _, path := range imports {
 			hasEffects := importsAny([]string{path}, effects...)
 			if hasEffects || slices.Contains(impure, filepath.Base(path)) {
+				t.Errorf("package %s imports %s", name, path)
+			}
+		}
+	}
+}
+
+func TestTheTargetsControllerKnowsOnlyBindings(t *testing.T) {
+	imports := importsByPackage(t)
+	for _, name := range []string{"targetcontroller", "binding", "targets"} {
+		if len(imports[name]) == 0 {
+			t.Fatalf("there is no package %s", name)
+		}
+		for _, path := range imports[name] {
+			if slices.Contains([]string{"spec", "record", "replacement", "decide", "balancer"}, filepath.Base(path)) {
 				t.Errorf("package %s imports %s", name, path)
 			}
 		}

@@ -1,5 +1,5 @@
-// Package loadbalancer gives Services their AWS load balancers. It adapts the framework's calls to the one
-// pipeline in package reconcile.
+// Package loadbalancer gives Services their AWS load balancers. It adapts the framework's calls to
+// package reconcile.
 package loadbalancer
 
 import (
@@ -7,15 +7,14 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/cache"
-	cloudproviderapi "k8s.io/cloud-provider/api"
-
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	events "k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -27,7 +26,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/trigger"
 )
@@ -83,7 +81,8 @@ func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	watcher := trigger.New(cluster, m.options.Config)
 	cluster.Watched = watcher
 	m.lead(cluster, watcher)
-	if err := watcher.Start(ctx, k.Informers, m.reconciler); err != nil {
+	m.reconciler.Targets.Start(ctx)
+	if err := watcher.Start(ctx, k.Informers, m.reconciler, m.reconciler.Targets); err != nil {
 		return err
 	}
 	return errors.Join(
@@ -126,25 +125,24 @@ func (m *Manager) GetLoadBalancerName(_ context.Context, _ string, service *v1.S
 func (m *Manager) EnsureLoadBalancer(
 	ctx context.Context, _ string, service *v1.Service, _ []*v1.Node,
 ) (*v1.LoadBalancerStatus, error) {
-	result, err := m.sync(ctx, service, scope.Ensure)
-	return result.Status, err
+	return m.sync(ctx, service, reconcile.Ensure)
 }
 
 // UpdateLoadBalancer brings the targets of the Service's load balancer up to date. It creates nothing.
 func (m *Manager) UpdateLoadBalancer(ctx context.Context, _ string, service *v1.Service, _ []*v1.Node) error {
-	_, err := m.sync(ctx, service, scope.Targets)
+	_, err := m.sync(ctx, service, reconcile.Update)
 	return err
 }
 
 // EnsureLoadBalancerDeleted removes everything of the Service's from AWS, or fails.
 func (m *Manager) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
-	if _, err := m.sync(ctx, service, scope.Deletion); err != nil {
+	if _, err := m.sync(ctx, service, reconcile.Delete); err != nil {
 		return err
 	}
 	// Next the framework removes the finalizers and the status by name, and so from a new Service of that name.
 	// After a failure it looks again, and then deletes without doing that.
-	namesake, missing := m.kube.Services.Services(service.Namespace).Get(service.Name)
-	if _, failedOnce := m.superseded.Get(service.UID); missing == nil && namesake.UID != service.UID && !failedOnce {
+	latest, missing := m.kube.Services.Services(service.Namespace).Get(service.Name)
+	if _, failedOnce := m.superseded.Get(service.UID); missing == nil && latest.UID != service.UID && !failedOnce {
 		m.superseded.Set(service.UID, true, time.Hour)
 		return errSuperseded
 	}

@@ -157,3 +157,17 @@ func TestOrphansRefuseADoubtfulView(t *testing.T) {
 	_, err = inspect.Orphans(h.ctx, h.view())
 	h.wantError(err, "listing Services in every namespace")
 }
+
+func TestAnOrphanThatCarriesTheBackendGroupHoldsUpNoDeletion(t *testing.T) {
+	h := newHarness(t)
+	h.addWorkers("w1")
+	before := h.aws.Snapshot()
+	h.create("old", asNLB)
+	h.abandon("old")
+	h.restart()
+	h.create("web", asNLB)
+	h.delete("web")
+	orphans, _ := h.orphans()
+	h.deleteOrphans(orphans)
+	h.wantAccountAs(before)
+}

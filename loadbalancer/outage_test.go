@@ -202,7 +202,7 @@ func TestAListenerMovesToNoEmptyTargetGroup(t *testing.T) {
 
 	h.aws.RefuseInstance(h.instances["w1"], true)
 	h.editService("web", ports(tcp(80, 31080)))
-	h.wantError(h.ensure("web"), "ELB took none of the instances")
+	h.wantError(h.ensure("web"), "ELB took none of the targets")
 	h.must(h.ensure("web"))
 	h.wantOneEvent("Warning EditRefused", "port 80 stays on its old target group")
 	equal(h, "listeners", h.nlb("web").Listeners, before)

@@ -11,7 +11,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 )
 
 func TestNamesakeOfAnotherClusterIsLeftAlone(t *testing.T) {
@@ -191,7 +191,40 @@ func TestUpdateRacingADeleteMakesNothing(t *testing.T) {
 		// The lister and AWS's reads both still show the load balancer.
 		h.addWorkers("w2")
 		h.must(h.update("web"))
-		h.must(h.sync("web", scope.Resync))
+		h.must(h.sync("web", reconcile.Resync))
 		h.wantAccountAs(before)
 	})
+}
+
+func TestAServiceComesUpBesideAnEarlierLoadBalancerThatServesElsewhere(t *testing.T) {
+	for name, later := range map[string]bool{"at its creation": false, "by an edit": true} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			h.addWorkers("w1")
+			before, port := h.aws.Snapshot(), ports(tcp(80, 30080))
+			h.create("web", asNLB, port)
+			old := h.nlb("web")
+			h.manager.reconciler.Forget(h.abandon("web"))
+			h.removeNode("w1")
+			h.addWorkers("w2")
+			h.restart()
+
+			if later {
+				h.create("web", asNLB, ports(tcp(81, 30081)))
+				h.edit("web", port)
+			} else {
+				h.create("web", asNLB, port)
+			}
+			h.wantTargets("web", "w2")
+			still, _ := h.aws.NLB(old.Name)
+			equal(h, "the old NLB", still, old)
+
+			orphans, kinds := h.orphans()
+			equal(h, "orphans", kinds, []string{"NetworkLoadBalancer", "TargetGroup", "SecurityGroup"})
+			equal(h, "deleted", h.deleteOrphans(orphans), len(orphans))
+			h.loseRecord("web")
+			h.delete("web")
+			h.wantAccountAs(before)
+		})
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -149,7 +149,7 @@ func TestNewZoneIsEnabled(t *testing.T) {
 		h.wantOneEvent("Warning ZoneNotEnabled", "w3", "annotation subnets")
 
 		h.clock.Step(observe.ReadLag)
-		h.must(h.sync("found", scope.Resync))
+		h.must(h.sync("found", reconcile.Resync))
 		equal(h, "subnets", h.subnets("found"), h.aws.PublicSubnets)
 	})
 }

@@ -109,7 +109,7 @@ func (c checkup) checkNodes(ctx context.Context, check *Check) error {
 			c.instances[node.Name], _ = c.kube.Nodes.Inventory.Lookup(id)
 		}
 	}
-	groups, err := c.observer.ReadSecurityGroups(ctx, c.kube.Nodes.GroupIDs()...)
+	groups, err := c.observer.SecurityGroups.Read(ctx, c.kube.Nodes.GroupIDs()...)
 	if err == nil {
 		c.judgeNodes(check, groups)
 	}
@@ -149,7 +149,7 @@ func (c checkup) judgeNodes(check *Check, groups securitygroup.Groups) {
 const fewAddresses = 16
 
 func (c checkup) checkSubnets(ctx context.Context, check *Check) error {
-	all, topology, err := c.observer.ReadSubnets(ctx)
+	all, topology, err := c.observer.Subnets.Read(ctx)
 	if err != nil {
 		return err
 	}

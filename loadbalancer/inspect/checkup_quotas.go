@@ -29,7 +29,7 @@ func (c checkup) checkQuotas(ctx context.Context, check *Check) error {
 }
 
 func (c checkup) checkRuleQuota(ctx context.Context, check *Check) error {
-	groups, err := c.observer.ReadSecurityGroups(ctx)
+	groups, err := c.observer.SecurityGroups.Read(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,11 +85,11 @@ func (c checkup) checkTargetQuota(ctx context.Context, check *Check) error {
 }
 
 func (c checkup) checkBalancerQuotas(ctx context.Context, check *Check) error {
-	classic, err := c.observer.ListClassic(ctx)
+	classic, err := c.observer.Classic.List(ctx)
 	if err != nil {
 		return err
 	}
-	network, err := c.observer.ListNetwork(ctx)
+	network, err := c.observer.Network.List(ctx)
 	if err != nil {
 		return err
 	}

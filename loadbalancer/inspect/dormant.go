@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -30,7 +30,7 @@ func dormantValues(wanted *spec.Spec) []DormantValue {
 // recorded what is, all that can be does.
 func (i *Inspector) dormantValuesOf(ctx context.Context, service *v1.Service, wanted *spec.Spec) []DormantValue {
 	if len(wanted.Dormant) > 0 {
-		if whole, err := i.reconciler.Decide(ctx, service, scope.Ensure); err == nil {
+		if whole, err := i.reconciler.PreviewConfiguration(ctx, service); err == nil {
 			wanted = whole.Wanted
 		}
 	}
@@ -61,16 +61,16 @@ func (c checkup) checkAccess(ctx context.Context, check *Check) error {
 }
 
 // settingsWarnings falls back on what the Service and its record tell, if it cannot be applied.
-func (i *Inspector) settingsWarnings(ctx context.Context, service *v1.Service) ([]spec.Warning, error) {
-	if decision, err := i.reconciler.Decide(ctx, service, scope.Ensure); err == nil {
+func (i *Inspector) settingsWarnings(ctx context.Context, service *v1.Service) ([]event.Warning, error) {
+	if decision, err := i.reconciler.PreviewConfiguration(ctx, service); err == nil {
 		return slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings()), nil
 	}
-	decision, err := i.reconciler.Decide(ctx, service, scope.Targets)
+	preview, err := i.reconciler.PreviewTargets(ctx, service, 0)
 	if isLeftAlone(err) {
 		return nil, nil
 	}
-	if err != nil || !decision.Observed.Exists {
+	if err != nil || !preview.Exists {
 		return nil, err
 	}
-	return slices.Concat(decision.Wanted.Warnings, decision.Wanted.DormantWarnings()), nil
+	return slices.Concat(preview.Wanted.Warnings, preview.Wanted.DormantWarnings()), nil
 }

@@ -9,12 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -56,7 +55,7 @@ func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) ([]Expl
 
 func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanation, error) {
 	explanation := Explanation{Service: kube.KeyOf(service).String(), Nodes: []NodeVerdict{}}
-	decision, err := i.reconciler.Decide(ctx, service, scope.Explain)
+	lb, err := i.reconciler.PreviewTargets(ctx, service, binding.Health)
 	if isLeftAlone(err) {
 		explanation.Kind, explanation.Warnings = string(i.parse(service).Kind), []string{err.Error()}
 		return explanation, nil
@@ -64,29 +63,38 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 	if err != nil {
 		return explanation, err
 	}
-	observed := decision.Observed
-	explanation.Kind, explanation.LoadBalancer = string(observed.Kind), observed.Name
-	if pods := decision.Targets.Pods; pods != nil {
-		explanation.Pods = podVerdicts(pods)
-	} else {
-		explanation.Nodes = nodeVerdicts(decision.Targets.Verdicts, observed.TargetGroups)
-	}
-	explanation.Dormant = i.dormantValuesOf(ctx, service, decision.Wanted)
-	explanation.Ports = i.portHealth(kube.KeyOf(service), decision)
+
+	explanation.Kind, explanation.LoadBalancer = string(lb.Kind), lb.Name
+	explanation.Dormant = i.dormantValuesOf(ctx, service, lb.Wanted)
+	explanation.Ports = i.portHealth(lb)
 	explanation.Others = i.otherLoadBalancers(ctx, service)
-	if err := observed.Refusal(decision.Wanted); err != nil && !decision.Wanted.HandedOver() &&
-		explanation.Others == nil {
+	if err := lb.Refusal(lb.Wanted); err != nil && !lb.Wanted.HandedOver() && explanation.Others == nil {
 		explanation.Warnings = []string{err.Error()}
 	}
+	for _, b := range lb.Bindings {
+		explanation.add(b.Evaluation)
+		err = errors.Join(err, b.Observed.Err)
+	}
+	explanation.Warnings = append(explanation.Warnings, i.lbcWarnings(service)...)
+	return explanation, err
+}
+
+func (explanation *Explanation) add(e *binding.Evaluation) {
+	switch verdicts := e.Targets.Verdicts.(type) {
+	case *targets.NodeVerdicts:
+		explanation.Nodes = nodeVerdicts(verdicts.Verdicts, e.Observed.Groups)
+	case *targets.PodVerdicts:
+		explanation.Pods = podVerdicts(verdicts)
+	}
 	// The verdicts themselves say the rest.
-	worthSaying := []spec.Reason{spec.ZoneNotEnabled, spec.EndpointsUnreached, spec.AmbiguousGroups, spec.EditRefused}
-	for _, warning := range report.NodeWarnings(decision.Goal) {
-		if observed.Exists && slices.Contains(worthSaying, warning.Reason) {
+	worthSaying := []event.Reason{
+		event.ZoneNotEnabled, event.EndpointsUnreached, event.AmbiguousGroups, event.EditRefused,
+	}
+	for _, warning := range e.TargetWarnings(e.Subnets().Zones()) {
+		if e.Access != binding.Absent && slices.Contains(worthSaying, warning.Reason) {
 			explanation.Warnings = append(explanation.Warnings, warning.Message)
 		}
 	}
-	explanation.Warnings = append(explanation.Warnings, i.lbcWarnings(service)...)
-	return explanation, observed.Err
 }
 
 func isLeftAlone(err error) bool {
@@ -94,7 +102,7 @@ func isLeftAlone(err error) bool {
 	return unmanageable || ownership.IsForeign(err) || errors.Is(err, cloudprovider.ImplementedElsewhere)
 }
 
-func nodeVerdicts(verdicts []nodefilter.Verdict, groups targets.Groups) []NodeVerdict {
+func nodeVerdicts(verdicts []nodefilter.Verdict, groups targets.TargetGroups) []NodeVerdict {
 	health, draining := overallHealth(groups)
 	unclaimed := sets.KeySet(health)
 	nodes := []NodeVerdict{}
@@ -123,7 +131,7 @@ func nodeVerdicts(verdicts []nodefilter.Verdict, groups targets.Groups) []NodeVe
 }
 
 // overallHealth calls an instance starting while any port is, and else healthy if any port is.
-func overallHealth(groups targets.Groups) (health map[string]nodefilter.Health, draining sets.Set[string]) {
+func overallHealth(groups targets.TargetGroups) (health map[string]nodefilter.Health, draining sets.Set[string]) {
 	health, draining = map[string]nodefilter.Health{}, sets.New[string]()
 	for _, group := range groups {
 		draining.Insert(targets.IDs(group.Members.Draining.UnsortedList())...)

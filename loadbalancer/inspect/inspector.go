@@ -24,6 +24,8 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/gates"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
@@ -94,6 +96,7 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 	i.reconciler = reconcile.New(reconcile.Options{
 		Observer: i.observer, Cluster: i.view.Cluster, Config: i.view.Config, ClusterName: i.view.ClusterName,
 		Kubernetes: i.kube, Clock: clock.RealClock{},
+		Trigger: reconcile.NoTrigger{}, Drains: drain.NewTracker(), Gates: gates.NewKeeper(),
 	})
 	return nil
 }

@@ -27,18 +27,18 @@ func Lint(manifest *v1.Service, config cloudconfig.Config) (problems, warnings [
 	for _, port := range service.Spec.Ports {
 		taken.Insert(port.NodePort)
 	}
-	allocateNodePorts(service, taken)
+	allocateNodePorts(service, taken, true)
 	config.Cluster.ID = cmp.Or(config.Cluster.ID, "unknown")
 	wanted := spec.Parse(service, settings, config.Cluster)
 	if wanted.HandedOver() {
 		return nil, nil
 	}
-	problems = slices.Concat(wanted.Problems, wanted.Doubts)
+	problems = slices.Concat(wanted.Problems, wanted.CreationProblems)
 	if err := securitygroup.Ingress(wanted).CheckLimit(nil, settings.RulesPerSecurityGroup); err != nil &&
-		wanted.Groups.Own {
+		wanted.SecurityGroups.Own {
 		problems = append(problems, err.Error())
 	}
-	if err := wanted.CheckWithoutGroup(); err != nil && !wanted.Groups.Own && len(wanted.Groups.Given) == 0 {
+	if err := wanted.CheckWithoutGroup(); err != nil && !wanted.SecurityGroups.Own && len(wanted.SecurityGroups.Given) == 0 {
 		problems = append(problems, err.Error())
 	}
 	for _, warning := range wanted.Warnings {

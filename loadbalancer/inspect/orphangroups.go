@@ -11,6 +11,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -19,14 +20,14 @@ func (o *orphanScan) findGroupsAndRules() {
 	// Rules sort before the groups that they may refer to.
 	defer o.sortFrom(len(o.found))
 	// gone holds, by load balancer name, what tells that load balancer's rules.
-	gone := map[string]securitygroup.Need{}
+	gone := map[string]securitygroup.NodeRules{}
 	// madeFor names the load balancer of an orphaned group, where the group tells.
 	madeFor := map[string]string{}
 	for _, group := range o.groups {
 		for _, description := range group.Rules {
 			owner := securitygroup.NamedOwner(description)
-			if owner != "" && !o.living.Has(owner) && gone[owner].Owner == "" {
-				gone[owner] = securitygroup.Need{Owner: owner}
+			if owner != "" && !o.living.Has(owner) && !o.isForALivingService(owner) && gone[owner].Owner == "" {
+				gone[owner] = securitygroup.NodeRules{Owner: owner}
 			}
 		}
 		if service := o.madeForAClass(group); service != "" && !o.attached.Has(group.ID) {
@@ -39,19 +40,19 @@ func (o *orphanScan) findGroupsAndRules() {
 			o.found = append(o.found, Orphan{
 				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove(),
 			})
-			gone[group.Name], madeFor[group.Name] = securitygroup.Need{Owner: group.Name, OwnGroup: group.ID}, owner
+			gone[group.Name], madeFor[group.Name] = securitygroup.NodeRules{Owner: group.Name, OwnGroup: group.ID}, owner
 		}
 	}
-	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	nodeList, _ := o.kube.Nodes.List() // checkSameCluster has seen it work.
 	for _, owner := range slices.Sorted(maps.Keys(gone)) {
-		need := gone[owner]
-		need.Cluster = o.view.Cluster
+		nodeRules := gone[owner]
+		nodeRules.Cluster = o.view.Cluster
 		// A rule's description names no cluster, so only this cluster's nodes' groups count.
-		mentioning := o.groups.Mentioning(need)
+		mentioning := o.groups.Mentioning(nodeRules)
 		maps.DeleteFunc(mentioning, func(id string, group *securitygroup.Group) bool {
-			return need.OwnGroup == "" && !o.view.Cluster.Includes(group.Tags) && !roster.HasGroup(id)
+			return nodeRules.OwnGroup == "" && !o.view.Cluster.Includes(group.Tags) && !nodeList.HasGroup(id)
 		})
-		for _, step := range need.CloseUnused(o.groups, o.claims.Current()) {
+		for _, step := range nodeRules.CloseUnused(o.groups, o.claims.Current()) {
 			release := step.Operation.(plan.Call[securitygroup.Release]).Input
 			orphan := Orphan{
 				Kind:    OrphanNodeRules,
@@ -67,6 +68,14 @@ func (o *orphanScan) findGroupsAndRules() {
 			}
 		}
 	}
+}
+
+// isForALivingService is for a rule that a replaced load balancer has left to its successor.
+func (o *orphanScan) isForALivingService(loadBalancer string) bool {
+	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
+		_, isOwn := record.OrdinalOf(service.UID, loadBalancer)
+		return isOwn
+	})
 }
 
 // madeForAClass returns the Service with a class that a group was made for, if that is gone.
@@ -86,8 +95,8 @@ func (o *orphanScan) isWanted(group *securitygroup.Group) bool {
 	return slices.ContainsFunc(o.services, func(service *v1.Service) bool {
 		s := o.parse(service)
 		// With the wrong --cluster-name only the prefix would match.
-		return slices.Contains(slices.Concat(s.Groups.Given, s.Groups.Extra), group.ID) ||
-			(s.Groups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
+		return slices.Contains(slices.Concat(s.SecurityGroups.Given, s.SecurityGroups.Extra), group.ID) ||
+			(s.SecurityGroups.Backend && group.Name == securitygroup.BackendGroup(o.view.Cluster).Name) ||
 			slices.ContainsFunc(o.loadBalancersOf(service), isOwnGroupOf) ||
 			(!kube.HasHostname(service) && strings.HasPrefix(group.Name, s.NamePrefix()))
 	})
@@ -121,17 +130,17 @@ func (o *orphanScan) findUnownedRules() {
 // findUnprovenRules looks on the cluster's groups for what the incumbent would have written for a Classic load
 // balancer with an operator's group, where no load balancer or node has that group.
 func (o *orphanScan) findUnprovenRules() {
-	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	nodeList, _ := o.kube.Nodes.List() // checkSameCluster has seen it work.
 	isUnused := func(rule securitygroup.Rule, _ string) bool {
 		source := o.groups[rule.Source]
-		if source == nil || o.attached.Has(source.ID) || roster.HasGroup(source.ID) || o.isWanted(source) {
+		if source == nil || o.attached.Has(source.ID) || nodeList.HasGroup(source.ID) || o.isWanted(source) {
 			return false
 		}
 		_, ours := source.MadeFor(o.view.Cluster)
 		return !ours
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.groups)) {
-		if !roster.HasGroup(id) && !o.view.Cluster.Includes(o.groups[id].Tags) {
+		if !nodeList.HasGroup(id) && !o.view.Cluster.Includes(o.groups[id].Tags) {
 			continue
 		}
 		orphan := Orphan{Kind: OrphanUnprovenRules, Name: id}
@@ -149,11 +158,11 @@ func (o *orphanScan) findUnprovenRules() {
 // revokeFromFormerNodeGroups returns the steps for a load balancer's rules on groups that have no cluster tag and no
 // node. Once the load balancer is gone, nothing shows which cluster those rules were for.
 func (o *orphanScan) revokeFromFormerNodeGroups(owner string) plan.Plan {
-	roster, _ := o.kube.Nodes.Roster() // checkSameCluster has seen it work.
+	nodeList, _ := o.kube.Nodes.List() // checkSameCluster has seen it work.
 	cluster := o.view.Cluster
-	need := securitygroup.Need{Cluster: cluster, Owner: owner}
-	former := o.groups.Mentioning(need).Where(func(group *securitygroup.Group) bool {
-		return !cluster.Includes(group.Tags) && !cluster.IsForeign(group.Tags) && !roster.HasGroup(group.ID)
+	nodeRules := securitygroup.NodeRules{Cluster: cluster, Owner: owner}
+	former := o.groups.Mentioning(nodeRules).Where(func(group *securitygroup.Group) bool {
+		return !cluster.Includes(group.Tags) && !cluster.IsForeign(group.Tags) && !nodeList.HasGroup(group.ID)
 	})
-	return need.CloseUnused(former, o.claims.Current())
+	return nodeRules.CloseUnused(former, o.claims.Current())
 }

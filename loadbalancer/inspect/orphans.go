@@ -85,7 +85,7 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 		}
 		return !scan.kube.WantsLoadBalancer(service) && !scan.kube.HasFinalizer(service)
 	})
-	scan.claims.Presume(scan.kube.WithLoadBalancers(), scan.parse)
+	scan.claims.AddAllUnread(scan.kube.WithLoadBalancers(), scan.parse)
 	scan.findBalancers()
 	scan.findTargetGroups()
 	scan.findGroupsAndRules()
@@ -107,7 +107,7 @@ func DeleteOrphan(ctx context.Context, view View, writers awsapi.Writers, orphan
 		return false, nil
 	}
 	applier := apply.Applier{AWS: writers, Cluster: view.Cluster, Observer: scan.observer, Claims: &scan.claims}
-	nobodys := apply.Options{Memory: scan.observer.NewMemory(ownership.LoadBalancer{})}
+	nobodys := apply.Options{Memory: scan.observer.NewMemory(ownership.LoadBalancer{}, func() {})}
 	outcome := applier.Apply(ctx, scan.found[at].steps, nobodys)
 	return len(outcome.Done) > 0, errors.Join(outcome.Err(), outcome.Leftover())
 }
@@ -128,27 +128,27 @@ type orphanScan struct {
 }
 
 func (o *orphanScan) readAWS(ctx context.Context) (err error) {
-	if o.groups, err = o.observer.ReadSecurityGroups(ctx); err != nil {
+	if o.groups, err = o.observer.SecurityGroups.Read(ctx); err != nil {
 		return err
 	}
-	if o.targetGroups, err = o.observer.ListTargetGroups(ctx); err != nil {
+	if o.targetGroups, err = o.observer.Network.ListTargetGroups(ctx); err != nil {
 		return err
 	}
 	o.targetGroups = slices.DeleteFunc(o.targetGroups, func(group nlb.GroupDescription) bool {
 		return aws.ToString(group.VpcId) != o.view.Cluster.VPCID ||
 			!strings.HasPrefix(aws.ToString(group.TargetGroupName), "k8s-")
 	})
-	if o.classic, err = o.observer.ListClassic(ctx); err != nil {
+	if o.classic, err = o.observer.Classic.List(ctx); err != nil {
 		return err
 	}
-	if o.network, err = o.observer.ListNetwork(ctx); err != nil {
+	if o.network, err = o.observer.Network.List(ctx); err != nil {
 		return err
 	}
 	var arns []string
 	for _, group := range o.targetGroups {
 		arns = append(arns, aws.ToString(group.TargetGroupArn))
 	}
-	o.groupTags, err = o.observer.NetworkTags(ctx, arns)
+	o.groupTags, err = o.observer.Network.Tags(ctx, arns)
 	if err == nil && (o.classic.Tags == nil || o.network.Tags == nil || o.groupTags == nil) {
 		return errors.New("telling whose a load balancer is needs the IAM permission elasticloadbalancing:DescribeTags")
 	}
@@ -157,8 +157,8 @@ func (o *orphanScan) readAWS(ctx context.Context) (err error) {
 
 // checkSameCluster guards against another cluster's kubeconfig, with which everything would look orphaned.
 func (o *orphanScan) checkSameCluster(ctx context.Context) error {
-	roster, err := o.kube.Nodes.Roster()
-	if err != nil || roster.HasInstanceOf(o.view.Cluster) {
+	nodeList, err := o.kube.Nodes.List()
+	if err != nil || nodeList.HasInstanceOf(o.view.Cluster) {
 		return err
 	}
 	const verdict = "the kubeconfig and the cloud config seem to be of different clusters"
@@ -167,7 +167,7 @@ func (o *orphanScan) checkSameCluster(ctx context.Context) error {
 		return fmt.Errorf("no Node is an instance with the tag %s: %s", cluster.TagKey(), verdict)
 	}
 	// A cluster that has been taken down has no Nodes either, and what it left may go.
-	instances, err := o.observer.ListClusterInstances(ctx)
+	instances, err := o.observer.Instances.ListTagged(ctx)
 	if len(instances) > 0 {
 		return fmt.Errorf("there are no Nodes, yet %s has the tag %s and is %s: %s",
 			instances[0].ID, cluster.TagKey(), instances[0].State, verdict)

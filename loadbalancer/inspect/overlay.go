@@ -30,7 +30,7 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 		}
 	}
 	for _, manifest := range manifests {
-		service, guessed := manifest.DeepCopy(), false
+		service, isNew := manifest.DeepCopy(), false
 		if live, err := i.kube.Services.Services(service.Namespace).Get(service.Name); err == nil {
 			inherit(service, live)
 		} else {
@@ -38,7 +38,7 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 			service.UID = types.UID(fmt.Sprintf("00000000%.12x", digest))
 			service.Finalizers = nil
 			service.Status = v1.ServiceStatus{}
-			guessed = true
+			isNew = true
 			delete(service.Annotations, record.Annotation)
 		}
 		if why := i.whyNotOurs(service); why != "" {
@@ -47,7 +47,7 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 			}
 			continue
 		}
-		if allocateNodePorts(service, taken) || guessed {
+		if allocateNodePorts(service, taken, isNew) || isNew {
 			notes = append(notes, fmt.Sprintf(
 				"%s: new names and node ports are stand-ins until Kubernetes assigns them", kube.KeyOf(service)))
 		}
@@ -88,7 +88,7 @@ func inherit(service, live *v1.Service) {
 }
 
 // allocateNodePorts reports whether it had to allocate any.
-func allocateNodePorts(service *v1.Service, taken sets.Set[int32]) (allocated bool) {
+func allocateNodePorts(service *v1.Service, taken sets.Set[int32], isNew bool) (allocated bool) {
 	allocate := func(port *int32) {
 		for candidate := int32(firstNodePort); *port == 0; candidate++ {
 			if !taken.Has(candidate) {
@@ -97,12 +97,14 @@ func allocateNodePorts(service *v1.Service, taken sets.Set[int32]) (allocated bo
 			}
 		}
 	}
-	// TCP and UDP on one port get one node port.
+	// The API server gives TCP and UDP on one port the same node port, but only when it creates the Service.
 	byPort := map[int32]int32{}
 	for n := range service.Spec.Ports {
 		port := &service.Spec.Ports[n]
 		if service.Spec.AllocateLoadBalancerNodePorts == nil || *service.Spec.AllocateLoadBalancerNodePorts {
-			port.NodePort = cmp.Or(port.NodePort, byPort[port.Port])
+			if isNew {
+				port.NodePort = cmp.Or(port.NodePort, byPort[port.Port])
+			}
 			allocate(&port.NodePort)
 			byPort[port.Port] = port.NodePort
 		}

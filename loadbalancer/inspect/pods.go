@@ -23,7 +23,7 @@ type PodVerdict struct {
 	Health string `json:"health"`
 }
 
-func podVerdicts(pods *targets.Pods) []PodVerdict {
+func podVerdicts(pods *targets.PodVerdicts) []PodVerdict {
 	verdicts := []PodVerdict{}
 	for _, group := range pods.Groups {
 		for _, v := range group.Verdicts {

@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetcontroller"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // PortHealth is what AWS says of one of a Service's ports. Its JSON is a stable format.
@@ -25,45 +29,55 @@ type PortHealth struct {
 	LikelyCause string `json:"likelyCause,omitempty"`
 }
 
-func (i *Inspector) portHealth(service types.NamespacedName, decision *decide.Decision) []PortHealth {
+func (i *Inspector) portHealth(lb reconcile.TargetsPreview) []PortHealth {
 	all := []PortHealth{}
-	if !decision.Observed.Exists || i.observer.HidesHealth(decision.Observed.Kind) {
+	if !lb.Exists || i.observer.Permissions.HidesHealth(lb.Kind) {
 		return all
 	}
-	for _, port := range decision.Observed.Ports(decision.Wanted) {
+	for _, port := range lb.Ports(lb.Wanted) {
 		health := PortHealth{
 			Port: port.Number, Registered: len(port.Members.Registered), Healthy: port.Healthy(),
 			Reasons: port.Reasons(),
 		}
 		if health.Healthy == 0 {
-			health.Problem, health.LikelyCause = report.WhyDead(port), i.likelyCause(service, decision, port)
+			health.Problem, health.LikelyCause = report.WhyDead(port), i.likelyCause(lb, port)
 		}
 		all = append(all, health)
 	}
 	return all
 }
 
-func (i *Inspector) likelyCause(service types.NamespacedName, decision *decide.Decision, port balancer.Port) string {
-	endpointNodes, zones := i.kube.EndpointNodes(service), decision.Targets.Zones().Delete("")
-	holdsEndpoint := func(v nodefilter.Verdict) bool { return v.Target && endpointNodes.Has(v.Node.Name) }
-	missingRules := slices.IndexFunc(decision.Plan, func(step *plan.Step) bool { return step.Action == plan.Authorize })
-	switch {
-	case port.Name == "":
+func (i *Inspector) likelyCause(lb reconcile.TargetsPreview, port balancer.Port) string {
+	at := slices.IndexFunc(lb.Bindings, func(b targetcontroller.Preview) bool { return b.TargetType == port.TargetType })
+	if at < 0 {
 		return "the Service's last edit is not applied; see plan"
-	case decision.Targets.Len() == 0:
+	}
+	b := lb.Bindings[at]
+	endpointNodes, zones := i.kube.EndpointNodes(kube.KeyOf(b.Service)), b.Targets.Zones().Delete("")
+	missingRules := slices.IndexFunc(b.Steps, func(step *plan.Step) bool { return step.Action == plan.Authorize })
+	switch {
+	case b.Targets.Len() == 0:
 		return "nothing passes the filter"
-	case zones.Len() > 0 && !zones.HasAny(decision.Subnets().Zones()...):
+	case zones.Len() > 0 && !zones.HasAny(b.Subnets().Zones()...):
 		return "the load balancer has no subnet in the zones of its targets"
 	case missingRules >= 0:
-		step := decision.Plan[missingRules]
+		step := b.Steps[missingRules]
 		return fmt.Sprintf("%s lacks the rule %s", step.Resource, step.Changes[0].New)
 	case port.Members.Count(nodefilter.Starting) > 0 || len(port.Members.Registered) == 0:
 		return ""
-	case decision.Wanted.Nodes.Local && endpointNodes != nil &&
-		!slices.ContainsFunc(decision.Targets.Verdicts, holdsEndpoint):
+	case b.Backend.Reads() == targets.EndpointNodes && endpointNodes != nil && !hasTargetOn(b.Targets, endpointNodes):
 		return "under externalTrafficPolicy: Local, no target has a Ready pod of the Service"
-	case endpointNodes != nil && endpointNodes.Len() == 0 && !port.Pods:
+	case endpointNodes != nil && endpointNodes.Len() == 0 && port.TargetType == traffic.Instance:
 		return "the Service has no Ready pod"
 	}
 	return "nothing answers the health check; see that the pods listen on this port's targetPort"
+}
+
+func hasTargetOn(choice targets.Choice, nodes sets.Set[string]) bool {
+	for target := range choice.Placements() {
+		if nodes.Has(target.Node.Name) {
+			return true
+		}
+	}
+	return false
 }

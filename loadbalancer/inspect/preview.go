@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,10 +12,10 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -74,8 +75,7 @@ func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Prev
 		// As after a restart, targets come first, and with them who needs which shared rule.
 		// Any error comes up again below.
 		_, _ = each(ctx, i, services, pass{0, passes}, func(ctx context.Context, service *v1.Service) (Preview, error) {
-			preview, _ := i.previewWithin(ctx, service, scope.Targets)
-			return preview, nil
+			return i.previewTargets(ctx, service), nil
 		})
 	}
 	previews, err := each(ctx, i, services, pass{passes - 1, passes}, i.preview)
@@ -90,15 +90,16 @@ func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Prev
 }
 
 func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, error) {
-	within := scope.Ensure
+	preview := newPreview(service)
+	var err error
 	if i.awaitsCleanup(service) {
-		within = scope.Deletion
+		var decision *decide.Decision
+		if decision, err = i.reconciler.PreviewDeletion(ctx, service); err == nil {
+			preview.addDeletion(decision)
+		}
+	} else {
+		preview, err = i.previewConfiguration(ctx, service)
 	}
-	preview, err := i.previewWithin(ctx, service, within)
-	if err != nil && within == scope.Ensure {
-		preview, _ = i.previewWithin(ctx, service, scope.Targets)
-	}
-	err = i.previewOthers(ctx, service, &preview, err)
 	if err != nil && !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		preview.Error = awsapi.Brief(err).Error()
 	}
@@ -106,31 +107,73 @@ func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, 
 	return preview, nil
 }
 
-func (i *Inspector) previewWithin(ctx context.Context, service *v1.Service, within scope.Scope) (Preview, error) {
-	preview := Preview{Service: kube.KeyOf(service).String(), Steps: []Step{}}
-	decision, err := i.reconciler.Decide(ctx, service, within)
-	if err == nil {
-		preview.add(decision, within)
-	}
-	return preview, err
+func newPreview(service *v1.Service) Preview {
+	return Preview{Service: kube.KeyOf(service).String(), Steps: []Step{}}
 }
 
-func (preview *Preview) add(decision *decide.Decision, within scope.Scope) {
-	for _, step := range decision.Plan {
-		preview.Steps = append(preview.Steps, publish(step, decision.Targets))
+func (i *Inspector) previewConfiguration(ctx context.Context, service *v1.Service) (Preview, error) {
+	decision, err := i.reconciler.PreviewConfiguration(ctx, service)
+	next, moveErr := i.reconciler.PreviewReplacement(ctx, service)
+	isReplaced := moveErr == nil && next.Roles.Wanted() != next.Roles.Active()
+
+	preview := newPreview(service)
+	if err == nil && !isReplaced {
+		preview.addConfiguration(decision)
+	} else {
+		preview = i.previewTargets(ctx, service)
 	}
-	if within == scope.Ensure {
-		preview.Dormant = dormantValues(decision.Wanted)
+	if isReplaced {
+		err = nil
 	}
+	successorErr := preview.addReplacement(next, i.parse(service).Lifecycle)
+	return preview, cmp.Or(moveErr, successorErr, err)
+}
+
+// previewTargets returns the steps that follow the nodes whatever is wrong with the Service.
+func (i *Inspector) previewTargets(ctx context.Context, service *v1.Service) Preview {
+	preview := newPreview(service)
+	lb, err := i.reconciler.PreviewTargets(ctx, service, 0)
+	if err != nil {
+		return preview
+	}
+	for _, b := range lb.Bindings {
+		preview.addSteps(b.Steps, b.Targets)
+		if lb.Wanted.HandedOver() {
+			preview.addWarnings(b.TargetWarnings(b.Subnets().Zones()))
+		}
+	}
+	return preview
+}
+
+func (preview *Preview) addConfiguration(decision *decide.Decision) {
+	preview.addSteps(decision.Plan, decision.Targets)
+	preview.Dormant = dormantValues(decision.Wanted)
+	if !decision.Adopts() {
+		preview.addWarnings(decision.Warnings)
+		preview.addWarnings(decision.Evaluation.TargetWarnings(decision.Subnets().Zones()))
+	}
+	if len(decision.Switching) > 0 {
+		preview.Warnings = append(preview.Warnings, report.Switching(decision.Switching))
+	}
+}
+
+func (preview *Preview) addDeletion(decision *decide.Decision) {
+	preview.addSteps(decision.Plan, decision.Targets)
 	if decision.Retains() {
 		preview.Warnings = append(preview.Warnings, "the load balancer itself is retained")
 	}
-	if (within == scope.Ensure && !decision.Adopts()) || (decision.Wanted.HandedOver() && within == scope.Targets) {
-		warnings := slices.Concat(decision.Warnings, report.NodeWarnings(decision.Goal))
-		preview.Refused = append(preview.Refused, report.Unapplied(warnings)...)
-		for _, warning := range warnings {
-			preview.Warnings = append(preview.Warnings, warning.Message)
-		}
+}
+
+func (preview *Preview) addSteps(steps plan.Plan, choice targets.Choice) {
+	for _, step := range steps {
+		preview.Steps = append(preview.Steps, publish(step, choice))
+	}
+}
+
+func (preview *Preview) addWarnings(warnings []event.Warning) {
+	preview.Refused = append(preview.Refused, report.Unapplied(warnings)...)
+	for _, warning := range warnings {
+		preview.Warnings = append(preview.Warnings, warning.Message)
 	}
 }
 

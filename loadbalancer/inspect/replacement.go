@@ -1,18 +1,13 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/replacement"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -26,67 +21,71 @@ type OtherLoadBalancer struct {
 }
 
 func (i *Inspector) otherLoadBalancers(ctx context.Context, service *v1.Service) (others []OtherLoadBalancer) {
-	wanted := i.parse(service)
-	if !wanted.Life.Replace && !i.reconciler.HasOthers(service) {
-		return nil
+	next, err := i.reconciler.PreviewReplacement(ctx, service)
+	if err != nil {
+		return []OtherLoadBalancer{{Stage: string(record.Successor), WaitsFor: err.Error()}}
 	}
-	_, activeErr := i.reconciler.Decide(ctx, service, scope.Ensure)
-	for _, prospect := range i.reconciler.DecideOthers(ctx, service, scope.Ensure, activeErr) {
-		others = append(others, describeProspect(prospect, wanted.Life, activeErr))
+	for _, lb := range next.LoadBalancers {
+		if stage := next.Roles[lb.Ordinal].Stage; stage != record.Active {
+			others = append(others, OtherLoadBalancer{lb.Name, string(stage), waitsFor(next.Move, lb)})
+		}
 	}
 	return others
 }
 
-func describeProspect(prospect reconcile.Prospect, life spec.Life, activeErr error) OtherLoadBalancer {
-	other := OtherLoadBalancer{Stage: string(prospect.Stage)}
-	if prospect.Err != nil {
-		other.WaitsFor = prospect.Err.Error()
-		return other
+func waitsFor(move replacement.Move, lb reconcile.LoadBalancerPreview) string {
+	if lb.Err != nil {
+		return lb.Err.Error()
 	}
-	other.Name = prospect.ID.AWSName()
-	for _, lb := range prospect.Observed.Remains {
-		other.Name = cmp.Or(lb.Name, other.Name)
-	}
-	switch prospect.Stage {
+	switch move.Roles[lb.Ordinal].Stage {
 	case record.Successor:
-		needs, _ := errors.AsType[*balancer.NeedsSuccessor](activeErr)
-		ports := prospect.Observed.PortsWithoutHealthyTarget(prospect.Wanted)
-		other.WaitsFor = report.Replacement{Needs: needs, Successor: other.Name, UnhealthyPorts: ports}.Waiting()
-	case record.Retiring:
-		retiring := report.Retiring{Name: other.Name}
-		if !life.KeepReplaced {
-			retiring.Until = cmp.Or(prospect.Since, time.Now()).Add(life.Overlap)
-		}
-		other.WaitsFor = retiring.String()
-	default:
-		other.WaitsFor = "its deletion"
+		move.Successor = lb.Name
+		move.UnhealthyPorts = lb.Decision.Observed.PortsWithoutHealthyTarget(lb.Decision.Wanted)
+		return move.Waiting()
+	case record.Unwanted:
+		return "its deletion"
 	}
-	return other
+	for _, retiring := range move.Retiring {
+		if retiring.Ordinal == lb.Ordinal {
+			return retiring.String()
+		}
+	}
+	return "the new hostname in the Service's status"
 }
 
-// previewOthers adds what a sync does to the Service's other load balancers, and returns what stops a successor.
-func (i *Inspector) previewOthers(ctx context.Context, service *v1.Service, preview *Preview, activeErr error) error {
-	life, err := i.parse(service).Life, activeErr
-	for _, prospect := range i.reconciler.DecideOthers(ctx, service, scope.Ensure, activeErr) {
-		other := describeProspect(prospect, life, activeErr)
+// addReplacement adds what a sync does to the Service's other load balancers, and returns what stops a successor.
+func (preview *Preview) addReplacement(next reconcile.ReplacementPreview, lifecycle spec.Lifecycle) (err error) {
+	for _, lb := range next.LoadBalancers {
+		stage := next.Roles[lb.Ordinal].Stage
 		switch {
-		case prospect.Stage == record.Successor && prospect.Err == nil:
-			err = nil
-			preview.add(prospect.Decision, scope.Ensure)
-			overlap := life.Overlap.String()
-			if life.KeepReplaced {
-				overlap = "keep"
-			}
-			preview.Steps = append(preview.Steps, Step{Action: Publish, Resource: "the hostname of " + other.Name,
-				Changes: []Change{{Field: "overlap, after which the old one is deleted", New: overlap}}})
-		case prospect.Stage == record.Successor:
-			err = prospect.Err
+		case stage == record.Successor && lb.Err != nil:
+			err = lb.Err
 			continue
-		case prospect.Stage == record.Unwanted && prospect.Err == nil:
-			preview.add(prospect.Decision, scope.Deletion)
+		case lb.Err != nil:
+		case stage == record.Successor:
+			preview.addConfiguration(lb.Decision)
+			preview.Steps = append(preview.Steps, publication(lb.Name, lifecycle))
+		case stage == record.Unwanted:
+			preview.addDeletion(lb.Decision)
 			continue
+		default:
+			preview.addSteps(lb.Decision.Plan, lb.Decision.Targets)
+			preview.addWarnings(lb.Decision.Warnings)
 		}
-		preview.Warnings = append(preview.Warnings, other.WaitsFor)
+		if stage != record.Active {
+			preview.Warnings = append(preview.Warnings, waitsFor(next.Move, lb))
+		}
 	}
 	return err
+}
+
+func publication(name string, lifecycle spec.Lifecycle) Step {
+	overlap := lifecycle.Overlap.String()
+	if lifecycle.KeepReplaced {
+		overlap = "keep"
+	}
+	return Step{
+		Action: Publish, Resource: "the hostname of " + name,
+		Changes: []Change{{Field: "overlap, after which the old one is deleted", New: overlap}},
+	}
 }

@@ -6,12 +6,11 @@ import (
 	"path"
 	"slices"
 
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
-
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // balancer is what the two kinds of load balancer have in common. The zero value is one that does not exist.
@@ -52,10 +51,18 @@ func (r *rig) balancerNamed(name string) balancer {
 		if _, classed := group.Tags["service.k8s.aws/stack"]; classed && group.TargetType != "ip" {
 			group.Port = r.nodePortOf(group.Tags["service.k8s.aws/stack"], lb.Listeners[i].Port)
 		}
+		// The targets of a replaced load balancer follow the node port too.
+		if now := r.nodePortOf(group.Tags["kubernetes.io/service-name"], lb.Listeners[i].Port); hasTargetOn(group, now) {
+			group.Port = now
+		}
 		b.listeners = append(b.listeners, listener{lb.Listeners[i].Port, group.Port, group.ARN, group.Targets,
 			group.TargetType == "ip", group.IPAddressType == "ipv6"})
 	}
 	return b
+}
+
+func hasTargetOn(group fake.TargetGroup, port int32) bool {
+	return slices.ContainsFunc(group.Targets, func(t fake.Target) bool { return t.Port == port && t.DrainsUntil.IsZero() })
 }
 
 // nodePortOf returns 0 for a port that the Service has dropped.

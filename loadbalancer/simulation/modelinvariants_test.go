@@ -11,7 +11,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 )
 
 // inFlightFor is how long a call that was right when it was decided on may still arrive.
@@ -178,11 +177,6 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 	for _, e := range m.truth.entitlements(inFlightFor) {
 		b := m.balancer(e.service)
 		if e.mayLackRules && !b.classic {
-			continue
-		}
-		// Without the right to describe a rule anew, it passes to a successor by being revoked and written again.
-		if m.incumbent && !b.classic && m.service(e.service) != nil &&
-			len(ownership.RolesOf(m.service(e.service))) > 1 {
 			continue
 		}
 		for _, l := range b.listeners {

@@ -41,7 +41,7 @@ func (s *state) editTargetGroup(arn *string, change func(*TargetGroup) error) er
 func (s *state) balancerOf(groupARN string) NLB {
 	for _, lb := range s.NLBs {
 		for i := range lb.Listeners {
-			if lb.Listeners[i].TargetGroupARN == groupARN {
+			if l := &lb.Listeners[i]; l.TargetGroupARN == groupARN || (groupARN != "" && l.StandbyGroupARN == groupARN) {
 				return lb
 			}
 		}
@@ -50,7 +50,7 @@ func (s *state) balancerOf(groupARN string) NLB {
 }
 
 func (s *state) groupsOf(lb NLB) []TargetGroup {
-	names := distinct(mapped(lb.Listeners, func(l Listener) string { return nameIn(l.TargetGroupARN) }))
+	names := mapped(distinct(mapped(lb.Listeners, Listener.groupARNs)...), nameIn)
 	return mapped(names, func(name string) TargetGroup { return s.TargetGroups[name] })
 }
 

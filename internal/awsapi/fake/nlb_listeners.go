@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	v2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 )
@@ -71,15 +72,34 @@ func (l *Listener) modify(in *elbv2.ModifyListenerInput) error {
 }
 
 func (l *Listener) forward(action v2types.Action) error {
-	arns := nonEmpty(aws.ToString(action.TargetGroupArn))
-	if action.ForwardConfig != nil {
-		arns = distinct(arns, mapped(action.ForwardConfig.TargetGroups, func(t v2types.TargetGroupTuple) string {
-			return aws.ToString(t.TargetGroupArn)
-		}))
+	serving, standby := nonEmpty(aws.ToString(action.TargetGroupArn)), []string(nil)
+	for _, group := range ptr.Deref(action.ForwardConfig, v2types.ForwardActionConfig{}).TargetGroups {
+		if arn := aws.ToString(group.TargetGroupArn); ptr.Deref(group.Weight, 1) > 0 {
+			serving = distinct(serving, []string{arn})
+		} else {
+			standby = append(standby, arn)
+		}
 	}
-	l.TargetGroupARN = cmp.Or(arns...)
-	return refuseIf(action.Type != v2types.ActionTypeEnumForward || len(arns) != 1, "InvalidLoadBalancerAction",
+	l.TargetGroupARN, l.StandbyGroupARN = cmp.Or(serving...), cmp.Or(standby...)
+	isValid := len(serving) == 1 && len(standby) <= 1 && (action.TargetGroupArn == nil || len(standby) == 0)
+	return refuseIf(action.Type != v2types.ActionTypeEnumForward || !isValid, "InvalidLoadBalancerAction",
 		"An action must forward to one target group")
+}
+
+func (l Listener) groupARNs() []string { return nonEmpty(l.TargetGroupARN, l.StandbyGroupARN) }
+
+// checkStandby holds AWS's rules for the target groups of one action.
+func (s *state) checkStandby(lb NLB, l Listener) error {
+	if l.StandbyGroupARN == "" {
+		return nil
+	}
+	serving, _ := s.targetGroup(l.TargetGroupARN)
+	standby, err := s.targetGroup(l.StandbyGroupARN)
+	return cmp.Or(err,
+		invalidIf(serving.Protocol != standby.Protocol || serving.IPAddressType != standby.IPAddressType,
+			"The target groups of an action must have the same protocol and IP address type"),
+		refuseIf(!oneOf(s.balancerOf(standby.ARN).ARN, "", lb.ARN), "TargetGroupAssociationLimit",
+			"'%s' serves another load balancer", standby.Name))
 }
 
 func checkCertificateList(certificates []v2types.Certificate, least int) error {
@@ -95,7 +115,7 @@ func (s *state) checkListener(lb NLB, l Listener) error {
 			"The protocol '%s' is not supported", l.Protocol),
 		refuseIf(len(where(lb.Listeners, func(other Listener) bool { return other.Port == l.Port })) > 1,
 			"DuplicateListener", "Another listener is on port %d", l.Port),
-		s.checkTLS(l), groupErr,
+		s.checkTLS(l), groupErr, s.checkStandby(lb, l),
 		refuseIf(!oneOf(group.Protocol, groupProtocols[l.Protocol]...), "IncompatibleProtocols",
 			"A %s listener cannot use a %s target group", l.Protocol, group.Protocol),
 		conflictIf(group.VPCID != lb.VPCID, "The target group is in another VPC"),
@@ -221,11 +241,17 @@ func (s *state) describeListener(l Listener) v2types.Listener {
 		Certificates: mapped(nonEmpty(l.CertificateARN), func(arn string) v2types.Certificate {
 			return v2types.Certificate{CertificateArn: &arn}
 		}),
-		DefaultActions: []v2types.Action{{
-			Type: v2types.ActionTypeEnumForward, TargetGroupArn: &l.TargetGroupARN,
-			ForwardConfig: &v2types.ForwardActionConfig{
-				TargetGroups: []v2types.TargetGroupTuple{{TargetGroupArn: new(l.TargetGroupARN)}},
-			},
-		}},
+		DefaultActions: []v2types.Action{l.action()},
 	}
+}
+
+func (l Listener) action() v2types.Action {
+	groups := []v2types.TargetGroupTuple{{TargetGroupArn: new(l.TargetGroupARN)}}
+	action := v2types.Action{Type: v2types.ActionTypeEnumForward, TargetGroupArn: &l.TargetGroupARN}
+	if l.StandbyGroupARN != "" {
+		action.TargetGroupArn, groups[0].Weight = nil, new(int32(1))
+		groups = append(groups, v2types.TargetGroupTuple{TargetGroupArn: &l.StandbyGroupARN, Weight: new(int32(0))})
+	}
+	action.ForwardConfig = &v2types.ForwardActionConfig{TargetGroups: groups}
+	return action
 }

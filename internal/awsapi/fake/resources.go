@@ -177,7 +177,9 @@ type SubnetMapping struct{ SubnetID, Zone, AllocationID, PrivateIPv4, IPv6 strin
 
 // Listener is a listener of an NLB.
 type Listener struct {
-	ARN, TargetGroupARN             string
+	ARN, TargetGroupARN string
+	// StandbyGroupARN is a second target group, with the weight 0. The fake knows no other use of weights.
+	StandbyGroupARN                 string
 	Port                            int32
 	Protocol                        v2types.ProtocolEnum
 	CertificateARN, SSLPolicy, ALPN string

@@ -75,8 +75,16 @@ func (w *writer) arn(arnOrName *string) *string {
 
 func (w *writer) withARNs(actions []elbv2types.Action) []elbv2types.Action {
 	actions = slices.Clone(actions)
-	for i := range actions {
-		actions[i].TargetGroupArn = w.arn(actions[i].TargetGroupArn)
+	for i, action := range actions {
+		if action.ForwardConfig == nil {
+			actions[i].TargetGroupArn = w.arn(action.TargetGroupArn)
+			continue
+		}
+		groups := slices.Clone(action.ForwardConfig.TargetGroups)
+		for n := range groups {
+			groups[n].TargetGroupArn = w.arn(groups[n].TargetGroupArn)
+		}
+		actions[i].ForwardConfig = &elbv2types.ForwardActionConfig{TargetGroups: groups}
 	}
 	return actions
 }
@@ -142,7 +150,7 @@ func (w *writer) setSubnets(ctx context.Context, input elbv2.SetSubnetsInput) er
 	return w.changed(send(ctx, w.AWS.ELBV2.SetSubnets, input), func(lb *balancer.LoadBalancer) { lb.SubnetIDs = ids })
 }
 
-func (w *writer) createTargetGroup(ctx context.Context, group targets.Group, input elbv2.CreateTargetGroupInput) error {
+func (w *writer) createTargetGroup(ctx context.Context, group targets.TargetGroup, input elbv2.CreateTargetGroupInput) error {
 	out, err := w.AWS.ELBV2.CreateTargetGroup(ctx, &input)
 	if err != nil {
 		return err
@@ -158,7 +166,7 @@ func (w *writer) createTargetGroup(ctx context.Context, group targets.Group, inp
 }
 
 // changedGroup remembers a write that concerns a target group, if it has succeeded.
-func (w *writer) changedGroup(err error, group targets.Group) error {
+func (w *writer) changedGroup(err error, group targets.TargetGroup) error {
 	if err == nil {
 		group.ARN = *w.arn(new(cmp.Or(group.ARN, group.Name)))
 		w.Memory.ChangedGroup(group)
@@ -168,7 +176,7 @@ func (w *writer) changedGroup(err error, group targets.Group) error {
 
 func (w *writer) deleteTargetGroup(ctx context.Context, input elbv2.DeleteTargetGroupInput) error {
 	err := awsapi.Ignore(awsapi.IsNotFound, send(ctx, w.AWS.ELBV2.DeleteTargetGroup, input))
-	gone := func(group targets.Group) bool { return group.ARN == *input.TargetGroupArn }
+	gone := func(group targets.TargetGroup) bool { return group.ARN == *input.TargetGroupArn }
 	return w.changed(err, func(lb *balancer.LoadBalancer) {
 		lb.TargetGroups = slices.DeleteFunc(slices.Clone(lb.TargetGroups), gone)
 	})

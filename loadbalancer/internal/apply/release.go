@@ -40,23 +40,23 @@ func (w *writer) releaseRules(ctx context.Context, release securitygroup.Release
 // claimed returns those of the rules that someone needs by now, in their words. That can be the load balancer
 // itself: its targets lane may have put a node in the group since the plan was made.
 func (w *writer) claimed(release securitygroup.Release) (own, others securitygroup.Rules) {
-	all, groups, need := w.Claims.Current(), w.groups(), release.Need
-	need.Groups = all[need.Owner].Groups
+	all, groups, nodeRules := w.Claims.Current(), w.groups(), release.NodeRules
+	nodeRules.Groups = all[nodeRules.Owner].Groups
 	own = release.Rules.Where(func(rule securitygroup.Rule, _ string) bool {
-		_, has := need.Has(groups, release.GroupID, rule)
+		_, has := nodeRules.Has(groups, release.GroupID, rule)
 		return has
 	})
-	return own, all.ByOthers(need.Owner, groups, release.GroupID, release.Rules.Without(own))
+	return own, all.ByOthers(nodeRules.Owner, groups, release.GroupID, release.Rules.Without(own))
 }
 
 // revokeOrHandOver returns the rules that it wrote for others.
 func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Release) (securitygroup.Rules, error) {
 	// Whoever claims a rule too late to be seen here finds it doubtful, and waits.
-	endRevocation := w.Observer.BeginRevocation(release.GroupID, release.Rules)
+	endRevocation := w.Observer.SecurityGroups.BeginRevocation(release.GroupID, release.Rules)
 	own, others := w.claimed(release)
 	// A rule in nobody's name that was claimed since the plan was made simply stays.
-	named := release.Rules.Where(func(_ securitygroup.Rule, words string) bool {
-		return securitygroup.NamedOwner(words) != ""
+	named := release.Rules.Where(func(_ securitygroup.Rule, description string) bool {
+		return securitygroup.NamedOwner(description) != ""
 	})
 	release.Rules = release.Rules.Without(own).Without(others.Without(named))
 	handed, err := w.handOver(ctx, release.GroupID, others.Within(named))
@@ -64,7 +64,11 @@ func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Rel
 		endRevocation()
 		return nil, err
 	}
-	release.Rules = release.Rules.Without(handed)
+	// Without the permission to hand over, a rule stays for the Service's next load balancer, which takes it as its own.
+	left := others.Where(func(_ securitygroup.Rule, theirs string) bool {
+		return release.NodeRules.IsForSameService(theirs)
+	})
+	release.Rules = release.Rules.Without(handed).Without(left)
 	revokeErr := w.revoke(ctx, release.GroupID, release.Rules)
 	endRevocation()
 
@@ -87,7 +91,7 @@ func (w *writer) handOver(ctx context.Context, id string, rules securitygroup.Ru
 	case err == nil:
 		return rules, nil
 	case awsapi.IsDenied(err):
-		w.Observer.NoteDenial(awsapi.Action(err), "handing a shared node rule to another load balancer without a gap")
+		w.Observer.Permissions.NoteDenial(awsapi.Action(err), "handing a shared node rule to another load balancer without a gap")
 		return nil, nil
 	}
 	return nil, awsapi.Ignore(awsapi.IsNotFound, err)

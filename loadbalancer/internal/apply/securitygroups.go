@@ -34,16 +34,16 @@ func (w *writer) writeEC2(ctx context.Context, operation plan.Operation) error {
 	return errOtherAPI
 }
 
-func (w *writer) groups() securitygroup.Groups { return w.Observer.SecurityGroups() }
+func (w *writer) groups() securitygroup.Groups { return w.Observer.SecurityGroups.Last() }
 
 func (w *writer) groupIDs(refs []string) []string { return w.groups().IDs(refs) }
 
 // editedGroups remembers a write if it has succeeded, and else that it may have.
 func (w *writer) editedGroups(err error, edit func(securitygroup.Groups) securitygroup.Groups) error {
 	if err == nil {
-		w.Observer.ChangedSecurityGroups(edit)
+		w.Observer.SecurityGroups.Changed(edit)
 	} else if !awsapi.IsDenied(err) {
-		w.Observer.NoteSecurityGroupFailure()
+		w.Observer.SecurityGroups.NoteFailure()
 	}
 	return err
 }
@@ -113,7 +113,7 @@ func (w *writer) authorizeMakingRoom(ctx context.Context, authorize securitygrou
 // authorize leaves out the rules that another sync has added since the plan was made.
 func (w *writer) authorize(ctx context.Context, id string, rules securitygroup.Rules) error {
 	rules = w.groups().WithIDs(rules)
-	if err := w.Observer.AwaitRevocations(ctx, id, rules); err != nil {
+	if err := w.Observer.SecurityGroups.AwaitRevocations(ctx, id, rules); err != nil {
 		return err
 	}
 	missing := rules.Without(w.groups()[id].ReliableRules())
@@ -122,7 +122,7 @@ func (w *writer) authorize(ctx context.Context, id string, rules securitygroup.R
 		err := send(ctx, w.AWS.EC2.AuthorizeSecurityGroupIngress, input)
 		err = w.editedGroup(err, id, func(group *securitygroup.Group) {
 			maps.Copy(group.Rules, rules)
-			group.Doubtful = group.Doubtful.Without(rules)
+			group.MaybeRevoked = group.MaybeRevoked.Without(rules)
 		})
 		if len(rules) == 1 {
 			// It is there, but whose it is only a new read can say.
@@ -141,8 +141,8 @@ func (w *writer) revoke(ctx context.Context, id string, rules securitygroup.Rule
 		}
 		if err != nil && !awsapi.IsDenied(err) {
 			// Only the answer may have been lost.
-			w.Observer.ChangedSecurityGroups(func(groups securitygroup.Groups) securitygroup.Groups {
-				return groups.Editing(id, func(group *securitygroup.Group) { group.Doubt(rules) })
+			w.Observer.SecurityGroups.Changed(func(groups securitygroup.Groups) securitygroup.Groups {
+				return groups.Editing(id, func(group *securitygroup.Group) { group.MarkMaybeRevoked(rules) })
 			})
 		}
 		return w.editedGroup(err, id, func(group *securitygroup.Group) { group.Rules = group.Rules.Without(rules) })

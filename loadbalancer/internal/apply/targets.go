@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -87,15 +86,15 @@ func (w *writer) withoutRejected(batch []targets.Target) (_ []targets.Target, fu
 func (w *writer) rejectNamed(batch []targets.Target, err error) (blamed bool) {
 	apiErr, _ := errors.AsType[smithy.APIError](err)
 	separates := func(r rune) bool { return strings.ContainsRune(` ,;'"[]()`, r) }
-	words := sets.New[string]()
+	description := sets.New[string]()
 	for word := range strings.FieldsFuncSeq(apiErr.ErrorMessage(), separates) {
 		// Addresses have dots and colons inside.
-		words.Insert(strings.TrimRight(word, ".:"))
+		description.Insert(strings.TrimRight(word, ".:"))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, target := range batch {
-		if len(batch) == 1 || words.Has(target.ID) {
+		if len(batch) == 1 || description.Has(target.ID) {
 			w.rejected[target.ID] = apiErr.ErrorCode() + ": " + apiErr.ErrorMessage()
 			blamed = true
 		}
@@ -120,7 +119,7 @@ func (w *writer) deregister(ctx context.Context, change targets.Change) error {
 
 func (w *writer) sendRegister(ctx context.Context, change targets.Change, batch []targets.Target) error {
 	group := change.Group()
-	if group.Kind == spec.Classic {
+	if group.IsClassic {
 		input := elb.RegisterInstancesWithLoadBalancerInput{LoadBalancerName: &group.Name, Instances: instances(batch)}
 		return send(ctx, w.AWS.ELB.RegisterInstancesWithLoadBalancer, input)
 	}
@@ -130,7 +129,7 @@ func (w *writer) sendRegister(ctx context.Context, change targets.Change, batch 
 
 func (w *writer) sendDeregister(ctx context.Context, change targets.Change, batch []targets.Target) error {
 	group := change.Group()
-	if group.Kind == spec.Classic {
+	if group.IsClassic {
 		input := elb.DeregisterInstancesFromLoadBalancerInput{
 			LoadBalancerName: &group.Name, Instances: instances(batch),
 		}

@@ -5,6 +5,7 @@ package balancer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	cloudprovider "k8s.io/cloud-provider"
@@ -42,7 +43,7 @@ type LoadBalancer struct {
 	// ListenerARNs are those that forward to its target groups. They are read only to retain it.
 	ListenerARNs []string
 	// TargetGroups can outlive the load balancer.
-	TargetGroups targets.Groups
+	TargetGroups targets.TargetGroups
 }
 
 // Taggable returns the load balancer as something with tags.
@@ -53,16 +54,24 @@ func (lb LoadBalancer) Taggable() tags.Resource {
 // IsBeingAdopted reports whether its listeners and security groups may still be an earlier Service's.
 func (lb LoadBalancer) IsBeingAdopted() bool { return lb.Tags[spec.RetainedTag] != "" }
 
-// Backends returns the node side of each target group.
-func (lb LoadBalancer) Backends() []spec.Listener {
-	backends := make([]spec.Listener, len(lb.TargetGroups))
-	for i, group := range lb.TargetGroups {
+// Backends returns the targets' side of each of the groups.
+func Backends(groups targets.TargetGroups) []spec.Listener {
+	backends := make([]spec.Listener, len(groups))
+	for i, group := range groups {
 		backends[i] = spec.Listener{
 			BackendPort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6,
-			Port: group.ServicePort, Pods: group.Pods,
+			Port: group.ServicePort, TargetType: group.TargetType,
 		}
 	}
 	return backends
+}
+
+// GroupFor returns a listener's target group, without a name.
+func GroupFor(want spec.Listener) targets.TargetGroup {
+	return targets.TargetGroup{
+		Port: want.BackendPort, Protocol: want.Backend, IPv6: want.IPv6, Health: want.Health,
+		TargetType: want.TargetType, ServicePort: want.Port,
+	}
 }
 
 // Refusal returns why the Service cannot be applied to this load balancer, or nil.
@@ -90,4 +99,14 @@ func (lb LoadBalancer) KeepsSubnets(wanted *spec.Spec) bool {
 // DiscoversSubnets reports whether the load balancer's subnets are chosen from the VPC's.
 func (lb LoadBalancer) DiscoversSubnets(wanted *spec.Spec) bool {
 	return len(wanted.Subnets) == 0 && !lb.KeepsSubnets(wanted)
+}
+
+// WithMembers returns some of its target groups with the members that they have here.
+func (lb LoadBalancer) WithMembers(groups targets.TargetGroups) targets.TargetGroups {
+	groups = slices.Clone(groups)
+	for i := range groups {
+		read, _ := lb.TargetGroups.Named(groups[i].Name)
+		groups[i].Members = read.Members
+	}
+	return groups
 }

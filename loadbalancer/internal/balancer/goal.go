@@ -3,7 +3,9 @@ package balancer
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
@@ -19,7 +21,10 @@ type Settings interface {
 	// Serves reports whether the load balancer has a listener of these protocols.
 	Serves(spec.Listener) bool
 	// Diff returns the steps towards the goal, or an error for an edit that AWS cannot make.
-	Diff(*Goal, Admission) (Steps, error)
+	Diff(*Goal, IngressSteps) (Steps, error)
+	// Repoint returns only the steps that keep a replaced load balancer's listeners and health checks on ports that
+	// answer. They require the steps that open those ports.
+	Repoint(goal *Goal, open plan.Plan) Steps
 }
 
 // Goal is a Spec with everything looked up that it only names.
@@ -29,7 +34,7 @@ type Goal struct {
 	Current LoadBalancer
 	// Subnets are the wanted ones, and Moves the way there for a load balancer that exists.
 	Subnets subnets.Subnets
-	Moves   []subnets.Stage
+	Moves   []subnets.Change
 	// ElasticIPsByZone pairs the Spec's with Subnets.
 	ElasticIPsByZone map[string]string
 	// GroupRefs are the security groups to attach, the primary one first.
@@ -40,13 +45,14 @@ type Goal struct {
 	TagEdit tags.Edit
 	Targets targets.Choice
 	Update  *record.Update
+	Now     time.Time
 	// Noted gathers the warnings that come of comparing the Service with AWS.
-	Noted []spec.Warning
+	Noted []event.Warning
 }
 
 // Warn notes something that the Service's owner should hear of.
-func (g *Goal) Warn(reason spec.Reason, format string, args ...any) {
-	g.Noted = append(g.Noted, spec.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
+func (g *Goal) Warn(reason event.Reason, format string, args ...any) {
+	g.Noted = append(g.Noted, event.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 // ResolveTLSPolicy returns the policy to enforce on secure listeners, or "" to leave it.
@@ -54,14 +60,14 @@ func (g *Goal) ResolveTLSPolicy() string {
 	return record.Resolve(g.Update, record.TLSPolicy, g.TLSPolicy, spec.DefaultTLSPolicy)
 }
 
-// Admission is the steps that let traffic through security groups. Whatever sends it a new way requires them.
-type Admission struct {
+// IngressSteps is the steps that let traffic through security groups. Whatever sends it a new way requires them.
+type IngressSteps struct {
 	// OwnGroups make and open the load balancer's groups, and NodeRules open the nodes'.
 	OwnGroups, NodeRules plan.Plan
 }
 
 // Steps returns all of the steps.
-func (a Admission) Steps() plan.Plan { return slices.Concat(a.OwnGroups, a.NodeRules) }
+func (a IngressSteps) Steps() plan.Plan { return slices.Concat(a.OwnGroups, a.NodeRules) }
 
 // Steps is a kind's part of a plan.
 type Steps struct {
@@ -70,13 +76,15 @@ type Steps struct {
 	Path securitygroup.Path
 	// Unread counts the values that had to be left out, as IAM hides what AWS has.
 	Unread int
+	// Switching are the ports that change their target type once the new target group has a healthy target.
+	Switching []int32
 }
 
-// MoveStep describes one stage of a change of subnets.
-func (g *Goal) MoveStep(stage subnets.Stage, operation plan.Operation) *plan.Step {
+// MoveStep describes one change of subnets.
+func (g *Goal) MoveStep(change subnets.Change, operation plan.Operation) *plan.Step {
 	return &plan.Step{
-		Action: plan.Update, Resource: g.ID.String(), Operation: operation, Interrupts: len(stage.Removed) > 0,
-		Changes: append(plan.Added("subnet", stage.Added.IDs()...), plan.Removed("subnet", stage.Removed.IDs()...)...),
+		Action: plan.Update, Resource: g.ID.String(), Operation: operation, Interrupts: len(change.Removed) > 0,
+		Changes: append(plan.Added("subnet", change.Added.IDs()...), plan.Removed("subnet", change.Removed.IDs()...)...),
 	}
 }
 

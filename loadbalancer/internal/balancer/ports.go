@@ -4,16 +4,19 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Port is one of a Service's, as its load balancer has it.
 type Port struct {
 	Number int32
 	// Group is empty while the port has no listener.
-	targets.Group
+	targets.TargetGroup
 }
 
 // Healthy counts the port's healthy targets.
@@ -35,18 +38,29 @@ func (p Port) Reasons() []string {
 func (lb LoadBalancer) Ports(wanted *spec.Spec) (ports []Port) {
 	groups := lb.TargetGroups.InUse()
 	for _, number := range slices.Sorted(maps.Keys(wanted.ServicePorts)) {
-		nodePort := wanted.ServicePorts[number].NodePort
-		serves := func(group targets.Group) bool {
-			return group.Kind == spec.Classic || (group.Pods && group.ServicePort == number) ||
-				(!group.Pods && group.Port == nodePort)
+		asked := wanted.ServicePorts[number]
+		var found []Port
+		for _, group := range groups {
+			if serves(group, asked) {
+				found = append(found, Port{number, group})
+			}
 		}
-		if i := slices.IndexFunc(groups, serves); i >= 0 {
-			ports = append(ports, Port{number, groups[i]})
-		} else if nodePort != 0 || wanted.Pods {
+		switch {
+		case len(found) > 0:
+			// A port has two groups while its target type changes.
+			ports = append(ports, slices.MaxFunc(found, func(a, b Port) int { return a.Healthy() - b.Healthy() }))
+		case asked.NodePort != 0 || wanted.TargetType == traffic.IP:
 			ports = append(ports, Port{Number: number})
 		}
 	}
 	return ports
+}
+
+func serves(group targets.TargetGroup, port v1.ServicePort) bool {
+	if group.TargetType == traffic.IP {
+		return group.ServicePort == port.Port
+	}
+	return group.IsClassic || group.Port == port.NodePort || group.Members.RegisteredPorts().Has(port.NodePort)
 }
 
 // PortsWithoutHealthyTarget returns those that no client could use.

@@ -3,10 +3,10 @@ package balancer
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Mismatches returns what the Service asks for that only a new load balancer can have.
@@ -23,9 +23,9 @@ func (lb LoadBalancer) Mismatches(wanted *spec.Spec) []string {
 		{lb.Kind != wanted.Kind, "kind " + string(wanted.Kind)},
 		{lb.Internal != wanted.Internal, "scheme " + wanted.Scheme()},
 		{wanted.Name != "" && wanted.Name != lb.Name, "name " + wanted.Name},
-		{wanted.AsksOtherTargetType, "target type " + spec.TargetType(!wanted.Pods)},
+		{wanted.AsksOtherTargetType, "the other target type"},
 		{isNLB && !hasGroups && wanted.AsksForGroups(), "security groups"},
-		{isNLB && hasGroups && wanted.Groups.Disabled, "no security group"},
+		{isNLB && hasGroups && wanted.SecurityGroups.Disabled, "no security group"},
 	} {
 		if aspect.differs {
 			found = append(found, aspect.wanted)
@@ -34,25 +34,8 @@ func (lb LoadBalancer) Mismatches(wanted *spec.Spec) []string {
 	return found
 }
 
-// NeedsSuccessor is the refusal of a load balancer that its Service has asked to replace.
-type NeedsSuccessor struct {
-	Mismatches []string
-	// Hints are those with which the successor begins.
-	Hints record.Hints
-	// LeavesOpen says that this one lets in clients whom the Service now shuts out.
-	LeavesOpen bool
-}
-
-func (n *NeedsSuccessor) Error() string {
-	return "a new load balancer is needed for " + strings.Join(n.Mismatches, " and ")
-}
-
-// Replacement returns a NeedsSuccessor if the Service asks for one, or why it cannot have one, or nil.
-func (lb LoadBalancer) Replacement(wanted *spec.Spec) error {
-	mismatches := lb.Mismatches(wanted)
-	if !wanted.Life.Replace || len(mismatches) == 0 {
-		return nil
-	}
+// CheckReplacement returns why no new load balancer can take this one's place, or nil.
+func (lb LoadBalancer) CheckReplacement(wanted *spec.Spec) error {
 	if err := wanted.Refusal(true); err != nil {
 		return err
 	}
@@ -62,12 +45,19 @@ func (lb LoadBalancer) Replacement(wanted *spec.Spec) error {
 				"list other addresses for the new one, or undo the edit", address)
 		}
 	}
-	// Pods may rely on the absence of a dormant value, and clients on what the Service has left unsaid.
-	hints := record.Hints{KnowsDormant: true, Predecessor: &record.Predecessor{
-		Internal: lb.Internal, Pods: lb.TargetGroups.TargetType() == spec.TargetType(true),
+	return nil
+}
+
+// SuccessorHints returns those with which this one's successor begins.
+// Pods may rely on the absence of a dormant value, and clients on what the Service has left unsaid.
+func (lb LoadBalancer) SuccessorHints(wanted *spec.Spec) record.Hints {
+	hints := record.Hints{KnowsDormant: true, KnowsTargetTypeSwitch: true, Predecessor: &record.Predecessor{
+		Internal: lb.Internal, Pods: lb.TargetGroups.TargetType() == traffic.IP,
 	}}
 	for _, setting := range wanted.Dormant {
-		hints.Dormant.Add(setting.Key())
+		if setting.Name != spec.TargetTypeSwitch {
+			hints.Dormant.Add(setting.Key())
+		}
 	}
-	return &NeedsSuccessor{mismatches, hints, wanted.Internal && !lb.Internal}
+	return hints
 }

@@ -33,32 +33,32 @@ func (r *Registry) Current() securitygroup.Claims {
 	return r.claims
 }
 
-// Presume starts the registry with the Services that may have load balancers, before any has been looked at.
-func (r *Registry) Presume(services []*v1.Service, parse func(*v1.Service) *spec.Spec) {
-	presumed := securitygroup.Claims{}
+// AddAllUnread starts the registry with the Services that may have load balancers, before any has been looked at.
+func (r *Registry) AddAllUnread(services []*v1.Service, parse func(*v1.Service) *spec.Spec) {
+	unread := securitygroup.Claims{}
 	for _, service := range services {
 		wanted := parse(service)
 		for _, id := range ownership.All(service, wanted.Identity) {
-			presumed[id.Name] = presumedClaim(service, wanted)
+			unread[id.Name] = unreadClaim(service, wanted)
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.claims = presumed
+	r.claims = unread
 }
 
-func presumedClaim(service *v1.Service, wanted *spec.Spec) securitygroup.Claim {
-	onlyLBCs := wanted.Classed && !slices.Contains(service.Finalizers, spec.ClassFinalizer)
-	return securitygroup.Claim{Presumed: wanted, OnlyLBCs: onlyLBCs, Unserved: wanted.LostClass}
+func unreadClaim(service *v1.Service, wanted *spec.Spec) securitygroup.Claim {
+	onlyLBCs := wanted.Class.InheritsFromLBC && !slices.Contains(service.Finalizers, spec.ClassFinalizer)
+	return securitygroup.Claim{Unread: wanted, OnlyLBCs: onlyLBCs, Unserved: wanted.LostClass}
 }
 
-// PresumeOne is for a load balancer that has turned up since then, or that is someone else's for now.
-func (r *Registry) PresumeOne(id ownership.LoadBalancer, service *v1.Service, wanted *spec.Spec) {
+// AddUnread is for a load balancer that has turned up since then, or that is someone else's for now.
+func (r *Registry) AddUnread(id ownership.LoadBalancer, service *v1.Service, wanted *spec.Spec) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, known := r.claims[id.Name]; !known {
 		r.claims = maps.Clone(r.claims)
-		r.claims[id.Name] = presumedClaim(service, wanted)
+		r.claims[id.Name] = unreadClaim(service, wanted)
 	}
 }
 
@@ -71,7 +71,7 @@ func (r *Registry) Extend(owner string, more securitygroup.Claim) {
 	})
 }
 
-// Move is Extend, but only the given groups back the load balancer's targets now. The targets lane alone knows that.
+// Move is Extend, but only the given groups back the load balancer's targets now. Only a binding knows that.
 func (r *Registry) Move(owner string, more securitygroup.Claim) {
 	r.edit(owner, func(claim *securitygroup.Claim) {
 		if r.abandoned.Has(owner) {
@@ -95,7 +95,7 @@ func addRules(claim *securitygroup.Claim, more securitygroup.Claim) {
 	claim.Backend = claim.Backend || more.Backend
 }
 
-// SetRules says that the load balancer lives on only these rules. The configuration lane alone knows that.
+// SetRules says that the load balancer lives on only these rules. Only a configuration knows that.
 func (r *Registry) SetRules(owner string, only securitygroup.Claim) {
 	r.edit(owner, func(claim *securitygroup.Claim) { claim.Rules, claim.Backend = only.Rules, only.Backend })
 }
@@ -118,9 +118,9 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 	defer r.mu.Unlock()
 	old := r.claims[owner]
 	claim := old
-	claim.Presumed, claim.OnlyLBCs, claim.Unserved = nil, false, false
+	claim.Unread, claim.OnlyLBCs, claim.Unserved = nil, false, false
 	change(&claim)
-	if old.Presumed == nil && old.Backend == claim.Backend && old.Groups.Equal(claim.Groups) &&
+	if old.Unread == nil && old.Backend == claim.Backend && old.Groups.Equal(claim.Groups) &&
 		maps.Equal(old.Rules, claim.Rules) {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Description is what DescribeLoadBalancers says of one load balancer.
@@ -24,14 +25,14 @@ func Describe(found Description) balancer.LoadBalancer {
 		Hostname: aws.ToString(found.DNSName), CreatedAt: aws.ToTime(found.CreatedTime),
 		Internal:  aws.ToString(found.Scheme) == spec.Scheme(true),
 		SubnetIDs: found.Subnets, GroupIDs: found.SecurityGroups,
-		TargetGroups: targets.Groups{targetGroup(aws.ToString(found.LoadBalancerName), found.HealthCheck)},
+		TargetGroups: targets.TargetGroups{targetGroup(aws.ToString(found.LoadBalancerName), found.HealthCheck)},
 	}
 }
 
-func targetGroup(name string, check *elbtypes.HealthCheck) targets.Group {
-	group := targets.Group{Kind: spec.Classic, Name: name, InUse: true}
+func targetGroup(name string, check *elbtypes.HealthCheck) targets.TargetGroup {
+	group := targets.TargetGroup{IsClassic: true, TargetType: traffic.Instance, Name: name, InUse: true}
 	if check != nil {
-		group.Health = spec.HealthCheck{
+		group.Health = traffic.HealthCheck{
 			Interval: aws.ToInt32(check.Interval), Healthy: aws.ToInt32(check.HealthyThreshold),
 		}
 	}
@@ -59,7 +60,7 @@ func (s Settings) healthCheck() elbtypes.HealthCheck {
 }
 
 func (s Settings) listeners() map[int32]Listener {
-	protocol := func(name *string) spec.Protocol { return spec.Protocol(strings.ToUpper(aws.ToString(name))) }
+	protocol := func(name *string) traffic.Protocol { return traffic.Protocol(strings.ToUpper(aws.ToString(name))) }
 	listeners := map[int32]Listener{}
 	for _, described := range s.Description.ListenerDescriptions {
 		if l := described.Listener; l != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // differ works out the steps for one load balancer.
@@ -22,25 +23,25 @@ type differ struct {
 	have      Settings
 	listeners map[int32]Listener
 	name      *string
-	admission plan.Plan
+	ingress   plan.Plan
 }
 
 // Diff implements balancer.Settings.
-func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
+func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (balancer.Steps, error) {
 	name := goal.ID.AWSName()
-	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: &name, admission: admission.Steps()}
+	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: &name, ingress: ingress.Steps()}
 	healthCheck := d.diffHealthCheck()
 	group, _ := goal.Current.TargetGroups.Named(name)
-	group.Kind, group.Name = spec.Classic, name
-	register, deregister := goal.Targets.Steps(group, admission.NodeRules)
+	group.IsClassic, group.TargetType, group.Name = true, traffic.Instance, name
+	register, deregister := goal.Targets.Steps(group, ingress.NodeRules)
 	if !goal.Current.Exists {
-		create := d.create().Requiring(d.admission)
+		create := d.create().Requiring(d.ingress)
 		enableProxy, _ := d.diffProxyProtocol()
 		settings := slices.Concat(enableProxy, d.diffTLSPolicy(nil), healthCheck, d.diffAttributes(false), register)
 		return balancer.Steps{Plan: append(create, settings.Requiring(create)...)}, nil
 	}
 
-	attach := d.attachGroups().Requiring(d.admission)
+	attach := d.attachGroups().Requiring(d.ingress)
 	makeWay, stale := d.removeListeners()
 	byPort, listeners := d.diffListeners(makeWay)
 	enableProxy, disableProxy := d.diffProxyProtocol()
@@ -90,16 +91,16 @@ func (d differ) create() plan.Plan {
 
 func (d differ) moveSubnets() plan.Plan {
 	var steps plan.Plan
-	for _, stage := range d.Moves {
+	for _, change := range d.Moves {
 		operation := plan.Send(elb.AttachLoadBalancerToSubnetsInput{
-			LoadBalancerName: d.name, Subnets: stage.Added.IDs(),
+			LoadBalancerName: d.name, Subnets: change.Added.IDs(),
 		})
-		if len(stage.Removed) > 0 {
+		if len(change.Removed) > 0 {
 			operation = plan.Send(elb.DetachLoadBalancerFromSubnetsInput{
-				LoadBalancerName: d.name, Subnets: stage.Removed.IDs(),
+				LoadBalancerName: d.name, Subnets: change.Removed.IDs(),
 			})
 		}
-		steps = append(steps, d.MoveStep(stage, operation))
+		steps = append(steps, d.MoveStep(change, operation))
 	}
 	return steps.Chained()
 }

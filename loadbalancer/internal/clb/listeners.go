@@ -13,12 +13,13 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Listener is one port of a Classic load balancer.
 type Listener struct {
 	Port, BackendPort int32
-	Protocol, Backend spec.Protocol
+	Protocol, Backend traffic.Protocol
 	Certificate       string
 	Policies          []string
 }
@@ -79,11 +80,11 @@ func (d differ) diffListener(want Listener, makeWay plan.Plan) plan.Plan {
 		}
 		return plan.Plan{{
 			Action: plan.Create, Resource: resource, Changes: plan.Added("forwards", want), Operation: plan.Send(input),
-		}}.Requiring(d.admission, makeWay)
+		}}.Requiring(d.ingress, makeWay)
 	case have.needsReplacing(want):
 		changes := plan.Changes{{Field: "forwards", Old: have.String(), New: want.String()}}
 		replace := plan.IfChanged(resource, changes, ReplaceListener{*d.name, have, want})
-		return replace.Interrupting(true).Requiring(d.admission, makeWay)
+		return replace.Interrupting(true).Requiring(d.ingress, makeWay)
 	case !strings.EqualFold(have.Certificate, want.Certificate):
 		want.Policies = have.Policies
 		changes := plan.Changes{{Field: "certificate", Old: have.Certificate, New: want.Certificate}}
@@ -111,7 +112,7 @@ func (d differ) removeListeners() (makeWay, stale plan.Plan) {
 	if len(d.Listeners)+len(stale) > spec.MaxClassicListeners {
 		makeWay, stale = append(makeWay, stale...), nil
 	}
-	return makeWay.Requiring(d.admission), stale.Requiring(d.admission)
+	return makeWay.Requiring(d.ingress), stale.Requiring(d.ingress)
 }
 
 func (d differ) removeListener(have Listener) *plan.Step {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 const (
@@ -74,7 +74,7 @@ func CheckedMembers(states []elbtypes.InstanceState, previous targets.Members, n
 
 // GuessedMembers is for when IAM hides health. An instance counts as starting until it has had time to pass
 // its checks, and as draining for as long as any can be. What the last leader deregistered is not known.
-func GuessedMembers(check spec.HealthCheck, previous targets.Members, leadingSince, now time.Time) targets.Members {
+func GuessedMembers(check traffic.HealthCheck, previous targets.Members, leadingSince, now time.Time) targets.Members {
 	members := following(previous, now)
 	members.DrainingUnknown = now.Sub(leadingSince) < LongestDraining
 	for target := range previous.Registered {

@@ -25,21 +25,29 @@ func (d differ) wantedHealthCheck() *elbtypes.HealthCheck {
 	first := d.Listeners[0]
 	want := first.Health
 	return &elbtypes.HealthCheck{
-		Target:   new(fmt.Sprintf("%s:%d%s", want.Protocol, cmp.Or(want.Port, first.BackendPort), want.Path)),
+		Target:   new(healthTarget(first)),
 		Interval: &want.Interval, Timeout: &want.Timeout,
 		HealthyThreshold: &want.Healthy, UnhealthyThreshold: &want.Unhealthy,
 	}
 }
 
+func healthTarget(listener spec.Listener) string {
+	return fmt.Sprintf("%s:%d%s", listener.Health.Protocol, listener.HealthPort(), listener.Health.Path)
+}
+
+// checkedTarget has the protocol in upper case. The incumbent sent it as it was typed.
+func (s Settings) checkedTarget() string {
+	target := aws.ToString(s.healthCheck().Target)
+	if protocol, rest, ok := strings.Cut(target, ":"); ok {
+		return strings.ToUpper(protocol) + ":" + rest
+	}
+	return target
+}
+
 func (d differ) diffHealthCheck() plan.Plan {
 	have, want := d.have.healthCheck(), d.wantedHealthCheck()
-	// The incumbent sent the protocol in whatever case it was typed.
-	target := aws.ToString(have.Target)
-	if protocol, rest, ok := strings.Cut(target, ":"); ok {
-		target = strings.ToUpper(protocol) + ":" + rest
-	}
 	var changes plan.Changes
-	plan.Compare(&changes, "target", target, *want.Target)
+	plan.Compare(&changes, "target", d.have.checkedTarget(), *want.Target)
 	plan.Compare(&changes, "interval", aws.ToInt32(have.Interval), *want.Interval)
 	plan.Compare(&changes, "timeout", aws.ToInt32(have.Timeout), *want.Timeout)
 	plan.Compare(&changes, "healthy threshold", aws.ToInt32(have.HealthyThreshold), *want.HealthyThreshold)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -33,7 +34,7 @@ func (g *Goal) aimAtTakeover() error {
 
 // aimAtAdoption is for the load balancer that the annotation adopt names.
 func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
-	name := g.Wanted.Life.Adopt
+	name := g.Wanted.Lifecycle.Adopt
 	if err := g.Wanted.Refusal(true); err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func (d *Decision) handOver(resource tags.Resource, owner awsapi.Tags) plan.Plan
 }
 
 // checkAdoptedIsNoMoreOpen keeps a new Service from being published on what lets in clients whom it shuts out.
-func (g *Goal) checkAdoptedIsNoMoreOpen(warnings []spec.Warning) error {
+func (g *Goal) checkAdoptedIsNoMoreOpen(warnings []event.Warning) error {
 	for _, warning := range warnings {
 		if warning.LeavesOpen && g.Observed.IsBeingAdopted() {
 			return fmt.Errorf("load balancer %s was an earlier Service's, and gets no target: %s",

@@ -8,22 +8,22 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// Reading returns the Service as it applies to the load balancer.
+// EffectiveSpec returns the Service as it applies to the load balancer.
 //
 // The first configuration sync of a live load balancer works out what is dormant: the values that AWS does not
 // have. It compares plans to tell, so that no setting needs a test of its own, and a takeover makes no write.
-func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec {
+func EffectiveSpec(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec {
 	observed := in.Observed
 	if in.Hints.KnowsDormant || !observed.Exists || observed.Settings == nil {
-		return observed.Reading(asked, in.Hints)
+		return observed.EffectiveSpec(asked, in.Hints)
 	}
 	try := func(isDormant func(spec.Setting) bool) trial {
-		in.Wanted = observed.ReadingWith(asked, isDormant)
+		in.Wanted = observed.EffectiveSpecWith(asked, isDormant)
 		return trial{in.Wanted, isDormant, distanceOf(in, claims)}
 	}
 	best := try(func(spec.Setting) bool { return true })
-	if len(best.reading.Dormant) == 0 {
-		return best.reading
+	if len(best.wanted.Dormant) == 0 {
+		return best.wanted
 	}
 	// Some values make sense only together, so the search starts from whichever end is nearer.
 	if awake := try(func(spec.Setting) bool { return false }); awake.beats(best) {
@@ -31,18 +31,18 @@ func Reading(asked *spec.Spec, in Input, claims securitygroup.Claims) *spec.Spec
 	}
 	for improved := true; improved; {
 		improved = false
-		for _, setting := range best.reading.Settings() {
+		for _, setting := range best.wanted.Settings() {
 			if other := try(best.toggling(setting)); other.beats(best) {
 				best, improved = other, true
 			}
 		}
 	}
-	return best.reading
+	return best.wanted
 }
 
 // trial is one choice of dormant settings.
 type trial struct {
-	reading   *spec.Spec
+	wanted    *spec.Spec
 	isDormant func(spec.Setting) bool
 	distance  distance
 }
@@ -53,7 +53,7 @@ func (t trial) beats(other trial) bool {
 		cmp.Compare(t.distance.reverts, other.distance.reverts),
 		cmp.Compare(t.distance.changes, other.distance.changes),
 		cmp.Compare(t.distance.unknowns, other.distance.unknowns),
-		cmp.Compare(len(t.reading.Dormant), len(other.reading.Dormant)),
+		cmp.Compare(len(t.wanted.Dormant), len(other.wanted.Dormant)),
 	) < 0
 }
 
@@ -73,7 +73,7 @@ type distance struct {
 
 func distanceOf(in Input, claims securitygroup.Claims) distance {
 	refused := distance{changes: math.MaxInt}
-	goal := NewGoal(in)
+	goal := Configuration(in)
 	if goal.Refusal != nil {
 		return refused
 	}
@@ -90,10 +90,10 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	}
 	found.reverts = goal.Update.Reverts()
 	own := goal.ownGroup(spec.Network).Find(in.Observed.SecurityGroups, in.ID.Cluster)
-	if own.AdmitsPrefixList() && len(in.Wanted.Groups.PrefixLists) == 0 {
+	if own.AdmitsPrefixList() && len(in.Wanted.SecurityGroups.PrefixLists) == 0 {
 		found.reverts++
 	}
-	if in.Targets.Len() == 0 && in.Wanted.Groups.NodeRules == spec.WithoutNodeRules {
+	if in.Targets.Len() == 0 && in.Wanted.SecurityGroups.NodeRules == spec.WithoutNodeRules {
 		// Without targets it has no node rules either way.
 		found.unknowns++
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -23,7 +24,7 @@ func (g *Goal) backendRef() string { return g.Observed.SecurityGroups.BackendRef
 
 // chooseGroups sets the groups to attach, the primary one first.
 func (g *Goal) chooseGroups(goal *balancer.Goal) error {
-	asked, attached := goal.Groups, goal.Current.GroupIDs
+	asked, attached := goal.SecurityGroups, goal.Current.GroupIDs
 	refs, err := g.askedGroups(asked, attached)
 	switch {
 	case err != nil:
@@ -31,8 +32,8 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 	case goal.Kind == spec.Classic || !goal.Current.Exists:
 	case len(attached) == 0:
 		if len(asked.Given)+len(asked.Extra) > 0 || asked.PrivateLink != "" {
-			goal.Noted = append(goal.Noted, spec.Warning{
-				Reason: spec.EditRefused, LeavesOpen: len(asked.Given) > 0,
+			goal.Noted = append(goal.Noted, event.Warning{
+				Reason: event.EditRefused, LeavesOpen: len(asked.Given) > 0,
 				Message: "security group settings are not applied: an NLB made without a group " +
 					"can never get one. " + spec.ReplacementHint,
 			})
@@ -40,7 +41,7 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 		refs = nil
 	case len(refs) == 0:
 		if asked.Disabled {
-			goal.Warn(spec.EditRefused, "annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
+			goal.Warn(event.EditRefused, "annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
 				"%s", spec.ReplacementHint)
 		}
 		refs = attached
@@ -50,15 +51,15 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 	}
 	err = goal.CheckWithoutGroup()
 	if errors.Is(err, spec.ErrSourcesNeedGroup) && !goal.RequiresSources && goal.Current.Exists {
-		goal.Noted = append(goal.Noted, spec.Warning{
-			Reason: spec.IgnoredSetting, Message: err.Error(), LeavesOpen: true,
+		goal.Noted = append(goal.Noted, event.Warning{
+			Reason: event.IgnoredSetting, Message: err.Error(), LeavesOpen: true,
 		})
 		return nil
 	}
 	return err
 }
 
-func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, error) {
+func (g *Goal) askedGroups(asked spec.SecurityGroups, attached []string) ([]string, error) {
 	groups := g.Observed.SecurityGroups
 	var refs []string
 	add := func(ref string) {
@@ -91,7 +92,7 @@ func (g *Goal) askedGroups(asked spec.Groups, attached []string) ([]string, erro
 // attachedRefs returns a live load balancer's groups, the primary one first as far as the Service tells.
 func (g *Goal) attachedRefs(lb balancer.LoadBalancer) []string {
 	own := g.Observed.SecurityGroups.Ref(g.ownGroup(lb.Kind).Name)
-	asked := g.Wanted.Groups
+	asked := g.Wanted.SecurityGroups
 	preferred := slices.Concat([]string{own}, asked.Given, asked.Extra, slices.Sorted(slices.Values(lb.GroupIDs)))
 	return slices.DeleteFunc(preferred, func(id string) bool { return !slices.Contains(lb.GroupIDs, id) })
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 )
 
@@ -18,15 +18,16 @@ import (
 // A value that has woken stays awake even if the sync is cut off.
 func (g *Goal) startUpdate() {
 	old := g.Hints
-	old.Dormant, old.KnowsDormant = nil, false
+	old.Dormant, old.KnowsDormant, old.KnowsTargetTypeSwitch = nil, false, false
 	g.Update = &record.Update{Old: old, Inherited: g.FirstSight && g.Hints.IsEmpty() && g.Observed.Exists}
 	next := &g.Update.Next
-	next.ClusterID, next.Classed = g.ID.Cluster.ID, g.ID.Classed
+	next.ClusterID, next.Classed = g.ID.Cluster.ID, g.ID.Class != spec.Unclassed
 	if name := g.ID.AWSName(); name != g.ID.Name {
 		next.Name = name
 	}
 	next.Kinds.Add(string(g.Observed.Kind))
 	next.KnowsDormant = g.Wanted.Profile != cloudconfig.ProfileCompatible
+	next.KnowsTargetTypeSwitch = next.KnowsDormant
 	for _, setting := range g.Wanted.Dormant {
 		next.Dormant.Add(setting.Key())
 	}
@@ -59,7 +60,7 @@ func (d *Decision) HintsAfter(outcome plan.Outcome, whole bool, now time.Time) r
 
 // created returns the resources that AWS may not list yet, once these steps have run.
 func (d *Decision) created(done plan.Plan, now time.Time) record.Created {
-	if d.Scope == scope.Deletion {
+	if d.deletes {
 		return d.Observed.Unlisted
 	}
 	created := d.Hints.Created.At(now)

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
@@ -27,10 +26,10 @@ func (g *Goal) lbcBackendIn(refs []string) string {
 }
 
 // addressRules returns the node rules of an NLB that nodes know by address.
-func (g *Goal) addressRules(wanted *spec.Spec, in subnets.Subnets) securitygroup.Rules {
+func (g *Goal) addressRules(wanted *spec.Spec, backends []spec.Listener, in subnets.Subnets) securitygroup.Rules {
 	behind := *wanted
-	behind.Listeners = g.Targets.Backends(wanted.Listeners)
-	if !g.ID.Classed {
+	behind.Listeners = backends
+	if !g.ID.Class.InheritsFromLBC {
 		return securitygroup.NetworkRules(g.ID.Name, &behind, in)
 	}
 	var everyone []netip.Prefix
@@ -42,19 +41,19 @@ func (g *Goal) addressRules(wanted *spec.Spec, in subnets.Subnets) securitygroup
 
 // groupsWithLBCRulesOfOurs returns those on which LBC's rules by address go once no load balancer claims them.
 func (g *Goal) groupsWithLBCRulesOfOurs() sets.Set[string] {
-	livesOnThem := g.Scope == scope.Deletion || (g.Observed.Exists && len(g.Observed.GroupIDs) == 0)
-	if !g.ID.Classed || g.Scope.TargetsOnly() || g.Observed.LBCStays || !livesOnThem {
+	livesOnThem := g.deletes || (g.Observed.Exists && len(g.Observed.GroupIDs) == 0)
+	if !g.ID.Class.InheritsFromLBC || (g.balancer == nil && !g.deletes) || g.Observed.LBCStays || !livesOnThem {
 		return nil
 	}
 	return sets.KeySet(g.Observed.SecurityGroups.Where(func(group *securitygroup.Group) bool {
 		return !g.ID.Cluster.IsForeign(group.Tags) &&
-			(g.ID.Cluster.Includes(group.Tags) || g.Targets.Roster.HasGroup(group.ID))
+			(g.ID.Cluster.Includes(group.Tags) || g.Targets.Nodes.HasGroup(group.ID))
 	}))
 }
 
 // leaveLBCBackend returns the steps by which the last load balancer takes LBC's backend group with it.
 func (d *Decision) leaveLBCBackend(groups securitygroup.Groups) (revoke, remove plan.Plan) {
-	if d.Scope != scope.Deletion || !d.ID.Classed || d.Observed.LBCStays || d.Observed.LBCBackendInUse {
+	if !d.deletes || !d.ID.Class.InheritsFromLBC || d.Observed.LBCStays || d.Observed.LBCBackendInUse {
 		return nil, nil
 	}
 	return groups.RemoveLBCBackend(d.ID.Cluster)
@@ -62,7 +61,7 @@ func (d *Decision) leaveLBCBackend(groups securitygroup.Groups) (revoke, remove 
 
 // mayBeLastOnLBCBackend asks for one more look: of two that are deleted together, each has seen the other.
 func (d *Decision) mayBeLastOnLBCBackend() error {
-	for _, lb := range d.Observed.Remains {
+	for _, lb := range d.Observed.OfEachKind {
 		if lb.Exists && !d.Retained && d.lbcBackendIn(lb.GroupIDs) != "" {
 			return errors.New("the AWS Load Balancer Controller's backend group may still be in use")
 		}

@@ -55,7 +55,7 @@ func (d *Decision) owns(written subject, groups securitygroup.Groups) bool {
 	case aSecurityGroup:
 		return d.ownsGroup(group, groups)
 	case newRules:
-		return d.Need.Groups.Uses(written.id) || d.ownsGroup(group, groups)
+		return d.NodeRules.Groups.Uses(written.id) || d.ownsGroup(group, groups)
 	case oldRules:
 		isAnothers := func(rule securitygroup.Rule) bool { return !d.ownsRule(group, rule, groups) }
 		return d.ownsGroup(group, groups) || (group != nil && !slices.ContainsFunc(written.rules.Sorted(), isAnothers))
@@ -68,7 +68,7 @@ func (d *Decision) ownLoadBalancers() []balancer.LoadBalancer {
 	if d.Adopts() && (d.ID.MayRestore(d.adopted.Tags) || d.ID.CheckAdoption(d.adopted.Name, d.adopted.Tags) == nil) {
 		return []balancer.LoadBalancer{d.adopted}
 	}
-	all := append(slices.Clone(d.Observed.Remains), d.Observed.LoadBalancer)
+	all := append(slices.Clone(d.Observed.OfEachKind), d.Observed.LoadBalancer)
 	return slices.DeleteFunc(all, func(lb balancer.LoadBalancer) bool {
 		return lb.Exists && !d.ID.Owns(lb.Name, lb.Tags)
 	})
@@ -81,7 +81,7 @@ func (d *Decision) isPartOf(lb balancer.LoadBalancer, written subject) bool {
 	case aListener:
 		return lb.ARN != "" && strings.HasPrefix(written.id, strings.Replace(lb.ARN, ":loadbalancer/", ":listener/", 1))
 	}
-	return slices.ContainsFunc(lb.TargetGroups, func(group targets.Group) bool {
+	return slices.ContainsFunc(lb.TargetGroups, func(group targets.TargetGroup) bool {
 		return (written.id == group.Name || written.id == group.ARN) && d.ID.OwnsGroup(group, d.Wanted, d.Hints)
 	})
 }
@@ -100,6 +100,6 @@ func (d *Decision) ownsGroup(group *securitygroup.Group, groups securitygroup.Gr
 }
 
 func (d *Decision) ownsRule(on *securitygroup.Group, rule securitygroup.Rule, groups securitygroup.Groups) bool {
-	return d.Need.MayEdit(on, rule) || d.ownsGroup(groups[rule.Source], groups) ||
+	return d.NodeRules.MayEdit(on, rule) || d.ownsGroup(groups[rule.Source], groups) ||
 		(d.Adopts() && securitygroup.NamedOwner(on.Rules[rule]) == d.FormerName())
 }

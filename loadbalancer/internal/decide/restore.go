@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
@@ -33,7 +34,7 @@ func (g *Goal) aimAtRestore() error {
 	}
 	// It stays untouched, so that deleting the refused Service does not delete it.
 	becomesInternal := g.Wanted.Like(spec.Live{Internal: best.Internal}).Internal && !best.Internal
-	if (best.Kind != g.Wanted.Kind || becomesInternal) && !g.Wanted.Life.Replace {
+	if (best.Kind != g.Wanted.Kind || becomesInternal) && !g.Wanted.Lifecycle.Replace {
 		return fmt.Errorf("load balancer %s, which an earlier Service of this name had, is of kind %s and %s, "+
 			"and AWS cannot change that. %s",
 			best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
@@ -62,19 +63,19 @@ func (g *Goal) whyNotRestored(earlier balancer.Earlier) string {
 	case earlier.ForeignTarget != "":
 		return "has the healthy target " + earlier.ForeignTarget + ", which is no node or pod of this cluster; " +
 			"two clusters may have the same ID"
-	case g.ID.Classed && earlier.Kind != spec.Network:
+	case !g.ID.Class.Has(earlier.Kind):
 		return "is no NLB, as a class needs"
 	}
 	return ""
 }
 
 // earlierWarnings names the load balancers that the Service might have been expected to get.
-func (g *Goal) earlierWarnings() (warnings []spec.Warning) {
+func (g *Goal) earlierWarnings() (warnings []event.Warning) {
 	for _, earlier := range g.Observed.Earlier {
 		if earlier.Name != g.adopted.Name {
 			why := cmp.Or(g.whyNotRestored(earlier), "is one of several that an earlier Service of this name had")
-			warnings = append(warnings, spec.Warning{
-				Reason:  spec.NotRestored,
+			warnings = append(warnings, event.Warning{
+				Reason:  event.NotRestored,
 				Message: fmt.Sprintf("load balancer %s is left alone, as it %s", earlier.Name, why),
 			})
 		}

@@ -8,25 +8,24 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // Retains reports whether the goal is a deletion that leaves the load balancer itself.
 func (g *Goal) Retains() bool {
-	return g.Scope == scope.Deletion && g.Wanted.Life.Retain && g.Observed.HasRemains()
+	return g.deletes && g.Wanted.Lifecycle.Retain && g.Observed.AnyExists()
 }
 
 func (g *Goal) checkDeletion() error {
 	hidesTags := func(lb balancer.LoadBalancer) bool { return lb.Exists && lb.Tags == nil }
 	switch {
-	case !g.Observed.HasRemains():
+	case !g.Observed.AnyExists():
 		return nil
-	case g.Retains() && slices.ContainsFunc(g.Observed.Remains, hidesTags):
+	case g.Retains() && slices.ContainsFunc(g.Observed.OfEachKind, hidesTags):
 		return errors.New("the load balancer cannot be retained until its tags can be read; " +
 			"that needs elasticloadbalancing:DescribeTags")
 	}
-	return g.Wanted.Life.DeletionUnreadable
+	return g.Wanted.Lifecycle.DeletionUnreadable
 }
 
 // retain returns the steps that cut a load balancer off from the nodes, whose ports other Services will get.
@@ -43,7 +42,7 @@ func (d *Decision) retain(lb balancer.LoadBalancer) (cutOff, rest plan.Plan) {
 
 // markRetained comes in a plan of its own, once nothing else is left to do.
 func (d *Decision) markRetained() (steps plan.Plan) {
-	for _, lb := range d.Observed.Remains {
+	for _, lb := range d.Observed.OfEachKind {
 		if lb.Exists {
 			steps = append(steps, lb.Taggable().Ensure(d.ID.RetainedTags())...)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -48,7 +47,7 @@ func subjectOf(operation plan.Operation) subject {
 	switch call := operation.(type) {
 	case plan.Call[targets.Change]:
 		group := call.Input.Group()
-		if group.Kind == spec.Classic {
+		if group.IsClassic {
 			return about(aLoadBalancer, &group.Name)
 		}
 		return about(aTargetGroup, &group.Name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
@@ -49,7 +50,7 @@ func planMove(goal *balancer.Goal, current subnets.Subnets) {
 	}
 	moves, possible := subnets.Move(current, goal.Subnets, donors)
 	if !possible {
-		goal.Warn(spec.EditRefused, "the load balancer stays in %s: AWS cannot swap its last subnet. "+
+		goal.Warn(event.EditRefused, "the load balancer stays in %s: AWS cannot swap its last subnet. "+
 			"List a subnet of another zone as well, and drop that afterwards", strings.Join(current.IDs(), ", "))
 		goal.Subnets = current
 	}
@@ -92,7 +93,7 @@ func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.S
 	current := observed.OwnSubnets()
 	found, err := subnets.Discover(observed.Subnets, observed.Topology, request)
 	if err != nil {
-		goal.Warn(spec.DoubtfulSetting, "the load balancer keeps its subnets: %v", err)
+		goal.Warn(event.DoubtfulSetting, "the load balancer keeps its subnets: %v", err)
 		return current, nil
 	}
 	// A new zone gets a share of the clients, and without a target it could only lose them.

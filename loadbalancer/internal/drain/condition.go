@@ -15,13 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // wording is the condition's reason and message for each stage. Users match on the reasons: never change one.
-var wording = map[targets.Stage]struct{ reason, message string }{
+var wording = map[targets.DrainState]struct{ reason, message string }{
 	targets.Drained:    {"Drained", "no load balancer has the node"},
 	targets.Unchecked:  {"Unchecked", "AWS has not said whether it is out of "},
 	targets.Draining:   {"Draining", "draining from "},
@@ -30,21 +30,21 @@ var wording = map[targets.Stage]struct{ reason, message string }{
 }
 
 func (p progress) condition() v1.NodeCondition {
-	words := wording[p.stage]
+	text := wording[p.state]
 	condition := v1.NodeCondition{
-		Type: nodefilter.DrainedCondition, Status: v1.ConditionTrue, Reason: words.reason, Message: words.message,
+		Type: nodefilter.DrainedCondition, Status: v1.ConditionTrue, Reason: text.reason, Message: text.message,
 	}
-	if p.stage == targets.Drained {
+	if p.state == targets.Drained {
 		return condition
 	}
-	furthestFirst := func(a, b targets.Departure) int {
-		return cmp.Or(cmp.Compare(b.Stage, a.Stage), cmp.Compare(a.Why, b.Why))
+	furthestFirst := func(a, b targets.NodeDrain) int {
+		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(a.Why, b.Why))
 	}
 	var parts []string
-	for _, departure := range slices.SortedFunc(maps.Keys(p.holders), furthestFirst) {
-		part := wording[departure.Stage].message + report.Some(slices.Sorted(slices.Values(p.holders[departure])))
-		if departure.Why != "" {
-			part += ", because " + string(departure.Why)
+	for _, drain := range slices.SortedFunc(maps.Keys(p.holders), furthestFirst) {
+		part := wording[drain.State].message + event.Some(slices.Sorted(slices.Values(p.holders[drain])))
+		if drain.Why != "" {
+			part += ", because " + string(drain.Why)
 		}
 		parts = append(parts, part)
 	}

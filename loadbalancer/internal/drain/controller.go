@@ -38,15 +38,15 @@ type Controller struct {
 	pods          *holdPods
 	saidForbidden sync.Once
 
-	mu         sync.Mutex
-	departures map[string]*departure
+	mu      sync.Mutex
+	leaving map[string]*leavingNode
 }
 
-// departure is what this process has seen of one node's leaving. Only the worker that has the node may use it.
-type departure struct {
+// leavingNode is what this process has seen of one node's leaving. Only the worker that has the node may use it.
+type leavingNode struct {
 	since time.Time
-	// stage is the last seen, and wasTarget says that some load balancer has had the node since then.
-	stage     targets.Stage
+	// state is the last seen, and wasTarget says that some load balancer has had the node since then.
+	state     targets.DrainState
 	wasTarget bool
 	// hadPod says that a hold pod has been there, and holding that one is being waited for.
 	hadPod, holding bool
@@ -59,7 +59,7 @@ func Start(
 ) error {
 	c := &Controller{
 		cluster: cluster, config: config, tracker: tracker, clock: clock.RealClock{},
-		departures: map[string]*departure{},
+		leaving: map[string]*leavingNode{},
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](gatherFor, time.Minute),
 			workqueue.TypedRateLimitingQueueConfig[string]{}),
@@ -98,7 +98,7 @@ func (c *Controller) run(ctx context.Context, synced ...cache.InformerSynced) {
 		case <-c.tracker.changed:
 		}
 		c.mu.Lock()
-		for name := range c.departures {
+		for name := range c.leaving {
 			c.queue.Add(name)
 		}
 		c.mu.Unlock()
@@ -130,55 +130,55 @@ func (c *Controller) work(ctx context.Context) {
 func (c *Controller) sync(ctx context.Context, name string) error {
 	node, missing := c.cluster.Nodes.Lister.Get(name)
 	if missing != nil {
-		c.endDeparture(name)
+		c.forget(name)
 		return c.releaseGoneNode(ctx, name)
 	}
 	if !nodefilter.IsLeaving(c.config.NodeFilter, node) {
-		c.endDeparture(name)
+		c.forget(name)
 		return errors.Join(c.setCondition(ctx, node, v1.NodeCondition{}), c.holdStaying(ctx, node))
 	}
-	leaving := c.departureOf(node)
+	leaving := c.leavingNodeOf(node)
 	found := c.tracker.progressOf(name, c.cluster.Provided())
-	if found.stage == targets.Unchecked && nodefilter.Drained(node).Status == v1.ConditionTrue {
+	if found.state == targets.Unchecked && nodefilter.Drained(node).Status == v1.ConditionTrue {
 		// A restart or a new Service does not put a node back.
 		found = progress{}
 	}
-	leaving.reach(found.stage, c.clock.Now())
+	leaving.reach(found.state, c.clock.Now())
 	return errors.Join(c.setCondition(ctx, node, found.condition()), c.holdLeaving(ctx, node, leaving))
 }
 
-func (c *Controller) departureOf(node *v1.Node) *departure {
+func (c *Controller) leavingNodeOf(node *v1.Node) *leavingNode {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.departures[node.Name] == nil {
+	if c.leaving[node.Name] == nil {
 		since := c.clock.Now()
 		if condition := nodefilter.Drained(node); condition.Status == v1.ConditionFalse {
 			since = condition.LastTransitionTime.Time
 		}
-		c.departures[node.Name] = &departure{since: since, stage: targets.Unchecked}
+		c.leaving[node.Name] = &leavingNode{since: since, state: targets.Unchecked}
 	}
-	return c.departures[node.Name]
+	return c.leaving[node.Name]
 }
 
-func (c *Controller) endDeparture(name string) {
+func (c *Controller) forget(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.departures, name)
+	delete(c.leaving, name)
 }
 
 // reach takes the node's stage, and measures how long it took to get there.
-func (d *departure) reach(stage targets.Stage, now time.Time) {
-	if stage == targets.Unchecked {
+func (d *leavingNode) reach(state targets.DrainState, now time.Time) {
+	if state == targets.Unchecked {
 		// It says nothing new, unless it is all that has been said.
-		d.stage = max(d.stage, stage)
+		d.state = max(d.state, state)
 		return
 	}
-	wasIn := d.stage >= targets.Registered || (d.stage == targets.Unchecked && stage == targets.Draining)
-	if wasIn && stage < targets.Registered {
+	wasIn := d.state >= targets.Registered || (d.state == targets.Unchecked && state == targets.Draining)
+	if wasIn && state < targets.Registered {
 		deregistrationSeconds.Observe(now.Sub(d.since).Seconds())
 	}
-	if d.wasTarget && stage == targets.Drained {
+	if d.wasTarget && state == targets.Drained {
 		drainSeconds.Observe(now.Sub(d.since).Seconds())
 	}
-	d.stage, d.wasTarget = stage, stage != targets.Drained
+	d.state, d.wasTarget = state, state != targets.Drained
 }

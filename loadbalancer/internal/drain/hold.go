@@ -85,12 +85,12 @@ func (c *Controller) followEviction(ctx context.Context, pod *v1.Pod) error {
 }
 
 // holdLeaving keeps the hold until the node is drained, or the hold has run out.
-func (c *Controller) holdLeaving(ctx context.Context, node *v1.Node, leaving *departure) error {
+func (c *Controller) holdLeaving(ctx context.Context, node *v1.Node, leaving *leavingNode) error {
 	if node.Annotations[nodefilter.DrainAnnotation] == evicted && !node.Spec.Unschedulable {
 		klog.InfoS("Putting a node back, as its drain was given up", "node", node.Name)
 		return kube.AnnotateNode(ctx, c.cluster.Client, node.Name, nodefilter.DrainAnnotation, "")
 	}
-	drained := leaving.stage == targets.Drained
+	drained := leaving.state == targets.Drained
 	left := c.config.Draining.MaxHold - c.clock.Since(leaving.since)
 	delays := c.needsStandingHold(node) && !drained && left > 0
 	if delays {
@@ -103,9 +103,9 @@ func (c *Controller) holdLeaving(ctx context.Context, node *v1.Node, leaving *de
 	return errors.Join(err, c.keepPodOfLeaving(ctx, node, leaving))
 }
 
-func (c *Controller) keepPodOfLeaving(ctx context.Context, node *v1.Node, leaving *departure) error {
+func (c *Controller) keepPodOfLeaving(ctx context.Context, node *v1.Node, leaving *leavingNode) error {
 	pod, err := c.pods.on(node.Name)
-	drained := leaving.stage == targets.Drained
+	drained := leaving.state == targets.Drained
 	if err != nil {
 		return err
 	}

@@ -1,59 +1,63 @@
 // Package drain says when a leaving node is safe to terminate, and makes the tools that remove nodes wait for that.
-// It judges nothing itself: the node filter says who leaves, and the targets lane what AWS has.
+// It judges nothing itself: the node filter says who leaves, and the targets controller what AWS has.
 package drain
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// Tracker holds what each Service's last sync found of the leaving nodes. It is safe for concurrent use.
+// Tracker holds what the last sync of each binding found of the leaving nodes. It is safe for concurrent use.
 type Tracker struct {
 	mu       sync.Mutex
-	services map[types.UID]finding
+	services map[types.UID]map[binding.Key]targets.NodeDrains
 	// changed has an element while some change has not been looked at.
 	changed chan struct{}
 }
 
-type finding struct {
-	departures targets.Departures
-	// notOurs says that the Service has no load balancer that this controller keeps.
-	notOurs bool
-}
-
 // NewTracker returns a Tracker that knows of no Service.
 func NewTracker() *Tracker {
-	return &Tracker{services: map[types.UID]finding{}, changed: make(chan struct{}, 1)}
+	return &Tracker{services: map[types.UID]map[binding.Key]targets.NodeDrains{}, changed: make(chan struct{}, 1)}
 }
 
-// Note takes where the leaving nodes stand in a Service's load balancer.
-func (t *Tracker) Note(service *v1.Service, departures targets.Departures) {
-	t.set(service.UID, finding{departures: departures})
-}
-
-// NoteNotOurs takes a Service whose load balancer is someone else's.
-func (t *Tracker) NoteNotOurs(service *v1.Service) { t.set(service.UID, finding{notOurs: true}) }
-
-func (t *Tracker) set(uid types.UID, found finding) {
+// Expect takes all the bindings of a Service that a leaving node must wait for.
+func (t *Tracker) Expect(service types.UID, keys []binding.Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if old := t.services[uid]; old.notOurs != found.notOurs || !maps.Equal(old.departures, found.departures) {
-		t.services[uid] = found
+	old, expected := t.services[service], map[binding.Key]targets.NodeDrains{}
+	for _, key := range keys {
+		expected[key] = old[key]
+	}
+	if old == nil || !sets.KeySet(old).Equal(sets.KeySet(expected)) {
+		t.services[service] = expected
+		t.signal()
+	}
+}
+
+// Note takes where the leaving nodes stand in a binding's target groups.
+func (t *Tracker) Note(b *binding.Binding, drains targets.NodeDrains) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old, isExpected := t.services[b.Service.UID][b.Key]; isExpected && !maps.Equal(old, drains) {
+		t.services[b.Service.UID][b.Key] = drains
 		t.signal()
 	}
 }
 
 // Forget drops a Service that is gone.
-func (t *Tracker) Forget(service *v1.Service) {
+func (t *Tracker) Forget(service types.UID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.services, service.UID)
+	delete(t.services, service)
 	t.signal()
 }
 
@@ -66,27 +70,37 @@ func (t *Tracker) signal() {
 
 // progress is where a leaving node stands in all load balancers together.
 type progress struct {
-	stage targets.Stage
+	state targets.DrainState
 	// holders names the Services by what each does with the node.
-	holders map[targets.Departure][]string
+	holders map[targets.NodeDrain][]string
 }
 
 func (t *Tracker) progressOf(node string, services []*v1.Service) progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := progress{holders: map[targets.Departure][]string{}}
+	p := progress{holders: map[targets.NodeDrain][]string{}}
 	for _, service := range services {
-		found := t.services[service.UID]
-		departure, lookedAt := found.departures[node]
-		// Without a hostname it has no clients. Any namespace can make such a Service, which must not hold a node.
-		mayHaveClients := kube.HasHostname(service) || service.Spec.Type != v1.ServiceTypeLoadBalancer
-		if !lookedAt && !found.notOurs && mayHaveClients {
-			departure.Stage = targets.Unchecked
-		}
-		if departure.Stage != targets.Drained {
-			p.stage = max(p.stage, departure.Stage)
-			p.holders[departure] = append(p.holders[departure], kube.KeyOf(service).String())
+		if drain := t.furthestFromDone(node, service); drain.State != targets.Drained {
+			p.state = max(p.state, drain.State)
+			p.holders[drain] = append(p.holders[drain], kube.KeyOf(service).String())
 		}
 	}
 	return p
+}
+
+func (t *Tracker) furthestFromDone(node string, service *v1.Service) (furthest targets.NodeDrain) {
+	bindings, allLookedAt := t.services[service.UID]
+	for _, drains := range bindings {
+		drain, lookedAt := drains[node]
+		allLookedAt = allLookedAt && lookedAt
+		if cmp.Or(cmp.Compare(drain.State, furthest.State), cmp.Compare(drain.Why, furthest.Why)) > 0 {
+			furthest = drain
+		}
+	}
+	// Without a hostname it has no clients. Any namespace can make such a Service, which must not hold a node.
+	mayHaveClients := kube.HasHostname(service) || service.Spec.Type != v1.ServiceTypeLoadBalancer
+	if !allLookedAt && mayHaveClients {
+		furthest.State = max(furthest.State, targets.Unchecked)
+	}
+	return furthest
 }

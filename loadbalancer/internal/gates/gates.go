@@ -1,4 +1,4 @@
-// Package gates opens pods' readiness gates. It judges nothing itself: the targets lane says what AWS has.
+// Package gates opens pods' readiness gates. It judges nothing itself: the targets controller says what AWS has.
 package gates
 
 import (
@@ -17,7 +17,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -28,39 +30,59 @@ const (
 	recheckInterval = 2 * time.Second
 )
 
-// Keeper holds what each Service's last sync found of the waiting pods, and writes their conditions.
+// Keeper holds what each binding's last sync found of the waiting pods, and writes their conditions.
 type Keeper struct {
 	queue workqueue.TypedDelayingInterface[types.NamespacedName]
 
-	mu       sync.Mutex
-	services map[types.UID]targets.Gates
+	mu sync.Mutex
+	// services has nil for a binding that has not been synced yet.
+	services map[types.UID]map[binding.Key]*targets.Gates
 	waiting  map[types.UID]types.NamespacedName
 }
 
 // NewKeeper returns a Keeper that only takes notes until it runs.
 func NewKeeper() *Keeper {
-	return &Keeper{services: map[types.UID]targets.Gates{}, waiting: map[types.UID]types.NamespacedName{}}
+	return &Keeper{
+		services: map[types.UID]map[binding.Key]*targets.Gates{},
+		waiting:  map[types.UID]types.NamespacedName{},
+	}
 }
 
-// Note takes where the waiting pods stand in a Service's load balancer. With nil, none waits for that Service.
-func (k *Keeper) Note(service *v1.Service, gates targets.Gates) {
+// Expect takes all the bindings of a Service that its pods must wait for.
+func (k *Keeper) Expect(service types.UID, keys []binding.Key) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if old := k.services[service.UID]; !maps.Equal(old, gates) {
-		for uid := range gates {
-			if key, waits := k.waiting[uid]; waits {
-				k.queue.Add(key)
-			}
+	expected := map[binding.Key]*targets.Gates{}
+	for _, key := range keys {
+		expected[key] = k.services[service][key]
+	}
+	k.services[service] = expected
+}
+
+// Note takes where the waiting pods stand in a binding's target groups. With nil, none waits for those.
+func (k *Keeper) Note(b *binding.Binding, gates targets.Gates) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	old, isExpected := k.services[b.Service.UID][b.Key]
+	if !isExpected {
+		return
+	}
+	k.services[b.Service.UID][b.Key] = &gates
+	if old != nil && maps.Equal(*old, gates) {
+		return
+	}
+	for uid := range gates {
+		if key, waits := k.waiting[uid]; waits {
+			k.queue.Add(key)
 		}
 	}
-	k.services[service.UID] = gates
 }
 
 // Forget drops a Service that is gone.
-func (k *Keeper) Forget(service *v1.Service) {
+func (k *Keeper) Forget(service types.UID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.services, service.UID)
+	delete(k.services, service)
 }
 
 // Options is what a Keeper runs on.
@@ -114,22 +136,38 @@ func (k *Keeper) work(ctx context.Context, options Options) {
 	}
 }
 
+const notATargetYet = "not a target yet"
+
 // waitsFor returns "" if the pod is healthy in every target group that should have it.
 func (k *Keeper) waitsFor(pod *kube.Pod, options Options) (message string) {
 	for _, service := range options.Cluster.Selecting(pod) {
-		k.mu.Lock()
-		gates, synced := k.services[service.UID]
-		k.mu.Unlock()
-		waitsFor, lookedAt := gates[pod.UID]
-		if !lookedAt && (gates != nil || (!synced && options.MayTargetPods(service))) {
-			waitsFor = "not a target yet"
+		reasons, isKnown := k.reasonsOf(pod, service)
+		if !isKnown && options.MayTargetPods(service) {
+			reasons = []string{notATargetYet}
 		}
 		// The first by name, so that the message does not change with the order of the Services.
-		if one := "Service " + service.Name + ", " + waitsFor; waitsFor != "" {
+		for _, reason := range reasons {
+			one := "Service " + service.Name + ", " + reason
 			message = min(cmp.Or(message, one), one)
 		}
 	}
 	return message
+}
+
+// reasonsOf returns what the pod waits for in each of the Service's bindings, and whether those are known.
+func (k *Keeper) reasonsOf(pod *kube.Pod, service *v1.Service) (reasons []string, isKnown bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	bindings, isKnown := k.services[service.UID]
+	for _, gates := range bindings {
+		switch reason, lookedAt := ptr.Deref(gates, nil)[pod.UID]; {
+		case !lookedAt && (gates == nil || *gates != nil):
+			reasons = append(reasons, notATargetYet)
+		case reason != "":
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons, isKnown
 }
 
 // setGates writes only changes. A gate that is open is never shut again: the pod's own probes take over.

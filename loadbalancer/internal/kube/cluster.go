@@ -5,14 +5,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/pprof"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -86,8 +86,11 @@ func (c Cluster) patchMetadata(ctx context.Context, service *v1.Service, fields 
 }
 
 // Latest returns the Service as it is now, or nil if it is gone. The framework's copies can be of any age.
-func (c Cluster) Latest(service *v1.Service) *v1.Service {
-	if now, err := c.Services.Services(service.Namespace).Get(service.Name); err == nil && now.UID == service.UID {
+func (c Cluster) Latest(service *v1.Service) *v1.Service { return c.Find(KeyOf(service), service.UID) }
+
+// Find returns the Service with this name and UID, or nil.
+func (c Cluster) Find(key types.NamespacedName, uid types.UID) *v1.Service {
+	if now, err := c.Services.Services(key.Namespace).Get(key.Name); err == nil && now.UID == uid {
 		return now
 	}
 	return nil
@@ -157,4 +160,11 @@ func parsedSpec(service *v1.Service) v1.ServiceSpec {
 		ExternalTrafficPolicy:    service.Spec.ExternalTrafficPolicy,
 		HealthCheckNodePort:      service.Spec.HealthCheckNodePort,
 	}
+}
+
+// ProfileAs labels the goroutine with the Service, so that a profile can tell whose work is whose.
+func ProfileAs(ctx context.Context, service *v1.Service) context.Context {
+	ctx = pprof.WithLabels(ctx, pprof.Labels("namespace", service.Namespace, "service", service.Name))
+	pprof.SetGoroutineLabels(ctx)
+	return ctx
 }

@@ -62,9 +62,9 @@ func ReadLBC(ctx context.Context, client kubernetes.Interface, now time.Time) (*
 		return lbc, nil
 	}
 	for _, lease := range leases.Items {
-		life := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
+		lifecycle := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
 		isHeld := ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil
-		lbc.Running = lbc.Running || (isHeld && now.Sub(lease.Spec.RenewTime.Time) < life)
+		lbc.Running = lbc.Running || (isHeld && now.Sub(lease.Spec.RenewTime.Time) < lifecycle)
 	}
 	return lbc, lbc.readBindings(ctx, client)
 }

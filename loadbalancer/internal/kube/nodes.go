@@ -36,29 +36,29 @@ type Nodes struct {
 	Lister    corelisters.NodeLister
 	HasSynced func() bool
 
-	changes  atomic.Uint64
-	mu       sync.Mutex
-	roster   *nodefilter.Roster
-	rosterAt uint64
+	changes    atomic.Uint64
+	mu         sync.Mutex
+	nodeList   *nodefilter.NodeList
+	nodeListAt uint64
 }
 
 // Changed must be called whenever a Node or an instance changes in a way that the filter reads.
 func (n *Nodes) Changed() { n.changes.Add(1) }
 
-// Roster returns the nodes as they are now.
-func (n *Nodes) Roster() (*nodefilter.Roster, error) {
+// List returns the nodes as they are now.
+func (n *Nodes) List() (*nodefilter.NodeList, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	changes := n.changes.Load()
-	if n.roster != nil && changes == n.rosterAt {
-		return n.roster, nil
+	if n.nodeList != nil && changes == n.nodeListAt {
+		return n.nodeList, nil
 	}
-	nodes, err := n.list()
+	nodes, err := n.fromCache()
 	if err != nil {
 		return nil, err
 	}
-	n.roster, n.rosterAt = nodefilter.NewRoster(n.Config, n.Cluster, nodes, n.Inventory.Lookup), changes
-	return n.roster, nil
+	n.nodeList, n.nodeListAt = nodefilter.NewNodeList(n.Config, n.Cluster, nodes, n.Inventory.Lookup), changes
+	return n.nodeList, nil
 }
 
 // LearnInstances has the inventory read the instances that EC2 has not shown running.
@@ -66,7 +66,7 @@ func (n *Nodes) Roster() (*nodefilter.Roster, error) {
 func (n *Nodes) LearnInstances(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, learnTimeout)
 	defer cancel()
-	nodes, err := n.list()
+	nodes, err := n.fromCache()
 	if err == nil {
 		err = n.Inventory.Learn(ctx, nodefilter.InstanceIDs(nodes))
 	}
@@ -75,7 +75,7 @@ func (n *Nodes) LearnInstances(ctx context.Context) {
 	}
 }
 
-func (n *Nodes) list() ([]*v1.Node, error) {
+func (n *Nodes) fromCache() ([]*v1.Node, error) {
 	if !n.HasSynced() {
 		return nil, errColdCache
 	}
@@ -84,23 +84,23 @@ func (n *Nodes) list() ([]*v1.Node, error) {
 
 // HasInstance reports whether an instance is a Node's, and has the cluster's tag.
 func (n *Nodes) HasInstance(id string) (bool, error) {
-	roster, err := n.Roster()
+	nodeList, err := n.List()
 	switch {
-	case err != nil || !roster.HasNodeOn(id):
+	case err != nil || !nodeList.HasNodeOn(id):
 		return false, err
-	case roster.Instance(id) == nil:
+	case nodeList.Instance(id) == nil:
 		return false, fmt.Errorf("EC2 has not shown the instance %s yet", id)
 	}
-	return n.Cluster.Includes(roster.Instance(id).Tags), nil
+	return n.Cluster.Includes(nodeList.Instance(id).Tags), nil
 }
 
 // GroupIDs returns the security groups of the instances that are known and in the cluster's VPC.
 func (n *Nodes) GroupIDs() []string {
-	roster, err := n.Roster()
+	nodeList, err := n.List()
 	if err != nil {
 		return nil
 	}
-	return roster.GroupIDsIn(n.Cluster.VPCID)
+	return nodeList.GroupIDsIn(n.Cluster.VPCID)
 }
 
 // AnnotateNode sets an annotation, or with an empty value removes it.

@@ -21,7 +21,8 @@ import (
 // Record keeps one Service's record in its status. Once it has been read, this copy leads.
 type Record struct {
 	cluster Cluster
-	// written is the text as last written, at writtenAt. Only the configuration lane uses these.
+	changed func()
+	// written is the text as last written, at writtenAt. Only Store uses these.
 	written           string
 	writtenAt         time.Time
 	annotationRemoved bool
@@ -32,10 +33,11 @@ type Record struct {
 }
 
 // ReadRecord returns the Service's record. With an error, that is a new one.
-func (c Cluster) ReadRecord(service *v1.Service) (*Record, error) {
+// It calls changed after each edit.
+func (c Cluster) ReadRecord(service *v1.Service, changed func()) (*Record, error) {
 	current, err := record.Current(service)
 	return &Record{
-		cluster: c, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal](),
+		cluster: c, changed: changed, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal](),
 	}, err
 }
 
@@ -55,6 +57,7 @@ func (r *Record) IsSynced(ordinal record.Ordinal) bool {
 
 // Edit changes the record in memory. The next Store writes that too.
 func (r *Record) Edit(edit func(record.Record) record.Record) {
+	defer r.changed()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.current = edit(r.current)
@@ -74,7 +77,7 @@ func (r *Record) StoreHints(
 	return nil
 }
 
-// Store changes the record, and writes it if the status has another. Only the configuration lane may call it.
+// Store changes the record, and writes it if the status has another. Its calls must not overlap.
 func (r *Record) Store(ctx context.Context, service *v1.Service, edit func(record.Record) record.Record) error {
 	if latest := r.cluster.Latest(service); latest != nil {
 		err := r.write(ctx, latest, edit(r.Current()).Encode())

@@ -43,7 +43,7 @@ func (d *differ) diffNetwork() (plan.Plan, error) {
 	if !d.Current.Exists {
 		return nil, nil
 	}
-	fixesType := func(group targets.Group) bool { return group.IPv6 || group.Protocol.CarriesUDP() }
+	fixesType := func(group targets.TargetGroup) bool { return group.IPv6 || group.Protocol.CarriesUDP() }
 	if want != d.network.addressType && slices.ContainsFunc(d.Current.TargetGroups.InUse(), fixesType) {
 		return nil, errors.New("the address type cannot change while the NLB has UDP listeners or IPv6 targets; " +
 			"remove those ports first, or create a new Service and move clients to it")
@@ -67,7 +67,7 @@ func (d *differ) diffNetwork() (plan.Plan, error) {
 		d.path.AddressType = d.diffAddressType(want)
 		steps = slices.Concat(d.path.Subnets, d.path.AddressType)
 	}
-	return steps.Chained().Requiring(d.admission.Steps()).As(plan.Optional), nil
+	return steps.Chained().Requiring(d.ingress.Steps()).As(plan.Optional), nil
 }
 
 func (d *differ) diffAddressType(want spec.AddressType) plan.Plan {

@@ -10,10 +10,12 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // pair is the shape of every ELBv2 attribute and tag.
@@ -55,15 +57,15 @@ func loadBalancerDefaults(internal bool) spec.Attributes {
 }
 
 // listenerDefaults are AWS's. Only listeners that carry plain TCP have an idle timeout to set.
-func listenerDefaults(protocol spec.Protocol) spec.Attributes {
-	if protocol == spec.TCP || protocol == spec.TCPUDP {
+func listenerDefaults(protocol traffic.Protocol) spec.Attributes {
+	if protocol == traffic.TCP || protocol == traffic.TCPUDP {
 		return spec.Attributes{"tcp.idle_timeout.seconds": "350"}
 	}
 	return spec.Attributes{}
 }
 
 // targetGroupDefaults are AWS's.
-func targetGroupDefaults(group targets.Group) spec.Attributes {
+func targetGroupDefaults(group targets.TargetGroup) spec.Attributes {
 	defaults := spec.Attributes{
 		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false",
 		spec.CrossZoneKey:  "use_load_balancer_configuration",
@@ -77,7 +79,7 @@ func targetGroupDefaults(group targets.Group) spec.Attributes {
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.count":      "1",
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage": "off",
 	}
-	if spec.DropsClientIPByDefault(group.Pods, group.Protocol) {
+	if group.TargetType.DropsClientIPByDefault(group.Protocol) {
 		defaults[spec.PreserveClientIPKey] = "false"
 	}
 	if group.Protocol.CarriesUDP() {
@@ -92,20 +94,16 @@ func (d *differ) diffAttributes() plan.Plan {
 	if !d.Current.Exists {
 		have = loadBalancerDefaults(d.Internal)
 	}
-	// Those with annotations of their own are always enforced, and need no record, except under a class.
+	// Those that are always enforced need no record.
 	recorded := maps.Clone(d.Attributes)
-	for _, key := range []string{
-		spec.CrossZoneKey, spec.AccessLogKey, spec.AccessLogBucketKey, spec.AccessLogPrefixKey,
-	} {
-		if !d.Classed {
-			delete(recorded, key)
-		}
+	for _, key := range d.Class.EnforcedAttributes {
+		delete(recorded, key)
 	}
 	want, keys := record.ResolveMap(d.Update.Old.Attributes, recorded, loadBalancerDefaults(d.Current.Internal))
 	d.Update.Next.Attributes = keys
 	maps.Copy(want, d.Attributes)
 	if isLess(want[secondaryAddressesKey], have[secondaryAddressesKey]) {
-		d.Warn(spec.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, "+
+		d.Warn(event.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, "+
 			"create a new Service and move clients to it", secondaryAddressesKey, have[secondaryAddressesKey])
 		delete(want, secondaryAddressesKey)
 	}
@@ -133,7 +131,7 @@ func isLess(a, b string) bool {
 }
 
 // diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
-func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
+func (d *differ) diffGroupAttributes(group targets.TargetGroup, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
 	defaults := targetGroupDefaults(group)
 	old := d.Update.Old.TargetGroupAttributes.Of(want.Port)
 	resolved, keys := record.ResolveMap(old, want.TargetGroupAttributes, defaults)
@@ -159,7 +157,7 @@ func (d *differ) diffGroupAttributes(group targets.Group, want spec.Listener) (s
 	switchesProxy := differing[spec.ProxyProtocolKey] != ""
 	switchesClientIP := rulesFollowClientIP && differing[spec.PreserveClientIPKey] != ""
 	if switchesClientIP {
-		d.path.ClientIP = append(d.path.ClientIP, steps.Requiring(d.admission.NodeRules)...)
+		d.path.ClientIP = append(d.path.ClientIP, steps.Requiring(d.ingress.NodeRules)...)
 	}
 	steps = steps.As(plan.Optional).Interrupting(switchesProxy && group.InUse)
 	return steps, !group.InUse && (switchesProxy || switchesClientIP)

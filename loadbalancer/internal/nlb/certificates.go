@@ -9,13 +9,14 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // diffCertificates follows the certificates after the first, which clients choose by SNI.
 // It removes only those that it added. AWS takes one a call.
 // keepDefault is the addition of the certificate that is about to stop being the default.
 func (d *differ) diffCertificates(have Listener, wanted spec.Listener) (keepDefault, add, remove plan.Plan) {
-	if wanted.Protocol != spec.TLS {
+	if wanted.Protocol != traffic.TLS {
 		return nil, nil, nil
 	}
 	extra := wanted.Certificates[1:]

@@ -18,6 +18,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Description is what DescribeLoadBalancers says of one load balancer.
@@ -54,7 +55,7 @@ func Describe(found Description) balancer.LoadBalancer {
 }
 
 // GroupsInUse returns the target groups of ours in a listing that the load balancer forwards to.
-func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.Groups {
+func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.TargetGroups {
 	return describeGroups(id, listing, true, func(found GroupDescription) bool {
 		return slices.Contains(found.LoadBalancerArns, arn)
 	})
@@ -62,7 +63,7 @@ func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescripti
 
 // UnusedGroups returns the target groups in a listing that no load balancer forwards to, and that may be ours.
 // arn is empty if there is no load balancer.
-func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.Groups {
+func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.TargetGroups {
 	// A target group can still list a load balancer that has just been deleted.
 	wasOurs := func(other string) bool { return other != arn && id.HasARN(other) }
 	return describeGroups(id, listing, false, func(found GroupDescription) bool {
@@ -90,15 +91,15 @@ func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []G
 		other := DescribeGroup(found)
 		return slices.ContainsFunc(found.LoadBalancerArns, id.HasARN) &&
 			other.Port == one.Port && other.Protocol == one.Protocol && other.IPv6 == one.IPv6 &&
-			other.Pods == one.Pods &&
+			other.TargetType == one.TargetType &&
 			other.Health.Protocol == one.Health.Protocol && other.Health.Interval == one.Health.Interval
 	})
 }
 
 func describeGroups(
 	id ownership.LoadBalancer, listing []GroupDescription, inUse bool, matches func(GroupDescription) bool,
-) targets.Groups {
-	var groups targets.Groups
+) targets.TargetGroups {
+	var groups targets.TargetGroups
 	for _, found := range listing {
 		mayBeOurs := (found.TargetType == elbv2types.TargetTypeEnumInstance ||
 			found.TargetType == elbv2types.TargetTypeEnumIp) &&
@@ -109,23 +110,23 @@ func describeGroups(
 			groups = append(groups, group)
 		}
 	}
-	slices.SortFunc(groups, func(a, b targets.Group) int {
+	slices.SortFunc(groups, func(a, b targets.TargetGroup) int {
 		return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.Name, b.Name))
 	})
 	return groups
 }
 
 // DescribeGroup returns the target group in a description.
-func DescribeGroup(found GroupDescription) targets.Group {
+func DescribeGroup(found GroupDescription) targets.TargetGroup {
 	// "traffic-port" is no number, and so becomes 0.
 	healthPort, _ := strconv.ParseUint(aws.ToString(found.HealthCheckPort), 10, 16)
-	return targets.Group{
-		Kind: spec.Network, Name: aws.ToString(found.TargetGroupName), ARN: aws.ToString(found.TargetGroupArn),
-		Port: aws.ToInt32(found.Port), Protocol: spec.Protocol(found.Protocol),
-		Pods: found.TargetType == elbv2types.TargetTypeEnumIp,
-		IPv6: found.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6,
-		Health: spec.HealthCheck{
-			Protocol:     spec.Protocol(found.HealthCheckProtocol),
+	return targets.TargetGroup{
+		Name: aws.ToString(found.TargetGroupName), ARN: aws.ToString(found.TargetGroupArn),
+		Port: aws.ToInt32(found.Port), Protocol: traffic.Protocol(found.Protocol),
+		TargetType: traffic.TargetType(found.TargetType),
+		IPv6:       found.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6,
+		Health: traffic.HealthCheck{
+			Protocol:     traffic.Protocol(found.HealthCheckProtocol),
 			Port:         int32(healthPort),
 			Path:         aws.ToString(found.HealthCheckPath),
 			SuccessCodes: aws.ToString(ptr.Deref(found.Matcher, elbv2types.Matcher{}).HttpCode),
@@ -138,7 +139,7 @@ func DescribeGroup(found GroupDescription) targets.Group {
 }
 
 // DescribeMembers returns the targets in an answer to DescribeTargetHealth.
-func DescribeMembers(group targets.Group, found []elbv2types.TargetHealthDescription, now time.Time) targets.Members {
+func DescribeMembers(group targets.TargetGroup, found []elbv2types.TargetHealthDescription, now time.Time) targets.Members {
 	members := targets.Members{
 		Registered: make(map[targets.Target]nodefilter.Health, len(found)),
 		Draining:   sets.New[targets.Target](),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -21,8 +22,8 @@ import (
 // differ works out the steps for one load balancer.
 type differ struct {
 	*balancer.Goal
-	have      Settings
-	admission balancer.Admission
+	have    Settings
+	ingress balancer.IngressSteps
 	// arn is the name while the load balancer is yet to be created, by the step in created.
 	arn     *string
 	created plan.Plan
@@ -32,39 +33,42 @@ type differ struct {
 	// unread counts the wanted values that cannot be compared, and denied are the IAM actions that it would take.
 	unread int
 	denied []string
+	// switching are the ports whose new target group stands by.
+	switching []int32
 }
 
 func (d *differ) noteDenied(action string, values int) {
 	d.unread += values
 	if !slices.Contains(d.denied, action) {
 		d.denied = append(d.denied, action)
-		d.Warn(spec.PermissionMissing, "some settings are not applied, as IAM does not allow %s", action)
+		d.Warn(event.PermissionMissing, "some settings are not applied, as IAM does not allow %s", action)
 	}
 }
 
 // Diff implements balancer.Settings.
-func (s Settings) Diff(goal *balancer.Goal, admission balancer.Admission) (balancer.Steps, error) {
-	d := &differ{Goal: goal, have: s, admission: admission, arn: new(cmp.Or(goal.Current.ARN, goal.ID.AWSName()))}
+func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (balancer.Steps, error) {
+	d := &differ{Goal: goal, have: s, ingress: ingress, arn: new(cmp.Or(goal.Current.ARN, goal.ID.AWSName()))}
 	if !goal.Current.Exists {
-		d.created = d.create().Requiring(admission.Steps())
+		d.created = d.create().Requiring(ingress.Steps())
 	}
 	network, err := d.diffNetwork()
 	if err != nil {
 		return balancer.Steps{}, err
 	}
-	d.path.Groups = d.attachGroups().Requiring(d.created, admission.Steps())
+	d.path.Groups = d.attachGroups().Requiring(d.created, ingress.Steps())
 	attributes := d.diffAttributes().Requiring(d.created)
 	ports := d.diffPorts()
 	return balancer.Steps{
-		Plan:   slices.Concat(d.created, network, d.path.Groups, attributes, ports),
-		Path:   d.path,
-		Unread: d.unread,
+		Plan:      slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Path:      d.path,
+		Unread:    d.unread,
+		Switching: d.switching,
 	}, nil
 }
 
 // diffPorts builds each wanted port, and then removes what that has replaced.
 func (d *differ) diffPorts() plan.Plan {
-	stale := d.removeStaleListeners().Requiring(d.admission.Steps())
+	stale := d.removeStaleListeners().Requiring(d.ingress.Steps())
 	addsPort := slices.ContainsFunc(d.Listeners, func(want spec.Listener) bool {
 		return d.have.Listeners[want.Port].ARN == ""
 	})
@@ -75,7 +79,7 @@ func (d *differ) diffPorts() plan.Plan {
 		makeWay, stale = stale, nil
 	}
 	var build, leave plan.Plan
-	var kept targets.Groups
+	var kept targets.TargetGroups
 	for _, want := range d.Listeners {
 		group := d.have.GroupFor(d.ID, want, d.Current.TargetGroups, d.Update.Old)
 		steps, deregister := d.diffPort(want, group, makeWay)
@@ -83,7 +87,7 @@ func (d *differ) diffPorts() plan.Plan {
 	}
 	stale.Requiring(d.path.Groups, d.path.Listeners)
 	d.path.Listeners = slices.Concat(makeWay, d.path.Listeners, stale)
-	retire := slices.Concat(d.diffTags(kept), stale, d.removeGroupsBut(kept))
+	retire := slices.Concat(d.diffTags(kept), stale, d.removeGroupsBut(slices.Concat(kept, d.otherTypeGroupsToKeep())))
 	if crowded {
 		return slices.Concat(leave, makeWay, build, retire)
 	}
@@ -91,20 +95,20 @@ func (d *differ) diffPorts() plan.Plan {
 }
 
 // diffPort fills a target group, and then points the port's listener at it.
-func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.Plan) (steps, deregister plan.Plan) {
-	if !slices.Contains(d.ID.TargetGroupNames(targets.GroupFor(want), want.Port), group.Name) {
+func (d *differ) diffPort(want spec.Listener, group targets.TargetGroup, makeWay plan.Plan) (steps, deregister plan.Plan) {
+	if !slices.Contains(d.ID.TargetGroupNames(balancer.GroupFor(want), want.Port), group.Name) {
 		d.Update.Next.EditedGroups.Add(want.Port, group.Name)
 	}
 	var create plan.Plan
 	if group.ARN == "" {
-		create = d.createGroup(group).Requiring(d.created, d.admission.NodeRules)
+		create = d.createGroup(group).Requiring(d.created, d.ingress.NodeRules)
 	}
 	healthCheck := d.diffHealthCheck(group, want.Health)
 	attributes, shapeTraffic := d.diffGroupAttributes(group, want)
-	register, deregister := d.Targets.Steps(group, d.admission.NodeRules)
-	ready := slices.Concat(d.created, d.admission.Steps(), d.path.Groups, makeWay, create, register)
+	register, deregister := d.Targets.Steps(group, d.ingress.NodeRules)
+	ready := slices.Concat(d.created, d.ingress.Steps(), d.path.Groups, makeWay, create, register)
 	if d.wouldServeNobody(want, group, register) {
-		d.Warn(spec.EditRefused, "port %d stays on its old target group, as ELB takes no instance into the new one",
+		d.Warn(event.EditRefused, "port %d stays on its old target group, as ELB takes no instance into the new one",
 			want.Port)
 		ready = append(ready, plan.Unknown()...)
 	}
@@ -121,7 +125,7 @@ func (d *differ) diffPort(want spec.Listener, group targets.Group, makeWay plan.
 }
 
 // wouldServeNobody reports whether a listener would move to a target group that ELB has refused every node for.
-func (d *differ) wouldServeNobody(want spec.Listener, group targets.Group, register plan.Plan) bool {
+func (d *differ) wouldServeNobody(want spec.Listener, group targets.TargetGroup, register plan.Plan) bool {
 	moves := d.have.Listeners[want.Port].ARN != "" && !group.InUse
 	return moves && len(register)+len(group.Members.Registered) == 0 && d.Targets.Len() > 0
 }
@@ -153,7 +157,7 @@ func (d *differ) create() plan.Plan {
 
 // ownerTags takes the AWS Load Balancer Controller's word for the resource.
 func (d *differ) ownerTags(resource string, more ...awsapi.Tags) []elbv2types.Tag {
-	return PairsOf[elbv2types.Tag](d.TagsWith(append(more, d.OwnerTags(), d.LBCTags(resource))...))
+	return PairsOf[elbv2types.Tag](d.TagsWith(append(more, d.OwnerTags(), d.ClassTags(resource))...))
 }
 
 func (d *differ) attachGroups() plan.Plan {
@@ -163,7 +167,7 @@ func (d *differ) attachGroups() plan.Plan {
 	}
 	// The call takes an omitted PrivateLink setting for "on", so it always gets one.
 	have := cmp.Or(aws.ToString(d.have.Description.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic), "on")
-	want := cmp.Or(record.Resolve(d.Update, record.PrivateLink, d.Groups.PrivateLink, "on"), have)
+	want := cmp.Or(record.Resolve(d.Update, record.PrivateLink, d.SecurityGroups.PrivateLink, "on"), have)
 	if len(d.GroupRefs) > 0 {
 		plan.Compare(&changes, "rules on PrivateLink traffic", have, want)
 	}
@@ -174,7 +178,7 @@ func (d *differ) attachGroups() plan.Plan {
 	return plan.IfChanged(d.ID.String(), changes, input).Interrupting(detaches)
 }
 
-func (d *differ) diffTags(kept targets.Groups) plan.Plan {
+func (d *differ) diffTags(kept targets.TargetGroups) plan.Plan {
 	if d.EnforcesTags && d.Update.Inherited && d.have.Tags == nil {
 		d.unread++
 	}

@@ -14,10 +14,11 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // diffListener returns the steps for one port. It sends traffic a new way only after the steps in ready.
-func (d *differ) diffListener(wanted spec.Listener, group targets.Group, ready plan.Plan) plan.Plan {
+func (d *differ) diffListener(wanted spec.Listener, group targets.TargetGroup, ready plan.Plan) plan.Plan {
 	have := d.have.Listeners[wanted.Port]
 	var replace plan.Plan
 	if have.ARN != "" && have.Protocol != wanted.Protocol && wanted.Protocol.CarriesUDP() && wanted.IPv6 {
@@ -29,16 +30,23 @@ func (d *differ) diffListener(wanted spec.Listener, group targets.Group, ready p
 	have.ARN = cmp.Or(have.ARN, balancer.ListenerName(wanted.Port))
 
 	keepDefault, add, remove := d.diffCertificates(have, wanted)
-	forwarding := d.diffForwarding(wanted, have, group, exists)
+	var standby targets.TargetGroup
+	if d.mustStandBy(wanted, group) {
+		group, standby = have.Group, group
+		d.switching = append(d.switching, wanted.Port)
+	}
+	forwarding := d.diffForwarding(wanted, have, group, standby, exists)
 	dropALPN := dropALPN(have, wanted)
-	if have.Protocol != wanted.Protocol || have.Group.Name != group.Name {
+	if have.Protocol != wanted.Protocol || have.Group.Name != group.Name || have.Standby.Name != standby.Name {
 		dropALPN.Requiring(ready)
-		forwarding.Interrupting(exists).Requiring(ready, replace, dropALPN)
+		// Nothing is cut while the old group stays, or when the new one is known to work.
+		isSeamless := have.Protocol == wanted.Protocol && (group.Name == have.Group.Name || group.Name == have.Standby.Name)
+		forwarding.Interrupting(exists && !isSeamless).Requiring(ready, replace, dropALPN)
 		d.path.Listeners = slices.Concat(d.path.Listeners, replace, forwarding)
 	}
 	forwarding.Requiring(keepDefault)
 	after := slices.Concat(remove, d.diffListenerAttributes(have, wanted)).Requiring(forwarding)
-	if have.Protocol == spec.TLS {
+	if have.Protocol == traffic.TLS {
 		return slices.Concat(add, dropALPN, forwarding, after)
 	}
 	return slices.Concat(replace, forwarding, add.Requiring(forwarding), after)
@@ -47,7 +55,7 @@ func (d *differ) diffListener(wanted spec.Listener, group targets.Group, ready p
 // dropALPN comes before a change from TLS, which removes only the certificate and the TLS policy.
 func dropALPN(have Listener, wanted spec.Listener) plan.Plan {
 	var changes plan.Changes
-	if have.Protocol == spec.TLS && wanted.Protocol != spec.TLS {
+	if have.Protocol == traffic.TLS && wanted.Protocol != traffic.TLS {
 		plan.Compare(&changes, "ALPN", cmp.Or(have.ALPN, spec.NoALPN), spec.NoALPN)
 	}
 	input := elbv2.ModifyListenerInput{ListenerArn: &have.ARN, AlpnPolicy: []string{spec.NoALPN}}
@@ -55,18 +63,23 @@ func dropALPN(have Listener, wanted spec.Listener) plan.Plan {
 }
 
 // diffForwarding changes a listener in place, between TCP and TLS too: a port can have only one.
-func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targets.Group, exists bool) plan.Plan {
+func (d *differ) diffForwarding(
+	wanted spec.Listener, have Listener, group, standby targets.TargetGroup, exists bool,
+) plan.Plan {
 	var changes plan.Changes
 	plan.Compare(&changes, "protocol", have.Protocol, wanted.Protocol)
 	plan.Compare(&changes, "target group", have.Group.Name, group.Name)
-	forward := elbv2types.Action{Type: elbv2types.ActionTypeEnumForward, TargetGroupArn: arnOrName(group)}
+	plan.Compare(&changes, "target group without weight", have.Standby.Name, standby.Name)
 	input := elbv2.ModifyListenerInput{
 		ListenerArn:    &have.ARN,
 		Protocol:       elbv2types.ProtocolEnum(wanted.Protocol),
-		DefaultActions: []elbv2types.Action{forward},
+		DefaultActions: []elbv2types.Action{forwardTo(group, standby)},
 	}
 	changes = append(changes, d.diffTLS(wanted, have, &input)...)
 	resource := balancer.ListenerName(wanted.Port)
+	if standby.Name != "" {
+		group = standby
+	}
 	group.InUse = true
 	if exists {
 		if have.Protocol == wanted.Protocol && wanted.Protocol.CarriesUDP() {
@@ -88,10 +101,10 @@ func (d *differ) diffForwarding(wanted spec.Listener, have Listener, group targe
 func (d *differ) diffTLS(wanted spec.Listener, have Listener, input *elbv2.ModifyListenerInput) (changes plan.Changes) {
 	alpn := record.Resolve(d.Update, record.ALPN, d.ALPN, spec.NoALPN)
 	policy := d.ResolveTLSPolicy()
-	if wanted.Protocol != spec.TLS {
+	if wanted.Protocol != traffic.TLS {
 		return nil
 	}
-	if have.Protocol == spec.TLS {
+	if have.Protocol == traffic.TLS {
 		policy = cmp.Or(policy, have.TLSPolicy)
 	}
 	policy = cmp.Or(policy, spec.DefaultTLSPolicy)

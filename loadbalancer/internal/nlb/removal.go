@@ -64,7 +64,7 @@ func Empty(id ownership.LoadBalancer, lb balancer.LoadBalancer, groupIDs []strin
 	return append(cutOff, plan.IfChanged(id.String(), changes, detach)...), removeGroups
 }
 
-func (d *differ) removeGroupsBut(kept targets.Groups) plan.Plan {
+func (d *differ) removeGroupsBut(kept targets.TargetGroups) plan.Plan {
 	var steps plan.Plan
 	for _, group := range d.Current.TargetGroups {
 		if _, stays := kept.Named(group.Name); stays {

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -16,6 +17,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Reads that the incumbent's IAM policy lacks.
@@ -41,9 +43,11 @@ type Settings struct {
 // Listener is one port of an NLB.
 type Listener struct {
 	ARN      string
-	Protocol spec.Protocol
+	Protocol traffic.Protocol
 	// Group has no name when the listener forwards to a target group that is not ours.
-	Group                        targets.Group
+	Group targets.TargetGroup
+	// Standby is one of ours that it names with no weight.
+	Standby                      targets.TargetGroup
 	Certificate, TLSPolicy, ALPN string
 
 	// These are read only if the Service sets them or has. IAM may deny either read.
@@ -53,30 +57,45 @@ type Listener struct {
 }
 
 // DescribeListeners returns the listeners in an answer to DescribeListeners, by port.
-func DescribeListeners(found []elbv2types.Listener, groups targets.Groups) map[int32]Listener {
+func DescribeListeners(found []elbv2types.Listener, groups targets.TargetGroups) map[int32]Listener {
 	listeners := map[int32]Listener{}
 	for _, described := range found {
 		l := Listener{
-			ARN: aws.ToString(described.ListenerArn), Protocol: spec.Protocol(described.Protocol),
+			ARN: aws.ToString(described.ListenerArn), Protocol: traffic.Protocol(described.Protocol),
 			TLSPolicy: aws.ToString(described.SslPolicy), ALPN: cmp.Or(described.AlpnPolicy...),
 		}
 		if len(described.Certificates) > 0 {
 			l.Certificate = aws.ToString(described.Certificates[0].CertificateArn)
 		}
-		if i := slices.IndexFunc(groups, func(g targets.Group) bool { return forwardsTo(described, g.ARN) }); i >= 0 {
-			l.Group = groups[i]
+		for _, group := range groups {
+			switch weight, isNamed := weightOf(described, group.ARN); {
+			case isNamed && weight == 0:
+				l.Standby = group
+			case isNamed && l.Group.Name == "":
+				l.Group = group
+			}
 		}
+		if l.Group.Name == "" {
+			l.Group, l.Standby = l.Standby, targets.TargetGroup{}
+		}
+		l.Group.ServicePort = aws.ToInt32(described.Port)
 		listeners[aws.ToInt32(described.Port)] = l
 	}
 	return listeners
 }
 
-func forwardsTo(listener elbv2types.Listener, groupARN string) bool {
-	isGroup := func(group elbv2types.TargetGroupTuple) bool { return aws.ToString(group.TargetGroupArn) == groupARN }
-	return slices.ContainsFunc(listener.DefaultActions, func(action elbv2types.Action) bool {
-		return aws.ToString(action.TargetGroupArn) == groupARN ||
-			(action.ForwardConfig != nil && slices.ContainsFunc(action.ForwardConfig.TargetGroups, isGroup))
-	})
+func weightOf(listener elbv2types.Listener, groupARN string) (weight int32, isNamed bool) {
+	for _, action := range listener.DefaultActions {
+		if aws.ToString(action.TargetGroupArn) == groupARN {
+			return 1, true
+		}
+		for _, group := range ptr.Deref(action.ForwardConfig, elbv2types.ForwardActionConfig{}).TargetGroups {
+			if aws.ToString(group.TargetGroupArn) == groupARN {
+				return ptr.Deref(group.Weight, 1), true
+			}
+		}
+	}
+	return 0, false
 }
 
 // Serves implements balancer.Settings.
@@ -88,15 +107,18 @@ func (s Settings) Serves(want spec.Listener) bool {
 // GroupFor returns the target group that a listener can keep, or that an interrupted sync made for it,
 // or else a new one, which has no ARN.
 func (s Settings) GroupFor(
-	id ownership.LoadBalancer, want spec.Listener, existing targets.Groups, hints record.Hints,
-) targets.Group {
-	group, have := targets.GroupFor(want), s.Listeners[want.Port].Group
+	id ownership.LoadBalancer, want spec.Listener, existing targets.TargetGroups, hints record.Hints,
+) targets.TargetGroup {
+	group := balancer.GroupFor(want)
+	have, standby := s.Listeners[want.Port].Group, s.Listeners[want.Port].Standby
 	names := id.TargetGroupNames(group, want.Port)
 	usual, unique := names[0], names[1]
 	_, hasUnique := existing.Named(unique)
 	switch {
 	case have.Name != "" && !needsReplacing(have, want, hints):
 		group.Name = have.Name
+	case standby.Name != "" && !needsReplacing(standby, want, hints):
+		group.Name = standby.Name
 	case hasUnique || s.TakenNames.Has(usual):
 		group.Name = unique
 	default:
@@ -110,7 +132,7 @@ func (s Settings) GroupFor(
 }
 
 // Taggable returns the load balancer, our listeners and the given target groups.
-func (s Settings) Taggable(id ownership.LoadBalancer, groups targets.Groups) []tags.Resource {
+func (s Settings) Taggable(id ownership.LoadBalancer, groups targets.TargetGroups) []tags.Resource {
 	var all []tags.Resource
 	add := func(name, arn string) {
 		if arn != "" {

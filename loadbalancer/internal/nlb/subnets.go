@@ -11,20 +11,21 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 func (d *differ) diffSubnets() plan.Plan {
 	var steps plan.Plan
-	for _, stage := range d.Moves {
-		d.network.subnetIDs = stage.Result.IDs()
+	for _, change := range d.Moves {
+		d.network.subnetIDs = change.Result.IDs()
 		input := elbv2.SetSubnetsInput{LoadBalancerArn: d.arn, SubnetMappings: d.mappings(d.network.subnetIDs)}
 		// Left out, it would mean "off".
 		if d.network.sourceNAT {
 			input.EnablePrefixForIpv6SourceNat = natOn
 		}
-		steps = append(steps, d.MoveStep(stage, plan.Send(input)))
+		steps = append(steps, d.MoveStep(change, plan.Send(input)))
 	}
 	return steps
 }
@@ -108,7 +109,7 @@ func (d *differ) checkAddresses() {
 		lacking("ipv6-addresses", ipv6, d.IPv6Addresses),
 		lacking("source-nat-ipv6-prefixes", sourceNAT, d.SourceNATPrefixes))
 	for _, change := range changes {
-		d.Warn(spec.EditRefused, "annotation %s is not applied: AWS cannot change a zone's address, and the load "+
+		d.Warn(event.EditRefused, "annotation %s is not applied: AWS cannot change a zone's address, and the load "+
 			"balancer has %q; undo the edit, or create a new Service and move clients to it", change.Field, change.Old)
 	}
 }

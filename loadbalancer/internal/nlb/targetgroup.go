@@ -14,27 +14,29 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // OnGroup is a call that leaves a target group as Group says.
 type OnGroup[Input any] struct {
-	Group targets.Group
+	Group targets.TargetGroup
 	Input Input
 }
 
-func onGroup[Input any](group targets.Group, input Input) OnGroup[Input] {
+func onGroup[Input any](group targets.TargetGroup, input Input) OnGroup[Input] {
 	group.Members = targets.Members{}
 	return OnGroup[Input]{group, input}
 }
 
-func arnOrName(group targets.Group) *string { return new(cmp.Or(group.ARN, group.Name)) }
+func arnOrName(group targets.TargetGroup) *string { return new(cmp.Or(group.ARN, group.Name)) }
 
 // needsReplacing reports a difference that no call can edit.
-func needsReplacing(group targets.Group, want spec.Listener, hints record.Hints) bool {
+func needsReplacing(group targets.TargetGroup, want spec.Listener, hints record.Hints) bool {
 	checksOtherwise := group.Health.Protocol != want.Health.Protocol || group.Health.Interval != want.Health.Interval
 	// Each pod is registered with its own port.
-	otherPort := group.Port != want.BackendPort && !want.Pods
-	return otherPort || group.Pods != want.Pods || group.Protocol != want.Backend || group.IPv6 != want.IPv6 ||
+	otherPort := group.Port != want.BackendPort && want.TargetType == traffic.Instance
+	return otherPort || group.TargetType != want.TargetType || group.Protocol != want.Backend ||
+		group.IPv6 != want.IPv6 ||
 		(checksOtherwise && hints.UneditableGroups.Has(group.Name))
 }
 
@@ -50,14 +52,14 @@ func Uneditable(outcome plan.Outcome) []string {
 	return names
 }
 
-func (d *differ) createGroup(group targets.Group) plan.Plan {
+func (d *differ) createGroup(group targets.TargetGroup) plan.Plan {
 	// The timeout is always sent, as AWS's documents disagree on its default.
 	health := group.Health
 	health.Timeout = cmp.Or(health.Timeout, fitTimeout(defaultTimeout(health.Protocol), health.Interval))
 	check := healthInput(health, health.Timeout)
 	input := elbv2.CreateTargetGroupInput{
 		Name: &group.Name, Port: &group.Port, Protocol: elbv2types.ProtocolEnum(group.Protocol),
-		TargetType: elbv2types.TargetTypeEnum(spec.TargetType(group.Pods)), VpcId: &d.Cluster.VPCID,
+		TargetType: elbv2types.TargetTypeEnum(group.TargetType), VpcId: &d.Cluster.VPCID,
 		Tags: d.ownerTags(fmt.Sprintf("%s:%d", d.Service, group.ServicePort)),
 
 		HealthCheckProtocol: check.HealthCheckProtocol, HealthCheckPort: check.HealthCheckPort,
@@ -66,20 +68,20 @@ func (d *differ) createGroup(group targets.Group) plan.Plan {
 		HealthyThresholdCount: &health.Healthy, UnhealthyThresholdCount: &health.Unhealthy,
 	}
 	changes := slices.Concat(plan.Added("protocol", group.Protocol), plan.Added("node port", group.Port))
-	if group.Pods {
+	if group.TargetType == traffic.IP {
 		changes = slices.Concat(plan.Added("protocol", group.Protocol), plan.Added("target type", input.TargetType))
 	}
 	if group.IPv6 {
 		input.IpAddressType = elbv2types.TargetGroupIpAddressTypeEnumIpv6
 		changes = append(changes, plan.Added("address type", input.IpAddressType)...)
 	}
-	changes = append(changes, compareHealth(spec.HealthCheck{Port: -1}, group.Health).Since(false)...)
+	changes = append(changes, compareHealth(traffic.HealthCheck{Port: -1}, group.Health).Since(false)...)
 	operation := plan.Send(onGroup(group, input))
 	return plan.Plan{{Action: plan.Create, Resource: group.String(), Changes: changes, Operation: operation}}
 }
 
 // diffHealthCheck edits in place: a new group would start with no healthy target.
-func (d *differ) diffHealthCheck(group targets.Group, want spec.HealthCheck) plan.Plan {
+func (d *differ) diffHealthCheck(group targets.TargetGroup, want traffic.HealthCheck) plan.Plan {
 	have := group.Health
 	byDefault := fitTimeout(defaultTimeout(want.Protocol), want.Interval)
 	want.Timeout = record.Resolve(d.Update, record.HealthTimeout, want.Timeout, byDefault)
@@ -90,6 +92,13 @@ func (d *differ) diffHealthCheck(group targets.Group, want spec.HealthCheck) pla
 	if group.ARN == "" {
 		return nil
 	}
+	steps := editHealthCheck(group, want)
+	d.path.HealthChecks = append(d.path.HealthChecks, steps...)
+	return steps.Requiring(d.ingress.NodeRules, d.path.Groups)
+}
+
+func editHealthCheck(group targets.TargetGroup, want traffic.HealthCheck) plan.Plan {
+	have := group.Health
 	input := healthInput(want, have.Timeout)
 	if want.Protocol.IsHTTP() {
 		// AWS fills the codes in for a new group, but refuses an edit to HTTP without them.
@@ -97,14 +106,12 @@ func (d *differ) diffHealthCheck(group targets.Group, want spec.HealthCheck) pla
 		input.Matcher = &elbv2types.Matcher{HttpCode: &codes}
 	}
 	input.TargetGroupArn, group.Health = &group.ARN, want
-	steps := plan.IfChanged(group.String(), compareHealth(have, want), onGroup(group, input))
-	d.path.HealthChecks = append(d.path.HealthChecks, steps...)
-	return steps.Requiring(d.admission.NodeRules, d.path.Groups)
+	return plan.IfChanged(group.String(), compareHealth(have, want), onGroup(group, input))
 }
 
 // defaultTimeout is what AWS gives a check that names none.
-func defaultTimeout(protocol spec.Protocol) int32 {
-	if protocol == spec.HTTP {
+func defaultTimeout(protocol traffic.Protocol) int32 {
+	if protocol == traffic.HTTP {
 		return 6
 	}
 	return 10
@@ -113,7 +120,7 @@ func defaultTimeout(protocol spec.Protocol) int32 {
 // fitTimeout stays below the interval, since AWS refuses an equal timeout for some checks.
 func fitTimeout(timeout, interval int32) int32 { return min(timeout, interval-1) }
 
-func compareHealth(have, want spec.HealthCheck) plan.Changes {
+func compareHealth(have, want traffic.HealthCheck) plan.Changes {
 	var changes plan.Changes
 	plan.Compare(&changes, "health protocol", have.Protocol, want.Protocol)
 	plan.Compare(&changes, "health port", healthPort(have), healthPort(want))
@@ -128,7 +135,7 @@ func compareHealth(have, want spec.HealthCheck) plan.Changes {
 	return changes
 }
 
-func healthPort(check spec.HealthCheck) string {
+func healthPort(check traffic.HealthCheck) string {
 	if check.Port == 0 {
 		return spec.TrafficPort
 	}
@@ -136,7 +143,7 @@ func healthPort(check spec.HealthCheck) string {
 }
 
 // healthInput sends a timeout only if one is wanted, or if the one in force would not fit the interval.
-func healthInput(want spec.HealthCheck, timeoutInForce int32) elbv2.ModifyTargetGroupInput {
+func healthInput(want traffic.HealthCheck, timeoutInForce int32) elbv2.ModifyTargetGroupInput {
 	input := elbv2.ModifyTargetGroupInput{
 		HealthCheckProtocol: elbv2types.ProtocolEnum(want.Protocol), HealthCheckPort: new(healthPort(want)),
 		HealthCheckIntervalSeconds: &want.Interval,

@@ -57,8 +57,8 @@ func filterRound(count int, quota Quota) func() {
 		}
 		nodes, instances[m.instance.ID] = append(nodes, &m.node), &m.instance
 	}
-	read := func() *Roster {
-		return NewRoster(cloudconfig.NodeFilter{}, testCluster, nodes, func(id string) (*inventory.Instance, bool) {
+	read := func() *NodeList {
+		return NewNodeList(cloudconfig.NodeFilter{}, testCluster, nodes, func(id string) (*inventory.Instance, bool) {
 			return instances[id], true
 		})
 	}
@@ -67,9 +67,9 @@ func filterRound(count int, quota Quota) func() {
 		in.Registered.Insert(node.InstanceID)
 	}
 	return func() {
-		roster := read()
+		nodeList := read()
 		for range 50 {
-			Evaluate(roster, in)
+			Evaluate(nodeList, in)
 		}
 	}
 }

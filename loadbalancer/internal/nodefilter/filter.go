@@ -52,14 +52,14 @@ type Input struct {
 }
 
 // Evaluate is the node filter.
-func Evaluate(roster *Roster, in Input) Result {
-	service := serviceRules{Input: in, selector: newSelection(in.Selector), controlPlane: roster.controlPlane}
-	if in.ControlPlane != "" && roster.controlPlane != cloudconfig.ControlPlaneNever {
+func Evaluate(nodeList *NodeList, in Input) Result {
+	service := serviceRules{Input: in, selector: newSelection(in.Selector), controlPlane: nodeList.controlPlane}
+	if in.ControlPlane != "" && nodeList.controlPlane != cloudconfig.ControlPlaneNever {
 		service.controlPlane = in.ControlPlane
 	}
-	verdicts := make([]Verdict, len(roster.nodes))
-	for i := range roster.nodes {
-		verdicts[i] = service.judge(&roster.nodes[i])
+	verdicts := make([]Verdict, len(nodeList.nodes))
+	for i := range nodeList.nodes {
+		verdicts[i] = service.judge(&nodeList.nodes[i])
 	}
 	admitLastResort(verdicts)
 	applyQuota(verdicts, in)

@@ -43,7 +43,7 @@ func conditionOf(node *v1.Node, kind v1.NodeConditionType) v1.NodeCondition {
 }
 
 // Leaving returns the names of the nodes that are.
-func (r *Roster) Leaving() (names []string) {
+func (r *NodeList) Leaving() (names []string) {
 	for i := range r.nodes {
 		if r.nodes[i].IsLeaving() {
 			names = append(names, r.nodes[i].Name)

@@ -102,7 +102,7 @@ func decide(config cloudconfig.NodeFilter, in Input, machines ...*machine) Resul
 		}
 	}
 	lookup := func(id string) (*inventory.Instance, bool) { return instances[id], instances[id] != nil }
-	return Evaluate(NewRoster(config, testCluster, nodes, lookup), in)
+	return Evaluate(NewNodeList(config, testCluster, nodes, lookup), in)
 }
 
 // targetNames lists the targets, each with its exception if it has one.

@@ -15,14 +15,13 @@ import (
 const (
 	// readNow asks for a read that starts after the request.
 	readNow time.Duration = 0
-	// driftMaxAge lets drift checks that are close in time share a read of the VPC.
-	driftMaxAge = 30 * time.Second
+
 	// startupMaxAge lets the first sync of every Service share one listing.
 	startupMaxAge = time.Minute
 	anyAge        = time.Duration(math.MaxInt64)
 
-	// journalLife outlasts the slowest read, so that none can miss a write made while it ran.
-	journalLife = 10 * time.Minute
+	// journalTTL outlasts the slowest read, so that none can miss a write made while it ran.
+	journalTTL = 10 * time.Minute
 )
 
 // cache holds the last read of something, plus this process's writes that the read may not show.
@@ -134,5 +133,5 @@ func (c *cache[T]) wrote(edit func(T) T) {
 }
 
 func (c *cache[T]) forgetOldWrites() {
-	c.journal = slices.DeleteFunc(c.journal, func(w write[T]) bool { return c.clock.Since(w.at) > journalLife })
+	c.journal = slices.DeleteFunc(c.journal, func(w write[T]) bool { return c.clock.Since(w.at) > journalTTL })
 }

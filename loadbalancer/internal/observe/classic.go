@@ -13,22 +13,28 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// ListClassic describes the named Classic load balancer, or without a name every one in the region.
-func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Listing[clb.Description], err error) {
+// Classic reads Classic load balancers.
+type Classic struct {
+	account
+	listing *cache[Listing[clb.Description]]
+}
+
+// List describes the named Classic load balancer, or without a name every one in the region.
+func (c *Classic) List(ctx context.Context, name ...string) (listing Listing[clb.Description], err error) {
 	input := &elb.DescribeLoadBalancersInput{LoadBalancerNames: name, PageSize: pageSize(len(name) == 0)}
-	listing.All, err = awsapi.Collect(ctx, elb.NewDescribeLoadBalancersPaginator(o.aws.ELB, input),
+	listing.All, err = awsapi.Collect(ctx, elb.NewDescribeLoadBalancersPaginator(c.aws.ELB, input),
 		func(page *elb.DescribeLoadBalancersOutput) []clb.Description { return page.LoadBalancerDescriptions })
 	if err != nil {
 		return listing, awsapi.Ignore(awsapi.IsNotFound, err)
 	}
 	var names []string
 	for _, found := range listing.All {
-		if len(name) > 0 || aws.ToString(found.VPCId) == o.cluster.VPCID {
+		if len(name) > 0 || aws.ToString(found.VPCId) == c.cluster.VPCID {
 			names = append(names, aws.ToString(found.LoadBalancerName))
 		}
 	}
-	listing.Tags, err = o.readTags(names, len(name) > 0, func(batch []string, into map[string]awsapi.Tags) error {
-		out, err := o.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
+	listing.Tags, err = c.Permissions.readTags(names, len(name) > 0, func(batch []string, into map[string]awsapi.Tags) error {
+		out, err := c.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
 		if err != nil {
 			return err
 		}
@@ -40,24 +46,24 @@ func (o *Observer) ListClassic(ctx context.Context, name ...string) (listing Lis
 	return listing, err
 }
 
-func (o *Observer) findClassic(ctx context.Context, request Request, look search) (described, error) {
+func (r Reader) findClassic(ctx context.Context, look search) (described, error) {
 	nameOf := func(d clb.Description) string { return aws.ToString(d.LoadBalancerName) }
-	match, err := catalog[clb.Description]{o.classic, o.ListClassic, nameOf}.find(ctx, o, request, look)
+	match, err := catalog[clb.Description]{r.Classic.listing, r.Classic.List, nameOf}.find(ctx, r, look)
 	if match.description == nil {
 		return described{LoadBalancer: balancer.LoadBalancer{Kind: spec.Classic}}, err
 	}
 	found := described{LoadBalancer: clb.Describe(*match.description), classic: *match.description}
 	found.Tags = match.listing.Tags[found.Name]
-	return found, request.Memory.id.CheckOwner(found.Name, aws.ToString(found.classic.VPCId), found.Tags)
+	return found, r.Memory.id.CheckOwner(found.Name, aws.ToString(found.classic.VPCId), found.Tags)
 }
 
-func (o *Observer) readClassicSettings(ctx context.Context, found described) (balancer.Settings, error) {
+func (c *Classic) readSettings(ctx context.Context, found described) (balancer.Settings, error) {
 	settings := clb.Settings{Description: found.classic, Tags: found.Tags}
 	if !found.Exists {
 		return settings, nil
 	}
 	input := &elb.DescribeLoadBalancerAttributesInput{LoadBalancerName: &found.Name}
-	out, err := o.aws.ELB.DescribeLoadBalancerAttributes(ctx, input)
+	out, err := c.aws.ELB.DescribeLoadBalancerAttributes(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +73,12 @@ func (o *Observer) readClassicSettings(ctx context.Context, found described) (ba
 	return settings, nil
 }
 
-func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) (targets.Members, error) {
-	now := o.clock.Now()
+func (c *Classic) readHealth(ctx context.Context, group targets.TargetGroup) (targets.Members, error) {
+	now := c.clock.Now()
 	var out *elb.DescribeInstanceHealthOutput
 	const neededFor = "keeping the last healthy instances until their replacements are healthy"
-	allowed, err := o.ifAllowed(describeInstanceHealth, neededFor, func() (err error) {
-		out, err = o.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{
+	allowed, err := c.Permissions.ifAllowed(describeInstanceHealth, neededFor, func() (err error) {
+		out, err = c.aws.ELB.DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{
 			LoadBalancerName: new(group.Name),
 		})
 		return err
@@ -81,7 +87,17 @@ func (o *Observer) readInstanceHealth(ctx context.Context, group targets.Group) 
 	case err != nil:
 		return targets.Members{}, err
 	case !allowed:
-		return clb.GuessedMembers(group.Health, group.Members, o.started, now), nil
+		return clb.GuessedMembers(group.Health, group.Members, c.Takeover.started, now), nil
 	}
 	return clb.CheckedMembers(out.InstanceStates, group.Members, now), awsapi.RequireList(out.InstanceStates)
+}
+
+// probeTags finds out whether IAM hides tags while no load balancer has any. It denies before it looks for the name.
+func (c *Classic) probeTags(ctx context.Context, name string) {
+	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
+	defer cancel()
+	_, _ = c.Permissions.readTags([]string{name}, true, func(batch []string, _ map[string]awsapi.Tags) error {
+		_, err := c.aws.ELB.DescribeTags(brief, &elb.DescribeTagsInput{LoadBalancerNames: batch})
+		return err
+	})
 }

@@ -3,129 +3,67 @@ package observe
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// readConfiguration reads all that a Service sets.
-func (o *Observer) readConfiguration(ctx context.Context, request Request) (balancer.Observed, error) {
-	look := search{listed: request.mayUseListing(), unusedGroups: !request.Settled}
-	request.Memory.listingIsStale.Store(true)
-	o.awaitTrust(&request.Memory.edits)
-	if request.Asked.Name != "" {
+// Configuration reads all that a Service sets.
+func (r Reader) Configuration(ctx context.Context) (balancer.Observed, error) {
+	look := search{listed: r.mayUseListing(), unusedGroups: !r.Settled}
+	r.Memory.listingIsStale.Store(true)
+	r.Memory.edits.await(r.clock)
+	if r.Asked.Name != "" {
 		// The last leader may just have given that name to another Service's load balancer.
-		o.AwaitTakeover()
+		r.Takeover.Await()
 	}
-	observed, found, err := o.read(ctx, request, look)
+	observed, found, err := r.read(ctx, look)
 	if err == nil && !observed.Exists && !look.unusedGroups {
 		// It was deleted behind our back, and has left target groups.
-		observed, found, err = o.read(ctx, request, search{unusedGroups: true})
+		observed, found, err = r.read(ctx, search{unusedGroups: true})
 	}
 	if err != nil {
 		return observed, err
 	}
-	observed.TagsHidden = o.HidesTags()
-	readings := request.readings(observed)
-	needsOne := !observed.Exists && request.isActive() && len(readings[0].Problems) == 0 && !readings[0].HandedOver()
+	candidates := observed.EffectiveSpecs(r.Asked, r.Hints)
+	needsOne := !observed.Exists && r.isActive() && len(candidates[0].Problems) == 0 && !candidates[0].HandedOver()
 
 	if needsOne {
-		if observed.Earlier, err = o.readEarlier(ctx, request); err != nil {
+		if observed.Earlier, err = r.readEarlier(ctx); err != nil {
 			return observed, err
 		}
-		observed.TagsHidden = o.HidesTags()
 	}
 	// A replacement that has gone missing is made again: what was adopted before it has been deleted.
-	if needsOne && request.Asked.Life.Adopt != "" && (request.Memory.id.Ordinal == 0 || request.Hostname == "") {
-		return o.withCandidate(ctx, request, observed)
+	if needsOne && r.Asked.Lifecycle.Adopt != "" && (r.Memory.id.Ordinal == 0 || r.Hostname == "") {
+		return r.withCandidate(ctx, observed)
 	}
-	canBeApplied := func(reading *spec.Spec) bool { return observed.Refusal(reading) == nil }
-	if !slices.ContainsFunc(readings, canBeApplied) && len(observed.Earlier) == 0 {
+	canBeApplied := func(wanted *spec.Spec) bool { return observed.Refusal(wanted) == nil }
+	if !slices.ContainsFunc(candidates, canBeApplied) && len(observed.Earlier) == 0 {
 		return observed, nil
 	}
 	observed.MayLackRecent = look.listed
 	if observed.Kind == spec.Classic {
-		observed.Settings, err = o.readClassicSettings(ctx, found)
+		observed.Settings, err = r.Classic.readSettings(ctx, found)
 	} else {
-		observed.Settings, err = o.readNetworkSettings(ctx, request, readings, found)
+		observed.Settings, err = r.readNetworkSettings(ctx, candidates, found)
 	}
 	if err != nil {
 		return observed, err
 	}
-	maxAge := readNow
+	maxAge := r.VPCMaxAge
 	if look.listed {
-		maxAge = o.listingMaxAge()
-	} else if request.Scope == scope.DriftCheck {
-		maxAge = min(driftMaxAge, request.DriftInterval/2)
+		maxAge = r.Takeover.listingMaxAge()
 	}
-	observed, err = o.withVPC(ctx, request, observed, maxAge, slices.ContainsFunc(readings, observed.DiscoversSubnets))
+	observed, err = r.withVPC(ctx, observed, maxAge, slices.ContainsFunc(candidates, observed.DiscoversSubnets))
 	if err == nil {
-		observed, err = o.withGroupsOfOthers(ctx, request, observed)
+		observed, err = r.withGroupsOfOthers(ctx, observed, r.Hints.MayHaveCarriedBackend(false))
 	}
-	if err != nil || !o.mayLiveOnLBCRules(request, observed) {
+	if err != nil || !r.mayLiveOnLBCRules(observed) {
 		return observed, err
 	}
-	return o.withLBC(ctx, request, observed, startupMaxAge)
-}
-
-// readings returns the Service as it applies, and also whole if it is yet to be worked out what is dormant.
-func (r Request) readings(observed balancer.Observed) []*spec.Spec {
-	wanted := observed.Reading(r.Asked, r.Hints)
-	if len(wanted.Dormant) == 0 || r.Hints.KnowsDormant {
-		return []*spec.Spec{wanted}
-	}
-	return []*spec.Spec{wanted, observed.ReadingWith(r.Asked, func(spec.Setting) bool { return false })}
-}
-
-// readRemains finds what a Service has of both kinds, whatever its annotations and ports now say.
-func (o *Observer) readRemains(ctx context.Context, request Request) (observed balancer.Observed, err error) {
-	// Until then, "not there" proves nothing.
-	o.awaitTrust(&request.Memory.edits)
-	o.awaitTrust(&request.Memory.failures)
-	request.Memory.listingIsStale.Store(true)
-	observed.At = o.clock.Now()
-
-	if observed.SecurityGroups, err = o.readGroupsOf(ctx, request, observed.LoadBalancer, readNow); err != nil {
-		return observed, err
-	}
-	var all []described
-	for _, kind := range request.kinds() {
-		found, err := o.find(ctx, request, kind, search{unusedGroups: true})
-		all = append(all, found)
-		switch {
-		case ownership.IsForeign(err):
-			observed.Namesake = true
-		case err != nil:
-			return observed, err
-		case found.Exists && request.Asked.Life.Retain:
-			if err := o.readForRetention(ctx, &found); err != nil {
-				return observed, err
-			}
-			fallthrough
-		default:
-			observed.Remains = append(observed.Remains, found.LoadBalancer)
-		}
-	}
-	if !observed.Namesake {
-		observed.Unlisted = request.stillUnlisted(all, observed.SecurityGroups).At(observed.At)
-	}
-	observed, err = o.withGroupsOfOthers(ctx, request, observed)
-	if err != nil || !request.Memory.id.Classed {
-		return observed, err
-	}
-	return o.withLBC(ctx, request, observed, readNow)
-}
-
-// kinds returns those that the Service's load balancer can be of.
-func (r Request) kinds() []spec.Kind { return kindsOf(r.Memory.id.Identity) }
-
-func kindsOf(service spec.Identity) []spec.Kind {
-	if service.Classed {
-		return []spec.Kind{spec.Network}
-	}
-	return []spec.Kind{spec.Classic, spec.Network}
+	return r.withLBC(ctx, observed, startupMaxAge)
 }
 
 func (r Request) kindsInOrder() (wanted, other spec.Kind) {
@@ -136,3 +74,24 @@ func (r Request) kindsInOrder() (wanted, other spec.Kind) {
 }
 
 func (r Request) isActive() bool { return r.Roles.Active() == r.Memory.id.Ordinal }
+
+func (r Reader) withVPC(
+	ctx context.Context, observed balancer.Observed, maxAge time.Duration, topology bool,
+) (_ balancer.Observed, err error) {
+	if observed.SecurityGroups, err = r.readGroupsOf(ctx, observed.LoadBalancer, maxAge); err != nil {
+		return observed, err
+	}
+	if observed.Subnets, err = r.Subnets.read(ctx, maxAge); err != nil || !topology {
+		return observed, err
+	}
+	observed.Topology, err = r.Subnets.topology.get(ctx, maxAge, r.Subnets.listTopology)
+	return observed, err
+}
+
+// readGroupsOf returns the VPC's groups, and any others that the load balancer, its Service or a node has.
+func (r Reader) readGroupsOf(
+	ctx context.Context, lb balancer.LoadBalancer, maxAge time.Duration,
+) (securitygroup.Groups, error) {
+	asked := r.Asked.SecurityGroups
+	return r.SecurityGroups.readWith(ctx, slices.Concat(r.NodeGroupIDs(), lb.GroupIDs, asked.Given, asked.Extra), maxAge)
+}

@@ -22,23 +22,13 @@ type Discovery struct {
 	Repeated bool
 }
 
-// AwaitTakeover waits, for ReadLag at most, until reads show the last leader's writes.
-func (o *Observer) AwaitTakeover() {
-	if !o.ShowsLastLeader() {
-		o.clock.Sleep(ReadLag - o.clock.Since(o.tookOverAt))
-	}
-}
-
-// ShowsLastLeader reports whether a read that begins now shows the last leader's writes.
-func (o *Observer) ShowsLastLeader() bool { return shows(o.clock.Now(), o.tookOverAt) }
-
 // Discover finds a Service's load balancers by their names and tags alone.
 func (o *Observer) Discover(ctx context.Context, ask Discovery) (ownership.Discovered, error) {
-	maxAge := o.listingMaxAge()
+	maxAge := o.Takeover.listingMaxAge()
 	if ask.Repeated {
 		maxAge = readNow
 	}
-	all, err := o.readRegion(ctx, maxAge, kindsOf(ask.Identity)...)
+	all, err := o.readRegion(ctx, maxAge, ask.Class.Kinds...)
 	if err != nil {
 		return ownership.Discovered{}, err
 	}
@@ -52,7 +42,7 @@ func (o *Observer) Discover(ctx context.Context, ask Discovery) (ownership.Disco
 			last = max(last, id.Ordinal)
 		}
 	}
-	groups, err := o.readSecurityGroups(ctx, maxAge)
+	groups, err := o.SecurityGroups.readVPC(ctx, maxAge)
 	carried := all.groupsOfAllBut()
 	groups = groups.Where(func(group *securitygroup.Group) bool { return !carried.Has(group.ID) })
 	for _, ordinal := range groups.Leftovers(ask.Identity, ask.ClusterName, last) {
@@ -74,11 +64,11 @@ func (r region) mayHide(ask Discovery, ordinal record.Ordinal) bool {
 // ListedClaims returns the shared rules that each of the cluster's load balancers may live on, by its default name.
 // It makes no call after Discover.
 func (o *Observer) ListedClaims(ctx context.Context, service spec.Identity) (securitygroup.Claims, error) {
-	all, err := o.readRegion(ctx, anyAge, kindsOf(service)...)
+	all, err := o.readRegion(ctx, anyAge, service.Class.Kinds...)
 	claims := securitygroup.Claims{}
 	for _, lb := range all.loadBalancers {
 		if o.cluster.Owns(lb.Tags) && !ownership.IsRetained(lb.Tags) {
-			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups().ClaimOf(o.cluster, lb.GroupIDs)
+			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups.Last().ClaimOf(o.cluster, lb.GroupIDs)
 		}
 	}
 	return claims, err

@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"sync"
 	"time"
+
+	"k8s.io/utils/clock"
 )
 
 // ReadLag is how far AWS's reads are taken to trail its writes.
 const ReadLag = 5 * time.Second
-
-// provisionalLife returns how long a read from before that may wait for the configuration lane to replace it.
-func (m *Memory) provisionalLife() time.Duration {
-	if m.unconfigured.Load() {
-		return ReadLag
-	}
-	return 5 * time.Minute
-}
 
 // unseenWrites answers whether a read can be trusted yet, after writes whose effects this process does not know.
 // The zero value has had none.
@@ -64,3 +58,14 @@ func (u *unseenWrites) rereadIsDue(now time.Time) bool {
 	wait, pending := u.rereadIn(now)
 	return pending && wait == 0
 }
+
+// nextReread is rereadIn for a queue: it returns 0 if there is no such write, and else a second at least.
+func (u *unseenWrites) nextReread(now time.Time) time.Duration {
+	if wait, pending := u.rereadIn(now); pending {
+		return max(wait, time.Second)
+	}
+	return 0
+}
+
+// await waits, for ReadLag at most, until a read shows them all.
+func (u *unseenWrites) await(clock clock.Clock) { clock.Sleep(u.trustedIn(clock.Now())) }

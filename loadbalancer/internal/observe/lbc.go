@@ -13,18 +13,18 @@ import (
 )
 
 // withLBC adds who else uses what the AWS Load Balancer Controller shares between its load balancers.
-func (o *Observer) withLBC(
-	ctx context.Context, request Request, observed balancer.Observed, maxAge time.Duration,
+func (r Reader) withLBC(
+	ctx context.Context, observed balancer.Observed, maxAge time.Duration,
 ) (balancer.Observed, error) {
-	listing, err := o.network.get(ctx, maxAge, everyOne(o.ListNetwork))
+	listing, err := r.Network.listing.get(ctx, maxAge, everyOne(r.Network.List))
 	if err == nil && listing.Tags == nil {
 		err = ErrTagsHidden
 	}
-	backend := observed.SecurityGroups.LBCBackend(o.cluster)
-	observed.LBCStays = request.LBCStays
+	backend := observed.SecurityGroups.LBCBackend(r.cluster)
+	observed.LBCStays = r.LBCStays
 	for _, lb := range listing.All {
 		tags := listing.Tags[aws.ToString(lb.LoadBalancerName)]
-		if tags[awsapi.LBCClusterTag] == o.cluster.ID && !request.TakesFromLBC(tags[spec.LBCStackTag]) {
+		if tags[awsapi.LBCClusterTag] == r.cluster.ID && !r.TakesFromLBC(tags[spec.LBCStackTag]) {
 			observed.LBCStays = true
 		}
 		if backend != nil && slices.Contains(lb.SecurityGroups, backend.ID) {
@@ -35,8 +35,8 @@ func (o *Observer) withLBC(
 }
 
 // mayLiveOnLBCRules reports whether it matters to the load balancer what becomes of LBC.
-func (o *Observer) mayLiveOnLBCRules(request Request, observed balancer.Observed) bool {
-	backend := observed.SecurityGroups.LBCBackend(o.cluster)
+func (r Reader) mayLiveOnLBCRules(observed balancer.Observed) bool {
+	backend := observed.SecurityGroups.LBCBackend(r.cluster)
 	carriesBackend := backend != nil && slices.Contains(observed.GroupIDs, backend.ID)
-	return request.Memory.id.Classed && observed.Exists && (carriesBackend || len(observed.GroupIDs) == 0)
+	return r.Memory.id.Class.InheritsFromLBC && observed.Exists && (carriesBackend || len(observed.GroupIDs) == 0)
 }

@@ -24,7 +24,7 @@ type search struct {
 
 func (o *Observer) maxAge(look search) time.Duration {
 	if look.listed {
-		return o.listingMaxAge()
+		return o.Takeover.listingMaxAge()
 	}
 	return readNow
 }
@@ -41,26 +41,26 @@ type described struct {
 }
 
 // Find returns the load balancer that exists, of either kind, and remembers nothing.
-func (o *Observer) Find(ctx context.Context, request Request) (balancer.LoadBalancer, error) {
-	found, err := o.locate(ctx, request, search{})
+func (r Reader) Find(ctx context.Context) (balancer.LoadBalancer, error) {
+	found, err := r.locate(ctx, search{})
 	return found.LoadBalancer, err
 }
 
 // locate returns the load balancer that exists, of either kind, or else the absence of the wanted one.
-func (o *Observer) locate(ctx context.Context, request Request, look search) (described, error) {
-	first, second := request.kindsInOrder()
-	found, err := o.find(ctx, request, first, look)
+func (r Reader) locate(ctx context.Context, look search) (described, error) {
+	first, second := r.kindsInOrder()
+	found, err := r.find(ctx, first, look)
 	if err != nil || found.Exists {
 		return found, err
 	}
 	if look.listed {
 		// The Service has had a load balancer, so a listing that lacks it is not taken at its word.
-		return o.locate(ctx, request, search{unusedGroups: look.unusedGroups})
+		return r.locate(ctx, search{unusedGroups: look.unusedGroups})
 	}
-	if request.Memory.id.Classed {
+	if !r.Memory.id.Class.Has(second) {
 		return found, nil
 	}
-	if other, err := o.findOtherKind(ctx, request, second); err != nil || other.Exists {
+	if other, err := r.findOtherKind(ctx, second); err != nil || other.Exists {
 		return other, err
 	}
 	return found, nil
@@ -71,30 +71,30 @@ const otherKindPatience = 2 * time.Second
 
 // findOtherKind looks for a load balancer from before an edit of the Service's type. If there is no sign of one,
 // an outage of that kind's API holds nothing up: should there be one after all, the deletion finds it.
-func (o *Observer) findOtherKind(ctx context.Context, request Request, kind spec.Kind) (described, error) {
-	kinds := request.Hints.Kinds
-	if kinds.Has(string(kind)) || (len(kinds) == 0 && request.Hostname != "") {
-		return o.find(ctx, request, kind, search{})
+func (r Reader) findOtherKind(ctx context.Context, kind spec.Kind) (described, error) {
+	kinds := r.Hints.Kinds
+	if kinds.Has(string(kind)) || (len(kinds) == 0 && r.Hostname != "") {
+		return r.find(ctx, kind, search{})
 	}
 	brief, cancel := context.WithTimeout(ctx, otherKindPatience)
 	defer cancel()
-	other, err := o.find(brief, request, kind, search{})
+	other, err := r.find(brief, kind, search{})
 	if other.Exists {
 		return other, err
 	}
 	return other, ctx.Err()
 }
 
-func (o *Observer) find(
-	ctx context.Context, request Request, kind spec.Kind, look search,
+func (r Reader) find(
+	ctx context.Context, kind spec.Kind, look search,
 ) (found described, err error) {
 	if kind == spec.Classic {
-		found, err = o.findClassic(ctx, request, look)
+		found, err = r.findClassic(ctx, look)
 	} else {
-		found, err = o.findNetwork(ctx, request, look)
+		found, err = r.findNetwork(ctx, look)
 	}
 	if err == nil && found.Exists && found.Tags == nil {
-		err = o.checkOwnerWithoutTags(ctx, request, found)
+		err = r.checkOwnerWithoutTags(ctx, found)
 	}
 	return found, err
 }
@@ -119,12 +119,12 @@ func pageSize(wholeRegion bool) *int32 {
 const tagReadBatch = 20
 
 // readTags returns tags by the resources' IDs, or nil if IAM does not allow reading them.
-func (o *Observer) readTags(
+func (p *Permissions) readTags(
 	ids []string, askedByName bool, read func(batch []string, into map[string]awsapi.Tags) error,
 ) (map[string]awsapi.Tags, error) {
 	byID := map[string]awsapi.Tags{}
 	const purpose = "checking whose a load balancer is, and repairing its tags"
-	allowed, err := o.ifAllowed(describeTags, purpose, func() error {
+	allowed, err := p.ifAllowed(describeTags, purpose, func() error {
 		for batch := range slices.Chunk(ids, tagReadBatch) {
 			err := read(batch, byID)
 			if awsapi.IsNotFound(err) && !askedByName {

@@ -35,19 +35,19 @@ func everyOne[Description any](
 // find goes by the default name, and by tags if the load balancer may have another.
 // A name on record only says where to look first.
 func (c catalog[Description]) find(
-	ctx context.Context, o *Observer, request Request, look search,
+	ctx context.Context, r Reader, look search,
 ) (found match[Description], err error) {
-	id, recorded := request.Memory.id, request.Hints.Name
+	id, recorded := r.Memory.id, r.Hints.Name
 	var names []string
 	if recorded != "" {
 		names = append(names, recorded)
 	}
-	if !id.Classed {
+	if id.Class.UsesDefaultName {
 		names = append(names, id.Name)
 	}
 	isOurs := func(described Description) bool {
 		name := c.nameOf(described)
-		return (name == id.Name && !id.Classed) || id.Owns(name, found.listing.Tags[name])
+		return (name == id.Name && id.Class.UsesDefaultName) || id.Owns(name, found.listing.Tags[name])
 	}
 	ends := func(read func() (Listing[Description], error)) bool {
 		found.listing, err = read()
@@ -61,11 +61,11 @@ func (c catalog[Description]) find(
 			return found, err
 		}
 	}
-	hasOtherName := id.Classed || recorded != ""
-	if !look.listed && !hasOtherName && request.Asked.Name == "" && request.Asked.Life.Adopt == "" {
+	hasOtherName := !id.Class.UsesDefaultName || recorded != ""
+	if !look.listed && !hasOtherName && r.Asked.Name == "" && r.Asked.Lifecycle.Adopt == "" {
 		return found, nil
 	}
-	if ends(func() (Listing[Description], error) { return c.shared.get(ctx, o.maxAge(look), everyOne(c.read)) }) {
+	if ends(func() (Listing[Description], error) { return c.shared.get(ctx, r.maxAge(look), everyOne(c.read)) }) {
 		return found, err
 	}
 	if found.listing.Tags == nil && hasOtherName {

@@ -15,52 +15,53 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // settingsReader reads one NLB's settings.
 type settingsReader struct {
-	*Observer
+	network *Network
 	nlb.Settings
 	old record.Hints
 }
 
 // readNetworkSettings reads only what the Service sets or has set.
-func (o *Observer) readNetworkSettings(
-	ctx context.Context, request Request, readings []*spec.Spec, found described,
+func (r Reader) readNetworkSettings(
+	ctx context.Context, candidates []*spec.Spec, found described,
 ) (balancer.Settings, error) {
-	r := settingsReader{Observer: o, old: request.Hints}
-	r.Description, r.GroupAttributes = found.network, map[string]spec.Attributes{}
+	s := settingsReader{network: r.Network, old: r.Hints}
+	s.Description, s.GroupAttributes = found.network, map[string]spec.Attributes{}
 	if found.Exists {
-		if err := r.readLoadBalancer(ctx, found); err != nil {
+		if err := s.readLoadBalancer(ctx, found); err != nil {
 			return nil, err
 		}
 	}
 	var listeners []spec.Listener
-	for _, reading := range readings {
-		listeners = append(listeners, reading.Listeners...)
+	for _, wanted := range candidates {
+		listeners = append(listeners, wanted.Listeners...)
 	}
-	if err := r.readTakenNames(ctx, request.idOf(found), listeners, found); err != nil {
+	if err := s.readTakenNames(ctx, r.idOf(found), listeners, found); err != nil {
 		return nil, err
 	}
 	for _, want := range listeners {
-		group := r.GroupFor(request.Memory.id, want, found.TargetGroups, r.old)
-		if err := r.readGroupAttributes(ctx, want, group); err != nil {
+		group := s.GroupFor(r.Memory.id, want, found.TargetGroups, s.old)
+		if err := s.readGroupAttributes(ctx, want, group); err != nil {
 			return nil, err
 		}
-		if err := r.readListener(ctx, want); err != nil {
+		if err := s.readListener(ctx, want); err != nil {
 			return nil, err
 		}
 	}
-	if len(readings[0].Tags)+len(r.old.Tags) == 0 {
-		return r.Settings, nil
+	if len(candidates[0].Tags)+len(s.old.Tags) == 0 {
+		return s.Settings, nil
 	}
 	var arns []string
-	for _, resource := range r.Taggable(request.Memory.id, found.TargetGroups) {
+	for _, resource := range s.Taggable(r.Memory.id, found.TargetGroups) {
 		arns = append(arns, resource.ID)
 	}
 	var err error
-	r.Tags, err = o.NetworkTags(ctx, arns)
-	return r.Settings, err
+	s.Tags, err = r.Network.Tags(ctx, arns)
+	return s.Settings, err
 }
 
 // readTakenNames lists the region's target groups before one is made: ELB would hand out another's for its name.
@@ -69,19 +70,19 @@ func (r *settingsReader) readTakenNames(
 ) (err error) {
 	lacksGroup := func(want spec.Listener) bool { return r.GroupFor(id, want, found.TargetGroups, r.old).ARN == "" }
 	if !found.groupsAreListed && slices.ContainsFunc(listeners, lacksGroup) {
-		found.listedGroups, err = r.targetGroups.get(ctx, readNow, r.ListTargetGroups)
+		found.listedGroups, err = r.network.targetGroups.get(ctx, readNow, r.network.ListTargetGroups)
 	}
 	r.TakenNames = nlb.TakenNames(id, found.listedGroups)
 	return err
 }
 
 func (r *settingsReader) readLoadBalancer(ctx context.Context, found described) error {
-	listeners, err := r.listListeners(ctx, found.ARN)
+	listeners, err := r.network.listListeners(ctx, found.ARN)
 	if err != nil {
 		return err
 	}
 	input := &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &found.ARN}
-	out, err := r.aws.ELBV2.DescribeLoadBalancerAttributes(ctx, input)
+	out, err := r.network.aws.ELBV2.DescribeLoadBalancerAttributes(ctx, input)
 	if err != nil {
 		return err
 	}
@@ -95,17 +96,17 @@ func (r *settingsReader) ifSet(keys int, old []string, action string, read func(
 	if keys+len(old) == 0 {
 		return false, nil
 	}
-	allowed, err := r.ifAllowed(action, "settings of some Services", read)
+	allowed, err := r.network.Permissions.ifAllowed(action, "settings of some Services", read)
 	return !allowed, err
 }
 
-func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.Listener, group targets.Group) error {
+func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.Listener, group targets.TargetGroup) error {
 	if group.ARN == "" || r.GroupAttributes[group.Name] != nil {
 		return nil
 	}
 	read := func() error {
 		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: new(group.ARN)}
-		out, err := r.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
+		out, err := r.network.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
 		if err != nil {
 			return err
 		}
@@ -124,7 +125,7 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 	}
 	l.AttributesDenied, err = r.ifSet(len(want.Attributes), r.old.ListenerAttributes.Of(want.Port),
 		nlb.DescribeListenerAttributes, func() error { return r.readListenerAttributes(ctx, &l) })
-	if err == nil && l.Protocol == spec.TLS && want.Protocol == spec.TLS {
+	if err == nil && l.Protocol == traffic.TLS && want.Protocol == traffic.TLS {
 		l.CertificatesDenied, err = r.ifSet(len(want.Certificates)-1, r.old.Certificates.Of(want.Port),
 			nlb.DescribeListenerCertificates, func() error { return r.readCertificates(ctx, &l) })
 	}
@@ -133,7 +134,7 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 }
 
 func (r *settingsReader) readListenerAttributes(ctx context.Context, l *nlb.Listener) error {
-	out, err := r.aws.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
+	out, err := r.network.aws.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (r *settingsReader) readListenerAttributes(ctx context.Context, l *nlb.List
 
 func (r *settingsReader) readCertificates(ctx context.Context, l *nlb.Listener) error {
 	input := &elbv2.DescribeListenerCertificatesInput{ListenerArn: &l.ARN}
-	found, err := awsapi.Collect(ctx, elbv2.NewDescribeListenerCertificatesPaginator(r.aws.ELBV2, input),
+	found, err := awsapi.Collect(ctx, elbv2.NewDescribeListenerCertificatesPaginator(r.network.aws.ELBV2, input),
 		func(page *elbv2.DescribeListenerCertificatesOutput) []elbv2types.Certificate {
 			return page.Certificates
 		})

@@ -12,7 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/clb"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
@@ -46,7 +45,7 @@ func (o *Observer) readRegion(ctx context.Context, maxAge time.Duration, kinds .
 }
 
 func (o *Observer) addClassic(ctx context.Context, maxAge time.Duration, all *region) error {
-	listing, err := o.classic.get(ctx, maxAge, everyOne(o.ListClassic))
+	listing, err := o.Classic.listing.get(ctx, maxAge, everyOne(o.Classic.List))
 	for _, found := range listing.All {
 		if lb := clb.Describe(found); aws.ToString(found.VPCId) == o.cluster.VPCID {
 			lb.TargetGroups[0].Members = clb.DescribedMembers(found, targets.Members{}, o.clock.Now())
@@ -57,7 +56,7 @@ func (o *Observer) addClassic(ctx context.Context, maxAge time.Duration, all *re
 }
 
 func (o *Observer) addNetwork(ctx context.Context, maxAge time.Duration, all *region) error {
-	listing, err := o.network.get(ctx, maxAge, everyOne(o.ListNetwork))
+	listing, err := o.Network.listing.get(ctx, maxAge, everyOne(o.Network.List))
 	for _, found := range listing.All {
 		if aws.ToString(found.VpcId) == o.cluster.VPCID {
 			all.add(listed{nlb.Describe(found), nlb.IsOtherType(found)}, listing.Tags)
@@ -83,22 +82,22 @@ func (r region) groupsOfAllBut(names ...string) sets.Set[string] {
 }
 
 // withGroupsOfOthers reads who else carries a group that the load balancer may have left behind.
-func (o *Observer) withGroupsOfOthers(
-	ctx context.Context, request Request, observed balancer.Observed,
+func (r Reader) withGroupsOfOthers(
+	ctx context.Context, observed balancer.Observed, mayHaveCarriedBackend bool,
 ) (balancer.Observed, error) {
 	var names, carried []string
-	for _, lb := range append(slices.Clip(observed.Remains), observed.LoadBalancer) {
+	for _, lb := range append(slices.Clip(observed.OfEachKind), observed.LoadBalancer) {
 		names, carried = append(names, lb.Name), append(carried, lb.GroupIDs...)
 	}
 	isLeft := func(group *securitygroup.Group) bool { return !slices.Contains(carried, group.ID) }
-	backend := securitygroup.BackendGroup(o.cluster).Find(observed.SecurityGroups, o.cluster)
-	mayHaveCarriedBackend := request.Hints.MayHaveCarriedBackend(request.Scope == scope.Deletion)
+	backend := securitygroup.BackendGroup(r.cluster).Find(observed.SecurityGroups, r.cluster)
+
 	hasLeftBackend := backend != nil && isLeft(backend) && mayHaveCarriedBackend
-	if !hasLeftBackend && !slices.ContainsFunc(observed.SecurityGroups.Adopted(request.Memory.id), isLeft) {
+	if !hasLeftBackend && !slices.ContainsFunc(observed.SecurityGroups.Adopted(r.Memory.id), isLeft) {
 		return observed, nil
 	}
-	o.AwaitTakeover()
-	all, err := o.readRegion(ctx, readNow, spec.Classic, spec.Network)
+	r.Takeover.Await()
+	all, err := r.readRegion(ctx, readNow, spec.Classic, spec.Network)
 	observed.CarriedByOthers = all.groupsOfAllBut(names...)
 	return observed, err
 }

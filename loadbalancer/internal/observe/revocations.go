@@ -15,22 +15,22 @@ type revocation struct {
 }
 
 // BeginRevocation says that nobody may rely on these rules until end is called.
-func (o *Observer) BeginRevocation(groupID string, rules securitygroup.Rules) (end func()) {
+func (s *SecurityGroups) BeginRevocation(groupID string, rules securitygroup.Rules) (end func()) {
 	begun := &revocation{groupID, rules, make(chan struct{})}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.revocations = append(slices.Clip(o.revocations), begun)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.revocations = append(slices.Clip(s.revocations), begun)
 	return func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.revocations = slices.DeleteFunc(slices.Clone(o.revocations), func(r *revocation) bool { return r == begun })
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.revocations = slices.DeleteFunc(slices.Clone(s.revocations), func(r *revocation) bool { return r == begun })
 		close(begun.ended)
 	}
 }
 
 // AwaitRevocations returns when those that have begun for any of these rules have ended.
-func (o *Observer) AwaitRevocations(ctx context.Context, groupID string, rules securitygroup.Rules) error {
-	for _, r := range o.currentRevocations() {
+func (s *SecurityGroups) AwaitRevocations(ctx context.Context, groupID string, rules securitygroup.Rules) error {
+	for _, r := range s.currentRevocations() {
 		if r.groupID != groupID || len(rules.Within(r.rules)) == 0 {
 			continue
 		}
@@ -43,8 +43,8 @@ func (o *Observer) AwaitRevocations(ctx context.Context, groupID string, rules s
 	return nil
 }
 
-func (o *Observer) currentRevocations() []*revocation {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.revocations
+func (s *SecurityGroups) currentRevocations() []*revocation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.revocations
 }

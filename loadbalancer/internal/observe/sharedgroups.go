@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 )
 
@@ -18,40 +17,32 @@ import (
 // filterBatch is the most values that EC2 takes in a filter.
 const filterBatch = 200
 
-// readGroupsOf returns the VPC's groups, and any others that the load balancer, its Service or a node has.
-func (o *Observer) readGroupsOf(
-	ctx context.Context, request Request, lb balancer.LoadBalancer, maxAge time.Duration,
-) (securitygroup.Groups, error) {
-	asked := request.Asked.Groups
-	return o.readGroupsWith(ctx, slices.Concat(request.NodeGroupIDs(), lb.GroupIDs, asked.Given, asked.Extra), maxAge)
-}
-
-func (o *Observer) readGroupsWith(
+func (s *SecurityGroups) readWith(
 	ctx context.Context, ids []string, maxAge time.Duration,
 ) (securitygroup.Groups, error) {
-	groups, err := o.readSecurityGroups(ctx, maxAge)
+	groups, err := s.readVPC(ctx, maxAge)
 	if err != nil {
 		return nil, err
 	}
 	lacking := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
 		return groups[id] != nil || !strings.HasPrefix(id, "sg-")
 	})
-	found, err := o.listGroupsByID(ctx, lacking)
+	found, err := s.listByID(ctx, lacking)
 	shared := slices.Collect(maps.Values(found.Where(isFromAnotherVPC)))
 	if err != nil || len(shared) == 0 {
 		return groups, err
 	}
-	o.securityGroups.wrote(func(groups securitygroup.Groups) securitygroup.Groups { return groups.Adding(shared) })
-	return o.SecurityGroups(), nil
+	s.cache.wrote(func(groups securitygroup.Groups) securitygroup.Groups { return groups.Adding(shared) })
+	return s.Last(), nil
 }
 
 func isFromAnotherVPC(group *securitygroup.Group) bool { return group.FromAnotherVPC }
 
-// listGroupsByID asks by filter, because a list of IDs fails whole for one unknown ID.
-func (o *Observer) listGroupsByID(ctx context.Context, ids []string) (securitygroup.Groups, error) {
+// listByID asks by filter, because a list of IDs fails whole for one unknown ID.
+func (s *SecurityGroups) listByID(ctx context.Context, ids []string) (securitygroup.Groups, error) {
 	all := securitygroup.Groups{}
 	for batch := range slices.Chunk(slices.Sorted(slices.Values(ids)), filterBatch) {
-		found, err := o.listSecurityGroups(ctx, awsapi.Filter("group-id", batch...))
+		found, err := s.list(ctx, awsapi.Filter("group-id", batch...))
 		if err != nil {
 			return nil, err
 		}

@@ -14,16 +14,16 @@ import (
 func (o *Observer) ReadAhead(ctx context.Context, kinds sets.Set[spec.Kind]) {
 	var reads sync.WaitGroup
 	defer reads.Wait()
-	maxAge := o.listingMaxAge()
+	maxAge := o.Takeover.listingMaxAge()
 	if kinds.HasAny(spec.Classic, spec.Network) {
-		reads.Go(func() { _, _ = o.readSecurityGroups(ctx, maxAge) })
-		reads.Go(func() { _, _ = o.readSubnets(ctx, maxAge) })
+		reads.Go(func() { _, _ = o.SecurityGroups.readVPC(ctx, maxAge) })
+		reads.Go(func() { _, _ = o.Subnets.read(ctx, maxAge) })
 	}
 	if kinds.Has(spec.Classic) {
-		reads.Go(func() { _, _ = o.classic.get(ctx, maxAge, everyOne(o.ListClassic)) })
+		reads.Go(func() { _, _ = o.Classic.listing.get(ctx, maxAge, everyOne(o.Classic.List)) })
 	}
 	if kinds.Has(spec.Network) {
-		reads.Go(func() { _, _ = o.network.get(ctx, maxAge, everyOne(o.ListNetwork)) })
-		reads.Go(func() { _, _ = o.targetGroups.get(ctx, maxAge, o.ListTargetGroups) })
+		reads.Go(func() { _, _ = o.Network.listing.get(ctx, maxAge, everyOne(o.Network.List)) })
+		reads.Go(func() { _, _ = o.Network.targetGroups.get(ctx, maxAge, o.Network.ListTargetGroups) })
 	}
 }

@@ -27,7 +27,7 @@ func (lb LoadBalancer) CheckAdoption(name string, tags awsapi.Tags) error {
 // AdoptedTags returns those to set on a load balancer with the given ones. The proof is used up.
 func (lb LoadBalancer) AdoptedTags(have awsapi.Tags) awsapi.Tags {
 	tags := lb.OwnerTags()
-	maps.Copy(tags, lb.LBCTags(spec.LBCLoadBalancer))
+	maps.Copy(tags, lb.ClassTags(spec.LBCLoadBalancer))
 	tags[spec.DefaultNameTag] = lb.Name
 	tags[spec.RetainedTag] = spec.BeingAdopted
 	if have[spec.AdoptableTag] != "" {

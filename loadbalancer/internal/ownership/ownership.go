@@ -3,7 +3,6 @@ package ownership
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -35,11 +34,7 @@ func (lb LoadBalancer) AWSName() string { return cmp.Or(lb.otherName, lb.Name) }
 
 // NameFor returns the name that it gets if it is made now.
 func (lb LoadBalancer) NameFor(wanted *spec.Spec) string {
-	if wanted.Name != "" || !lb.Classed {
-		return cmp.Or(wanted.Name, lb.Name)
-	}
-	digest := sha256.Sum256([]byte(lb.Cluster.ID + string(lb.UID) + wanted.Scheme() + lb.Salt()))
-	return fmt.Sprintf("%s%.5x", lb.NamePrefix(), digest)
+	return cmp.Or(wanted.Name, lb.Class.Names.LoadBalancer(lb.Identity, wanted.Scheme(), lb.Salt()), lb.Name)
 }
 
 // Salt sets the names of a later load balancer's resources apart from the first's.
@@ -64,7 +59,7 @@ func (lb LoadBalancer) Owns(name string, tags awsapi.Tags) bool {
 	switch owner := tags[spec.DefaultNameTag]; {
 	case owner != "":
 		return owner == lb.Name && lb.Cluster.Includes(tags)
-	case lb.Classed:
+	case lb.Class.InheritsFromLBC:
 		return lb.Ordinal == 0 && lb.isTaggedByLBC(tags)
 	}
 	return name == lb.Name && !lb.Cluster.IsForeign(tags)

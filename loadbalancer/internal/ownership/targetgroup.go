@@ -1,8 +1,6 @@
 package ownership
 
 import (
-	"crypto/sha1" // The stored names were made with it; it guards nothing.
-	"crypto/sha256"
 	"encoding/hex"
 	"iter"
 	"maps"
@@ -15,48 +13,33 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // oldTargetGroupPrefix starts the target group names of the incumbent's earliest releases.
 const oldTargetGroupPrefix = "k8s-tg-"
 
-const digestBytes = 5
-
-// nameRecipe is the input of a target group name's digest, on either side of the Service port.
-type nameRecipe struct {
-	before, after string
-	// isLBCs picks the AWS Load Balancer Controller's digest.
-	isLBCs bool
-}
-
 // recipes returns the usual one, and one for when a later Service of the same name has that name taken.
-func (lb LoadBalancer) recipes(group targets.Group) []nameRecipe {
+func (lb LoadBalancer) recipes(group targets.TargetGroup) []spec.NameRecipe {
 	return lb.recipesWith(group, string(group.Health.Protocol)+strconv.Itoa(int(group.Health.Interval)))
 }
 
-func (lb LoadBalancer) recipesWith(group targets.Group, health string) []nameRecipe {
-	targetType := spec.TargetType(group.Pods)
+func (lb LoadBalancer) recipesWith(group targets.TargetGroup, health string) []spec.NameRecipe {
+	targetType := string(group.TargetType)
 	if group.IPv6 {
 		targetType += "ipv6"
 	}
-	usual := nameRecipe{
-		before: lb.Cluster.ID + lb.Service.Namespace + lb.Service.Name,
-		after:  strconv.Itoa(int(group.Port)) + string(group.Protocol) + targetType + health,
-	}
-	if lb.Classed {
-		usual = nameRecipe{
-			before: lb.Cluster.ID + string(lb.UID) + strconv.Itoa(int(group.Port)),
-			after:  targetType + string(group.Protocol) + health, isLBCs: true,
-		}
-	}
-	usual.after += lb.Salt()
-	return []nameRecipe{usual, {usual.before, usual.after + lb.Name, usual.isLBCs}}
+	usual := lb.Class.Names.TargetGroup(lb.Identity, group.Port, group.Protocol, targetType, health)
+	usual.After += lb.Salt()
+	unique := usual
+	unique.After += lb.Name
+	return []spec.NameRecipe{usual, unique}
 }
 
 // everyRecipe is for a group whose health check may have been edited. Some of the incumbent's releases left it out.
-func (lb LoadBalancer) everyRecipe(group targets.Group) []nameRecipe {
+func (lb LoadBalancer) everyRecipe(group targets.TargetGroup) []spec.NameRecipe {
 	all := lb.recipesWith(group, "")
-	for _, group.Health.Protocol = range []spec.Protocol{spec.TCP, spec.HTTP, spec.HTTPS} {
+	for _, group.Health.Protocol = range []traffic.Protocol{traffic.TCP, traffic.HTTP, traffic.HTTPS} {
 		for group.Health.Interval = range int32(spec.MaxHealthInterval + 1) {
 			all = append(all, lb.recipes(group)...)
 		}
@@ -64,22 +47,17 @@ func (lb LoadBalancer) everyRecipe(group targets.Group) []nameRecipe {
 	return all
 }
 
-func (r nameRecipe) digest(buffer []byte, servicePort int32) [digestBytes]byte {
-	buffer = append(buffer[:0], r.before...)
+func digestOf(recipe spec.NameRecipe, buffer []byte, servicePort int32) spec.Digest {
+	buffer = append(buffer[:0], recipe.Before...)
 	buffer = strconv.AppendInt(buffer, int64(servicePort), 10)
-	if r.isLBCs {
-		sum := sha256.Sum256(append(buffer, r.after...))
-		return [digestBytes]byte(sum[:])
-	}
-	sum := sha1.Sum(append(buffer, r.after...))
-	return [digestBytes]byte(sum[:])
+	return recipe.Sum(append(buffer, recipe.After...))
 }
 
 // TargetGroupNames returns the name of a new target group with these settings, and one for when that is taken.
-func (lb LoadBalancer) TargetGroupNames(group targets.Group, servicePort int32) []string {
+func (lb LoadBalancer) TargetGroupNames(group targets.TargetGroup, servicePort int32) []string {
 	var names []string
 	for _, recipe := range lb.recipes(group) {
-		digest := recipe.digest(nil, servicePort)
+		digest := digestOf(recipe, nil, servicePort)
 		names = append(names, lb.NamePrefix()+hex.EncodeToString(digest[:]))
 	}
 	return names
@@ -92,12 +70,12 @@ func (lb LoadBalancer) MayHaveNamed(name string) bool {
 
 // OwnsGroup reports whether what AWS says of a target group shows it to be this load balancer's.
 // The Service and the hints only say which ports to try in the name.
-func (lb LoadBalancer) OwnsGroup(group targets.Group, wanted *spec.Spec, hints record.Hints) bool {
+func (lb LoadBalancer) OwnsGroup(group targets.TargetGroup, wanted *spec.Spec, hints record.Hints) bool {
 	switch {
 	case group.InUse || group.WasInUse:
 		return true
 	case group.Tags[awsapi.ServiceNameTag] != "" || group.Tags[spec.LBCStackTag] != "":
-		return lb.isTaggedForService(group.Tags) || (lb.Classed && lb.isTaggedByLBC(group.Tags))
+		return lb.isTaggedForService(group.Tags) || (lb.Class.InheritsFromLBC && lb.isTaggedByLBC(group.Tags))
 	}
 	ports := hints.EditedGroups[group.Name].Union(slices.Collect(maps.Keys(wanted.ServicePorts)))
 	return lb.servicePortBy(lb.everyRecipe(group), group, slices.Values(ports)) != 0 || lb.HasNamed(group)
@@ -107,7 +85,7 @@ func (lb LoadBalancer) OwnsGroup(group targets.Group, wanted *spec.Spec, hints r
 // this Service. All that went into the name can be read off the group but the
 // Service port, and trying every port takes milliseconds; reading tags would take
 // a permission that the incumbent's IAM policy lacks.
-func (lb LoadBalancer) HasNamed(group targets.Group) bool {
+func (lb LoadBalancer) HasNamed(group targets.TargetGroup) bool {
 	return lb.ServicePortOf(group, everyPort) != 0
 }
 
@@ -120,20 +98,20 @@ func everyPort(yield func(int32) bool) {
 }
 
 // ServicePortOf returns the one of these ports that the group is named for, or 0.
-func (lb LoadBalancer) ServicePortOf(group targets.Group, ports iter.Seq[int32]) int32 {
+func (lb LoadBalancer) ServicePortOf(group targets.TargetGroup, ports iter.Seq[int32]) int32 {
 	return lb.servicePortBy(lb.recipes(group), group, ports)
 }
 
-func (lb LoadBalancer) servicePortBy(recipes []nameRecipe, group targets.Group, ports iter.Seq[int32]) int32 {
+func (lb LoadBalancer) servicePortBy(recipes []spec.NameRecipe, group targets.TargetGroup, ports iter.Seq[int32]) int32 {
 	suffix, hasPrefix := strings.CutPrefix(group.Name, lb.NamePrefix())
 	want, err := hex.DecodeString(suffix)
-	if !hasPrefix || err != nil || len(want) != digestBytes {
+	if !hasPrefix || err != nil || len(want) != len(spec.Digest{}) {
 		return 0
 	}
 	buffer := make([]byte, 0, 512)
 	for port := range ports {
 		for _, recipe := range recipes {
-			if recipe.digest(buffer, port) == [digestBytes]byte(want) {
+			if digestOf(recipe, buffer, port) == spec.Digest(want) {
 				return port
 			}
 		}

@@ -10,22 +10,24 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 func TestTargetGroupNamesMatchTheIncumbents(t *testing.T) {
 	for want, c := range map[string]struct {
 		cluster, namespace, name string
 		port, nodePort           int32
-		health                   spec.HealthCheck
+		health                   traffic.HealthCheck
 	}{
 		"k8s-default-web-7d2505df92": {"prod", "default", "web", 80, 30080,
-			spec.HealthCheck{Protocol: spec.TCP, Interval: 30}},
+			traffic.HealthCheck{Protocol: traffic.TCP, Interval: 30}},
 		"k8s-kubesyst-ingressn-483c103229": {"my-cluster", "kube-system", "ingress-nginx-controller", 443, 31443,
-			spec.HealthCheck{Protocol: spec.HTTP, Interval: 10}},
+			traffic.HealthCheck{Protocol: traffic.HTTP, Interval: 10}},
 	} {
 		service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: c.name}}
 		id := Active(service, spec.IdentityOf(service, cloudconfig.LoadBalancer{}, awsapi.Cluster{ID: c.cluster}))
-		group := targets.Group{Name: want, Port: c.nodePort, Protocol: spec.TCP, Health: c.health}
+		group := targets.TargetGroup{Name: want, Port: c.nodePort, Protocol: traffic.TCP, Health: c.health}
+		group.TargetType = traffic.Instance
 		if got := id.TargetGroupNames(group, c.port)[0]; got != want || !id.HasNamed(group) {
 			t.Errorf("got %s, want %s and that it is recognised", got, want)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 // discovery is how far a Service's record has been checked against AWS. It belongs to whoever holds its lock.
@@ -31,7 +30,9 @@ func (s *serviceState) knowsPublished(service *v1.Service) bool {
 // discover corrects the record by what AWS has, once in a process: the record may be lost, or out of date.
 func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *serviceState) error {
 	progress := &state.discovery
-	isSettled := func() bool { return progress.complete.Load() || (progress.done.Load() && r.observer.HidesTags()) }
+	isSettled := func() bool {
+		return progress.complete.Load() || (progress.done.Load() && r.observer.Permissions.HidesTags())
+	}
 	if isSettled() {
 		return nil
 	}
@@ -42,7 +43,7 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 	if isSettled() {
 		return nil
 	}
-	repeated, trusted := progress.done.Load(), r.observer.ShowsLastLeader()
+	repeated, trusted := progress.done.Load(), r.observer.Takeover.ShowsLastLeader()
 	before := state.record.Current()
 	found, err := r.observer.Discover(ctx, observe.Discovery{
 		Identity: state.identity, ClusterName: r.clusterName, LastOrdinal: before.LastOrdinal, Repeated: repeated,
@@ -66,6 +67,7 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 	})
 	progress.done.Store(trusted)
 	progress.complete.Store(found.Complete)
+	state.publish()
 	if !maps.Equal(before.Roles, state.roles()) {
 		r.adoptRoles(service, state, before.Roles)
 	}
@@ -76,12 +78,10 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 func (r *Reconciler) adoptRoles(service *v1.Service, state *serviceState, before record.Roles) {
 	for _, lb := range state.all() {
 		if !before.Has(lb.id.Ordinal) && r.kube.Latest(service) != nil {
-			r.claims.PresumeOne(lb.id, service, r.parse(service))
+			r.claims.AddUnread(lb.id, service, r.parse(service))
 		}
 	}
-	if r.trigger != nil {
-		r.trigger.AddAfter(kube.KeyOf(service), scope.Targets, 0)
-	}
+	r.trigger.AddAfter(kube.KeyOf(service), Bind, 0)
 }
 
 // discoveryPatience is how long an edit waits for a discovery that it does not need.
@@ -90,7 +90,7 @@ const discoveryPatience = 2 * time.Second
 // discoverBeforeEdit lets an outage of one kind's API hold up no edit of a published load balancer of the other.
 func (r *Reconciler) discoverBeforeEdit(ctx context.Context, service *v1.Service, state *serviceState) error {
 	if !state.discovery.done.Load() {
-		r.observer.AwaitTakeover()
+		r.observer.Takeover.Await()
 	}
 	if !state.knowsPublished(service) {
 		return r.discover(ctx, service, state)

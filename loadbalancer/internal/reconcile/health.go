@@ -7,17 +7,16 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -35,7 +34,7 @@ func newHealthLimiter(rates awsapi.Rates) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(urgentShare*rates.ELBAccount.PerSecond), urgentBurst)
 }
 
-// healthState is what the last check found of one Service. Checks take no lane's lock, and so delay no removal.
+// healthState is what the last check found of one Service. Checks take no other lock, and so delay no removal.
 type healthState struct {
 	mu        sync.Mutex
 	ports     []balancer.Port
@@ -53,8 +52,8 @@ func (h *healthState) forget() {
 }
 
 // noteTargets asks for a check unless each port still has a target that the last one found healthy.
-func (r *Reconciler) noteTargets(service *v1.Service, state *serviceState, ports []balancer.Port, changed bool) {
-	health := &state.health
+func (s *loadBalancerSync) noteTargets(ports []balancer.Port, changed bool) {
+	health := &s.lb.service.health
 	health.mu.Lock()
 	defer health.mu.Unlock()
 	stillServes := slices.EqualFunc(health.ports, ports, func(last, now balancer.Port) bool {
@@ -67,66 +66,63 @@ func (r *Reconciler) noteTargets(service *v1.Service, state *serviceState, ports
 		return false
 	})
 	isNews := changed || health.changedAt.IsZero() || health.serving
-	if r.config.LoadBalancer.HealthInterval > 0 && !stillServes && isNews {
-		health.changedAt, health.rests = r.clock.Now(), false
-		r.trigger.AddAfter(kube.KeyOf(service), scope.Health, 0)
+	if s.config.LoadBalancer.HealthInterval > 0 && !stillServes && isNews {
+		health.changedAt, health.rests = s.clock.Now(), false
+		s.trigger.AddAfter(kube.KeyOf(s.service), CheckHealth, 0)
 	}
 }
 
 // checkHealth sets the condition LoadBalancerServing, and asks for the next check.
-func (r *Reconciler) checkHealth(ctx context.Context, service *v1.Service, state *serviceState) error {
-	s := r.newSync(service, state, state.active(), scope.Health)
-	observed, known := r.observer.Recall(s.lb.memory)
-	if !known || (!observed.Exists && !kube.HasHostname(service)) {
-		state.health.forget()
+func (s *loadBalancerSync) checkHealth(ctx context.Context) error {
+	observed, known := s.recall()
+	if !known || (!observed.Exists && !kube.HasHostname(s.service)) {
+		s.lb.service.health.forget()
 		return nil
 	}
-	if observed.Exists {
-		observed = s.readHealth(ctx, observed)
-	}
-	if observed.Err != nil && !awsapi.IsNotFound(observed.Err) {
-		r.trigger.AddAfter(kube.KeyOf(service), scope.Health, s.restingInterval(observed))
-		return observed.Err
-	}
-	if observed.Err != nil {
+	resting := s.restingInterval(observed)
+	var err error
+	if observed.TargetGroups, err = s.readHealth(ctx, observed); awsapi.IsNotFound(err) {
 		observed.TargetGroups = nil
+	} else if err != nil {
+		s.requeue(s.service, CheckHealth, resting)
+		return err
 	}
-	ports := observed.Ports(observed.Reading(r.parse(service), state.hints(s.lb)))
-	condition := report.Serving(service, ports, r.observer.HidesHealth(observed.Kind))
-	state.conditions.Set(ctx, service, condition)
-	r.trigger.AddAfter(kube.KeyOf(service), scope.Health,
-		s.noteHealth(ports, condition.Status, s.restingInterval(observed)))
+	ports := observed.Ports(observed.EffectiveSpec(s.asked, s.hints()))
+	condition := report.Serving(s.service, ports, s.observer.Permissions.HidesHealth(observed.Kind))
+	s.lb.service.conditions.Set(ctx, s.service, condition)
+	s.requeue(s.service, CheckHealth, s.noteHealth(ports, condition.Status, resting))
 	return nil
 }
 
 // readHealth leaves what is remembered as it is, so that a check repairs no drift.
-func (s *serviceSync) readHealth(ctx context.Context, observed balancer.Observed) balancer.Observed {
-	s.state.health.mu.Lock()
-	isUrgent := !s.state.health.rests
-	s.state.health.mu.Unlock()
+func (s *loadBalancerSync) readHealth(ctx context.Context, observed balancer.Observed) (targets.TargetGroups, error) {
+	health := &s.lb.service.health
+	health.mu.Lock()
+	isUrgent := !health.rests
+	health.mu.Unlock()
+
 	// At rest, the reads for a draining node serve this check too.
-	maxAge := decide.DepartureCheckInterval + time.Second
+	maxAge := binding.NodeDrainCheckInterval + time.Second
 	if isUrgent {
 		maxAge = urgentInterval / 2
 	}
-	if observed.TargetGroups.HaveHealthSince(observed.At.Add(-maxAge)) {
-		return observed
+	if !observed.Exists || observed.TargetGroups.HaveHealthSince(s.clock.Now().Add(-maxAge)) {
+		return observed.TargetGroups, nil
 	}
 	for range observed.TargetGroups {
 		if isUrgent {
-			_ = s.healthLimiter.Wait(ctx) // It fails only once ctx has ended, and then so does the read.
+			_ = s.healthLimiter.Wait(ctx) // It fails only if ctx ends first, and the read is then paced like any other.
 		}
 	}
-	ctx, cancel := context.WithTimeout(awsapi.WithUrgency(ctx, awsapi.Background, time.Now()), syncTimeout)
-	defer cancel()
-	request := s.request(s.parse(s.service))
-	request.ReportOnly = true
-	observed, _ = s.observer.Recall(s.lb.memory)
-	return s.observer.Complete(ctx, request, observed, balancer.Health)
+	ctx = awsapi.WithUrgency(ctx, awsapi.Background, time.Now())
+	observed, _ = s.recall()
+	ask := observe.Completion{Memory: s.lb.memory, ReportOnly: true}
+	fresh := s.observer.Complete(ctx, ask, observed.Of(observed.TargetGroups), binding.Health)
+	return fresh.Groups, fresh.Err
 }
 
 // restingInterval grows with the cluster, so that all Services together keep to their share.
-func (s *serviceSync) restingInterval(observed balancer.Observed) time.Duration {
+func (s *loadBalancerSync) restingInterval(observed balancer.Observed) time.Duration {
 	s.mu.Lock()
 	calls := len(s.services) * len(observed.TargetGroups)
 	s.mu.Unlock()
@@ -135,10 +131,10 @@ func (s *serviceSync) restingInterval(observed balancer.Observed) time.Duration 
 }
 
 // noteHealth returns the wait until the next check.
-func (s *serviceSync) noteHealth(
+func (s *loadBalancerSync) noteHealth(
 	ports []balancer.Port, status metav1.ConditionStatus, resting time.Duration,
 ) time.Duration {
-	health, now := &s.state.health, s.clock.Now()
+	health, now := &s.lb.service.health, s.clock.Now()
 	health.mu.Lock()
 	defer health.mu.Unlock()
 	if health.serving && status == metav1.ConditionFalse {

@@ -1,19 +1,15 @@
-// Package reconcile runs the one pipeline for every sync, and holds what is remembered between syncs.
-//
-// Each load balancer has two lanes, each with its own lock. The targets lane alone registers and deregisters, so a
-// removal never waits for the configuration lane, which does the rest.
+// Package reconcile is the load balancer controller. It makes AWS match each Service, and publishes the bindings by
+// which the targets controller follows nodes and pods.
 package reconcile
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -29,23 +25,23 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetcontroller"
 )
 
-// Trigger is the watches and queues that start syncs.
+// Trigger is the queues that start syncs.
 type Trigger interface {
 	// AddAfter asks for a sync later.
-	AddAfter(service types.NamespacedName, within scope.Scope, wait time.Duration)
-	// NodesChanged asks for every load balancer's targets to be synced.
-	NodesChanged()
-	// NextNodeChange returns a context that ends when nodes next change.
-	NextNodeChange() context.Context
-	// Debounce holds a registration, needed since the given time, while more nodes keep coming.
-	Debounce(ctx context.Context, since time.Time) error
+	AddAfter(service types.NamespacedName, task Task, wait time.Duration)
 }
 
-// Options is what a Reconciler is made from. Deciding alone needs no Trigger, Drains, Gates or writers.
+// NoTrigger starts no sync.
+type NoTrigger struct{}
+
+// AddAfter implements Trigger.
+func (NoTrigger) AddAfter(types.NamespacedName, Task, time.Duration) {}
+
+// Options is what a Reconciler is made from. Deciding alone needs no writers.
 type Options struct {
 	AWS      awsapi.Clients
 	Observer *observe.Observer
@@ -67,15 +63,15 @@ type Reconciler struct {
 	clusterName string
 	clock       clock.Clock
 
-	kube           kube.Cluster
-	trigger        Trigger
-	drains         *drain.Tracker
-	gates          *gates.Keeper
+	kube    kube.Cluster
+	trigger Trigger
+	// Targets is the controller that the bindings are published to.
+	Targets *targetcontroller.Controller
+
 	observer       *observe.Observer
 	applier        *apply.Applier
-	pacer          *awsapi.Pacer
 	claims         *claims.Registry
-	presumed       sync.Once
+	unreadClaimed  sync.Once
 	orphansClaimed sync.Once
 	healthLimiter  *rate.Limiter
 
@@ -85,27 +81,29 @@ type Reconciler struct {
 
 // serviceKey tells apart what a Service has had through the framework and through a class.
 type serviceKey struct {
-	uid     types.UID
-	classed bool
+	uid   types.UID
+	class *spec.Class
 }
 
 func (r *Reconciler) keyOf(service *v1.Service) serviceKey {
-	return serviceKey{service.UID, r.kube.IsClassed(service)}
+	return serviceKey{service.UID, spec.IdentityOf(service, r.config.LoadBalancer, r.cluster).Class}
 }
 
 // New returns a Reconciler. The cluster's caches must be full before its first sync.
 func New(options Options) *Reconciler {
 	r := &Reconciler{
 		cluster: options.Cluster, config: options.Config, clusterName: options.ClusterName, clock: options.Clock,
-		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, pacer: options.AWS.Pacer,
-		drains: options.Drains, gates: options.Gates, claims: &claims.Registry{},
-		services: map[serviceKey]*serviceState{},
+		kube: options.Kubernetes, trigger: options.Trigger, observer: options.Observer, claims: &claims.Registry{},
+		healthLimiter: newHealthLimiter(options.Config.Access.Rates), services: map[serviceKey]*serviceState{},
 	}
-	r.healthLimiter = newHealthLimiter(r.config.Access.Rates)
 	r.applier = &apply.Applier{
 		AWS: options.AWS.Write, Cluster: r.cluster, Observer: r.observer, Claims: r.claims,
-		RuleLost: func() { r.trigger.NodesChanged() },
+		RuleLost: func() { r.Targets.NodesChanged() },
 	}
+	r.Targets = targetcontroller.New(targetcontroller.Options{
+		Observer: r.observer, Applier: r.applier, Pacer: options.AWS.Pacer, Claims: r.claims, Kubernetes: r.kube,
+		Drains: options.Drains, Gates: options.Gates, Cluster: r.cluster, Config: r.config, Clock: r.clock,
+	})
 	return r
 }
 
@@ -114,7 +112,7 @@ func (r *Reconciler) parse(service *v1.Service) *spec.Spec {
 }
 
 func (r *Reconciler) stateOf(service *v1.Service) *serviceState {
-	r.presume()
+	r.claimUnread()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := r.keyOf(service)
@@ -131,14 +129,6 @@ func (r *Reconciler) remembered(service *v1.Service) *serviceState {
 	return r.services[r.keyOf(service)]
 }
 
-// TargetsPods reports whether the Service's last sync has read its endpoints as targets.
-func (r *Reconciler) TargetsPods(service *v1.Service) bool {
-	state := r.remembered(service)
-	return state != nil && slices.ContainsFunc(state.all(), func(lb *loadBalancerState) bool {
-		return lb.targetsPods.Load()
-	})
-}
-
 // CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
 func (r *Reconciler) CheckLBC(service *v1.Service) error {
 	if !r.kube.IsClassed(service) {
@@ -146,18 +136,12 @@ func (r *Reconciler) CheckLBC(service *v1.Service) error {
 	}
 	err := r.kube.LBC().Check(service)
 	if errors.Is(err, kube.ErrManagedByLBC) {
-		r.presume()
+		r.claimUnread()
 		wanted := r.parse(service)
-		r.claims.PresumeOne(ownership.Active(service, wanted.Identity), service, wanted)
-		r.noteNotOurs(service)
+		r.claims.AddUnread(ownership.Active(service, wanted.Identity), service, wanted)
+		r.Targets.Publish(service.UID, nil)
 	}
 	return err
-}
-
-// noteNotOurs lets nodes and pods go on without waiting for the Service.
-func (r *Reconciler) noteNotOurs(service *v1.Service) {
-	r.drains.NoteNotOurs(service)
-	r.gates.Note(service, nil)
 }
 
 // takesFromLBC reports whether a Service, given as namespace/name, is ours to keep up.
@@ -167,8 +151,8 @@ func (r *Reconciler) takesFromLBC(key string) bool {
 	return missing == nil && r.kube.IsClassed(service) && r.parse(service).Unmanageable == ""
 }
 
-func (r *Reconciler) presume() {
-	r.presumed.Do(func() { r.claims.Presume(r.kube.WithLoadBalancers(), r.parse) })
+func (r *Reconciler) claimUnread() {
+	r.unreadClaimed.Do(func() { r.claims.AddAllUnread(r.kube.WithLoadBalancers(), r.parse) })
 }
 
 // ReadAhead is for start-up, when every load balancer is about to be looked at.
@@ -186,7 +170,7 @@ func (r *Reconciler) ReadAhead(ctx context.Context) {
 func (r *Reconciler) Forget(service *v1.Service) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, key := range []serviceKey{{service.UID, false}, {service.UID, true}} {
+	for _, key := range []serviceKey{{service.UID, spec.Unclassed}, {service.UID, spec.LikeLBC}} {
 		if state := r.services[key]; state != nil {
 			state.active().reporter.Deleted(service)
 			for _, lb := range state.all() {
@@ -195,8 +179,7 @@ func (r *Reconciler) Forget(service *v1.Service) {
 		}
 		delete(r.services, key)
 	}
-	r.drains.Forget(service)
-	r.gates.Forget(service)
+	r.Targets.Forget(service.UID)
 	for _, id := range ownership.All(service, spec.Identity{}) {
 		r.claims.Drop(id.Name)
 	}
@@ -219,8 +202,8 @@ func (r *Reconciler) IsHanging(service *v1.Service) bool {
 func (r *Reconciler) Status(ctx context.Context, service *v1.Service) (*v1.LoadBalancerStatus, error) {
 	defer r.forgetIfGone(service)
 	state := r.stateOf(service)
-	request := r.newSync(service, state, state.active(), scope.Targets).request(r.parse(service))
-	lb, err := r.observer.Find(ctx, request)
+	request := r.syncOf(service, state.active()).request()
+	lb, err := r.observer.For(request).Find(ctx)
 	if err != nil || !lb.Exists {
 		return nil, awsapi.Ignore(ownership.IsForeign, err)
 	}

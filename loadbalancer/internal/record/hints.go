@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"time"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Hints is what is noted of one load balancer. Losing it costs calls, or leaves a dropped setting as it is in AWS.
@@ -31,6 +33,10 @@ type Hints struct {
 	// Dormant are the settings that it goes without. KnowsDormant says that they have been worked out.
 	Dormant      Set[string] `json:"dormant,omitempty"`
 	KnowsDormant bool        `json:"knowsDormant,omitzero"`
+	// KnowsTargetTypeSwitch is false in the hints of a release that refused every change of the target type.
+	KnowsTargetTypeSwitch bool `json:"knowsTargetTypeSwitch,omitzero"`
+	// SwitchedAt is when a listener has last left a target group of another type.
+	SwitchedAt time.Time `json:"switchedAt,omitzero"`
 	// Predecessor is set until a successor has been made.
 	Predecessor *Predecessor `json:"predecessor,omitzero"`
 
@@ -65,6 +71,14 @@ const (
 type Predecessor struct {
 	Internal bool `json:"internal,omitzero"`
 	Pods     bool `json:"pods,omitzero"`
+}
+
+// TargetType returns that of the load balancer.
+func (p Predecessor) TargetType() traffic.TargetType {
+	if p.Pods {
+		return traffic.IP
+	}
+	return traffic.Instance
 }
 
 // Created names the new resources that AWS may not list yet. A deletion waits for them.
@@ -114,6 +128,8 @@ func (h Hints) Union(other Hints) Hints {
 		TagDigests:            h.TagDigests.Union(other.TagDigests),
 		Dormant:               h.Dormant.Union(other.Dormant),
 		KnowsDormant:          h.KnowsDormant || other.KnowsDormant,
+		KnowsTargetTypeSwitch: h.KnowsTargetTypeSwitch || other.KnowsTargetTypeSwitch,
+		SwitchedAt:            cmp.Or(other.SwitchedAt, h.SwitchedAt),
 		Predecessor:           cmp.Or(other.Predecessor, h.Predecessor),
 		EditedGroups:          h.EditedGroups.Union(other.EditedGroups),
 		UneditableGroups:      h.UneditableGroups.Union(other.UneditableGroups),

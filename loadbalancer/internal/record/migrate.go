@@ -190,7 +190,7 @@ func (h Hints) sorted() Hints {
 // MentionsFrameworksLoadBalancer reports whether an annotation that is yet to be migrated tells of one.
 // It is for code that looks at every Service, and so must not parse what any of them may hold.
 func MentionsFrameworksLoadBalancer(service *v1.Service) bool {
-	stem, _ := splitName(DefaultName(service.UID, 0))
+	stem := NameStem(service.UID)
 	text := service.Annotations[Annotation]
 	return Stored(service) == "" && strings.Contains(text, stem) && !strings.Contains(text, `setting:class"`)
 }

@@ -32,6 +32,12 @@ func OrdinalOf(service types.UID, name string) (Ordinal, bool) {
 	return number - first, DefaultName(service, number-first) == name
 }
 
+// NameStem starts the default name of each of the Service's load balancers.
+func NameStem(service types.UID) string {
+	stem, _ := splitName(DefaultName(service, 0))
+	return stem
+}
+
 func splitName(name string) (stem string, number Ordinal) {
 	cut := max(0, len(name)-ordinalDigits)
 	parsed, _ := strconv.ParseUint(name[cut:], 16, 16) // A UID that is no UUID counts from 0.

@@ -32,6 +32,9 @@ type Role struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
+// WasPublished is for a successor. Clients may know such a one.
+func (r Role) WasPublished() bool { return !r.Since.IsZero() }
+
 // Roles holds all of a Service's load balancers. Exactly one is Active. It is shared: never modify one.
 type Roles map[Ordinal]Role
 
@@ -56,6 +59,14 @@ func (r Roles) All() []Ordinal { return slices.Sorted(maps.Keys(r)) }
 
 // Active returns the one that is.
 func (r Roles) Active() Ordinal { return r.In(Active)[0] }
+
+// Wanted returns the one that the Service describes: the successor, if there is one.
+func (r Roles) Wanted() Ordinal {
+	if successors := r.In(Successor); len(successors) > 0 {
+		return successors[0]
+	}
+	return r.Active()
+}
 
 // With returns the roles with one changed.
 func (r Roles) With(ordinal Ordinal, role Role) Roles {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -57,14 +57,14 @@ func finding(step *plan.Step) string {
 			differences[i] = fmt.Sprintf("had %s %s for %s", change.Field, change.Old, change.New)
 		}
 	}
-	return step.Resource + " " + Some(differences)
+	return step.Resource + " " + event.Some(differences)
 }
 
 // DriftLeft ends a check whose findings DriftPolicy leaves as they are.
 func (r *Reporter) DriftLeft(service *v1.Service, found Drift) {
 	measureDrift(service, "reported", true)
-	message := Some(found) + "; DriftPolicy is report, so this is left as it is"
-	r.warn(service, aboutDrift, spec.Warning{Reason: spec.DriftDetected, Message: message})
+	message := event.Some(found) + "; DriftPolicy is report, so this is left as it is"
+	r.warn(service, aboutDrift, event.Warning{Reason: event.DriftDetected, Message: message})
 }
 
 // DriftCheckFailed ends a check that could not read, or could not repair what it found.
@@ -74,7 +74,7 @@ func (r *Reporter) DriftCheckFailed(service *v1.Service, found Drift, err error)
 	} else {
 		driftChecks.WithLabelValues("failed").Inc()
 	}
-	r.warn(service, aboutDrift, spec.Warning{Reason: spec.DriftCheckFailed, Message: awsapi.Brief(err).Error()})
+	r.warn(service, aboutDrift, event.Warning{Reason: event.DriftCheckFailed, Message: awsapi.Brief(err).Error()})
 }
 
 // DriftGone ends a check after which AWS matches the Service, and the load balancer has this status.
@@ -85,9 +85,9 @@ func (r *Reporter) DriftGone(service *v1.Service, found Drift, status *v1.LoadBa
 		return
 	}
 	measureDrift(service, "repaired", false)
-	message, hostname := Some(found)+"; this is put right", status.Ingress[0].Hostname
+	message, hostname := event.Some(found)+"; this is put right", status.Ingress[0].Hostname
 	if !kube.HasHostname(service) || service.Status.LoadBalancer.Ingress[0].Hostname != hostname {
 		message += ", and the hostname is now " + hostname
 	}
-	r.recorder.Event(service, v1.EventTypeWarning, string(spec.DriftRepaired), message)
+	r.recorder.Event(service, v1.EventTypeWarning, string(event.DriftRepaired), message)
 }

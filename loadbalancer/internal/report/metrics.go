@@ -6,6 +6,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // MetricPrefix starts the name of every metric about load balancers.
@@ -46,9 +47,10 @@ func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
 // FilterRun counts a run of the node filter.
 func FilterRun() { filterRuns.Inc() }
 
-func measureTargets(service *v1.Service, count int, excluded map[nodefilter.Reason]int) {
-	targetCount.WithLabelValues(service.Namespace, service.Name).Set(float64(count))
-	measureExclusions(service, excluded)
+// MeasureTargets takes the choice for a Service's published load balancer.
+func MeasureTargets(service *v1.Service, choice targets.Choice) {
+	targetCount.WithLabelValues(service.Namespace, service.Name).Set(float64(choice.Len()))
+	measureExclusions(service, choice.Excluded())
 }
 
 // measureExclusions keeps no series for a reason that excludes nobody.

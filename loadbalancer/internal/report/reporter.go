@@ -16,6 +16,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -27,7 +28,7 @@ type Reporter struct {
 	recorder events.EventRecorder
 
 	mu     sync.Mutex
-	warned map[topic][]spec.Warning
+	warned map[topic][]event.Warning
 }
 
 // topic is a set of warnings that one kind of sync works out whole.
@@ -36,7 +37,8 @@ type topic int
 const (
 	aboutSettings topic = iota
 	aboutRecord
-	aboutNodes
+	aboutTargets
+	aboutRepointing
 	aboutDrift
 	aboutFailure
 	aboutCleanup
@@ -45,11 +47,11 @@ const (
 
 // New returns a Reporter that has said nothing yet.
 func New(recorder events.EventRecorder) *Reporter {
-	return &Reporter{recorder: recorder, warned: map[topic][]spec.Warning{}}
+	return &Reporter{recorder: recorder, warned: map[topic][]event.Warning{}}
 }
 
 // warn tells the Service's owner what is new since the topic's last warnings, and returns that.
-func (r *Reporter) warn(service *v1.Service, about topic, warnings ...spec.Warning) (fresh []spec.Warning) {
+func (r *Reporter) warn(service *v1.Service, about topic, warnings ...event.Warning) (fresh []event.Warning) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, warning := range warnings {
@@ -77,25 +79,30 @@ func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
 		fate = "it is left as it is"
 	}
 	message := fmt.Sprintf("%v; %s, and settings that were dropped before now are not reverted", err, fate)
-	r.warn(service, aboutRecord, spec.Warning{Reason: spec.DoubtfulSetting, Message: message})
+	r.warn(service, aboutRecord, event.Warning{Reason: event.DoubtfulSetting, Message: message})
 }
 
 // Settings warns of what a Service asks for and does not get, and returns those warnings.
-func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) []spec.Warning {
+func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) []event.Warning {
 	warnings := slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings())
 	for _, err := range outcome.Denied() {
 		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
-		warning := spec.Warning{Reason: spec.PermissionMissing, Message: message}
+		warning := event.Warning{Reason: event.PermissionMissing, Message: message}
 		if !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(outcome.RefusedValues)) {
 		message := fmt.Sprintf("%s is not applied: %v", name, outcome.RefusedValues[name])
-		warnings = append(warnings, spec.Warning{Reason: spec.EditRefused, Message: message})
+		warnings = append(warnings, event.Warning{Reason: event.EditRefused, Message: message})
 	}
 	r.warn(service, aboutSettings, warnings...)
 	return warnings
+}
+
+// Repointing warns of what keeps a replaced load balancer from serving.
+func (r *Reporter) Repointing(service *v1.Service, decision *decide.Decision) {
+	r.warn(service, aboutRepointing, decision.Warnings...)
 }
 
 // QuietCleanupTries is how often cleanup may fail unremarked: AWS holds a resource for a while after its last use.
@@ -106,7 +113,7 @@ func (r *Reporter) Cleanup(service *v1.Service, leftover error, tries int) {
 	if leftover == nil {
 		r.warn(service, aboutCleanup)
 	} else if tries >= QuietCleanupTries || awsapi.IsDenied(leftover) {
-		r.warn(service, aboutCleanup, spec.Warning{Reason: spec.CleanupBlocked, Message: leftover.Error()})
+		r.warn(service, aboutCleanup, event.Warning{Reason: event.CleanupBlocked, Message: leftover.Error()})
 	}
 }
 
@@ -130,13 +137,4 @@ func Status(hostname string, wanted *spec.Spec) *v1.LoadBalancerStatus {
 		}
 	}
 	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{ingress}}
-}
-
-// Some keeps a message short however many things it is about.
-func Some(names []string) string {
-	const most = 3
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

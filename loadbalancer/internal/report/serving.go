@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
@@ -38,7 +39,7 @@ func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) me
 	isServing.Set(1)
 	if len(dead) > 0 {
 		isServing.Set(0)
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "NoHealthyTarget", Some(dead)
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "NoHealthyTarget", event.Some(dead)
 	}
 	return condition
 }

@@ -58,12 +58,12 @@ func (g Groups) BackendRef(cluster awsapi.Cluster) string { return g.Ref(Backend
 
 // RemoveBackend returns the step that deletes the backend group, if the load balancer that is leaving it was
 // its last user. undecided says that it stays until the other load balancers have been looked at.
-func (n Need) RemoveBackend(groups Groups, claims Claims) (steps plan.Plan, undecided bool) {
+func (n NodeRules) RemoveBackend(groups Groups, claims Claims) (steps plan.Plan, undecided bool) {
 	group := BackendGroup(n.Cluster).Find(groups, n.Cluster)
 	if group == nil || claims.OthersCarryBackend(n.Owner) {
 		return nil, false
 	}
-	if n.FreeBackend == "" && claims.othersArePresumed(n.Owner) {
+	if n.FreeBackend == "" && claims.othersAreUnread(n.Owner) {
 		return nil, true
 	}
 	return group.remove(n.Owner), false

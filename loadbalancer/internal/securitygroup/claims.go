@@ -14,8 +14,8 @@ type Claim struct {
 	Groups NodeGroups
 	// Backend says that the load balancer carries the backend group.
 	Backend bool
-	// Presumed is the Service of a load balancer that has not been looked at since start-up, and else nil.
-	Presumed *spec.Spec
+	// Unread is the Service of a load balancer that has not been looked at since start-up, and else nil.
+	Unread *spec.Spec
 	// OnlyLBCs says that such a load balancer can have no rules but the AWS Load Balancer Controller's.
 	OnlyLBCs bool
 	// Unserved says that it will never be looked at. It keeps what it may need, and nobody waits for it.
@@ -71,9 +71,9 @@ func (c Claims) served() Claims {
 	return served
 }
 
-func (c Claims) othersArePresumed(owner string) bool {
+func (c Claims) othersAreUnread(owner string) bool {
 	for other, claim := range c {
-		if claim.Presumed != nil && !claim.OnlyLBCs && other != owner {
+		if claim.Unread != nil && !claim.OnlyLBCs && other != owner {
 			return true
 		}
 	}
@@ -87,9 +87,9 @@ func (c Claims) mayBeNeeded(owner string, rule Rule, description string, isShare
 		return true
 	}
 	for other, claim := range c {
-		switch s := claim.Presumed; {
+		switch s := claim.Unread; {
 		case s == nil || other == owner || claim.OnlyLBCs:
-		case isShared, slices.Contains(s.Groups.Given, rule.Source), slices.ContainsFunc(s.Listeners, rule.isForPortOf):
+		case isShared, slices.Contains(s.SecurityGroups.Given, rule.Source), slices.ContainsFunc(s.Listeners, rule.isForPortOf):
 			return true
 		case s.MayTargetPods() && !rule.fromGroup() && !defaultNodePorts.has(rule.From):
 			// Its pods can have any port.
@@ -102,7 +102,7 @@ func (c Claims) mayBeNeeded(owner string, rule Rule, description string, isShare
 // mayLiveOnLBCRules reports whether a Service with a class has not been looked at.
 func (c Claims) mayLiveOnLBCRules(owner string) bool {
 	for other, claim := range c {
-		if claim.Presumed != nil && claim.Presumed.Classed && other != owner {
+		if claim.Unread != nil && claim.Unread.Class.InheritsFromLBC && other != owner {
 			return true
 		}
 	}

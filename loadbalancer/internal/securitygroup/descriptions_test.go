@@ -26,9 +26,9 @@ func FuzzDescriptions(f *testing.F) {
 		if len(clusterID) <= awsapi.MaxTagKeyLength && !validDescription.MatchString(shared) {
 			t.Fatalf("EC2 would refuse %q", shared)
 		}
-		need := Need{Cluster: awsapi.Cluster{ID: clusterID}, Owner: owner}
+		nodeRules := NodeRules{Cluster: awsapi.Cluster{ID: clusterID}, Owner: owner}
 		want := slices.Contains([]string{clientPrefix + owner, healthPrefix + owner, shared}, description)
-		if got := need.oursIn(&Group{ID: "sg-1"})(allTraffic("sg-2"), description); got != want {
+		if got := nodeRules.oursIn(&Group{ID: "sg-1"})(allTraffic("sg-2"), description); got != want {
 			t.Fatalf("%q is ours: %t", description, got)
 		}
 	})

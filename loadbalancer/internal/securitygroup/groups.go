@@ -18,22 +18,22 @@ type Group struct {
 	FromAnotherVPC bool
 	Tags           awsapi.Tags
 	Rules          Rules
-	// Doubtful are rules that a call may have revoked, or may yet.
-	Doubtful Rules
+	// MaybeRevoked are rules that a call may have revoked, or may yet.
+	MaybeRevoked Rules
 }
 
-// Doubt adds to the doubtful rules. It is for use within Editing.
-func (g *Group) Doubt(rules Rules) { g.Doubtful = g.Doubtful.Union(rules) }
+// MarkMaybeRevoked adds to the doubtful rules. It is for use within Editing.
+func (g *Group) MarkMaybeRevoked(rules Rules) { g.MaybeRevoked = g.MaybeRevoked.Union(rules) }
 
 // ReliableRules returns those that traffic can count on. A nil group has none.
 func (g *Group) ReliableRules() Rules {
 	switch {
 	case g == nil:
 		return nil
-	case len(g.Doubtful) == 0:
+	case len(g.MaybeRevoked) == 0:
 		return g.Rules
 	}
-	return g.Rules.Without(g.Doubtful)
+	return g.Rules.Without(g.MaybeRevoked)
 }
 
 // Groups is the VPC's security groups by ID, at one moment. It is shared too.

@@ -11,6 +11,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // What the AWS Load Balancer Controller ("LBC") has stored in AWS.
@@ -61,7 +62,7 @@ func LBCNetworkRules(owner string, s *spec.Spec, in subnets.Subnets, everyone []
 		})
 		for _, cidr := range in.CIDRs(listener.IPv6) {
 			isClient := slices.ContainsFunc(sources, func(source netip.Prefix) bool { return covers(source, cidr) })
-			if !isClient || listener.Backend == spec.UDP || listener.HealthPort() != listener.BackendPort {
+			if !isClient || listener.Backend == traffic.UDP || listener.HealthPort() != listener.BackendPort {
 				rules[onePort(tcp, listener.HealthPort(), cidr.String())] = healthDescription(owner)
 			}
 		}
@@ -122,7 +123,7 @@ func (r Rules) coverAsLBCs(wanted Rule) bool {
 
 // TakeFromLBC returns the steps that put our words on those of LBC's rules that the load balancer lives on.
 // A running LBC revokes the rules in its words that it does not need itself.
-func (n Need) TakeFromLBC(groups Groups) plan.Plan {
+func (n NodeRules) TakeFromLBC(groups Groups) plan.Plan {
 	var steps plan.Plan
 	for _, id := range sets.List(n.Groups.Open) {
 		taken := n.Rules.Within(groups.RulesOf(id).Where(isLBCsByAddress))

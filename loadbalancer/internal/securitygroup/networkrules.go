@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -31,7 +32,7 @@ func NetworkRules(owner string, s *spec.Spec, in subnets.Subnets) Rules {
 	for _, listener := range s.Listeners {
 		var sources []string
 		if !s.RulesFollowClientIP || !listener.DropsClientIP() {
-			sources = slices.Concat(asText(s.Sources), s.Groups.PrefixLists)
+			sources = slices.Concat(asText(s.Sources), s.SecurityGroups.PrefixLists)
 		}
 		if s.AddressType == spec.DualStack || (s.RulesFollowClientIP && listener.DropsClientIP()) {
 			sources = append(sources, asText(in.CIDRs(listener.IPv6))...)
@@ -57,15 +58,16 @@ func asText(ranges []netip.Prefix) []string {
 // LiveNetworkRules returns the node rules that an NLB lives on now, read from the
 // groups and not from its Service, which may be mid-edit or wrong. It is empty if
 // no rule names the NLB.
-func LiveNetworkRules(groups Groups, owner string, backends []spec.Listener, in subnets.Subnets) Rules {
-	rules := Rules{}
+func (n NodeRules) LiveNetworkRules(groups Groups, backends []spec.Listener, in subnets.Subnets) Rules {
+	rules, owner := Rules{}, n.Owner
 	for _, group := range groups {
 		for rule, description := range group.Rules {
-			if NamedOwner(description) == owner {
-				rules[rule] = description
-			}
-			if description == clientDescription(owner) {
-				rules[pathMTU(rule.Source)] = mtuDescription
+			switch {
+			case !n.isNamedIn(description):
+			case strings.HasPrefix(description, clientPrefix):
+				rules[rule], rules[pathMTU(rule.Source)] = clientDescription(owner), mtuDescription
+			default:
+				rules[rule] = healthDescription(owner)
 			}
 		}
 	}
@@ -84,4 +86,42 @@ func healthRules(owner string, listener spec.Listener, in subnets.Subnets) Rules
 		rules[onePort(tcp, listener.HealthPort(), cidr.String())] = healthDescription(owner)
 	}
 	return rules
+}
+
+// Repointed returns an NLB's rules by address for the ports that it uses now. A new port gets the others' sources.
+func (r Rules) Repointed(owner string, backends []spec.Listener, in subnets.Subnets) Rules {
+	forClients := r.Where(func(rule Rule, description string) bool {
+		return !rule.isICMP() && description != healthDescription(owner)
+	})
+	if len(forClients) == 0 || len(backends) == 0 {
+		return r
+	}
+	rules := r.Where(func(rule Rule, _ string) bool {
+		return rule.isICMP() || slices.ContainsFunc(backends, rule.isForPortOf)
+	})
+	for _, backend := range backends {
+		if forClients.contains(func(rule Rule, _ string) bool { return rule.From == backend.BackendPort }) {
+			continue
+		}
+		for rule := range forClients {
+			for _, protocol := range IPProtocols(backend.Backend) {
+				rules[onePort(protocol, backend.BackendPort, rule.Source)] = clientDescription(owner)
+			}
+		}
+	}
+	for _, backend := range backends {
+		for _, subnet := range in.CIDRs(backend.IPv6) {
+			if !rules.admitsCheck(backend.HealthPort(), subnet) {
+				rules[onePort(tcp, backend.HealthPort(), subnet.String())] = healthDescription(owner)
+			}
+		}
+	}
+	return rules
+}
+
+func (r Rules) admitsCheck(port int32, from netip.Prefix) bool {
+	return r.contains(func(rule Rule, _ string) bool {
+		source, err := netip.ParsePrefix(rule.Source)
+		return err == nil && rule.Protocol == tcp && rule.From == port && covers(source, from)
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 )
 
 // NodeGroups is the security groups behind a load balancer's targets.
@@ -35,20 +34,6 @@ func (g Groups) GroupOf(cluster awsapi.Cluster, groupIDs []string) (id string, o
 		}
 	}
 	return id, tagged == 1
-}
-
-// Behind returns the groups of the targets.
-func (g Groups) Behind(cluster awsapi.Cluster, targets nodefilter.Targets) NodeGroups {
-	behind := NoNodeGroups()
-	for node := range targets.Nodes() {
-		if node.Instance == nil {
-			behind.Incomplete = true
-		} else {
-			g.AddBehind(&behind, cluster, node.Name, node.Instance.SecurityGroupIDs)
-		}
-	}
-	slices.Sort(behind.Ambiguous)
-	return behind
 }
 
 // NoNodeGroups returns those behind no target.

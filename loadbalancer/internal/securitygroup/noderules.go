@@ -5,41 +5,77 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
-// Need is the rules that one load balancer needs on the nodes' groups, and how to tell which rules are its own.
-type Need struct {
+// NodeRules is the rules that one load balancer needs on the nodes' groups, and how to tell which rules are its own.
+type NodeRules struct {
 	Claim
 	Cluster awsapi.Cluster
 	// Owner is the load balancer's name.
 	Owner string
+	// Service tells the Service's other load balancers by their names.
+	Service types.UID
+	// Predecessors are those of them that are gone. A rule that still bears such a name is this one's.
+	Predecessors sets.Set[string]
+	// LeavesToSameService lets a rule keep its description if another of the Service's load balancers needs it.
+	LeavesToSameService bool
 	// OwnGroup is the one source whose all-traffic rules are ours although they have no description.
 	OwnGroup string
-	// Namesake says that another cluster's NLB has the same name, and the rules that bear it.
-	Namesake bool
+	// NameIsTaken says that another cluster's NLB has the same name, and the rules that bear it.
+	NameIsTaken bool
 	// FreeBackend is the backend group, if AWS has just shown that no other load balancer carries it.
 	FreeBackend string
 	// LBCRulesOn are the groups on which the AWS Load Balancer Controller's rules by address count as ours.
 	LBCRulesOn sets.Set[string]
 }
 
+// isNamedIn reports whether a description makes a rule the load balancer's.
+func (n NodeRules) isNamedIn(description string) bool {
+	owner := NamedOwner(description)
+	return owner == n.Owner || n.Predecessors.Has(owner)
+}
+
+// IsForSameService reports whether a description names one of the Service's load balancers.
+func (n NodeRules) IsForSameService(description string) bool {
+	_, isOurs := record.OrdinalOf(n.Service, NamedOwner(description))
+	return isOurs && n.Service != ""
+}
+
+// OwnersOf returns the Service's load balancers that some rule names.
+func (g Groups) OwnersOf(service types.UID) map[string]record.Ordinal {
+	owners := map[string]record.Ordinal{}
+	stem := record.NameStem(service)
+	for _, group := range g {
+		for _, description := range group.Rules {
+			if name := NamedOwner(description); strings.HasPrefix(name, stem) {
+				if ordinal, isOurs := record.OrdinalOf(service, name); isOurs {
+					owners[name] = ordinal
+				}
+			}
+		}
+	}
+	return owners
+}
+
 func nodeGroupName(id string) string { return "node security group " + id }
 
 // Mentioning returns the groups with a rule that names the load balancer or its own group.
-func (g Groups) Mentioning(need Need) Groups {
+func (g Groups) Mentioning(nodeRules NodeRules) Groups {
 	return g.Where(func(group *Group) bool {
 		return group.Rules.contains(func(rule Rule, description string) bool {
-			return NamedOwner(description) == need.Owner || rule.Source == need.OwnGroup
+			return nodeRules.isNamedIn(description) || rule.Source == nodeRules.OwnGroup
 		})
 	})
 }
 
 // Open returns the steps that let the load balancer into its targets' groups.
-func (n Need) Open(groups Groups) plan.Plan {
+func (n NodeRules) Open(groups Groups) plan.Plan {
 	var steps plan.Plan
 	for _, id := range sets.List(n.Groups.Open) {
 		if groups[id] != nil {
@@ -49,7 +85,7 @@ func (n Need) Open(groups Groups) plan.Plan {
 	return steps
 }
 
-func (n Need) openOn(group *Group) plan.Plan {
+func (n NodeRules) openOn(group *Group) plan.Plan {
 	missing := n.missing(group)
 	if len(missing) == 0 {
 		return nil
@@ -66,7 +102,7 @@ func authorize(resource string, operation Authorize) *plan.Step {
 
 // missing returns the rules that a group lacks. An equal rule by anyone will do,
 // and so will any rule from the source of an all-traffic one: operators narrow those.
-func (n Need) missing(group *Group) Rules {
+func (n NodeRules) missing(group *Group) Rules {
 	present := group.ReliableRules()
 	missing := n.Rules.Where(func(rule Rule, _ string) bool {
 		return !present.Has(rule) && !present.coverAsLBCs(rule) &&
@@ -80,7 +116,7 @@ func (n Need) missing(group *Group) Rules {
 
 // Close returns the steps that revoke the node rules that are ours and not needed. Each requires what path and
 // open do to make it safe. undecided says that a rule stays until the other load balancers have been looked at.
-func (n Need) Close(groups Groups, claims Claims, path Path, open plan.Plan) (steps plan.Plan, undecided bool) {
+func (n NodeRules) Close(groups Groups, claims Claims, path Path, open plan.Plan) (steps plan.Plan, undecided bool) {
 	for _, id := range slices.Sorted(maps.Keys(groups)) {
 		surplus, waits := n.surplus(groups, groups[id], claims)
 		undecided = undecided || waits
@@ -101,7 +137,7 @@ func (n Need) Close(groups Groups, claims Claims, path Path, open plan.Plan) (st
 }
 
 // CloseUnused is Close for only the groups that back no target, registered or draining.
-func (n Need) CloseUnused(groups Groups, claims Claims) plan.Plan {
+func (n NodeRules) CloseUnused(groups Groups, claims Claims) plan.Plan {
 	var steps plan.Plan
 	for _, id := range slices.Sorted(maps.Keys(n.unused(groups))) {
 		surplus, _ := n.surplus(groups, groups[id], claims)
@@ -111,14 +147,14 @@ func (n Need) CloseUnused(groups Groups, claims Claims) plan.Plan {
 }
 
 // unused returns the groups that back no target, and have a rule that may be ours to revoke.
-func (n Need) unused(groups Groups) Groups {
+func (n NodeRules) unused(groups Groups) Groups {
 	return groups.Where(func(group *Group) bool {
 		return !n.Groups.Uses(group.ID) && group.Rules.contains(n.oursIn(group))
 	})
 }
 
 // HasRulesOnUnusedGroups reports whether a group that backs no target has a rule that the load balancer once needed.
-func (n Need) HasRulesOnUnusedGroups(groups Groups) bool {
+func (n NodeRules) HasRulesOnUnusedGroups(groups Groups) bool {
 	shared := sharedDescription(n.Cluster.ID)
 	for _, group := range groups {
 		if n.Groups.Uses(group.ID) {
@@ -135,7 +171,7 @@ func (n Need) HasRulesOnUnusedGroups(groups Groups) bool {
 	return false
 }
 
-func (n Need) release(groupID string, surplus Rules, path Path) plan.Plan {
+func (n NodeRules) release(groupID string, surplus Rules, path Path) plan.Plan {
 	var steps plan.Plan
 	for _, r := range path.revocations(surplus, n.Rules) {
 		steps = append(steps, r.step(nodeGroupName(groupID), plan.Send(Release{groupID, r.rules, n})))
@@ -143,7 +179,7 @@ func (n Need) release(groupID string, surplus Rules, path Path) plan.Plan {
 	return steps
 }
 
-func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules, undecided bool) {
+func (n NodeRules) surplus(groups Groups, group *Group, claims Claims) (surplus Rules, undecided bool) {
 	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.Uses(group.ID) }
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
@@ -158,8 +194,8 @@ func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules
 		surplus = surplus.Union(group.Rules.Without(surplus).StrayMTURules().Where(unneeded))
 	}
 	// A rule in our name goes to whoever else needs it. One in nobody's name just stays.
-	for rule := range claims.ByOthers(n.Owner, groups, group.ID, surplus) {
-		if NamedOwner(surplus[rule]) == "" {
+	for rule, theirs := range claims.ByOthers(n.Owner, groups, group.ID, surplus) {
+		if NamedOwner(surplus[rule]) == "" || (n.LeavesToSameService && n.IsForSameService(theirs)) {
 			delete(surplus, rule)
 		}
 	}
@@ -167,7 +203,7 @@ func (n Need) surplus(groups Groups, group *Group, claims Claims) (surplus Rules
 }
 
 // oursIn returns the test for whether a rule of the group is this load balancer's to revoke.
-func (n Need) oursIn(group *Group) func(Rule, string) bool {
+func (n NodeRules) oursIn(group *Group) func(Rule, string) bool {
 	shared := sharedDescription(n.Cluster.ID)
 	return func(rule Rule, description string) bool {
 		switch {
@@ -176,7 +212,7 @@ func (n Need) oursIn(group *Group) func(Rule, string) bool {
 		case isLBCsByAddress(rule, description):
 			return n.LBCRulesOn.Has(group.ID)
 		case description != "":
-			return NamedOwner(description) == n.Owner && !n.Namesake
+			return n.isNamedIn(description) && !n.NameIsTaken
 		case rule != allTraffic(n.OwnGroup) || n.OwnGroup == group.ID:
 			return false
 		}
@@ -205,7 +241,7 @@ func (r Rules) StrayMTURules() Rules {
 }
 
 // MayEdit reports whether the load balancer may revoke or describe a rule that a node's group has.
-func (n Need) MayEdit(group *Group, rule Rule) bool {
+func (n NodeRules) MayEdit(group *Group, rule Rule) bool {
 	description := group.Rules[rule]
 	livesOnLBCs := isLBCsByAddress(rule, description) && n.Rules.Has(rule)
 	return n.oursIn(group)(rule, description) || description == mtuDescription || livesOnLBCs

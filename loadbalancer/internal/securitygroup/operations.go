@@ -31,9 +31,9 @@ type Revoke struct {
 
 // Release is the operation that gives up node rules. One that is claimed when it runs stays, or changes its owner.
 type Release struct {
-	GroupID string
-	Rules   Rules
-	Need    Need
+	GroupID   string
+	Rules     Rules
+	NodeRules NodeRules
 }
 
 // Redescribe is the operation that gives rules other descriptions.

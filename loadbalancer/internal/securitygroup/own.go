@@ -1,7 +1,6 @@
 package securitygroup
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Own names a group that this controller makes.
@@ -30,13 +30,9 @@ func OwnGroup(kind spec.Kind, id ownership.LoadBalancer, clusterName string) Own
 			Description: fmt.Sprintf("%s%s (%s)", classicDescriptionPrefix, id.Name, id.Service), adoptUntagged: true,
 		}
 	}
-	if id.Classed {
-		clusterName = id.Cluster.ID
-	}
-	digest := sha256.Sum256([]byte(clusterName + id.Service.Name + id.Service.Namespace + string(id.UID) + id.Salt()))
 	return Own{
-		Name: fmt.Sprintf("%s%.5x", id.NamePrefix(), digest), Description: networkDescription,
-		LBCTags: id.LBCTags("ManagedLBSecurityGroup"),
+		Name: id.Class.Names.SecurityGroup(id.Identity, clusterName, id.Salt()), Description: networkDescription,
+		LBCTags: id.ClassTags("ManagedLBSecurityGroup"),
 	}
 }
 
@@ -100,7 +96,7 @@ func (o Own) Find(groups Groups, cluster awsapi.Cluster) *Group {
 // Ingress returns the rules of a load balancer's own group.
 func Ingress(s *spec.Spec) Rules {
 	rules := Rules{}
-	sources := slices.Clone(s.Groups.PrefixLists)
+	sources := slices.Clone(s.SecurityGroups.PrefixLists)
 	for _, source := range s.Sources {
 		sources = append(sources, source.String())
 		if s.PathMTU {
@@ -118,11 +114,11 @@ func Ingress(s *spec.Spec) Rules {
 }
 
 // IPProtocols returns what an ELB protocol runs over.
-func IPProtocols(protocol spec.Protocol) []string {
+func IPProtocols(protocol traffic.Protocol) []string {
 	switch protocol {
-	case spec.UDP:
+	case traffic.UDP:
 		return []string{udp}
-	case spec.TCPUDP:
+	case traffic.TCPUDP:
 		return []string{tcp, udp}
 	}
 	return []string{tcp}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
 
 // AddressType is the IP families that a load balancer listens on.
@@ -28,27 +29,27 @@ var (
 	anyIPv6 = netip.MustParsePrefix("::/0")
 )
 
-// Groups says which security groups the load balancer gets, and what nodes do about it.
-type Groups struct {
+// SecurityGroups says which security groups the load balancer gets, and what nodes do about it.
+type SecurityGroups struct {
 	// Own asks for a group made for this Service, and Disabled for none at all.
 	Own, Disabled bool
 	// Given and Extra are the operator's groups. Given ones stand in for Own, and on an NLB may be Name tags.
 	Given, Extra []string
 	// Backend asks for the cluster's shared group, by which nodes admit NLBs.
 	Backend   bool
-	NodeRules NodeRules
+	NodeRules NodeRuleMode
 
 	PrefixLists []string
 	// PrivateLink is "on", "off" or not set.
 	PrivateLink string
 }
 
-// NodeRules says whether the nodes' groups get rules for a load balancer.
-type NodeRules int
+// NodeRuleMode says whether the nodes' groups get rules for a load balancer.
+type NodeRuleMode int
 
 // The values of NodeRules.
 const (
-	WithNodeRules NodeRules = iota
+	WithNodeRules NodeRuleMode = iota
 	// InheritedNodeRules keeps rules up only for an NLB that lives on some already.
 	InheritedNodeRules
 	WithoutNodeRules
@@ -61,7 +62,7 @@ func (p *parser) readFamilies() {
 	switch {
 	case !hasIPv6:
 	case p.Kind == Classic:
-		p.warn(IgnoredSetting, "a Classic load balancer has no IPv6; for that, use type: nlb")
+		p.warn(event.IgnoredSetting, "a Classic load balancer has no IPv6; for that, use type: nlb")
 	case p.AddressType == DualStack:
 	case !p.applies(Setting{Name: "ip-families", Description: "IPv6 in spec.ipFamilies", value: fmt.Sprint(families)}):
 	case p.AddressType == "":
@@ -74,7 +75,8 @@ func (p *parser) readFamilies() {
 // targetsIPv6 reports whether a listener reaches nodes over IPv6, as on a dual-stack NLB UDP must.
 func (p *parser) targetsIPv6(listener Listener) bool {
 	hasIPv6 := slices.Contains(p.service.Spec.IPFamilies, v1.IPv6Protocol)
-	needs := p.AddressType == DualStack && (p.ipv6Only || listener.Protocol.CarriesUDP() || (p.Classed && hasIPv6))
+	prefers := p.Class.defaults.prefersIPv6Targets && hasIPv6
+	needs := p.AddressType == DualStack && (p.ipv6Only || listener.Protocol.CarriesUDP() || prefers)
 	if needs && !hasIPv6 {
 		p.problem("port %d: a dual-stack NLB sends UDP to nodes over IPv6, so spec.ipFamilies must include IPv6",
 			listener.Port)
@@ -102,8 +104,8 @@ func (p *parser) buildSources() {
 			p.problem("spec.loadBalancerSourceRanges: %v", err)
 		}
 	}
-	p.PathMTU = p.PathMTU || !p.Classed
-	if p.SourcesUnsaid = len(p.Sources)+len(p.Groups.PrefixLists) == 0; p.SourcesUnsaid {
+	p.PathMTU = p.PathMTU || p.Class.defaults.allowsPathMTU
+	if p.SourcesUnsaid = len(p.Sources)+len(p.SecurityGroups.PrefixLists) == 0; p.SourcesUnsaid {
 		if p.Sources = []netip.Prefix{AnyIPv4}; p.AddressType == DualStack {
 			p.Sources = append(p.Sources, anyIPv6)
 		}
@@ -112,7 +114,7 @@ func (p *parser) buildSources() {
 
 // AsksForGroups reports whether the Service asks, in so many words, for what only security groups on an NLB can do.
 func (s *Spec) AsksForGroups() bool {
-	groups := s.Groups
+	groups := s.SecurityGroups
 	isSaid := tidy(s.source.service.Annotations[Prefix+nameDisableGroups]) != "" && groups.Own
 	needsThem := len(groups.Given)+len(groups.Extra)+len(groups.PrefixLists) > 0 || s.RequiresSources
 	return !groups.Disabled && (groups.Own || len(groups.Given) > 0) && (isSaid || needsThem)
@@ -145,7 +147,7 @@ var ErrSourcesNeedGroup = errors.New("an NLB without a security group cannot enf
 // CheckWithoutGroup returns why an NLB that has no security group cannot keep out those whom the Service does.
 func (s *Spec) CheckWithoutGroup() error {
 	switch {
-	case len(s.Groups.PrefixLists) > 0:
+	case len(s.SecurityGroups.PrefixLists) > 0:
 		return errors.New("annotation security-group-prefix-lists needs an NLB that was made with a security group. " +
 			ReplacementHint)
 	case s.SourcesNeedGroup():
@@ -176,7 +178,7 @@ func (p *parser) readGivenGroups(value string) (err error) {
 	if p.Kind == Network {
 		form = text
 	}
-	p.Groups.Given, err = listOf(form).parse(value)
+	p.SecurityGroups.Given, err = listOf(form).parse(value)
 	return err
 }
 
@@ -189,7 +191,7 @@ func (p *parser) admitsOperatorsNLB() bool {
 }
 
 func (p *parser) buildGroups() {
-	groups := &p.Groups
+	groups := &p.SecurityGroups
 	byBackendGroup := p.Kind == Network && p.applies(Setting{
 		Name: "nlb-security-groups", Description: "the security groups that a new NLB gets", implied: true,
 	})
@@ -216,8 +218,8 @@ func (p *parser) buildGroups() {
 	if len(groups.Given) > 0 && p.IsRestricted() {
 		const message = "source ranges and prefix lists have no effect beside your own security groups, " +
 			"whose rules decide who may connect; remove one or the other"
-		p.Warnings = append(p.Warnings, Warning{Reason: IgnoredSetting, Message: message, LeavesOpen: true})
-		p.Doubts = append(p.Doubts, message)
+		p.Warnings = append(p.Warnings, event.Warning{Reason: event.IgnoredSetting, Message: message, LeavesOpen: true})
+		p.CreationProblems = append(p.CreationProblems, message)
 	}
 	p.checkGroupCount()
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/suggest"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
 
 // Prefix starts the key of nearly every annotation.
@@ -103,6 +104,8 @@ func (p *parser) readAnnotations() {
 			}
 		}
 	}
+	// A slip in a key is weighed by the scheme.
+	p.Class.defaults.readScheme(p)
 	for _, key := range keys {
 		if !known[key] && !p.readForeign(key) {
 			p.unknownAnnotation(key)
@@ -122,7 +125,7 @@ func (p *parser) readAnnotation(row annotation, key string) {
 	switch {
 	case value == "":
 	case !slices.Contains(row.kinds, p.Kind):
-		p.warn(IgnoredSetting, "annotation %s has no effect on a load balancer of kind %s", name, p.Kind)
+		p.warn(event.IgnoredSetting, "annotation %s has no effect on a load balancer of kind %s", name, p.Kind)
 	case row.ignored != nil && row.ignored.holds(p, value) && !p.applies(setting):
 		p.unread.Insert(key)
 	default:
@@ -156,9 +159,9 @@ func (p *parser) unknownAnnotation(key string) {
 	}
 	nearest := annotations[slices.Index(names, nearestName)]
 	message := "annotation " + quote(key) + " is not known; the nearest is " + nearest.key()
-	p.warn(UnknownAnnotation, "%s", message)
+	p.warn(event.UnknownAnnotation, "%s", message)
 	if edits <= typoEdits {
-		p.Life.heedSlipIn(nearest.name, key)
+		p.Lifecycle.heedSlipIn(nearest.name, key)
 	}
 
 	meantPrivate := (nearest.name == nameInternal || nearest.name == nameScheme) && !p.Internal
@@ -167,6 +170,6 @@ func (p *parser) unknownAnnotation(key string) {
 	if (meantPrivate && edits <= typoEdits) ||
 		(meantRestricted && edits <= typoEdits+len("aws-")) ||
 		(strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
-		p.Doubts = append(p.Doubts, message+", and without that the load balancer would be open to the internet")
+		p.CreationProblems = append(p.CreationProblems, message+", and without that the load balancer would be open to the internet")
 	}
 }

@@ -10,6 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Attributes are ELBv2 attribute values by key.
@@ -41,7 +43,7 @@ func (p *parser) buildAttributes() {
 	if p.Kind == Classic {
 		settings.ProxyProtocol = p.proxyProtocol != ""
 		if p.written(nameTargetGroupAttributes) != "" {
-			p.Doubts = append(p.Doubts, "annotation target-group-attributes needs type: nlb")
+			p.CreationProblems = append(p.CreationProblems, "annotation target-group-attributes needs type: nlb")
 		}
 	} else {
 		p.buildNetworkAttributes()
@@ -53,11 +55,8 @@ func (p *parser) buildAttributes() {
 }
 
 func (p *parser) buildNetworkAttributes() {
-	attributes := Attributes{CrossZoneKey: "false", AccessLogKey: "false"}
-	if p.Classed {
-		// The AWS Load Balancer Controller leaves alone what a Service does not name.
-		clear(attributes)
-	}
+	attributes := Attributes{}
+	maps.Copy(attributes, p.Class.defaults.attributes)
 	maps.Copy(attributes, p.Attributes)
 	p.tidySwitches(nameAttributes, attributes)
 	override := func(name, key, value string) {
@@ -112,14 +111,14 @@ func (p *parser) buildPortAttributes() {
 		}
 	}
 	if len(unmatched) > 0 {
-		p.warn(DoubtfulSetting, "a per-port annotation names %s, and the listeners are %s",
+		p.warn(event.DoubtfulSetting, "a per-port annotation names %s, and the listeners are %s",
 			quote(strings.Join(unmatched, ",")), strings.Join(have, ", "))
 	}
 }
 
 func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	attributes := Attributes{}
-	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP && !p.Classed {
+	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP && p.Class.defaults.followsSessionAffinity {
 		attributes[StickinessKey], attributes[StickinessTypeKey] = "true", "source_ip"
 	}
 	maps.Copy(attributes, p.targetGroupAttributes)
@@ -135,7 +134,7 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	if attributes[CloseUnhealthyKey] == "true" && listener.Backend.CarriesUDP() {
 		p.problem("port %d: %s cannot be true for UDP", listener.Port, CloseUnhealthyKey)
 	}
-	if attributes[StickinessKey] == "true" && listener.Protocol == TLS {
+	if attributes[StickinessKey] == "true" && listener.Protocol == traffic.TLS {
 		p.problem("port %d: a TLS listener cannot have stickiness or sessionAffinity: ClientIP", listener.Port)
 	}
 	return attributes

@@ -3,99 +3,83 @@ package spec
 import (
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
-
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
-// What the AWS Load Balancer Controller ("LBC") and this controller put on a Service with a class.
-const (
-	LBCClass = "service.k8s.aws/nlb"
-	// LBCFinalizer stays on a Service that is taken over: it tells LBC that its backend group is in use.
-	LBCFinalizer   = "service.k8s.aws/resources"
-	ClassFinalizer = "cloud-provider-aws-elb/load-balancer"
-)
+// Class is the defaults and names that a Service gets from the way in which it is served. IdentityOf chooses one.
+type Class struct {
+	// Kinds are those that its load balancers can be of.
+	Kinds []Kind
+	Names Names
+	// UsesDefaultName says that a load balancer is named after the Service's UID, unless the Service names it.
+	UsesDefaultName bool
+	// MovesTargets says that a target group outlives its node port: the targets move to the new one.
+	MovesTargets bool
+	// InheritsFromLBC says that a load balancer may have been made by the AWS Load Balancer Controller, and may live
+	// on that controller's rules and backend group.
+	InheritsFromLBC bool
+	// EnforcedAttributes are those of an NLB that return to their defaults whoever has set them.
+	EnforcedAttributes []string
 
-// IsClassed reports whether the Service is served through one of the classes, and so as LBC would serve it.
-// No edit moves a live load balancer between a class and the framework.
-func IsClassed(service *v1.Service, classes []string) bool {
-	class := ""
-	if service.Spec.LoadBalancerClass != nil {
-		class = *service.Spec.LoadBalancerClass
-	} else if namesLBC(service) {
-		class = LBCClass
-	}
-	if len(classes) == 0 || (class != "" && !slices.Contains(classes, class)) {
-		return false
-	}
-	// The status comes first, as anyone who may edit the Service can edit its finalizers.
-	switch made := madeThrough(service); {
-	case made == throughClass:
-		return true
-	case made == publishedByFramework:
-		return false
-	case class != "" && slices.Contains(service.Finalizers, LBCFinalizer):
-		return true
-	case made == begunByFramework:
-		return false
-	}
-	isNew := class != "" && service.Spec.Type == v1.ServiceTypeLoadBalancer
-	return isNew || slices.Contains(service.Finalizers, ClassFinalizer)
+	defaults defaults
 }
 
-// WantsLoadBalancer reports whether the Service is there, and of a type and class that are ours.
-func WantsLoadBalancer(service *v1.Service, classes []string) bool {
-	switch {
-	case service == nil:
-		return false
-	case service.Spec.Type == v1.ServiceTypeLoadBalancer:
-		return service.Spec.LoadBalancerClass == nil || IsClassed(service, classes)
-	}
-	// LBC also serves other types by their annotations. What it has made for those is kept up.
-	return IsClassed(service, classes) && namesLBC(service) && slices.Contains(service.Finalizers, LBCFinalizer)
+// defaults is what the parser takes from a class.
+type defaults struct {
+	// profile, if set, outweighs the config and the annotation.
+	profile     cloudconfig.Profile
+	readKind    func(*parser) (handedOver bool)
+	readScheme  func(*parser)
+	healthCheck func(*parser, Listener) traffic.HealthCheck
+	// asWritten returns the earlier controller's reading of loosely spelt values, if that differs.
+	asWritten  func(source) *Spec
+	attributes Attributes
+	// targetType is empty if the live load balancer's stands.
+	targetType traffic.TargetType
+
+	allowsPathMTU            bool
+	prefersIPv6Targets       bool
+	followsSessionAffinity   bool
+	followsDiscoveredSubnets bool
+	ignoresLoadBalancerIP    bool
 }
 
-func namesLBC(service *v1.Service) bool {
-	kind, targetType := tidy(service.Annotations[Prefix+nameType]), tidy(service.Annotations[Prefix+nameTargetType])
-	return kind == typeNLBIP || (kind == typeExternal && (targetType == ipTargets || targetType == instanceTargets))
+// Unclassed is for the Services that the framework passes on. It follows the incumbent.
+var Unclassed = &Class{
+	Kinds:              []Kind{Classic, Network},
+	Names:              incumbentNames{},
+	UsesDefaultName:    true,
+	EnforcedAttributes: []string{CrossZoneKey, AccessLogKey, AccessLogBucketKey, AccessLogPrefixKey},
+	defaults: defaults{
+		readKind:                 (*parser).readKind,
+		readScheme:               (*parser).readScheme,
+		healthCheck:              (*parser).incumbentHealthCheck,
+		asWritten:                source.asTheIncumbentReadsIt,
+		attributes:               Attributes{CrossZoneKey: "false", AccessLogKey: "false"},
+		targetType:               traffic.Instance,
+		allowsPathMTU:            true,
+		followsSessionAffinity:   true,
+		followsDiscoveredSubnets: true,
+	},
 }
 
-// LostClass reports whether the Service has a load balancer from a class that has since left the cloud config.
-func LostClass(service *v1.Service, classes []string) bool {
-	if !slices.Contains(service.Finalizers, ClassFinalizer) || IsClassed(service, classes) {
-		return false
-	}
-	made := madeThrough(service)
-	return made != begunByFramework && made != publishedByFramework
+// LikeLBC is for the Services of [LoadBalancer] Classes. It follows the AWS Load Balancer Controller.
+var LikeLBC = &Class{
+	Kinds:           []Kind{Network},
+	Names:           lbcNames{},
+	MovesTargets:    true,
+	InheritsFromLBC: true,
+	defaults: defaults{
+		profile:               cloudconfig.ProfileFull,
+		readKind:              (*parser).readKindLikeLBC,
+		readScheme:            (*parser).readSchemeLikeLBC,
+		healthCheck:           (*parser).lbcHealthCheck,
+		asWritten:             source.asLBCReadsIt,
+		prefersIPv6Targets:    true,
+		ignoresLoadBalancerIP: true,
+	},
 }
 
-// origin is how a Service has got its load balancer, as far as its status tells.
-type origin int
-
-const (
-	unknownOrigin origin = iota
-	throughClass
-	// begunByFramework is for one that is being made or deleted.
-	begunByFramework
-	publishedByFramework
-)
-
-func madeThrough(service *v1.Service) origin {
-	stored, _ := record.ReadStatus(service) // One that cannot be read is a new one.
-	ordinal, isPublished := stored.Published(record.Hostname(service))
-	if !isPublished {
-		ordinal = stored.Roles.Active()
-	}
-	switch hints := stored.Hints[ordinal]; {
-	case isPublished && hints.Name == "":
-		// Only the framework's have their default name.
-		return publishedByFramework
-	case isPublished && hints.Classed:
-		return throughClass
-	case isPublished && hints.ClusterID != "":
-		return publishedByFramework
-	case (hints.ClusterID != "" && !hints.Classed) || record.MentionsFrameworksLoadBalancer(service):
-		return begunByFramework
-	}
-	return unknownOrigin
-}
+// Has reports whether a load balancer of the class can be of this kind.
+func (c *Class) Has(kind Kind) bool { return slices.Contains(c.Kinds, kind) }

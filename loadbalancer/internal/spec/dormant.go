@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
 
 // Setting is something that an inherited load balancer may have gone without: a value that the incumbent
@@ -69,12 +70,12 @@ func (p *parser) ignore(setting Setting) {
 	warning := p.NotApplied(setting)
 	p.Warnings = append(p.Warnings, warning)
 	if setting.RestrictsAccess {
-		p.Doubts = append(p.Doubts, warning.Message)
+		p.CreationProblems = append(p.CreationProblems, warning.Message)
 	}
 }
 
 // NotApplied words the warning for a setting that is dormant, or that the profile ignores.
-func (s *Spec) NotApplied(setting Setting) Warning {
+func (s *Spec) NotApplied(setting Setting) event.Warning {
 	message := setting.Description + " is dormant, as this load balancer has never had it; to turn it on, edit it or "
 	if s.Profile == cloudconfig.ProfileCompatible {
 		message = setting.Description + " has no effect under the compatible profile; to turn it on, "
@@ -83,12 +84,12 @@ func (s *Spec) NotApplied(setting Setting) Warning {
 	if setting.RestrictsAccess {
 		message += ". Until then it keeps nobody out"
 	}
-	return Warning{Reason: IgnoredSetting, Message: message, LeavesOpen: setting.RestrictsAccess}
+	return event.Warning{Reason: event.IgnoredSetting, Message: message, LeavesOpen: setting.RestrictsAccess}
 }
 
 // DormantWarnings returns a warning for each dormant value that the Service spells out.
-func (s *Spec) DormantWarnings() []Warning {
-	var warnings []Warning
+func (s *Spec) DormantWarnings() []event.Warning {
+	var warnings []event.Warning
 	for _, setting := range s.Dormant {
 		if !setting.implied {
 			warnings = append(warnings, s.NotApplied(setting))
@@ -103,7 +104,7 @@ func (p *parser) readUpkeep() {
 		Name: nameSubnets, Description: "the move to the listed or discovered subnets",
 		value: strings.Join(p.Subnets, ","), implied: true,
 	})
-	if p.Classed {
+	if !p.Class.defaults.followsDiscoveredSubnets {
 		p.FollowsSubnets = len(p.Subnets) > 0
 	}
 	p.EnforcesTags = len(p.Tags) > 0 && p.applies(Setting{

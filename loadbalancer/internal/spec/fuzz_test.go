@@ -58,7 +58,7 @@ func FuzzParse(f *testing.F) {
 
 func checkMessagesAreText(t *testing.T, s *Spec) {
 	t.Helper()
-	messages := slices.Concat(s.Problems, s.Doubts)
+	messages := slices.Concat(s.Problems, s.CreationProblems)
 	for _, warning := range slices.Concat(s.Warnings, s.DormantWarnings()) {
 		messages = append(messages, warning.Message)
 	}
@@ -80,8 +80,8 @@ func within[N int | int32](t *testing.T, what string, got, low, high N) {
 func checkWithinLimits(t *testing.T, s *Spec) {
 	t.Helper()
 	within(t, "listeners", len(s.Listeners), 1, map[Kind]int{Classic: 100, Network: 50}[s.Kind])
-	groups := len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Groups.Given, s.Groups.Extra)))))
-	if s.Groups.Own {
+	groups := len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.SecurityGroups.Given, s.SecurityGroups.Extra)))))
+	if s.SecurityGroups.Own {
 		groups++
 	}
 	within(t, "security groups", groups, 0, 5)

@@ -9,6 +9,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // The range of a health check's interval, in seconds.
@@ -42,7 +45,7 @@ func (p *parser) readHealthPort(value string) (err error) {
 		if !strings.EqualFold(port.Name, value) || p.backendPort(port) == 0 {
 			continue
 		}
-		if p.Pods && port.TargetPort.Type == intstr.String {
+		if p.targetsPods() && port.TargetPort.Type == intstr.String {
 			return errors.New("that port's targetPort is a name, and ELB checks one number on all pods")
 		}
 		p.health.Port = p.backendPort(port)
@@ -55,12 +58,15 @@ func (p *parser) readHealthPort(value string) (err error) {
 }
 
 // healthCheck lays the annotations over the defaults.
-func (p *parser) healthCheck(listener Listener) HealthCheck {
-	check, asked := p.defaultHealthCheck(listener), p.health
+func (p *parser) healthCheck(listener Listener) traffic.HealthCheck {
+	check, asked := p.Class.defaults.healthCheck(p, listener), p.health
+	if p.targetsPods() {
+		check = p.lbcHealthCheck(listener)
+	}
 	if p.healthOnTrafficPort {
 		check.Port = 0
 	}
-	check = HealthCheck{
+	check = traffic.HealthCheck{
 		Protocol:     cmp.Or(asked.Protocol, check.Protocol),
 		Port:         cmp.Or(asked.Port, check.Port),
 		Path:         cmp.Or(asked.Path, check.Path, "/"),
@@ -73,13 +79,13 @@ func (p *parser) healthCheck(listener Listener) HealthCheck {
 	if !check.Protocol.IsHTTP() {
 		check.Path, check.SuccessCodes = "", ""
 		if asked.Path != "" || asked.SuccessCodes != "" {
-			p.warn(IgnoredSetting,
+			p.warn(event.IgnoredSetting,
 				"annotation healthcheck-path or -success-codes has no effect on a %s health check; "+
 					"set healthcheck-protocol", check.Protocol)
 		}
 	}
-	if listener.Backend == UDP && check.Port == 0 && (p.Pods || p.Classed) {
-		p.warn(DoubtfulSetting,
+	if listener.Backend == traffic.UDP && check.Port == 0 && (p.targetsPods() || p.Class.InheritsFromLBC) {
+		p.warn(event.DoubtfulSetting,
 			"port %d is checked with %s on its UDP port number; set healthcheck-port if nothing answers that",
 			listener.Port, check.Protocol)
 	}
@@ -88,56 +94,53 @@ func (p *parser) healthCheck(listener Listener) HealthCheck {
 }
 
 // lbcHealthCheck is the AWS Load Balancer Controller's default. Its timeout is left to AWS, so a live one stands.
-func (p *parser) lbcHealthCheck() HealthCheck {
+func (p *parser) lbcHealthCheck(Listener) traffic.HealthCheck {
 	if port := p.service.Spec.HealthCheckNodePort; p.Nodes.Local && port != 0 {
-		return HealthCheck{Protocol: HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2, Unhealthy: 2}
+		return traffic.HealthCheck{Protocol: traffic.HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2, Unhealthy: 2}
 	}
-	return HealthCheck{Protocol: TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
+	return traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
 }
 
-func (p *parser) defaultHealthCheck(listener Listener) HealthCheck {
-	if p.Classed || p.Pods {
-		return p.lbcHealthCheck()
-	}
-	check := HealthCheck{Protocol: TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
+func (p *parser) incumbentHealthCheck(listener Listener) traffic.HealthCheck {
+	check := traffic.HealthCheck{Protocol: traffic.TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
 	if p.Kind == Classic {
-		check = HealthCheck{Protocol: TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
-		if backend, _ := p.backendProtocol(); backend == HTTPS || backend == SSL {
-			check.Protocol = SSL
+		check = traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
+		if backend, _ := p.backendProtocol(); backend == traffic.HTTPS || backend == traffic.SSL {
+			check.Protocol = traffic.SSL
 		}
 	}
 	switch port := p.service.Spec.HealthCheckNodePort; {
 	case p.Nodes.Local && port != 0:
-		check.Protocol, check.Port, check.Path = HTTP, port, "/healthz"
+		check.Protocol, check.Port, check.Path = traffic.HTTP, port, "/healthz"
 		if p.Kind == Network {
 			check.Interval, check.Healthy, check.Unhealthy = 10, 2, 2
 		}
 	case p.config.SharedProbe || p.checksKubeProxy(listener):
-		check.Protocol, check.Port, check.Path = HTTP, p.config.SharedProbePort, p.config.SharedProbePath
+		check.Protocol, check.Port, check.Path = traffic.HTTP, p.config.SharedProbePort, p.config.SharedProbePath
 	}
 	return check
 }
 
 func (p *parser) usesSharedProbe() bool {
-	return p.config.SharedProbe && !p.Pods &&
+	return p.config.SharedProbe && !p.targetsPods() &&
 		p.service.Spec.ExternalTrafficPolicy != v1.ServiceExternalTrafficPolicyLocal
 }
 
 // checksKubeProxy reports whether a listener needs kube-proxy's health port: a check cannot use UDP,
 // and nothing answers TCP on its node port.
 func (p *parser) checksKubeProxy(listener Listener) bool {
-	return listener.Backend == UDP && p.health.Port == 0 && !p.healthOnTrafficPort && p.applies(Setting{
+	return listener.Backend == traffic.UDP && p.health.Port == 0 && !p.healthOnTrafficPort && p.applies(Setting{
 		Name:        fmt.Sprintf("udp-health-check.%d", listener.Port),
 		Description: fmt.Sprintf("the health check of UDP port %d on kube-proxy", listener.Port),
 		value:       tidy(p.written(nameProfile)), implied: true, newToFull: true,
 	})
 }
 
-func (p *parser) checkHealthCheck(check HealthCheck) {
+func (p *parser) checkHealthCheck(check traffic.HealthCheck) {
 	longest := check.Interval
 	if p.Kind == Classic {
 		longest = min(check.Interval-1, maxClassicHealthTimeout)
-	} else if check.Protocol == SSL {
+	} else if check.Protocol == traffic.SSL {
 		p.problem("annotation healthcheck-protocol: an NLB takes TCP, HTTP or HTTPS")
 	}
 	if check.Timeout > longest {

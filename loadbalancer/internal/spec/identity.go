@@ -17,18 +17,21 @@ type Identity struct {
 	Cluster awsapi.Cluster
 	Service types.NamespacedName
 	UID     types.UID
-	// Classed says that it is served through a class, with the AWS Load Balancer Controller's defaults, names and tags.
-	Classed bool
+	Class   *Class
 }
 
 // IdentityOf returns a Service's identity.
 func IdentityOf(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster) Identity {
-	return Identity{
+	id := Identity{
 		Cluster: cluster,
 		Service: types.NamespacedName{Namespace: service.Namespace, Name: service.Name},
 		UID:     service.UID,
-		Classed: IsClassed(service, config.Classes),
+		Class:   Unclassed,
 	}
+	if IsClassed(service, config.Classes) {
+		id.Class = LikeLBC
+	}
+	return id
 }
 
 // Tags that say whose a resource is, besides the cluster's. These strings are stored in AWS: never change one.
@@ -58,13 +61,8 @@ func IsLBCTag(key string) bool {
 	return key == awsapi.LBCClusterTag || key == LBCStackTag || key == lbcResourceTag
 }
 
-// LBCTags returns those by which the AWS Load Balancer Controller finds a resource. Only a class has any.
-func (id Identity) LBCTags(resource string) awsapi.Tags {
-	if !id.Classed {
-		return nil
-	}
-	return awsapi.Tags{awsapi.LBCClusterTag: id.Cluster.ID, LBCStackTag: id.Service.String(), lbcResourceTag: resource}
-}
+// ClassTags returns those that the class puts on a resource, or nil.
+func (id Identity) ClassTags(resource string) awsapi.Tags { return id.Class.Names.Tags(id, resource) }
 
 // OwnerTags returns the tags that mark an ELB resource as this Service's.
 func (id Identity) OwnerTags() awsapi.Tags {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
 
 // AWS's limits, checked here so that a Service fails before the first write and not halfway.
@@ -108,8 +109,8 @@ func (p *parser) checkListeners() {
 }
 
 func (p *parser) checkGroupCount() {
-	count := sets.New(slices.Concat(p.Groups.Given, p.Groups.Extra)...).Len()
-	for _, ours := range []bool{p.Groups.Own, p.Groups.Backend} {
+	count := sets.New(slices.Concat(p.SecurityGroups.Given, p.SecurityGroups.Extra)...).Len()
+	for _, ours := range []bool{p.SecurityGroups.Own, p.SecurityGroups.Backend} {
 		if ours {
 			count++
 		}
@@ -132,10 +133,10 @@ func (p *parser) checkAddresses() {
 		p.problem("annotations for IPv6 addresses and source NAT need ip-address-type: dualstack")
 	}
 	if len(p.ElasticIPs) > 0 && p.Internal {
-		p.Doubts = append(p.Doubts, "annotation eip-allocations is for public load balancers, and this one is internal")
+		p.CreationProblems = append(p.CreationProblems, "annotation eip-allocations is for public load balancers, and this one is internal")
 	}
 	if len(p.PrivateAddresses) > 0 && !p.Internal {
-		p.Doubts = append(p.Doubts,
+		p.CreationProblems = append(p.CreationProblems,
 			"annotation private-ipv4-addresses is for internal load balancers, and this one is public")
 	}
 }
@@ -147,7 +148,7 @@ func (p *parser) checkTags() {
 		switch {
 		case p.IsReservedTag(key):
 			if value != owner[key] {
-				p.warn(IgnoredSetting,
+				p.warn(event.IgnoredSetting,
 					"annotation additional-resource-tags: %s marks ownership and cannot be set", quote(key))
 			}
 			delete(p.Tags, key)
@@ -164,11 +165,11 @@ func (p *parser) checkTags() {
 			break
 		}
 	}
-	maps.Copy(owner, p.LBCTags(""))
-	if p.Classed || p.Name != "" || p.Life.Adopt != "" {
+	maps.Copy(owner, p.ClassTags(""))
+	if !p.Class.UsesDefaultName || p.Name != "" || p.Lifecycle.Adopt != "" {
 		owner[DefaultNameTag] = ""
 	}
-	if p.Life.Retain || p.Life.Adopt != "" {
+	if p.Lifecycle.Retain || p.Lifecycle.Adopt != "" {
 		owner[RetainedTag] = ""
 	}
 	if len(p.Tags)+len(owner) > awsapi.MaxTags {

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // DefaultTLSPolicy is what ELB gives a secure listener that names none.
@@ -18,20 +21,21 @@ func (p *parser) buildListeners() {
 	secure := p.securePorts()
 	for _, port := range p.service.Spec.Ports {
 		listener := Listener{
-			Port: port.Port, BackendPort: p.backendPort(port), Protocol: Protocol(port.Protocol), Pods: p.Pods,
+			Port: port.Port, BackendPort: p.backendPort(port), Protocol: traffic.Protocol(port.Protocol),
+			TargetType: p.TargetType,
 		}
 		if listener.Protocol == "" {
-			listener.Protocol = TCP
+			listener.Protocol = traffic.TCP
 		}
-		if listener.Protocol != TCP && (listener.Protocol != UDP || p.Kind == Classic) {
+		if listener.Protocol != traffic.TCP && (listener.Protocol != traffic.UDP || p.Kind == Classic) {
 			p.problem("port %d: a load balancer of kind %s cannot carry %s", port.Port, p.Kind, listener.Protocol)
 			continue
 		}
 		if listener.BackendPort == 0 {
-			p.warn(IgnoredSetting, "port %d has no node port, so it gets no listener", port.Port)
+			p.warn(event.IgnoredSetting, "port %d has no node port, so it gets no listener", port.Port)
 			continue
 		}
-		if listener.Protocol == TCP && secure(port) {
+		if listener.Protocol == traffic.TCP && secure(port) {
 			listener.Certificates = p.certificates
 		}
 		if p.Kind == Classic {
@@ -58,17 +62,17 @@ func (p *parser) addListener(listener Listener) {
 		return
 	}
 	switch other := &p.Listeners[i]; {
-	case other.Protocol == TLS || listener.Protocol == TLS:
+	case other.Protocol == traffic.TLS || listener.Protocol == traffic.TLS:
 		p.problem("port %d cannot carry both TLS and UDP; leave it out of ssl-ports", listener.Port)
-	case other.Protocol.CarriesUDP() == listener.Protocol.CarriesUDP() || other.Protocol == TCPUDP:
+	case other.Protocol.CarriesUDP() == listener.Protocol.CarriesUDP() || other.Protocol == traffic.TCPUDP:
 		p.problem("port %d is listed twice", listener.Port)
-	case other.BackendPort != listener.BackendPort && p.Pods:
+	case other.BackendPort != listener.BackendPort && p.targetsPods():
 		p.problem("port %d has TCP and UDP, which share one listener; give both the same targetPort", listener.Port)
 	case other.BackendPort != listener.BackendPort:
 		p.problem("port %d has the node ports %d and %d for TCP and UDP, which share one listener; "+
 			"give both the same nodePort", listener.Port, other.BackendPort, listener.BackendPort)
 	default:
-		other.Protocol, other.Backend = TCPUDP, TCPUDP
+		other.Protocol, other.Backend = traffic.TCPUDP, traffic.TCPUDP
 	}
 }
 
@@ -76,8 +80,7 @@ func (p *parser) addListener(listener Listener) {
 func (p *parser) securePorts() func(v1.ServicePort) bool {
 	value := p.loose(nameSSLPorts)
 	if value == "" || value == "*" {
-		asLBCReadsIt := p.literal && p.Classed
-		return func(v1.ServicePort) bool { return !asLBCReadsIt }
+		return func(v1.ServicePort) bool { return !p.starMeansNoPort }
 	}
 	names := func(port v1.ServicePort) []string {
 		return slices.DeleteFunc([]string{strconv.Itoa(int(port.Port)), port.Name}, func(name string) bool {
@@ -98,23 +101,23 @@ func (p *parser) securePorts() func(v1.ServicePort) bool {
 		return slices.Contains(available, item)
 	})
 	if len(unmatched) > 0 && !p.literal {
-		p.warn(DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s",
+		p.warn(event.DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s",
 			quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
 	}
 	if len(p.certificates) == 0 {
-		p.warn(IgnoredSetting, "annotation ssl-ports has no effect without ssl-cert")
+		p.warn(event.IgnoredSetting, "annotation ssl-ports has no effect without ssl-cert")
 	}
 	return func(port v1.ServicePort) bool {
 		return slices.ContainsFunc(names(port), func(name string) bool { return slices.Contains(listed, name) })
 	}
 }
 
-var backendProtocols = map[string]Protocol{"": TCP, "tcp": TCP, "ssl": SSL, "http": HTTP, "https": HTTPS}
+var backendProtocols = map[string]traffic.Protocol{"": traffic.TCP, "tcp": traffic.TCP, "ssl": traffic.SSL, "http": traffic.HTTP, "https": traffic.HTTPS}
 
-func (p *parser) backendProtocol() (protocol Protocol, known bool) {
+func (p *parser) backendProtocol() (protocol traffic.Protocol, known bool) {
 	value := p.loose(nameBackendProtocol)
 	if protocol, known = backendProtocols[value]; !known && !p.literal {
-		p.warn(DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https", quote(value))
+		p.warn(event.DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https", quote(value))
 	}
 	return protocol, known
 }
@@ -122,17 +125,17 @@ func (p *parser) backendProtocol() (protocol Protocol, known bool) {
 func (p *parser) setClassicProtocols(listener *Listener) {
 	backend, known := p.backendProtocol()
 	switch {
-	case len(listener.Certificates) == 0 && backend == HTTP:
-		listener.Protocol, listener.Backend = HTTP, HTTP
+	case len(listener.Certificates) == 0 && backend == traffic.HTTP:
+		listener.Protocol, listener.Backend = traffic.HTTP, traffic.HTTP
 	case len(listener.Certificates) == 0:
-		listener.Backend = TCP
+		listener.Backend = traffic.TCP
 	case !known:
 		p.problem("annotation backend-protocol: %s: want one of tcp, ssl, http, https",
 			quote(p.written(nameBackendProtocol)))
 	case backend.IsHTTP():
-		listener.Protocol, listener.Backend = HTTPS, backend
+		listener.Protocol, listener.Backend = traffic.HTTPS, backend
 	default:
-		listener.Protocol, listener.Backend = SSL, backend
+		listener.Protocol, listener.Backend = traffic.SSL, backend
 	}
 }
 
@@ -140,9 +143,9 @@ func (p *parser) setNetworkProtocols(listener *Listener) {
 	backend, _ := p.backendProtocol()
 	listener.Backend = listener.Protocol
 	if len(listener.Certificates) > 0 {
-		listener.Protocol = TLS
-		if backend == SSL {
-			listener.Backend = TLS
+		listener.Protocol = traffic.TLS
+		if backend == traffic.SSL {
+			listener.Backend = traffic.TLS
 		}
 	}
 }

@@ -1,37 +1,27 @@
 package spec
 
 import (
-	"strings"
+	"cmp"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
-// The values of nlb-target-type.
-const (
-	instanceTargets = "instance"
-	ipTargets       = "ip"
-)
-
-// TargetType is ELB's word for pods or nodes.
-func TargetType(pods bool) string {
-	if pods {
-		return ipTargets
-	}
-	return instanceTargets
-}
-
-// Live is what a load balancer was made with, and no edit changes.
+// Live is what a load balancer has.
 type Live struct {
 	Internal bool
-	// TargetType is empty while it has no target group.
-	TargetType string
+	// TargetType is empty while it has no target group, or groups of both types.
+	TargetType traffic.TargetType
 }
 
 // On returns the reading of the Service for a load balancer that exists.
 func (s *Spec) On(live Live) *Spec {
 	sameScheme := s.Internal == live.Internal || !s.schemeUnsaid
-	if sameScheme && (live.TargetType == "" || live.TargetType == TargetType(s.Pods)) {
+	if sameScheme && (live.TargetType == "" || live.TargetType == s.TargetType) {
 		return s
 	}
 	source := s.source
@@ -48,27 +38,73 @@ func (s *Spec) Like(other Live) *Spec {
 }
 
 // MayTargetPods reports whether the Service's load balancer can have pods as its targets, as far as the Service tells.
-func (s *Spec) MayTargetPods() bool { return s.Pods || s.targetTypeUnsaid }
+func (s *Spec) MayTargetPods() bool { return s.targetsPods() || s.targetTypeUnsaid }
+
+func (s *Spec) targetsPods() bool { return s.TargetType == traffic.IP }
+
+// fixed is the kind and target type of target groups that the Service does not describe.
+type fixed struct {
+	kind       Kind
+	targetType traffic.TargetType
+}
+
+// As returns the Service as it applies to the target groups of a load balancer that is being replaced, or of one
+// that is changing its target type. Only the way to the targets is to be taken from it.
+func (s *Spec) As(kind Kind, targetType traffic.TargetType) *Spec {
+	if s.Kind == kind && s.TargetType == targetType && !s.AsksOtherTargetType {
+		return s
+	}
+	source := s.source
+	source.fixed = &fixed{kind, targetType}
+	return source.read()
+}
+
+// KeepsHealthCheckOn reports whether the Service's health check is for another target type, and this port still answers.
+func (s *Spec) KeepsHealthCheckOn(port int32) bool {
+	service := s.source.service.Spec
+	isNodePort := slices.ContainsFunc(service.Ports, func(p v1.ServicePort) bool { return p.NodePort == port })
+	answers := isNodePort || port == service.HealthCheckNodePort || port == s.source.config.SharedProbePort
+	return s.describesOtherTargets && (answers || s.targetsPods())
+}
+
+// TargetTypeSwitch names the setting that lets a live NLB change its target type.
+const TargetTypeSwitch = "target-type-switch"
 
 // readTargetType comes before the table, in which the meaning of other values depends on it.
 func (p *parser) readTargetType() {
-	value := tidy(p.written(nameTargetType))
-	if p.Classed && p.loose(nameType) == typeNLBIP {
-		value = ipTargets
+	asked := traffic.TargetType(tidy(p.written(nameTargetType)))
+	if p.Class.InheritsFromLBC && p.loose(nameType) == typeNLBIP {
+		asked = traffic.IP
 	}
+	p.TargetType, p.targetTypeUnsaid = traffic.Instance, cmp.Or(asked, p.Class.defaults.targetType) == ""
 	switch {
-	case value != "" && value != instanceTargets && value != ipTargets:
-		p.doubt(DoubtfulSetting, "annotation nlb-target-type: "+quote(value)+" is neither instance nor ip")
-	case value == ipTargets && p.Kind == Classic:
-		p.doubt(Unsupported, "annotation nlb-target-type: ip needs type: nlb")
-	case value == ipTargets:
-		p.Pods = p.applies(Setting{Name: nameTargetType, Description: "annotation " + nameTargetType, value: value})
+	case asked == "" || asked == traffic.Instance:
+	case asked != traffic.IP:
+		p.creationProblem(event.DoubtfulSetting,
+			"annotation nlb-target-type: "+quote(string(asked))+" is neither instance nor ip")
+	case p.Kind == Classic:
+		p.creationProblem(event.Unsupported, "annotation nlb-target-type: ip needs type: nlb")
+	case p.applies(Setting{Name: nameTargetType, Description: "annotation " + nameTargetType, value: string(asked)}):
+		p.TargetType = traffic.IP
 	}
-	// LBC's flags can change its default.
-	p.targetTypeUnsaid = p.Classed && value == ""
-	if p.live != nil && p.live.TargetType != "" && p.live.TargetType != TargetType(p.Pods) {
-		p.Pods, p.AsksOtherTargetType = !p.Pods, !p.targetTypeUnsaid
+
+	switch {
+	case p.fixed != nil:
+		p.describesOtherTargets = p.TargetType != p.fixed.targetType && !p.targetTypeUnsaid
+		p.Kind, p.TargetType = p.fixed.kind, p.fixed.targetType
+	case p.live == nil || p.live.TargetType == "" || p.live.TargetType == p.TargetType:
+	case p.targetTypeUnsaid:
+		p.TargetType = p.live.TargetType
+	case len(p.CreationProblems) > 0 || !p.switchesTargetType():
+		p.TargetType, p.AsksOtherTargetType = p.live.TargetType, true
 	}
+}
+
+func (p *parser) switchesTargetType() bool {
+	return p.applies(Setting{
+		Name: TargetTypeSwitch, Description: "the target type " + string(p.TargetType),
+		value: string(p.TargetType) + tidy(p.written(nameProfile)), newToFull: true,
+	})
 }
 
 // namedPodPort is the port of a target group whose pods each say their own.
@@ -77,7 +113,7 @@ const namedPodPort = 1
 // backendPort returns the port of a Service port's target group, or 0 if it can have none.
 func (p *parser) backendPort(port v1.ServicePort) int32 {
 	switch {
-	case !p.Pods:
+	case !p.targetsPods():
 		return port.NodePort
 	case port.TargetPort.Type == intstr.String:
 		return namedPodPort
@@ -94,21 +130,5 @@ func (p *parser) readServicePorts() {
 		if _, listed := p.ServicePorts[port.Port]; !listed {
 			p.ServicePorts[port.Port] = port
 		}
-	}
-}
-
-// readClassScheme follows LBC: scheme beats internal, and with neither a new load balancer is internal.
-func (p *parser) readClassScheme() {
-	internal := strings.TrimSpace(p.written(nameInternal))
-	switch {
-	case p.scheme != "":
-		p.Internal = p.scheme == Scheme(true)
-	case internal != "":
-		var err error
-		if p.Internal, err = boolean.parse(internal); err != nil {
-			p.problem("annotation internal: %s: %v", quote(internal), err)
-		}
-	default:
-		p.schemeUnsaid, p.Internal = true, p.live == nil || p.live.Internal
 	}
 }

@@ -1,36 +1,39 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // source is all that a Spec is read from.
 type source struct {
 	service *v1.Service
 	config  cloudconfig.LoadBalancer
-	cluster awsapi.Cluster
+	id      Identity
+	// literal reads the looseNames exactly as they are written, and starMeansNoPort is about ssl-ports.
+	literal, starMeansNoPort bool
 	// isDormant is nil if nothing is.
 	isDormant func(Setting) bool
 	// live is nil unless the load balancer exists and differs from the Service.
 	live *Live
+	// fixed is nil unless the kind and the target type are given, whatever the Service says.
+	fixed *fixed
 }
 
 // parser holds a Spec in the making, and the values that go into it indirectly.
 type parser struct {
 	Spec
 	source
-	// literal reads the looseNames exactly as they are written.
-	literal bool
 
 	// unread are the keys of the annotations that are dormant, or that the profile ignores.
 	unread sets.Set[string]
@@ -38,7 +41,7 @@ type parser struct {
 	scheme, proxyProtocol string
 	certificates          []string
 	targetGroupAttributes Attributes
-	health                HealthCheck
+	health                traffic.HealthCheck
 	healthOnTrafficPort   bool
 	manageNodeRules       *bool
 	ipv6Only              bool
@@ -48,56 +51,33 @@ type parser struct {
 	listenerAttributes, portAttributes map[string]Attributes
 }
 
-// looseNames are the annotations in which the incumbent takes a slip of case or
-// spacing for some other value.
-var looseNames = []string{nameType, nameBackendProtocol, nameSSLPorts}
-
 // Parse reads a Service, with nothing dormant. It gathers every problem, and never fails.
 func Parse(service *v1.Service, config cloudconfig.LoadBalancer, cluster awsapi.Cluster) *Spec {
-	return source{service: service, config: config, cluster: cluster}.read()
+	return source{service: service, config: config, id: IdentityOf(service, config, cluster)}.read()
 }
 
 func (s source) read() *Spec {
-	clean := s.parse(false)
-	var loose []string
-	for _, name := range looseNames {
-		if value := s.service.Annotations[Prefix+name]; value != tidy(value) && !clean.Classed {
-			loose = append(loose, fmt.Sprintf("%s: %s", name, quote(value)))
-		}
-	}
-	if clean.Classed && s.service.Annotations[Prefix+nameSSLPorts] == "*" {
-		clean.AsWritten = s.parse(true)
-		clean.AsWritten.Warnings = append(clean.AsWritten.Warnings, Warning{Reason: DoubtfulSetting, Message: "" +
-			"the AWS Load Balancer Controller took ssl-ports: * for no port; " +
-			"to have TLS on all, remove the annotation"})
-	}
-	if len(loose) > 0 {
-		literal := s.parse(true)
-		literal.Warnings = append(literal.Warnings, Warning{Reason: DoubtfulSetting, Message: fmt.Sprintf(
-			"the load balancer stays as it was made from %s, read to the letter; to change it, "+
-				"write that in lower case without spaces", strings.Join(loose, ", "))})
-		clean.AsWritten = literal
-	}
+	clean := s.parse()
+	clean.AsWritten = s.id.Class.defaults.asWritten(s)
 	return clean
 }
 
 func tidy(value string) string { return strings.ToLower(strings.Join(items(value), ",")) }
 
-func (s source) parse(literal bool) *Spec {
-	p := &parser{
-		Spec: Spec{Identity: IdentityOf(s.service, s.config, s.cluster), source: s}, source: s, literal: literal,
-	}
+func (s source) parse() *Spec {
+	p := &parser{Spec: Spec{Identity: s.id, source: s}, source: s}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
 	p.service, p.LostClass = p.checkSize(s.service), LostClass(s.service, s.config.Classes)
-	p.unread, p.Life.Overlap = sets.New[string](), defaultOverlap
+	p.unread, p.Lifecycle.Overlap = sets.New[string](), defaultOverlap
 	p.readProfile()
-	handedOver := p.readKind()
+	handedOver := p.Class.defaults.readKind(p) && p.fixed == nil
 	p.readServicePorts()
 	p.readTargetType()
-	p.readInternal()
 	p.readAnnotations()
+	if p.describesOtherTargets {
+		p.health, p.healthOnTrafficPort = traffic.HealthCheck{}, false
+	}
 	p.readProtection()
-	p.readScheme()
 	p.readServiceFields()
 	p.readFamilies()
 	p.buildSources()
@@ -121,30 +101,22 @@ func (p *parser) problem(format string, args ...any) {
 	}
 }
 
-func (p *parser) warn(reason Reason, format string, args ...any) {
-	warning := (Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
+func (p *parser) warn(reason event.Reason, format string, args ...any) {
+	warning := (event.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 	if !slices.Contains(p.Warnings, warning) {
 		p.Warnings = append(p.Warnings, warning)
 	}
 }
 
-// doubt warns of a value, and stops a creation unless the profile is the incumbent's, which goes ahead regardless.
-func (p *parser) doubt(reason Reason, message string) {
+// creationProblem warns of a value, and stops a creation unless the profile is the incumbent's, which goes ahead regardless.
+func (p *parser) creationProblem(reason event.Reason, message string) {
 	p.warn(reason, "%s", message)
 	if p.Profile != cloudconfig.ProfileCompatible {
-		p.Doubts = append(p.Doubts, message)
+		p.CreationProblems = append(p.CreationProblems, message)
 	}
 }
 
 func (p *parser) written(name string) string { return p.service.Annotations[Prefix+name] }
-
-// loose returns the value of one of the looseNames.
-func (p *parser) loose(name string) string {
-	if p.literal {
-		return p.written(name)
-	}
-	return tidy(p.written(name))
-}
 
 // The types that name the AWS Load Balancer Controller.
 const (
@@ -153,10 +125,6 @@ const (
 )
 
 func (p *parser) readKind() (handedOver bool) {
-	if p.Classed {
-		p.Kind = Network
-		return false
-	}
 	p.Kind = Classic
 	switch value := p.loose(nameType); value {
 	case "nlb":
@@ -166,10 +134,15 @@ func (p *parser) readKind() (handedOver bool) {
 	case "", "classic", "clb", "elb":
 	default:
 		if !p.literal {
-			p.doubt(DoubtfulSetting, "annotation type: "+quote(value)+" is none of nlb, classic, external and nlb-ip")
+			p.creationProblem(event.DoubtfulSetting, "annotation type: "+quote(value)+" is none of nlb, classic, external and nlb-ip")
 		}
 	}
 	return handedOver
+}
+
+func (p *parser) readKindLikeLBC() (handedOver bool) {
+	p.Kind = Network
+	return false
 }
 
 func (p *parser) readProfile() {
@@ -179,53 +152,24 @@ func (p *parser) readProfile() {
 		if p.Profile, err = oneOf(cloudconfig.ProfileCompatible, cloudconfig.ProfileFull).parse(value); err != nil {
 			p.problem("annotation profile: %s: %v", quote(value), err)
 		}
-		if p.Classed && p.Profile == cloudconfig.ProfileCompatible {
-			p.warn(IgnoredSetting, "annotation profile has no effect on a Service with a class")
+		if p.Class.defaults.profile != cloudconfig.ProfileUnset && p.Profile == cloudconfig.ProfileCompatible {
+			p.warn(event.IgnoredSetting, "annotation profile has no effect on a Service with a class")
 		}
 	}
-	if p.Classed {
-		p.Profile = cloudconfig.ProfileFull
-	}
-}
-
-func (p *parser) readInternal() {
-	if p.Classed {
-		return
-	}
-	value := p.written(nameInternal)
-	p.Internal = value != "" && value != "false"
-	if p.Internal && slices.Contains([]string{"false", "f", "0", "no", "off", ""}, tidy(value)) {
-		p.warn(DoubtfulSetting,
-			`annotation internal: %s means internal; only "false", in lower case, means public`, quote(value))
-	}
-}
-
-func (p *parser) readScheme() {
-	if p.Classed {
-		p.readClassScheme()
-		return
-	}
-	if p.scheme == "" || p.scheme == p.Scheme() {
-		return
-	}
-	conflict := p.written(nameInternal) != ""
-	p.Internal = p.scheme == Scheme(true) || p.Profile != cloudconfig.ProfileFull
-	if conflict {
-		p.warn(DoubtfulSetting, "annotations scheme and internal disagree, and are read as %s; remove one", p.Scheme())
-	}
+	p.Profile = cmp.Or(p.Class.defaults.profile, p.Profile)
 }
 
 func (p *parser) readServiceFields() {
 	service := p.service.Spec
-	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && !p.Pods
-	if p.Pods && (p.Nodes.Selector != nil || p.Nodes.ControlPlane != "") {
-		p.warn(IgnoredSetting, "annotations that choose nodes have no effect on pod targets")
+	p.Nodes.Local = service.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && !p.targetsPods()
+	if p.targetsPods() && (p.Nodes.Selector != nil || p.Nodes.ControlPlane != "") {
+		p.warn(event.IgnoredSetting, "annotations that choose nodes have no effect on pod targets")
 	}
 	if strings.TrimSpace(p.written(nameName)) != "" && p.Kind == Classic {
-		p.doubt(Unsupported, "annotation name needs type: nlb")
+		p.creationProblem(event.Unsupported, "annotation name needs type: nlb")
 	}
-	if service.LoadBalancerIP != "" && p.Classed {
-		p.warn(IgnoredSetting, "spec.loadBalancerIP has no effect; use the annotation eip-allocations")
+	if service.LoadBalancerIP != "" && p.Class.defaults.ignoresLoadBalancerIP {
+		p.warn(event.IgnoredSetting, "spec.loadBalancerIP has no effect; use the annotation eip-allocations")
 	} else if service.LoadBalancerIP != "" {
 		p.problem("spec.loadBalancerIP is not supported; " +
 			"on an NLB use the annotation eip-allocations or private-ipv4-addresses")
@@ -233,45 +177,4 @@ func (p *parser) readServiceFields() {
 	if service.SessionAffinity == v1.ServiceAffinityClientIP && p.Kind == Classic {
 		p.problem("spec.sessionAffinity: ClientIP needs type: nlb")
 	}
-}
-
-func (p *parser) readNodeLabels(value string) error {
-	wanted, err := pairs[labels.Set]().parse(value)
-	if err != nil {
-		return err
-	}
-	for _, key := range awsapi.Tags(wanted).Keys() {
-		operator, values := selection.Equals, []string{wanted[key]}
-		if wanted[key] == "" {
-			operator, values = selection.Exists, nil
-		}
-		requirement, err := labels.NewRequirement(key, operator, values)
-		if err != nil {
-			return fmt.Errorf("%s is no label; for != and sets use target-node-selector", quote(key+"="+wanted[key]))
-		}
-		p.requireOfNodes(*requirement)
-	}
-	return nil
-}
-
-// maxSelectorLength keeps one Service from making every filter run slow.
-const maxSelectorLength = 4096
-
-func (p *parser) readNodeSelector(value string) error {
-	if len(value) > maxSelectorLength {
-		return fmt.Errorf("longer than the limit of %d characters", maxSelectorLength)
-	}
-	requirements, err := labels.ParseToRequirements(value)
-	if err != nil {
-		return fmt.Errorf("not a label selector: %s", quote(err.Error()))
-	}
-	p.requireOfNodes(requirements...)
-	return nil
-}
-
-func (p *parser) requireOfNodes(requirements ...labels.Requirement) {
-	if p.Nodes.Selector == nil {
-		p.Nodes.Selector = labels.NewSelector()
-	}
-	p.Nodes.Selector = p.Nodes.Selector.Add(requirements...)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 type edit func(*v1.ServiceSpec, *cloudconfig.LoadBalancer)
@@ -55,31 +56,32 @@ func numbered(format string, count int) string {
 }
 
 func TestHealthChecks(t *testing.T) {
+	type check traffic.HealthCheck
 	for _, c := range []struct {
 		written string
 		edit    edit
-		want    HealthCheck
+		want    check
 	}{
-		{"", nil, HealthCheck{TCP, 0, "", 10, 5, 2, 6, ""}},
-		{"backend-protocol: https", nil, HealthCheck{SSL, 0, "", 10, 5, 2, 6, ""}},
-		{"healthcheck-protocol: http", nil, HealthCheck{HTTP, 0, "/", 10, 5, 2, 6, ""}},
-		{"", local, HealthCheck{HTTP, 32000, "/healthz", 10, 5, 2, 6, ""}},
-		{"healthcheck-port: traffic-port", local, HealthCheck{HTTP, 0, "/healthz", 10, 5, 2, 6, ""}},
-		{"", sharedProbe, HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
-		{"healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 10, 5, 2, 6, ""}},
-		{"type: nlb", udp, HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
-		{"type: nlb; healthcheck-port: 81", udp, HealthCheck{TCP, 81, "", 30, 0, 3, 3, ""}},
-		{"type: nlb; profile: compatible", udp, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
-		{"type: nlb", local, HealthCheck{HTTP, 32000, "/healthz", 10, 0, 2, 2, ""}},
-		{"type: nlb; healthcheck-port: 81", sharedProbe, HealthCheck{HTTP, 81, "/healthz", 30, 0, 3, 3, ""}},
+		{"", nil, check{traffic.TCP, 0, "", 10, 5, 2, 6, ""}},
+		{"backend-protocol: https", nil, check{traffic.SSL, 0, "", 10, 5, 2, 6, ""}},
+		{"healthcheck-protocol: http", nil, check{traffic.HTTP, 0, "/", 10, 5, 2, 6, ""}},
+		{"", local, check{traffic.HTTP, 32000, "/healthz", 10, 5, 2, 6, ""}},
+		{"healthcheck-port: traffic-port", local, check{traffic.HTTP, 0, "/healthz", 10, 5, 2, 6, ""}},
+		{"", sharedProbe, check{traffic.HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
+		{"healthcheck-port: 81", sharedProbe, check{traffic.HTTP, 81, "/healthz", 10, 5, 2, 6, ""}},
+		{"type: nlb", udp, check{traffic.HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-port: 81", udp, check{traffic.TCP, 81, "", 30, 0, 3, 3, ""}},
+		{"type: nlb; profile: compatible", udp, check{traffic.TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb", local, check{traffic.HTTP, 32000, "/healthz", 10, 0, 2, 2, ""}},
+		{"type: nlb; healthcheck-port: 81", sharedProbe, check{traffic.HTTP, 81, "/healthz", 30, 0, 3, 3, ""}},
 		{"type: nlb; healthcheck-port: 81; profile: compatible", sharedProbe,
-			HealthCheck{HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
+			check{traffic.HTTP, 10256, "/healthz", 30, 0, 3, 3, ""}},
 		{"healthcheck-port: traffic-port; profile: compatible", sharedProbe,
-			HealthCheck{HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
-		{"type: nlb; healthcheck-timeout: 7; profile: compatible", nil, HealthCheck{TCP, 0, "", 30, 0, 3, 3, ""}},
-		{"type: nlb; healthcheck-timeout: 7", nil, HealthCheck{TCP, 0, "", 30, 7, 3, 3, ""}},
+			check{traffic.HTTP, 10256, "/healthz", 10, 5, 2, 6, ""}},
+		{"type: nlb; healthcheck-timeout: 7; profile: compatible", nil, check{traffic.TCP, 0, "", 30, 0, 3, 3, ""}},
+		{"type: nlb; healthcheck-timeout: 7", nil, check{traffic.TCP, 0, "", 30, 7, 3, 3, ""}},
 	} {
-		if s := parsed(c.written, c.edit); s.Listeners[0].Health != c.want || len(s.Problems) > 0 {
+		if s := parsed(c.written, c.edit); check(s.Listeners[0].Health) != c.want || len(s.Problems) > 0 {
 			t.Errorf("%q: got %+v %q, want %+v", c.written, s.Listeners[0].Health, s.Problems, c.want)
 		}
 	}
@@ -109,10 +111,10 @@ func TestProtocols(t *testing.T) {
 func TestReadings(t *testing.T) {
 	for written, holds := range map[string]func(*Spec) bool{
 		"": func(s *Spec) bool {
-			return s.Kind == Classic && !s.Internal && s.Groups.Own && fmt.Sprint(s.Sources) == "[0.0.0.0/0]"
+			return s.Kind == Classic && !s.Internal && s.SecurityGroups.Own && fmt.Sprint(s.Sources) == "[0.0.0.0/0]"
 		},
 		"type: nlb": func(s *Spec) bool {
-			return s.Kind == Network && s.Groups.Own && s.Attributes[CrossZoneKey] == "false"
+			return s.Kind == Network && s.SecurityGroups.Own && s.Attributes[CrossZoneKey] == "false"
 		},
 		"type: NLB":           func(s *Spec) bool { return s.Kind == Network && s.AsWritten.Kind == Classic },
 		"type: nbl":           func(s *Spec) bool { return s.Refusal(false) == nil && s.Refusal(true) != nil },

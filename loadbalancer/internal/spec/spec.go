@@ -11,7 +11,9 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Kind is a kind of load balancer.
@@ -25,31 +27,8 @@ const (
 	External Kind = "external"
 )
 
-// Protocol is a protocol as ELB spells it.
-type Protocol string
-
-// The protocols.
-const (
-	TCP    Protocol = "TCP"
-	UDP    Protocol = "UDP"
-	TCPUDP Protocol = "TCP_UDP"
-	TLS    Protocol = "TLS"
-	SSL    Protocol = "SSL"
-	HTTP   Protocol = "HTTP"
-	HTTPS  Protocol = "HTTPS"
-)
-
-// IsHTTP reports whether a health check of this protocol has a path.
-func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTPS }
-
-// CarriesUDP reports whether the protocol is UDP, alone or with TCP.
-func (p Protocol) CarriesUDP() bool { return p == UDP || p == TCPUDP }
-
-// IsSecure reports whether a listener of this protocol ends TLS.
-func (p Protocol) IsSecure() bool { return p == TLS || p == SSL || p == HTTPS }
-
-// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes, Pods, ServicePorts,
-// Protection and Life are to be trusted.
+// Spec is what a Service asks for. With Problems, only Identity, Kind, Nodes, TargetType, ServicePorts,
+// Protection and Lifecycle are to be trusted.
 type Spec struct {
 	Identity
 	Kind     Kind
@@ -57,10 +36,10 @@ type Spec struct {
 	Internal bool
 	Nodes    nodefilter.Selection
 	// Name is empty for the default one.
-	Name string
-	// Pods says that they are the targets. AsksOtherTargetType says that this is the live load balancer's
-	// type, and not the Service's.
-	Pods, AsksOtherTargetType bool
+	Name       string
+	TargetType traffic.TargetType
+	// AsksOtherTargetType says that TargetType is the live load balancer's, and not the Service's.
+	AsksOtherTargetType bool
 	// ServicePorts holds the first of the Service's ports with each number.
 	ServicePorts map[int32]v1.ServicePort
 
@@ -77,8 +56,8 @@ type Spec struct {
 	// SourceNAT asks for IPv6 source NAT, even without a port that needs it.
 	SourceNAT bool
 
-	Groups  Groups
-	Sources []netip.Prefix
+	SecurityGroups SecurityGroups
+	Sources        []netip.Prefix
 	// SourcesUnsaid says that those are the default, and PathMTU that they may send ICMP for path MTU discovery.
 	SourcesUnsaid, PathMTU bool
 	// RulesFollowClientIP says that node rules by address heed the preservation of client IPs.
@@ -99,13 +78,13 @@ type Spec struct {
 	// Attributes are an NLB's.
 	Attributes Attributes
 	Protection Protection
-	Life       Life
+	Lifecycle  Lifecycle
 
 	// Problems stop every write but those that follow the nodes.
 	Problems []string
-	// Doubts stop only the creation of a load balancer, which cannot be taken back.
-	Doubts   []string
-	Warnings []Warning
+	// CreationProblems stop only the creation of a load balancer, which cannot be taken back.
+	CreationProblems []string
+	Warnings         []event.Warning
 	// LostClass says that its load balancer was made through a class that has since left the cloud config.
 	LostClass bool
 	// Unmanageable is why even following the targets would break what another controller has set up, or "".
@@ -118,6 +97,8 @@ type Spec struct {
 	source         source
 	// These are left to the live load balancer.
 	schemeUnsaid, targetTypeUnsaid bool
+	// describesOtherTargets says that the annotations are for another target type than this.
+	describesOtherTargets bool
 }
 
 // Protection is what a Service says of deletion protection.
@@ -133,40 +114,25 @@ const (
 // Listener is one port of the load balancer and the target group's port behind it.
 type Listener struct {
 	Port, BackendPort int32
-	Protocol, Backend Protocol
+	Protocol, Backend traffic.Protocol
 	// Certificates has the default one first.
 	Certificates []string
-	// Pods says that they are the targets, and IPv6 that targets are reached at their IPv6 address.
-	Pods, IPv6 bool
+	TargetType   traffic.TargetType
+	// IPv6 says that targets are reached at their IPv6 address.
+	IPv6 bool
 	// Health is the same for all listeners of a Classic load balancer.
-	Health                            HealthCheck
+	Health                            traffic.HealthCheck
 	Attributes, TargetGroupAttributes Attributes
 }
 
 // DropsClientIP reports whether targets see all of the listener's clients as the NLB.
 func (l Listener) DropsClientIP() bool {
 	preserves, isSaid := l.TargetGroupAttributes[PreserveClientIPKey]
-	return preserves == "false" || (!isSaid && DropsClientIPByDefault(l.Pods, l.Backend))
+	return preserves == "false" || (!isSaid && l.TargetType.DropsClientIPByDefault(l.Backend))
 }
-
-// DropsClientIPByDefault is AWS's default for a target group.
-func DropsClientIPByDefault(pods bool, protocol Protocol) bool { return pods && !protocol.CarriesUDP() }
 
 // HealthPort returns the port that is checked.
 func (l Listener) HealthPort() int32 { return cmp.Or(l.Health.Port, l.BackendPort) }
-
-// HealthCheck is how ELB probes a node. Times are in seconds.
-type HealthCheck struct {
-	Protocol Protocol
-	// Port is 0 for the port that traffic goes to.
-	Port int32
-	Path string
-	// Timeout is 0 when it is left to AWS.
-	Interval, Timeout  int32
-	Healthy, Unhealthy int32
-	// SuccessCodes is empty when it is left to AWS.
-	SuccessCodes string
-}
 
 // ClassicSettings are a Classic load balancer's. An NLB's attributes draw on CrossZone and AccessLog.
 // A zero number is "not set".
@@ -187,14 +153,6 @@ type AccessLog struct {
 	Interval int32
 }
 
-// Warning is something that the Service's owner should hear of, as an event.
-type Warning struct {
-	Reason  Reason
-	Message string
-	// LeavesOpen says that clients get in whom the Service shuts out.
-	LeavesOpen bool
-}
-
 // HandedOver reports that every reading of the Service names another controller.
 func (s *Spec) HandedOver() bool { return s.Kind == External && s.AsWritten == nil }
 
@@ -202,7 +160,7 @@ func (s *Spec) HandedOver() bool { return s.Kind == External && s.AsWritten == n
 func (s *Spec) Refusal(creating bool) error {
 	problems := s.Problems
 	if creating {
-		problems = append(problems[:len(problems):len(problems)], s.Doubts...)
+		problems = append(problems[:len(problems):len(problems)], s.CreationProblems...)
 	}
 	if len(problems) == 0 {
 		return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Names that are needed outside the table as well.
@@ -27,7 +28,7 @@ const (
 	nameTargetGroupAttributes = "target-group-attributes"
 )
 
-// annotations, with the borrowed ones added, declares every annotation once. docs/annotations.md is made from it.
+// annotations, with lbcAnnotations added, declares every annotation once. docs/annotations.md is made from it.
 var annotations = []annotation{
 	{
 		name: nameType, kinds: both, value: early("`nlb`, `classic`, `external`, `nlb-ip`"), byDefault: "`classic`",
@@ -35,7 +36,8 @@ var annotations = []annotation{
 			"`external` and `nlb-ip` hand the Service to another controller, or to [a class](pod-targets.md#classes).",
 	}, {
 		name: nameTargetType, kinds: both, value: early("`instance`, `ip`"), byDefault: "`instance`",
-		meaning: "`ip` makes [pods the targets](pod-targets.md) of an NLB. Fixed at creation.",
+		meaning: "`ip` makes [pods the targets](pod-targets.md) of an NLB. " +
+			"An edit [switches a live NLB](pod-targets.md#changing-the-target-type).",
 	}, {
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
 		meaning: "`full` applies every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
@@ -68,7 +70,7 @@ var annotations = []annotation{
 			"so a new Service that also has source ranges is refused.",
 	}, {
 		name: "extra-security-groups", kinds: both,
-		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.Groups.Extra }),
+		value:   into(listOf(prefixed("sg-")), func(p *parser) *[]string { return &p.SecurityGroups.Extra }),
 		meaning: "Groups attached as well, and never edited or deleted.",
 	}, {
 		name:      v1.AnnotationLoadBalancerSourceRangesKey,
@@ -158,7 +160,7 @@ var annotations = []annotation{
 		meaning: "Seconds after which an idle connection is closed.",
 	}, {
 		name: "healthcheck-protocol", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
-		value:   into(oneOf(TCP, HTTP, HTTPS, SSL), func(p *parser) *Protocol { return &p.health.Protocol }),
+		value:   into(oneOf(traffic.TCP, traffic.HTTP, traffic.HTTPS, traffic.SSL), func(p *parser) *traffic.Protocol { return &p.health.Protocol }),
 		meaning: "The health check's protocol. `SSL` is for Classic only.",
 	}, {
 		name: "healthcheck-port", kinds: both, ignored: &withSharedProbes, byDefault: "see below",

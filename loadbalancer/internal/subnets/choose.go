@@ -70,16 +70,16 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 		}
 	}
 	if len(best) == 0 {
-		need := "have a route to an internet gateway and "
+		nodeRules := "have a route to an internet gateway and "
 		if request.Internal {
-			need = "have "
+			nodeRules = "have "
 		}
 		if request.DualStack {
-			need += "an IPv6 range and "
+			nodeRules += "an IPv6 range and "
 		}
 		return nil, fmt.Errorf("no subnet of %s will do: one must %s%d free addresses, "+
 			"and carry the tag %s or no cluster's tag; or list subnets in the annotation subnets",
-			request.Cluster.VPCID, need, minFreeAddresses, request.Cluster.TagKey())
+			request.Cluster.VPCID, nodeRules, minFreeAddresses, request.Cluster.TagKey())
 	}
 	return slices.SortedFunc(maps.Values(best), func(a, b Subnet) int { return strings.Compare(a.Zone, b.Zone) }), nil
 }

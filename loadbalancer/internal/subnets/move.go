@@ -2,8 +2,8 @@ package subnets
 
 import "slices"
 
-// Stage is one call's worth of a move: subnets are either added or removed.
-type Stage struct {
+// Change is one call's worth of a move: subnets are either added or removed.
+type Change struct {
 	Added, Removed Subnets
 	// Result is the load balancer's subnets afterwards.
 	Result Subnets
@@ -13,19 +13,19 @@ type Stage struct {
 // at least one subnet and at most one per zone, so new zones come first and a
 // zone changes subnet by leaving and coming back. A lone subnet cannot: ok is false.
 // The zones in leaveFirst hold an address that another is to get.
-func Move(current, wanted Subnets, leaveFirst []string) (stages []Stage, ok bool) {
-	stage := func(added, removed Subnets) {
+func Move(current, wanted Subnets, leaveFirst []string) (changes []Change, ok bool) {
+	change := func(added, removed Subnets) {
 		if len(added)+len(removed) > 0 {
 			current = slices.Concat(current.where(func(s Subnet) bool { return !removed.HasZone(s.Zone) }), added)
-			stages = append(stages, Stage{added, removed, current})
+			changes = append(changes, Change{added, removed, current})
 		}
 	}
 	early := current.where(func(s Subnet) bool { return slices.Contains(leaveFirst, s.Zone) })
 	if len(early) == len(current) {
 		return nil, false
 	}
-	stage(nil, early)
-	stage(wanted.where(func(s Subnet) bool { return !current.HasZone(s.Zone) }), nil)
+	change(nil, early)
+	change(wanted.where(func(s Subnet) bool { return !current.HasZone(s.Zone) }), nil)
 	for _, subnet := range wanted {
 		old := current.where(func(s Subnet) bool { return s.Zone == subnet.Zone && s.ID != subnet.ID })
 		if len(old) == 0 {
@@ -34,11 +34,11 @@ func Move(current, wanted Subnets, leaveFirst []string) (stages []Stage, ok bool
 		if len(current) == len(old) {
 			return nil, false
 		}
-		stage(nil, old)
-		stage(Subnets{subnet}, nil)
+		change(nil, old)
+		change(Subnets{subnet}, nil)
 	}
-	stage(nil, current.where(func(s Subnet) bool { return !wanted.HasZone(s.Zone) }))
-	return stages, true
+	change(nil, current.where(func(s Subnet) bool { return !wanted.HasZone(s.Zone) }))
+	return changes, true
 }
 
 func (list Subnets) where(keep func(Subnet) bool) Subnets {

@@ -118,10 +118,10 @@ func TestMove(t *testing.T) {
 		{"a1", "a2 b1", "[a1 b1][b1][b1 a2]", true},
 		{"a1", "a2", "", false},
 	} {
-		stages, ok := Move(list(c.from), list(c.to), nil)
+		changes, ok := Move(list(c.from), list(c.to), nil)
 		var got strings.Builder
-		for _, stage := range stages {
-			fmt.Fprint(&got, stage.Result.IDs())
+		for _, change := range changes {
+			fmt.Fprint(&got, change.Result.IDs())
 		}
 		if got.String() != c.want || ok != c.ok {
 			t.Errorf("%s to %s: got %s, %t; want %s", c.from, c.to, &got, ok, c.want)

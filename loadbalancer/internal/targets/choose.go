@@ -1,182 +1,124 @@
 package targets
 
 import (
-	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
-// Input is all that decides who stands behind one load balancer.
+// Backend chooses the targets of one type. Nodes and Pods are the two that there are.
+type Backend interface {
+	// Reads says what Choose needs of the Service's endpoints.
+	Reads() EndpointUse
+	// Choose is the one call of the filter.
+	Choose(Input) Choice
+}
+
+// EndpointUse is how much a Backend needs to know of a Service's endpoints.
+type EndpointUse int
+
+// The values of EndpointUse.
+const (
+	NoEndpoints EndpointUse = iota
+	EndpointNodes
+	AllEndpoints
+)
+
+// Input is all that decides who stands in some target groups of one load balancer.
 type Input struct {
-	Roster    *nodefilter.Roster
-	Selection nodefilter.Selection
-	// EndpointNodes names the nodes with a serving endpoint. It is nil when they cannot be read.
+	Nodes *nodefilter.NodeList
+	// EndpointNodes names the nodes with a serving endpoint. It and Endpoints are nil when they cannot be read.
 	EndpointNodes sets.Set[string]
-	// Endpoints are for pod targets, and are nil when they cannot be read.
-	Endpoints []podfilter.Endpoint
-	VPCRanges []netip.Prefix
+	Endpoints     []podfilter.Endpoint
+	VPCRanges     []netip.Prefix
 	// ShortestStart is what the last choice's method of that name returned.
 	ShortestStart time.Duration
 
-	Wanted *spec.Spec
-	// AppliesPorts makes room for the wanted ports. Otherwise only those that exist count: the edit may be refused.
-	AppliesPorts bool
-	// Name, Kind, Zones and Groups are the load balancer's.
-	Name          string
-	Kind          spec.Kind
-	Zones         []string
-	Groups        Groups
+	// Name and Zones are the load balancer's.
+	Name   string
+	Zones  []string
+	Groups TargetGroups
+	// Planned are those that the Service's ports ask for, if room is to be made for them.
+	Planned       TargetGroups
 	HealthIsFresh bool
-	// IsBeingAdopted says that its listeners and security groups may still be an earlier Service's.
-	IsBeingAdopted bool
+	// RemoveOnly keeps new targets out of the groups in use.
+	RemoveOnly bool
 
 	MaxTargets int
 	Refusals   Refusals
 	Now        time.Time
 }
 
-// Choice is who stands behind one load balancer.
+// Verdicts is what a filter has said of every node or pod.
+type Verdicts interface {
+	// Len returns the number of instances or addresses that are targets.
+	Len() int
+	// Zones returns those that have a target.
+	Zones() sets.Set[string]
+	// Held returns the instances or addresses that are targets only by this exception.
+	Held(why nodefilter.Exception) []string
+	// Crowded reports whether the filter left some out for a quota.
+	Crowded() bool
+	// Placements yields where each target is.
+	Placements() iter.Seq[Placement]
+	// PortsBehind returns those that a listener's traffic goes to, given the port of its target group.
+	PortsBehind(servicePort, groupPort int32) []int32
+
+	// NodeDrains returns where each leaving node stands in these groups.
+	NodeDrains(TargetGroups) NodeDrains
+	// Gates returns where the waiting pods stand in these groups, or nil if no pod waits for them.
+	Gates(TargetGroups, GatePolicy) Gates
+	// GateCheckIn returns how long it is until health must be read for a gate, and whether any waits for that.
+	GateCheckIn(groups TargetGroups, policy GatePolicy, now time.Time) (wait time.Duration, waiting bool)
+	// ShortestStart returns the least time that a waiting pod has taken to turn healthy, or 0 if none has.
+	ShortestStart() time.Duration
+
+	// Describe returns each instance's node or each address's pod, with the reason if it is no target.
+	Describe(ids []string) []string
+	// Excluded counts the nodes that are no targets.
+	Excluded() map[nodefilter.Reason]int
+	// Summary says how many targets there are.
+	Summary() string
+	// Warnings returns what is odd about the targets.
+	Warnings(Surroundings) []event.Warning
+
+	changeOf(TargetGroup) Change
+}
+
+// Placement is where a target is, as far as its security groups go.
+type Placement struct {
+	Name string
+	Node *nodefilter.Node
+	// Pod is set if the target's network interface may have other groups than its node's.
+	Pod *podfilter.Endpoint
+	// IsUnknown says that it could have any group.
+	IsUnknown bool
+}
+
+// Choice is who stands in some target groups of one load balancer.
 type Choice struct {
-	// Result is empty if the targets are pods, and Pods is nil if they are not.
-	nodefilter.Result
-	Pods          *Pods
-	Roster        *nodefilter.Roster
-	EndpointNodes sets.Set[string]
-	// Joining and Leaving are the instances or addresses by which the load balancer as a whole changes, in order.
+	Verdicts
+	Nodes *nodefilter.NodeList
+	// Joining and Leaving are the instances or addresses by which the groups as a whole change, in order.
 	Joining, Leaving []string
 
 	registered int
-	rejected   map[string]string
-	// isBeingAdopted keeps new targets out of the groups in use.
-	isBeingAdopted bool
+	removeOnly bool
 }
 
-// Choose is the one call of the filters. Every sync gets its targets here.
-func Choose(in Input) Choice {
-	if in.Wanted.Pods {
-		return choosePods(in)
-	}
-	registered := in.Groups.Registered()
-	filterInput := nodefilter.Input{
-		Selection: in.Selection, EndpointNodes: in.EndpointNodes,
-		Registered: registered, Rejected: in.Refusals.messages(in.Now), Quota: in.quota(),
-	}
-	if in.HealthIsFresh {
-		filterInput.Health = in.Groups.InUse().health()
-	}
-	choice := Choice{
-		Result: nodefilter.Evaluate(in.Roster, filterInput),
-		Roster: in.Roster, EndpointNodes: in.EndpointNodes, registered: registered.Len(),
-		rejected: filterInput.Rejected, isBeingAdopted: in.IsBeingAdopted,
-	}
-	for node := range choice.Targets.Nodes() {
-		if !registered.Has(node.InstanceID) && choice.Targets.MayJoin(node.InstanceID) {
-			choice.Joining = append(choice.Joining, node.InstanceID)
-		}
-	}
-	for id := range registered {
-		if choice.Targets.Excludes(id) {
-			choice.Leaving = append(choice.Leaving, id)
-		}
-	}
-	slices.Sort(choice.Joining)
-	slices.Sort(choice.Leaving)
-	return choice
-}
-
-// Len returns the number of instances or addresses that are targets.
-func (c Choice) Len() int {
-	if c.Pods != nil {
-		return c.Pods.addresses(func(v podfilter.Verdict) bool { return v.IsTarget }).Len()
-	}
-	return c.Targets.Len()
-}
-
-// Zones returns those that have a target.
-func (c Choice) Zones() sets.Set[string] {
-	zones := sets.New[string]()
-	for node := range c.Targets.Nodes() {
-		zones.Insert(node.Zone())
-	}
-	if c.Pods != nil {
-		for pod := range c.Pods.All() {
-			if pod.IsTarget {
-				zones.Insert(c.ZoneOf(pod))
-			}
-		}
-	}
-	return zones
-}
-
-// ZoneOf returns "" for a pod whose zone is not known, or is of no account as its address is not the VPC's.
-func (c Choice) ZoneOf(pod podfilter.Verdict) string {
-	if podfilter.IsOutside(c.Pods.in.VPCRanges, pod.Address) {
-		return ""
-	}
-	return cmp.Or(c.Roster.Named(pod.Node).Zone(), pod.Zone)
-}
-
-// Held returns the instances or addresses that are targets only by this exception.
-func (c Choice) Held(why nodefilter.Exception) []string {
-	if c.Pods != nil {
-		return sets.List(c.Pods.addresses(func(v podfilter.Verdict) bool { return v.Exception == why }))
-	}
-	var ids []string
-	for i := range c.Verdicts {
-		if c.Verdicts[i].Exception == why {
-			ids = append(ids, c.Verdicts[i].Node.InstanceID)
-		}
-	}
-	return ids
-}
-
-// Unwanted returns the registered instances that leave now, or will once health allows.
+// Unwanted returns the registered instances or addresses that leave now, or will once health allows.
 func (c Choice) Unwanted() sets.Set[string] {
 	return sets.New(slices.Concat(c.Leaving, c.Held(nodefilter.HealthUnread), c.Held(nodefilter.LastHealthy))...)
 }
 
-// CanRemove reports whether some instance can be deregistered before any other is registered.
+// CanRemove reports whether some target can be deregistered before any other is registered.
 func (c Choice) CanRemove() bool {
 	return len(c.Leaving) > 0 && (len(c.Leaving) < c.registered || len(c.Joining) == 0)
-}
-
-// Crowded reports whether the filter left nodes out for a quota.
-func (c Choice) Crowded() bool {
-	return slices.ContainsFunc(c.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
-}
-
-// Describe returns each instance's node or each address's pod, with the reason if it is no target.
-func (c Choice) Describe(instanceIDs []string) []string {
-	names := make(map[string]string, len(instanceIDs))
-	for _, id := range instanceIDs {
-		names[id] = id + " (no Node)"
-	}
-	for i := range c.Verdicts {
-		switch v := &c.Verdicts[i]; {
-		case names[v.Node.InstanceID] == "":
-		case v.Target:
-			names[v.Node.InstanceID] = v.Node.Name
-		default:
-			names[v.Node.InstanceID] = v.Node.Name + " (" + string(v.Reason) + ")"
-		}
-	}
-	if c.Pods != nil {
-		for pod := range c.Pods.All() {
-			if names[pod.Address.String()] = pod.Name(); !pod.IsTarget {
-				names[pod.Address.String()] += " (" + string(pod.Reason) + ")"
-			}
-		}
-	}
-	described := make([]string, len(instanceIDs))
-	for i, id := range instanceIDs {
-		described[i] = names[id]
-	}
-	return described
 }

@@ -23,27 +23,54 @@ const (
 // in every target group that should have it. A pod that is absent has not been looked at.
 type Gates map[types.UID]string
 
-// Gates returns where the waiting pods stand in these groups, or nil if no target group should have any pod.
-func (c Choice) Gates(groups Groups) Gates {
-	if c.Pods == nil || len(groups.InUse()) == 0 {
+// GatePolicy says how long target groups keep a pod waiting at its readiness gate.
+type GatePolicy int
+
+// The policies.
+const (
+	NoGates GatePolicy = iota
+	// UntilChecked lets a pod go once ELB has checked it, whatever came of that.
+	UntilChecked
+	UntilHealthy
+)
+
+// isMetBy takes zero for a pod that is not registered.
+func (g GatePolicy) isMetBy(health nodefilter.Health) bool {
+	return g == NoGates || health == nodefilter.Healthy || (g == UntilChecked && health == nodefilter.Unhealthy)
+}
+
+// Gates implements Verdicts.
+func (*NodeVerdicts) Gates(TargetGroups, GatePolicy) Gates { return nil }
+
+// GateCheckIn implements Verdicts.
+func (*NodeVerdicts) GateCheckIn(TargetGroups, GatePolicy, time.Time) (time.Duration, bool) {
+	return 0, false
+}
+
+// ShortestStart implements Verdicts.
+func (*NodeVerdicts) ShortestStart() time.Duration { return 0 }
+
+// Gates implements Verdicts.
+func (p *PodVerdicts) Gates(groups TargetGroups, policy GatePolicy) Gates {
+	if len(groups.InUse()) == 0 {
 		return nil
 	}
 	gates := Gates{}
-	for _, judged := range c.Pods.Groups {
+	for _, judged := range p.Groups {
 		group, _ := groups.Named(judged.Name)
 		for _, verdict := range judged.Verdicts {
 			if group.InUse && !verdict.WaitsSince.IsZero() {
-				gates[verdict.UID] = cmp.Or(gates[verdict.UID], waitsFor(verdict, group))
+				gates[verdict.UID] = cmp.Or(gates[verdict.UID], waitsFor(verdict, group, policy))
 			}
 		}
 	}
 	return gates
 }
 
-func waitsFor(verdict podfilter.Verdict, group Group) string {
+func waitsFor(verdict podfilter.Verdict, group TargetGroup, policy GatePolicy) string {
 	target := TargetOf(verdict)
 	switch health := group.Members.Registered[target]; {
-	case health == nodefilter.Healthy, verdict.Reason == podfilter.NoPort:
+	case policy.isMetBy(health), verdict.Reason == podfilter.NoPort:
 		return ""
 	case !verdict.IsTarget:
 		return fmt.Sprintf("port %d: %s", group.ServicePort, verdict.Detail())
@@ -56,28 +83,27 @@ func waitsFor(verdict podfilter.Verdict, group Group) string {
 	}
 }
 
-// GateCheckIn returns how long it is until health must be read for the sake of a gate, and whether any waits for that.
-func (c Choice) GateCheckIn(groups Groups, now time.Time) (wait time.Duration, waiting bool) {
-	if c.Pods == nil {
-		return 0, false
-	}
+// GateCheckIn implements Verdicts.
+func (p *PodVerdicts) GateCheckIn(
+	groups TargetGroups, policy GatePolicy, now time.Time,
+) (wait time.Duration, waiting bool) {
 	wait = slowGateCheckInterval
-	for _, judged := range c.Pods.Groups {
+	for _, judged := range p.Groups {
 		group, _ := groups.Named(judged.Name)
 		for _, verdict := range judged.Verdicts {
 			if verdict.WaitsSince.IsZero() || !group.InUse {
 				continue
 			}
-			if health := group.Members.Registered[TargetOf(verdict)]; health == 0 || health == nodefilter.Healthy {
+			if health := group.Members.Registered[TargetOf(verdict)]; health == 0 || policy.isMetBy(health) {
 				continue
 			}
-			wait, waiting = min(wait, c.Pods.nextGateCheck(verdict.WaitsSince, group.Members.ReadAt, now)), true
+			wait, waiting = min(wait, p.nextGateCheck(verdict.WaitsSince, group.Members.ReadAt, now)), true
 		}
 	}
 	return max(0, wait), waiting
 }
 
-func (p *Pods) nextGateCheck(waitsSince, readAt, now time.Time) time.Duration {
+func (p *PodVerdicts) nextGateCheck(waitsSince, readAt, now time.Time) time.Duration {
 	// The kubelet's clock may be ahead.
 	age := max(0, now.Sub(waitsSince))
 	sinceRead := now.Sub(readAt)
@@ -91,11 +117,10 @@ func (p *Pods) nextGateCheck(waitsSince, readAt, now time.Time) time.Duration {
 	return min(slowGateCheckInterval-sinceRead, max(tooEarlyFor, gateCheckInterval-sinceRead))
 }
 
-// ShortestStart returns the least time that a waiting pod has taken to turn healthy, or 0 if none has.
-// On AWS that is minutes, in which there is no use in asking often.
-func (p *Pods) ShortestStart() time.Duration {
+// ShortestStart implements Verdicts. On AWS it is minutes, in which there is no use in asking often.
+func (p *PodVerdicts) ShortestStart() time.Duration {
 	shortest := p.in.ShortestStart
-	for pod := range p.All() {
+	for pod := range p.all() {
 		if age := p.in.Now.Sub(pod.WaitsSince); !pod.WaitsSince.IsZero() && pod.Health == nodefilter.Healthy {
 			shortest = min(cmp.Or(shortest, age), max(age, gateCheckInterval))
 		}

@@ -1,6 +1,8 @@
 package targets
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"net/netip"
@@ -11,66 +13,77 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
-// podHealthLife lets the removal of an old pod rest on the read that has just found its successor healthy.
-const podHealthLife = 5 * time.Second
+// podHealthTTL lets the removal of an old pod rest on the read that has just found its successor healthy.
+const podHealthTTL = 5 * time.Second
 
-// Pods is the pod filter's verdicts for each target group of one load balancer.
+// Pods is the Backend of address targets.
 type Pods struct {
-	// Groups has those that exist, and then one without a name for each wanted port that has none yet.
-	Groups []PodGroup
-	// Known is false while the endpoints cannot be read. Nothing then joins or leaves.
-	Known bool
-	// Full says that ELB has lately refused some for its quota.
-	Full bool
+	// PortNames are by the Service's port.
+	PortNames map[int32]string
+}
 
-	in Input
+// Reads implements Backend.
+func (Pods) Reads() EndpointUse { return AllEndpoints }
+
+// PodVerdicts implements Verdicts.
+type PodVerdicts struct {
+	// Groups has those that exist, and then one without a name for each planned port that has none yet.
+	Groups []PodGroup
+
+	backend Pods
+	in      Input
 }
 
 // PodGroup is a target group with a verdict on each endpoint.
 type PodGroup struct {
-	Group
+	TargetGroup
 	Verdicts []podfilter.Verdict
 }
 
-func choosePods(in Input) Choice {
-	pods := &Pods{Known: in.Endpoints != nil, Full: in.Now.Before(in.Refusals.quotaUntil), in: in}
+// Choose implements Backend.
+func (b Pods) Choose(in Input) Choice {
+	p := &PodVerdicts{backend: b, in: in}
 	served := sets.New[int32]()
 	for _, group := range in.Groups {
-		pods.Groups = append(pods.Groups, PodGroup{group, pods.judge(group)})
+		p.Groups = append(p.Groups, PodGroup{group, p.judge(group)})
 		served.Insert(group.ServicePort)
 	}
-	for _, want := range in.Wanted.Listeners {
-		if group := GroupFor(want); !served.Has(want.Port) && (in.AppliesPorts || len(in.Groups) == 0) {
-			pods.Groups = append(pods.Groups, PodGroup{group, pods.judge(group)})
+	for _, group := range in.Planned {
+		if !served.Has(group.ServicePort) {
+			p.Groups = append(p.Groups, PodGroup{group, p.judge(group)})
 		}
 	}
-	registered, wanted := in.Groups.Registered(), pods.addresses(func(v podfilter.Verdict) bool { return v.IsTarget })
-	choice := Choice{Roster: in.Roster, Pods: pods, registered: registered.Len(), isBeingAdopted: in.IsBeingAdopted}
-	if pods.Known {
+
+	registered, wanted := in.Groups.Registered(), p.addresses(isTarget)
+	choice := Choice{Verdicts: p, Nodes: in.Nodes, registered: registered.Len(), removeOnly: in.RemoveOnly}
+	if p.areKnown() {
 		choice.Joining = sets.List(wanted.Difference(registered))
 		choice.Leaving = sets.List(registered.Difference(wanted))
 	}
 	return choice
 }
 
-func (p *Pods) judge(group Group) []podfilter.Verdict {
-	if !p.Known || !group.Pods {
+// areKnown is false while the endpoints cannot be read. Nothing then joins or leaves.
+func (p *PodVerdicts) areKnown() bool { return p.in.Endpoints != nil }
+
+func isTarget(v podfilter.Verdict) bool { return v.IsTarget }
+
+func (p *PodVerdicts) judge(group TargetGroup) []podfilter.Verdict {
+	if !p.areKnown() || group.TargetType != traffic.IP {
 		return nil
 	}
 	in := podfilter.Input{
-		Endpoints: p.in.Endpoints, IPv6: group.IPv6, VPCRanges: p.in.VPCRanges, NodeIsReady: p.in.Roster.IsReady,
+		Endpoints: p.in.Endpoints, IPv6: group.IPv6, VPCRanges: p.in.VPCRanges, NodeIsReady: p.in.Nodes.IsReady,
+		AllPortNames:  slices.Collect(maps.Values(p.backend.PortNames)),
 		Registered:    make(map[podfilter.Target]nodefilter.Health, len(group.Members.Registered)),
-		HealthIsFresh: p.in.HealthIsFresh || p.in.Now.Sub(group.Members.ReadAt) < podHealthLife || !group.InUse,
+		HealthIsFresh: p.in.HealthIsFresh || p.in.Now.Sub(group.Members.ReadAt) < podHealthTTL || !group.InUse,
 		Rejected:      p.in.Refusals.messages(p.in.Now),
 	}
-	for _, port := range p.in.Wanted.ServicePorts {
-		in.AllPortNames = append(in.AllPortNames, port.Name)
-	}
-	if port, listed := p.in.Wanted.ServicePorts[group.ServicePort]; listed {
-		in.PortName = &port.Name
+	if name, listed := p.backend.PortNames[group.ServicePort]; listed {
+		in.PortName = &name
 	}
 	for target, health := range group.Members.Registered {
 		address, _ := netip.ParseAddr(target.ID) // ELB lists only addresses in such a group.
@@ -79,8 +92,8 @@ func (p *Pods) judge(group Group) []podfilter.Verdict {
 	return podfilter.Evaluate(in)
 }
 
-// All yields the verdicts of every group.
-func (p *Pods) All() iter.Seq[podfilter.Verdict] {
+// all yields the verdicts of every group.
+func (p *PodVerdicts) all() iter.Seq[podfilter.Verdict] {
 	return func(yield func(podfilter.Verdict) bool) {
 		for _, group := range p.Groups {
 			for _, verdict := range group.Verdicts {
@@ -92,9 +105,9 @@ func (p *Pods) All() iter.Seq[podfilter.Verdict] {
 	}
 }
 
-func (p *Pods) addresses(matches func(podfilter.Verdict) bool) sets.Set[string] {
+func (p *PodVerdicts) addresses(matches func(podfilter.Verdict) bool) sets.Set[string] {
 	found := sets.New[string]()
-	for verdict := range p.All() {
+	for verdict := range p.all() {
 		if matches(verdict) {
 			found.Insert(verdict.Address.String())
 		}
@@ -107,37 +120,61 @@ func TargetOf(verdict podfilter.Verdict) Target {
 	return Target{verdict.Address.String(), verdict.Port}
 }
 
-func (p *Pods) changes(group Group) (missing, surplus []Target) {
-	wanted, unwanted := sets.New[Target](), sets.New[Target]()
-	for _, verdict := range p.judge(group) {
-		if verdict.IsTarget {
-			wanted.Insert(TargetOf(verdict))
-		} else {
-			unwanted.Insert(TargetOf(verdict))
+// Len implements Verdicts.
+func (p *PodVerdicts) Len() int { return p.addresses(isTarget).Len() }
+
+// Zones implements Verdicts.
+func (p *PodVerdicts) Zones() sets.Set[string] {
+	zones := sets.New[string]()
+	for pod := range p.all() {
+		if pod.IsTarget {
+			zones.Insert(p.zoneOf(pod))
 		}
 	}
-	// An address can be listed twice, as when it passes to another pod.
-	registered := sets.KeySet(group.Members.Registered)
-	return wanted.Difference(registered).UnsortedList(),
-		registered.Intersection(unwanted.Difference(wanted)).UnsortedList()
+	return zones
 }
 
-// Backends returns a listener for each port that traffic goes to behind these. With nodes, that is the listeners.
-func (c Choice) Backends(listeners []spec.Listener) []spec.Listener {
-	if c.Pods == nil {
-		return listeners
+// zoneOf returns "" for a pod whose zone is not known, or is of no account as its address is not the VPC's.
+func (p *PodVerdicts) zoneOf(pod podfilter.Verdict) string {
+	if podfilter.IsOutside(p.in.VPCRanges, pod.Address) {
+		return ""
 	}
-	var backends []spec.Listener
-	for _, listener := range listeners {
-		for _, port := range slices.Sorted(maps.Keys(c.Pods.portsBehind(listener.Port))) {
-			listener.BackendPort = port
-			backends = append(backends, listener)
+	return cmp.Or(p.in.Nodes.Named(pod.Node).Zone(), pod.Zone)
+}
+
+// Held implements Verdicts.
+func (p *PodVerdicts) Held(why nodefilter.Exception) []string {
+	return sets.List(p.addresses(func(v podfilter.Verdict) bool { return v.Exception == why }))
+}
+
+// Crowded implements Verdicts. The pod filter leaves the quota to ELB.
+func (*PodVerdicts) Crowded() bool { return false }
+
+// Placements implements Verdicts.
+func (p *PodVerdicts) Placements() iter.Seq[Placement] {
+	var all []Placement
+	if !p.areKnown() {
+		all = append(all, Placement{Node: &nodefilter.Node{}, IsUnknown: true})
+	}
+	seen := sets.New[netip.Addr]()
+	for pod := range p.all() {
+		if !pod.IsTarget || seen.Has(pod.Address) {
+			continue
 		}
+		seen.Insert(pod.Address)
+		placement := Placement{Name: pod.Name(), Node: p.in.Nodes.Named(pod.Node)}
+		placement.IsUnknown = pod.Reason == podfilter.NoEndpoint
+		// An address outside the VPC is routed to its node.
+		if !placement.IsUnknown && !podfilter.IsOutside(p.in.VPCRanges, pod.Address) {
+			placement.Pod = pod.Endpoint
+		}
+		all = append(all, placement)
 	}
-	return backends
+	return slices.Values(all)
 }
 
-func (p *Pods) portsBehind(servicePort int32) sets.Set[int32] {
+// PortsBehind implements Verdicts.
+func (p *PodVerdicts) PortsBehind(servicePort, _ int32) []int32 {
 	ports := sets.New[int32]()
 	for _, group := range p.Groups {
 		if group.ServicePort != servicePort {
@@ -148,9 +185,42 @@ func (p *Pods) portsBehind(servicePort int32) sets.Set[int32] {
 				ports.Insert(verdict.Port)
 			}
 		}
-		for target := range sets.KeySet(group.Members.Registered).Union(group.Members.Draining) {
-			ports.Insert(target.Port)
+		ports = ports.Union(group.Members.Ports())
+	}
+	return sets.List(ports)
+}
+
+// Describe implements Verdicts.
+func (p *PodVerdicts) Describe(ids []string) []string {
+	names := map[string]string{}
+	for pod := range p.all() {
+		if names[pod.Address.String()] = pod.Name(); !pod.IsTarget {
+			names[pod.Address.String()] += " (" + string(pod.Reason) + ")"
 		}
 	}
-	return ports
+	return lookUp(names, ids)
+}
+
+// Excluded implements Verdicts.
+func (*PodVerdicts) Excluded() map[nodefilter.Reason]int { return nil }
+
+// Summary implements Verdicts.
+func (p *PodVerdicts) Summary() string { return fmt.Sprintf("targets: %d", p.Len()) }
+
+func (p *PodVerdicts) changeOf(group TargetGroup) Change {
+	wanted, unwanted := sets.New[Target](), sets.New[Target]()
+	for _, verdict := range p.judge(group) {
+		if verdict.IsTarget {
+			wanted.Insert(TargetOf(verdict))
+		} else {
+			unwanted.Insert(TargetOf(verdict))
+		}
+	}
+	// An address can be listed twice, as when it passes to another pod.
+	registered := sets.KeySet(group.Members.Registered)
+	return Change{
+		missing:   wanted.Difference(registered).UnsortedList(),
+		surplus:   registered.Intersection(unwanted.Difference(wanted)).UnsortedList(),
+		vpcRanges: p.in.VPCRanges,
+	}
 }

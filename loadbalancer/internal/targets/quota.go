@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // ELB's default quotas. A node counts once for each of an NLB's ports.
@@ -15,23 +14,14 @@ const (
 	targetsPerZone = 500
 )
 
-// ports is how many target groups share the quota, before or after the Service's last edit.
-func (in Input) ports() int {
-	switch {
-	case in.Kind == spec.Classic:
-		return 1
-	case len(in.Groups) > 0 && !in.AppliesPorts, in.Wanted.Kind != in.Kind, len(in.Wanted.Problems) > 0:
-		return max(1, len(in.Groups.InUse()))
-	}
-	return max(1, len(in.Groups.InUse()), len(in.Wanted.Listeners))
-}
-
-func (in Input) quota() nodefilter.Quota {
+func (n Nodes) quota(in Input) nodefilter.Quota {
 	quota := nodefilter.Quota{Total: targetsPerGroup, Source: "ELB's quota", Zones: in.Zones, Seed: in.Name}
-	ports, inUse := in.ports(), in.Groups.InUse()
+	inUse := in.Groups.InUse()
+	// The target groups share the quota, before and after the Service's last edit.
+	ports := max(1, len(inUse), len(in.Planned))
 	switch {
-	case in.Kind == spec.Classic:
-	case in.Wanted.Attributes[spec.CrossZoneKey] == "true":
+	case n.IsClassic:
+	case n.CrossZone:
 		quota.Total = targetsPerZone / ports
 	default:
 		quota.Total = min(targetsPerGroup, targetsPerNLB/ports)
@@ -54,14 +44,14 @@ func (in Input) quota() nodefilter.Quota {
 }
 
 // fullestZone returns the most places taken in one zone, if that can be over the default.
-func (in Input) fullestZone(groups Groups) (most int) {
+func (in Input) fullestZone(groups TargetGroups) (most int) {
 	if groups.Places() <= targetsPerZone {
 		return 0
 	}
 	places, unknown := map[string]int{}, 0
 	for _, group := range groups {
 		for target := range group.Members.Registered {
-			if instance := in.Roster.Instance(target.ID); instance != nil {
+			if instance := in.Nodes.Instance(target.ID); instance != nil {
 				places[instance.Zone]++
 				most = max(most, places[instance.Zone])
 			} else {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// quotaLife is how long a quota that ELB has enforced is believed. It may be raised.
-	quotaLife = time.Hour
+	// quotaTTL is how long a quota that ELB has enforced is believed. It may be raised.
+	quotaTTL = time.Hour
 	// An instance that ELB refused is tried again after a wait that doubles between these.
 	FirstRejectionDelay = 10 * time.Second
 	LastRejectionDelay  = 10 * time.Minute
@@ -31,7 +31,7 @@ type rejection struct {
 // After returns the refusals once a plan has run, and has left these groups.
 // delayOf returns how long an instance that it has rejected is to wait.
 func (r Refusals) After(
-	outcome plan.Outcome, groups Groups, now time.Time, delayOf func(id string) time.Duration,
+	outcome plan.Outcome, groups TargetGroups, now time.Time, delayOf func(id string) time.Duration,
 ) Refusals {
 	rejections := map[string]rejection{}
 	for id, old := range r.rejections {
@@ -47,7 +47,7 @@ func (r Refusals) After(
 		r.placesFitted = groups.Places()
 	}
 	if outcome.Full || awsapi.IsTargetQuota(outcome.Err()) {
-		r.quotaUntil = now.Add(quotaLife)
+		r.quotaUntil = now.Add(quotaTTL)
 	}
 	return r
 }

@@ -8,11 +8,12 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Change is the operation of a Register or Deregister step. No other package can fill one.
 type Change struct {
-	group            Group
+	group            TargetGroup
 	missing, surplus []Target
 	vpcRanges        []netip.Prefix
 }
@@ -24,7 +25,7 @@ func (c Change) IsOutsideVPC(target Target) bool {
 }
 
 // Group returns the target group, without its members.
-func (c Change) Group() Group { return c.group }
+func (c Change) Group() TargetGroup { return c.group }
 
 // Missing returns the targets to register, in order.
 func (c Change) Missing() []Target { return c.missing }
@@ -33,8 +34,8 @@ func (c Change) Missing() []Target { return c.missing }
 func (c Change) Surplus() []Target { return c.surplus }
 
 // Steps returns the steps that give one group its targets. A registration awaits nodeRules.
-func (c Choice) Steps(group Group, nodeRules plan.Plan) (register, deregister plan.Plan) {
-	change := c.changeOf(group)
+func (c Choice) Steps(group TargetGroup, nodeRules plan.Plan) (register, deregister plan.Plan) {
+	change := c.changeFor(group)
 	operation := plan.Send(change)
 	if len(change.missing) > 0 {
 		register = plan.Plan{{
@@ -55,18 +56,11 @@ func (c Choice) Steps(group Group, nodeRules plan.Plan) (register, deregister pl
 	return register, deregister
 }
 
-func (c Choice) changeOf(group Group) Change {
-	change := Change{group: group}
+func (c Choice) changeFor(group TargetGroup) Change {
+	change := c.changeOf(group)
+	change.group = group
 	change.group.Members = Members{}
-	switch {
-	case group.Pods != (c.Pods != nil):
-	case group.Pods:
-		change.missing, change.surplus = c.Pods.changes(group)
-		change.vpcRanges = c.Pods.in.VPCRanges
-	default:
-		change.missing, change.surplus = c.nodeChanges(group)
-	}
-	if c.isBeingAdopted && group.InUse {
+	if c.removeOnly && group.InUse {
 		// A target that was to move to another port stays on its old one meanwhile.
 		joining := sets.New(IDs(change.missing)...)
 		change.missing = nil
@@ -77,45 +71,21 @@ func (c Choice) changeOf(group Group) Change {
 	return change
 }
 
-func (c Choice) nodeChanges(group Group) (missing, surplus []Target) {
-	onOtherPort := sets.New[string]()
-	for target := range group.Members.Registered {
-		if target.Port != group.Port {
-			onOtherPort.Insert(target.ID)
-		}
-	}
-	for node := range c.Targets.Nodes() {
-		target := Target{node.InstanceID, group.Port}
-		// Under a class a group outlives its node port, and a node that may only stay moves to the new one.
-		moves := onOtherPort.Has(target.ID) && c.rejected[target.ID] == ""
-		if !group.Members.Has(target) && (c.Targets.MayJoin(target.ID) || moves) {
-			missing = append(missing, target)
-		}
-	}
-	for target := range group.Members.Registered {
-		// Someone may have registered an instance on another port, where no Service listens.
-		if c.Targets.Excludes(target.ID) || target.Port != group.Port {
-			surplus = append(surplus, target)
-		}
-	}
-	return missing, surplus
-}
-
 // The fields of a change that name a target.
 const (
 	InstanceField = "instance"
 	AddressField  = "address"
 )
 
-func additions(group Group, missing []Target) plan.Changes {
-	if group.Pods {
+func additions(group TargetGroup, missing []Target) plan.Changes {
+	if group.TargetType == traffic.IP {
 		return plan.Added(AddressField, IDs(missing)...)
 	}
 	return plan.Added(InstanceField, IDs(missing)...)
 }
 
-func removals(group Group, surplus []Target) plan.Changes {
-	if group.Pods {
+func removals(group TargetGroup, surplus []Target) plan.Changes {
+	if group.TargetType == traffic.IP {
 		return plan.Removed(AddressField, IDs(surplus)...)
 	}
 	var changes plan.Changes

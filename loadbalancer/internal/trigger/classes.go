@@ -14,7 +14,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -31,7 +31,7 @@ func (w *Watcher) classedServiceChanged(before, after *v1.Service) {
 	if before == nil || before.UID != after.UID || !kube.AskTheSame(before, after) ||
 		after.DeletionTimestamp != nil && before.DeletionTimestamp == nil || !w.cluster.IsClassed(before) ||
 		len(after.Finalizers) < len(before.Finalizers) {
-		w.AddAfter(kube.KeyOf(after), scope.Ensure, 0)
+		w.AddAfter(kube.KeyOf(after), reconcile.Ensure, 0)
 	}
 }
 
@@ -44,7 +44,7 @@ func (w *Watcher) syncClassed(ctx context.Context, key types.NamespacedName) err
 	err := w.syncer.CheckLBC(service)
 	switch {
 	case errors.Is(err, kube.ErrLBCUnknown) && w.retries.NumRequeues(key) < 3:
-		w.AddAfter(key, scope.Ensure, w.retries.When(key))
+		w.AddAfter(key, reconcile.Ensure, w.retries.When(key))
 		return nil
 	case err != nil:
 	case service.DeletionTimestamp != nil || !w.cluster.WantsLoadBalancer(service):
@@ -54,7 +54,7 @@ func (w *Watcher) syncClassed(ctx context.Context, key types.NamespacedName) err
 	}
 	if err = awsapi.Brief(err); err != nil {
 		w.cluster.Recorder.Event(service, v1.EventTypeWarning, "SyncLoadBalancerFailed", err.Error())
-		w.AddAfter(key, scope.Ensure, w.retries.When(key))
+		w.AddAfter(key, reconcile.Ensure, w.retries.When(key))
 		return err
 	}
 	w.retries.Forget(key)
@@ -68,19 +68,19 @@ func (w *Watcher) ensureClassed(ctx context.Context, service *v1.Service) error 
 		}
 	}
 	w.cluster.Nodes.LearnInstances(ctx)
-	result, err := w.syncer.Sync(ctx, service, scope.Ensure)
+	status, err := w.syncer.Sync(ctx, service, reconcile.Ensure)
 	if err != nil {
 		return err
 	}
 	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "EnsuredLoadBalancer", "Ensured load balancer")
-	return w.cluster.SetStatus(service, result.Status)
+	return w.cluster.SetStatus(service, status)
 }
 
 func (w *Watcher) deleteClassed(ctx context.Context, service *v1.Service) error {
 	if !w.cluster.HasFinalizer(service) {
 		return nil
 	}
-	if _, err := w.syncer.Sync(ctx, service, scope.Deletion); err != nil {
+	if _, err := w.syncer.Sync(ctx, service, reconcile.Delete); err != nil {
 		return err
 	}
 	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "DeletedLoadBalancer", "Deleted load balancer")
@@ -108,7 +108,7 @@ func (w *Watcher) checkOnLBC(ctx context.Context) {
 		changed := before == nil || before.Stays() != now.Stays() ||
 			!errors.Is(before.Check(service), now.Check(service))
 		if changed && w.cluster.IsClassed(service) {
-			w.AddAfter(kube.KeyOf(service), scope.Ensure, 0)
+			w.AddAfter(kube.KeyOf(service), reconcile.Ensure, 0)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 )
 
 // scheduleDriftChecks gives every Service one check per interval, evenly spaced.
@@ -20,7 +20,7 @@ func (w *Watcher) scheduleDriftChecks(ctx context.Context) {
 		interval := driftInterval(w.config.LoadBalancer, services)
 		slices.SortFunc(services, func(a, b *v1.Service) int { return cmp.Compare(a.UID, b.UID) })
 		for i, service := range services {
-			w.AddAfter(kube.KeyOf(service), scope.DriftCheck,
+			w.AddAfter(kube.KeyOf(service), reconcile.CheckDrift,
 				interval*time.Duration(2*i+1)/time.Duration(2*len(services)))
 		}
 		select {

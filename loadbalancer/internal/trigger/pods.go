@@ -80,6 +80,6 @@ func (w *Watcher) podChanged(before, after *kube.Pod) {
 		return
 	}
 	for _, service := range w.cluster.Selecting(after) {
-		w.podTargetsChanged(service)
+		w.targets.EndpointsChanged(service.UID, false)
 	}
 }

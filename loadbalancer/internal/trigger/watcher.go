@@ -9,33 +9,39 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/workqueue"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/queue"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
-// Syncer is what the Watcher drives.
+// Syncer is the load balancer controller.
 type Syncer interface {
-	Sync(context.Context, *v1.Service, scope.Scope) (reconcile.Result, error)
+	Sync(context.Context, *v1.Service, reconcile.Task) (*v1.LoadBalancerStatus, error)
 	// ReadAhead is called once, when the caches are full.
 	ReadAhead(context.Context)
-	// Forget hears of a Service that is gone.
+	// ServiceChanged hears of every edit, and Forget of a Service that is gone.
+	ServiceChanged(*v1.Service)
 	Forget(*v1.Service)
-	// TargetsPods reports whether the Service's last sync has read its endpoints as targets.
-	TargetsPods(*v1.Service) bool
 	// CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
 	CheckLBC(*v1.Service) error
+}
+
+// Targets is the targets controller.
+type Targets interface {
+	NodesChanged()
+	EndpointsChanged(service types.UID, onOtherNodes bool)
+	// Knows reports whether the Service's bindings have been published.
+	Knows(service types.UID) bool
 }
 
 // Watcher turns changes into syncs. It implements reconcile.Trigger and kube.Watched.
@@ -43,13 +49,13 @@ type Watcher struct {
 	cluster   kube.Cluster
 	config    cloudconfig.Config
 	syncer    Syncer
+	targets   Targets
 	endpoints *endpoints
 	pods      *pods
 	synced    []cache.InformerSynced
 
-	queues         map[scope.Scope]queue
+	queues         map[reconcile.Task]queue.Queue[types.NamespacedName]
 	changed, added chan struct{}
-	nodeChanges    nodeChanges
 
 	// These are for Services with a class.
 	retries          workqueue.TypedRateLimiter[types.NamespacedName]
@@ -60,49 +66,38 @@ type Watcher struct {
 // gatherFor merges the changes of one moment into one round of syncs.
 const gatherFor = 20 * time.Millisecond
 
-// gatherPodsFor lets the pods that one step of a rollout changes share a call.
-const gatherPodsFor = 200 * time.Millisecond
-
 // New returns a Watcher that watches nothing yet.
 func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 	w := &Watcher{
 		cluster: cluster, config: config, changed: make(chan struct{}, 1), added: make(chan struct{}, 1),
-		queues: map[scope.Scope]queue{
-			scope.Targets:    newQueue("load_balancer_members"),
-			scope.Resync:     newQueue("load_balancer_syncs"),
-			scope.Health:     newQueue("load_balancer_health_checks"),
-			scope.DriftCheck: newQueue("load_balancer_drift_checks"),
-			scope.Ensure:     newQueue("load_balancer_classes"),
+		queues: map[reconcile.Task]queue.Queue[types.NamespacedName]{
+			reconcile.Bind:        queue.New[types.NamespacedName]("load_balancer_bindings"),
+			reconcile.Resync:      queue.New[types.NamespacedName]("load_balancer_syncs"),
+			reconcile.CheckHealth: queue.New[types.NamespacedName]("load_balancer_health_checks"),
+			reconcile.CheckDrift:  queue.New[types.NamespacedName]("load_balancer_drift_checks"),
+			reconcile.Ensure:      queue.New[types.NamespacedName]("load_balancer_classes"),
 		},
 		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](
 			5*time.Second, 5*time.Minute),
 	}
 	w.cluster.Watched = w
-	w.nodeChanges.note(0)
+
 	return w
 }
 
 // Start registers with the informers, which must not have started, and works in the background until ctx ends.
-func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer) error {
+func (w *Watcher) Start(
+	ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer, targets Targets,
+) error {
 	nodes, services := factory.Core().V1().Nodes().Informer(), factory.Core().V1().Services().Informer()
-	w.syncer = syncer
+	w.syncer, w.targets = syncer, targets
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
 	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
-	_, servicesErr := services.AddEventHandler(kube.OnChange(func(before, after *v1.Service) {
-		handedOver := before != nil && after != nil && w.cluster.LostClass(before) && !w.cluster.LostClass(after)
-		if before != nil && (after == nil || after.UID != before.UID || handedOver) {
-			syncer.Forget(before)
-		}
-		w.classedServiceChanged(before, after)
-		// The framework clears the status of a Service with a class, and of one that has a deleted Service's name.
-		if before != nil && after != nil && kube.HasHostname(before) && !kube.HasHostname(after) {
-			w.AddAfter(kube.KeyOf(after), scope.Resync, 0)
-		}
-	}))
+	_, servicesErr := services.AddEventHandler(kube.OnChange(w.serviceChanged))
 	var endpointsErr, podsErr error
 	w.pods, podsErr = newPods(w.cluster.Client, func() {
 		for _, service := range w.cluster.Provided() {
-			w.podTargetsChanged(service)
+			w.targets.EndpointsChanged(service.UID, false)
 		}
 	})
 	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, w.endpointsChanged)
@@ -116,6 +111,21 @@ func (w *Watcher) Start(ctx context.Context, factory informers.SharedInformerFac
 	return nil
 }
 
+func (w *Watcher) serviceChanged(before, after *v1.Service) {
+	handedOver := before != nil && after != nil && w.cluster.LostClass(before) && !w.cluster.LostClass(after)
+	if before != nil && (after == nil || after.UID != before.UID || handedOver) {
+		w.syncer.Forget(before)
+	}
+	if after != nil {
+		w.syncer.ServiceChanged(after)
+	}
+	w.classedServiceChanged(before, after)
+	// The framework clears the status of a Service with a class, and of one that has a deleted Service's name.
+	if before != nil && after != nil && kube.HasHostname(before) && !kube.HasHostname(after) {
+		w.AddAfter(kube.KeyOf(after), reconcile.Resync, 0)
+	}
+}
+
 func (w *Watcher) nodeChanged(before, after *v1.Node) {
 	if after != nil && (before == nil || before.Spec.ProviderID != after.Spec.ProviderID) {
 		signal(w.added)
@@ -126,19 +136,8 @@ func (w *Watcher) nodeChanged(before, after *v1.Node) {
 }
 
 func (w *Watcher) endpointsChanged(key types.NamespacedName, onOtherNodes bool) {
-	service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name)
-	switch {
-	case missing != nil:
-	case onOtherNodes && service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal:
-		w.AddAfter(key, scope.Targets, 0)
-	default:
-		w.podTargetsChanged(service)
-	}
-}
-
-func (w *Watcher) podTargetsChanged(service *v1.Service) {
-	if w.syncer.TargetsPods(service) {
-		w.AddAfter(kube.KeyOf(service), scope.Targets, gatherPodsFor)
+	if service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name); missing == nil {
+		w.targets.EndpointsChanged(service.UID, onOtherNodes)
 	}
 }
 
@@ -149,8 +148,8 @@ func (w *Watcher) NodesChanged() {
 }
 
 // AddAfter asks for a sync later.
-func (w *Watcher) AddAfter(service types.NamespacedName, within scope.Scope, delay time.Duration) {
-	w.queues[within].AddAfter(service, delay)
+func (w *Watcher) AddAfter(service types.NamespacedName, task reconcile.Task, delay time.Duration) {
+	w.queues[task].AddAfter(service, delay)
 }
 
 // run syncs nothing before the caches are full.
@@ -168,12 +167,12 @@ func (w *Watcher) run(ctx context.Context) {
 	}
 	go w.syncer.ReadAhead(ctx)
 	w.cluster.Nodes.LearnInstances(ctx)
-	for within, q := range w.queues {
-		go q.run(ctx, func(ctx context.Context, key types.NamespacedName) error {
-			if within == scope.Ensure {
+	for task, q := range w.queues {
+		go q.Run(ctx, func(ctx context.Context, key types.NamespacedName) error {
+			if task == reconcile.Ensure {
 				return w.syncClassed(ctx, key)
 			}
-			return w.sync(ctx, key, within)
+			return w.sync(ctx, key, task)
 		})
 	}
 	if policy := w.config.LoadBalancer; policy.DriftPolicy != cloudconfig.DriftOff && policy.DriftInterval > 0 {
@@ -182,20 +181,21 @@ func (w *Watcher) run(ctx context.Context) {
 	go onSignal(ctx, w.added, func() { w.cluster.Nodes.LearnInstances(ctx) })
 	w.NodesChanged()
 	onSignal(ctx, w.changed, func() {
-		services := w.cluster.Provided()
-		w.nodeChanges.note(len(services))
-		for _, service := range services {
-			w.AddAfter(kube.KeyOf(service), scope.Targets, 0)
+		w.targets.NodesChanged()
+		for _, service := range w.cluster.Provided() {
+			if !w.targets.Knows(service.UID) {
+				w.AddAfter(kube.KeyOf(service), reconcile.Bind, 0)
+			}
 		}
 	})
 }
 
-func (w *Watcher) sync(ctx context.Context, key types.NamespacedName, within scope.Scope) error {
+func (w *Watcher) sync(ctx context.Context, key types.NamespacedName, task reconcile.Task) error {
 	service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name)
 	if missing != nil || !w.cluster.WantsLoadBalancer(service) || w.syncer.CheckLBC(service) != nil {
 		return nil
 	}
-	if _, err := w.syncer.Sync(ctx, service, within); !errors.Is(err, cloudprovider.ImplementedElsewhere) {
+	if _, err := w.syncer.Sync(ctx, service, task); !errors.Is(err, cloudprovider.ImplementedElsewhere) {
 		return err
 	}
 	return nil

@@ -22,21 +22,28 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/scope"
 )
 
 type syncCounter struct{ atomic.Int32 }
 
-func (c *syncCounter) Sync(context.Context, *v1.Service, scope.Scope) (reconcile.Result, error) {
+func (c *syncCounter) Sync(context.Context, *v1.Service, reconcile.Task) (*v1.LoadBalancerStatus, error) {
 	c.Add(1)
-	return reconcile.Result{}, nil
+	return nil, nil
 }
 
-func (*syncCounter) ReadAhead(context.Context) {}
+func (c *syncCounter) NodesChanged() { c.Add(1) }
 
-func (*syncCounter) Forget(*v1.Service)           {}
-func (*syncCounter) TargetsPods(*v1.Service) bool { return false }
-func (*syncCounter) CheckLBC(*v1.Service) error   { return nil }
+func (c *syncCounter) EndpointsChanged(_ types.UID, onOtherNodes bool) {
+	if onOtherNodes {
+		c.Add(1)
+	}
+}
+
+func (*syncCounter) ReadAhead(context.Context)  {}
+func (*syncCounter) ServiceChanged(*v1.Service) {}
+func (*syncCounter) Forget(*v1.Service)         {}
+func (*syncCounter) Knows(types.UID) bool       { return true }
+func (*syncCounter) CheckLBC(*v1.Service) error { return nil }
 
 func TestWhatStartsASync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -66,7 +73,7 @@ func TestWhatStartsASync(t *testing.T) {
 				Lister:    factory.Core().V1().Nodes().Lister(), HasSynced: func() bool { return true },
 			},
 		}, cloudconfig.Default())
-		if err := w.Start(ctx, factory, syncs); err != nil {
+		if err := w.Start(ctx, factory, syncs, syncs); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Second)
@@ -87,7 +94,7 @@ func TestWhatStartsASync(t *testing.T) {
 			{"taint", func() { node.Spec.Taints = []v1.Taint{{Key: "a"}} }, 1},
 			{"label", func() { node.Labels = map[string]string{"a": "b"} }, 1},
 			{"readiness", func() { node.Status.Conditions[0].Status = v1.ConditionTrue }, 1},
-			{"a requeue", func() { w.AddAfter(key, scope.Resync, time.Millisecond) }, 1},
+			{"a requeue", func() { w.AddAfter(key, reconcile.Resync, time.Millisecond) }, 1},
 			{"endpoint", func() { slice.Endpoints = []discoveryv1.Endpoint{{NodeName: new("w1")}} }, 1},
 			{"second endpoint on the node",
 				func() { slice.Endpoints = append(slice.Endpoints, slice.Endpoints[0]) }, 0},
