@@ -151,11 +151,12 @@ func (m *model) settled(previews []preview) error {
 func (m *model) rightTargets() error {
 	for _, e := range m.truth.entitlements(0) {
 		b := m.balancer(e.service)
-		if len(b.listeners) > 0 && b.listeners[0].pods {
-			if err := m.rightPods(e, b); err != nil {
-				return err
-			}
-			continue
+		// It has listeners of both types while a port waits for a healthy target of the new one.
+		toPods := b
+		toPods.listeners = slices.DeleteFunc(slices.Clone(b.listeners), func(l listener) bool { return !l.pods })
+		b.listeners = slices.DeleteFunc(b.listeners, func(l listener) bool { return l.pods })
+		if err := m.rightPods(e, toPods); err != nil {
+			return err
 		}
 		for node, instance := range m.instances {
 			registered := len(b.registeredPorts(instance.ID))

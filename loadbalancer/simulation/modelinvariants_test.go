@@ -128,9 +128,9 @@ func (m *model) noEligibleNodeLeaves(call fake.Call, write func() bool) error {
 			}
 		}
 		for node, instance := range e.eligible {
-			// Under a class, a target group stays when the node port changes, and the Ready nodes move to that port.
+			// A target group may stay when the node port changes, and the Ready nodes then move to that port.
 			hasLost := func(l listener) bool {
-				return isLeft(l) && (!e.classed || (!isFlaky(node) && !slices.Contains(l.targets.IDs(), instance.ID)))
+				return isLeft(l) && (!e.classed || !isFlaky(node)) && !slices.Contains(l.targets.IDs(), instance.ID)
 			}
 			if slices.Contains(targetsOf(call), instance.ID) &&
 				slices.ContainsFunc(m.balancer(e.service).listeners, hasLost) {

@@ -185,23 +185,6 @@ func TestGates(t *testing.T) {
 	})
 }
 
-func TestTheTargetTypeOfALiveLoadBalancerStays(t *testing.T) {
-	simulatePods(t, "pods", func(r *rig) {
-		r.editService("web", unannotate("nlb-target-type"))
-		r.restart()
-		r.addPod(pod{name: "new", service: "web", node: "w2"})
-		r.quiet()
-		r.want(r.hasPods("web", "old", "new"), r.warned("EditRefused", "target type ip"))
-	})
-	simulate(t, "nodes", func(r *rig) {
-		r.provide("web", asNLB)
-		r.editService("web", toPods)
-		r.addNode("w3")
-		r.quiet()
-		r.want(r.isTarget("web", "w1"), r.isTarget("web", "w3"), r.warned("EditRefused", "target type instance"))
-	})
-}
-
 func TestTwoServicesCannotShareAName(t *testing.T) {
 	simulate(t, "made at once", func(r *rig) {
 		before := len(r.aws.Snapshot().SecurityGroups)

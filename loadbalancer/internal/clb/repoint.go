@@ -17,8 +17,13 @@ func (s Settings) Repoint(goal *balancer.Goal, _ plan.Plan) balancer.Steps {
 	d := differ{Goal: goal, have: s, listeners: s.listeners(), name: new(goal.ID.AWSName())}
 	var steps plan.Plan
 	for _, want := range goal.Listeners {
-		if have, exists := d.listeners[want.Port]; exists && have.BackendPort != want.BackendPort {
+		switch have, exists := d.listeners[want.Port]; {
+		case exists && have.BackendPort != want.BackendPort:
+			goal.Update.Next.MovedListeners.Add(want.Port)
 			steps = append(steps, d.moveListener(have, want.BackendPort)...)
+		case !exists && goal.Update.Old.MovedListeners.Has(want.Port):
+			// The move was cut off between its two calls.
+			steps = append(steps, d.diffListener(listenerOf(want), nil)...)
 		}
 	}
 	return balancer.Steps{Plan: append(steps, d.repointHealthCheck()...)}

@@ -42,6 +42,8 @@ type Hints struct {
 
 	// EditedGroups are the target groups that have changed since they were named.
 	EditedGroups ByPort `json:"editedGroups,omitempty"`
+	// MovedListeners are the ports of a replaced Classic whose listener has been deleted to be made again.
+	MovedListeners Set[int32] `json:"movedListeners,omitempty"`
 	// UneditableGroups are those whose health check AWS has refused to edit.
 	UneditableGroups Set[string] `json:"uneditableGroups,omitempty"`
 	Created          Created     `json:"created,omitzero"`
@@ -132,6 +134,7 @@ func (h Hints) Union(other Hints) Hints {
 		SwitchedAt:            cmp.Or(other.SwitchedAt, h.SwitchedAt),
 		Predecessor:           cmp.Or(other.Predecessor, h.Predecessor),
 		EditedGroups:          h.EditedGroups.Union(other.EditedGroups),
+		MovedListeners:        h.MovedListeners.Union(other.MovedListeners),
 		UneditableGroups:      h.UneditableGroups.Union(other.UneditableGroups),
 		Created:               h.Created,
 	}

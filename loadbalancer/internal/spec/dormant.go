@@ -39,12 +39,13 @@ func (s *Spec) Settings() []Setting { return slices.Concat(s.Dormant, s.awake) }
 
 // WithDormant returns the reading of the Service in which the chosen settings have no effect.
 func (s *Spec) WithDormant(isDormant func(Setting) bool) *Spec {
+	same := *s
+	same.source.isDormant = isDormant
 	if !slices.ContainsFunc(s.awake, isDormant) && s.AsWritten == nil {
-		return s
+		// A later reading, for a live load balancer, may meet other settings.
+		return &same
 	}
-	source := s.source
-	source.isDormant = isDormant
-	return source.read()
+	return same.source.read()
 }
 
 // applies reports whether a setting takes effect under the Service's profile.
