@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/metadata"
 	events "k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -45,6 +46,7 @@ type Options struct {
 // Kubernetes is the cluster that Watch follows.
 type Kubernetes struct {
 	Client    kubernetes.Interface
+	Metadata  metadata.Interface
 	Informers informers.SharedInformerFactory
 	Recorder  events.EventRecorder
 }
@@ -75,7 +77,7 @@ func New(options Options) *Manager {
 func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	nodes := k.Informers.Core().V1().Nodes()
 	cluster := m.cluster(nodes.Lister(), nodes.Informer().HasSynced)
-	cluster.Client = k.Client
+	cluster.Client, cluster.Metadata = k.Client, k.Metadata
 	cluster.Recorder = k.Recorder
 	cluster.Services = k.Informers.Core().V1().Services().Lister()
 	watcher := trigger.New(cluster, m.options.Config)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
@@ -120,8 +122,10 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 		completed.Kubeconfig.Wrap(watch.Wrap)
 		mayWrite = watch.Check
 	}
-	client, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName))
-	if err != nil {
+	config := rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName)
+	client, clientErr := kubernetes.NewForConfig(config)
+	objects, objectsErr := metadata.NewForConfig(config)
+	if err := errors.Join(clientErr, objectsErr); err != nil {
 		return nil, err
 	}
 	registered, err := cloudprovider.InitCloudProvider(shared.CloudProvider.Name, shared.CloudProvider.CloudConfigFile)
@@ -133,7 +137,8 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 		return nil, fmt.Errorf("a %T is registered as %s", registered, aws.ProviderName)
 	}
 	cloud.Attach(aws.Process{
-		ClusterName: shared.ClusterName, Client: client, Informers: completed.SharedInformers, MayWrite: mayWrite,
+		ClusterName: shared.ClusterName, Informers: completed.SharedInformers, MayWrite: mayWrite,
+		Client: client, Metadata: objects,
 		ServiceController: isEnabled(names.ServiceLBController, completed.ComponentConfig.Generic.Controllers),
 	})
 	return cloud, nil

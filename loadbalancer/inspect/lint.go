@@ -38,7 +38,8 @@ func Lint(manifest *v1.Service, config cloudconfig.Config) (problems, warnings [
 		wanted.SecurityGroups.Own {
 		problems = append(problems, err.Error())
 	}
-	if err := wanted.CheckWithoutGroup(); err != nil && !wanted.SecurityGroups.Own && len(wanted.SecurityGroups.Given) == 0 {
+	if err := wanted.CheckWithoutGroup(); err != nil && !wanted.SecurityGroups.Own &&
+		len(wanted.SecurityGroups.Given) == 0 {
 		problems = append(problems, err.Error())
 	}
 	for _, warning := range wanted.Warnings {

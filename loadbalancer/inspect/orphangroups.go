@@ -40,7 +40,8 @@ func (o *orphanScan) findGroupsAndRules() {
 			o.found = append(o.found, Orphan{
 				Kind: OrphanSecurityGroup, Name: group.Name, MadeFor: owner, steps: group.Remove(),
 			})
-			gone[group.Name], madeFor[group.Name] = securitygroup.NodeRules{Owner: group.Name, OwnGroup: group.ID}, owner
+			gone[group.Name], madeFor[group.Name] = securitygroup.NodeRules{Owner: group.Name,
+				OwnGroup: group.ID}, owner
 		}
 	}
 	nodeList, _ := o.kube.Nodes.List() // checkSameCluster has seen it work.

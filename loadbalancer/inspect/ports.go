@@ -48,7 +48,9 @@ func (i *Inspector) portHealth(lb reconcile.TargetsPreview) []PortHealth {
 }
 
 func (i *Inspector) likelyCause(lb reconcile.TargetsPreview, port balancer.Port) string {
-	at := slices.IndexFunc(lb.Bindings, func(b targetcontroller.Preview) bool { return b.TargetType == port.TargetType })
+	at := slices.IndexFunc(lb.Bindings, func(b targetcontroller.Preview) bool {
+		return b.TargetType == port.TargetType
+	})
 	if at < 0 {
 		return "the Service's last edit is not applied; see plan"
 	}

@@ -2,15 +2,18 @@ package inspect
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 )
@@ -44,12 +47,43 @@ func (i *Inspector) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	if len(i.kube.Classes) == 0 {
 		return s, nil
 	}
-	if lbc, err := kube.ReadLBC(ctx, client, time.Now()); err == nil {
+	if lbc, err := readLBC(ctx, client); err == nil {
 		s.lbc = lbc
 	} else if !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// readLBC looks for the AWS Load Balancer Controller's lease, and if there is one for its bindings.
+func readLBC(ctx context.Context, client kubernetes.Interface) (*kube.LBC, error) {
+	now := time.Now()
+	leases, err := listAll[coordinationv1.Lease](ctx,
+		func(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
+			options.FieldSelector = kube.LBCLeaseSelector
+			return client.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
+		})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the AWS Load Balancer Controller: %w", err)
+	}
+	if len(leases) == 0 {
+		return kube.NewLBC(nil, nil, now), nil
+	}
+	body, err := client.Discovery().RESTClient().Get().
+		AbsPath("apis", kube.LBCBindings.GroupVersion().String(), kube.LBCBindings.Resource).DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return kube.NewLBC(nil, nil, now), nil
+	}
+	var bindings struct {
+		Items []*metav1.PartialObjectMetadata `json:"items"`
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &bindings)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing TargetGroupBindings: %w", err)
+	}
+	return kube.NewLBC(leases, bindings.Items, now), nil
 }
 
 func (s *snapshot) EndpointSlices(service types.NamespacedName) ([]*discoveryv1.EndpointSlice, bool) {

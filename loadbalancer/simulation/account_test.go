@@ -52,7 +52,8 @@ func (r *rig) balancerNamed(name string) balancer {
 			group.Port = r.nodePortOf(group.Tags["service.k8s.aws/stack"], lb.Listeners[i].Port)
 		}
 		// The targets of a replaced load balancer follow the node port too.
-		if now := r.nodePortOf(group.Tags["kubernetes.io/service-name"], lb.Listeners[i].Port); hasTargetOn(group, now) {
+		if now := r.nodePortOf(group.Tags["kubernetes.io/service-name"], lb.Listeners[i].Port); hasTargetOn(group,
+			now) {
 			group.Port = now
 		}
 		b.listeners = append(b.listeners, listener{lb.Listeners[i].Port, group.Port, group.ARN, group.Targets,
@@ -62,7 +63,9 @@ func (r *rig) balancerNamed(name string) balancer {
 }
 
 func hasTargetOn(group fake.TargetGroup, port int32) bool {
-	return slices.ContainsFunc(group.Targets, func(t fake.Target) bool { return t.Port == port && t.DrainsUntil.IsZero() })
+	return slices.ContainsFunc(group.Targets, func(t fake.Target) bool {
+		return t.Port == port && t.DrainsUntil.IsZero()
+	})
 }
 
 // nodePortOf returns 0 for a port that the Service has dropped.

@@ -106,7 +106,8 @@ func TestAReplacedLoadBalancerStaysOnPortsThatAnswer(t *testing.T) {
 		checks := func(target string) condition {
 			return func() error {
 				old, _ := r.aws.Classic(name)
-				return errorIf(old.HealthCheck.Target != target, "it checks %s, want %s", old.HealthCheck.Target, target)
+				return errorIf(old.HealthCheck.Target != target, "it checks %s, want %s", old.HealthCheck.Target,
+					target)
 			}
 		}
 		r.within(2*time.Minute, checks("TCP:31080"))

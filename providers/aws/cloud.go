@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
@@ -61,6 +62,7 @@ type Process struct {
 	// Client has the pod's own identity. Under --use-service-account-credentials,
 	// the framework's builder would give one that no existing RBAC covers.
 	Client    kubernetes.Interface
+	Metadata  metadata.Interface
 	Informers informers.SharedInformerFactory
 	// ServiceController is false when --controllers leaves it out: load balancers are then someone else's.
 	ServiceController bool
@@ -128,7 +130,7 @@ func (c *Cloud) watchLoadBalancers(ctx context.Context, factory informers.Shared
 	broadcaster.StartStructuredLogging(0)
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.process.Client.CoreV1().Events("")})
 	err := c.loadBalancers.Watch(ctx, loadbalancer.Kubernetes{
-		Client: c.process.Client, Informers: factory,
+		Client: c.process.Client, Metadata: c.process.Metadata, Informers: factory,
 		Recorder: broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: ClientName}),
 	})
 	if err != nil {

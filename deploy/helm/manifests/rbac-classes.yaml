@@ -7,10 +7,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [aws-load-balancer-controller-leader]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [elbv2.k8s.aws]
     resources: [targetgroupbindings]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

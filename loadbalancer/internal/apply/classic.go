@@ -79,7 +79,8 @@ func (w *writer) rotateCertificate(ctx context.Context, rotate clb.RotateCertifi
 	})
 	if awsapi.IsDenied(err) {
 		// The incumbent's IAM policy allows only its way, which closes the port for a moment.
-		w.Observer.Permissions.NoteDenial(awsapi.Action(err), "changing a Classic listener's certificate without closing its port")
+		w.Observer.Permissions.NoteDenial(awsapi.Action(err),
+			"changing a Classic listener's certificate without closing its port")
 		return w.replaceListener(ctx, clb.ReplaceListener(rotate))
 	}
 	return err

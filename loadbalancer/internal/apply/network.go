@@ -150,7 +150,9 @@ func (w *writer) setSubnets(ctx context.Context, input elbv2.SetSubnetsInput) er
 	return w.changed(send(ctx, w.AWS.ELBV2.SetSubnets, input), func(lb *balancer.LoadBalancer) { lb.SubnetIDs = ids })
 }
 
-func (w *writer) createTargetGroup(ctx context.Context, group targets.TargetGroup, input elbv2.CreateTargetGroupInput) error {
+func (w *writer) createTargetGroup(
+	ctx context.Context, group targets.TargetGroup, input elbv2.CreateTargetGroupInput,
+) error {
 	out, err := w.AWS.ELBV2.CreateTargetGroup(ctx, &input)
 	if err != nil {
 		return err

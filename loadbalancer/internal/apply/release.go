@@ -37,8 +37,8 @@ func (w *writer) releaseRules(ctx context.Context, release securitygroup.Release
 	return nil
 }
 
-// claimed returns those of the rules that someone needs by now, in their words. That can be the load balancer
-// itself: its targets lane may have put a node in the group since the plan was made.
+// claimed returns those of the rules that someone needs by now, with their descriptions. That can be the load
+// balancer itself: the targets controller may have put a node in the group since the plan was made.
 func (w *writer) claimed(release securitygroup.Release) (own, others securitygroup.Rules) {
 	all, groups, nodeRules := w.Claims.Current(), w.groups(), release.NodeRules
 	nodeRules.Groups = all[nodeRules.Owner].Groups
@@ -51,7 +51,7 @@ func (w *writer) claimed(release securitygroup.Release) (own, others securitygro
 
 // revokeOrHandOver returns the rules that it wrote for others.
 func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Release) (securitygroup.Rules, error) {
-	// Whoever claims a rule too late to be seen here finds it doubtful, and waits.
+	// Whoever claims a rule too late to be seen here sees that it may be revoked, and waits.
 	endRevocation := w.Observer.SecurityGroups.BeginRevocation(release.GroupID, release.Rules)
 	own, others := w.claimed(release)
 	// A rule in nobody's name that was claimed since the plan was made simply stays.
@@ -64,7 +64,8 @@ func (w *writer) revokeOrHandOver(ctx context.Context, release securitygroup.Rel
 		endRevocation()
 		return nil, err
 	}
-	// Without the permission to hand over, a rule stays for the Service's next load balancer, which takes it as its own.
+	// Without the permission to hand over, a rule stays for the Service's next load balancer, which takes it as its
+	// own.
 	left := others.Where(func(_ securitygroup.Rule, theirs string) bool {
 		return release.NodeRules.IsForSameService(theirs)
 	})
@@ -91,7 +92,8 @@ func (w *writer) handOver(ctx context.Context, id string, rules securitygroup.Ru
 	case err == nil:
 		return rules, nil
 	case awsapi.IsDenied(err):
-		w.Observer.Permissions.NoteDenial(awsapi.Action(err), "handing a shared node rule to another load balancer without a gap")
+		w.Observer.Permissions.NoteDenial(awsapi.Action(err),
+			"handing a shared node rule to another load balancer without a gap")
 		return nil, nil
 	}
 	return nil, awsapi.Ignore(awsapi.IsNotFound, err)

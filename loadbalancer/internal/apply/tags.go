@@ -48,7 +48,7 @@ func (w *writer) setTags(ctx context.Context, resource tags.Resource, set awsapi
 	return w.editedGroup(err, resource.ID, func(group *securitygroup.Group) { maps.Copy(group.Tags, set) })
 }
 
-// tagged remembers the load balancer's own tags: they tell the targets lane whether an adoption is whole.
+// tagged remembers the load balancer's own tags: they tell its bindings whether an adoption is whole.
 func (w *writer) tagged(err error, resource tags.Resource, set awsapi.Tags) error {
 	return w.changed(err, func(lb *balancer.LoadBalancer) {
 		if lb.Tags != nil && lb.Taggable().ID == resource.ID {

@@ -33,7 +33,7 @@ func (o Observed) EffectiveSpecWith(asked *spec.Spec, isDormant func(spec.Settin
 	return o.asWritten(wanted)
 }
 
-// asWritten returns the incumbent's reading of loosely spelt values, if the load balancer was made from that.
+// asWritten returns loosely spelt values as the incumbent understood them, if the load balancer was made so.
 func (o Observed) asWritten(wanted *spec.Spec) *spec.Spec {
 	literal := wanted.AsWritten
 	switch {

@@ -84,7 +84,8 @@ type Steps struct {
 func (g *Goal) MoveStep(change subnets.Change, operation plan.Operation) *plan.Step {
 	return &plan.Step{
 		Action: plan.Update, Resource: g.ID.String(), Operation: operation, Interrupts: len(change.Removed) > 0,
-		Changes: append(plan.Added("subnet", change.Added.IDs()...), plan.Removed("subnet", change.Removed.IDs()...)...),
+		Changes: append(plan.Added("subnet", change.Added.IDs()...),
+			plan.Removed("subnet", change.Removed.IDs()...)...),
 	}
 }
 

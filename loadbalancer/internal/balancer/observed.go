@@ -16,7 +16,7 @@ type Observed struct {
 	LoadBalancer
 	// Settings is nil unless the whole configuration was read.
 	Settings Settings
-	// OfEachKind is, for a deletion, what is left of each kind. Namesake says that someone else's has the same name.
+	// OfEachKind is, for a deletion, what is left of each kind. NameIsTaken says that someone else's has its name.
 	OfEachKind  []LoadBalancer
 	NameIsTaken bool
 	// Unlisted are, for a deletion, the new resources that AWS does not list yet.

@@ -69,7 +69,7 @@ func (d differ) diffAttributes(deregisters bool) plan.Plan {
 		ConnectionSettings:     &elbtypes.ConnectionSettings{IdleTimeout: &want.IdleTimeout},
 		AccessLog:              &elbtypes.AccessLog{Enabled: want.AccessLog.Enabled},
 	}
-	// The targets lane may be turning it on, so it is not sent unchanged.
+	// The targets controller may be turning it on, so it is not sent unchanged.
 	if drains != *have.Draining || want.DrainingTimeout != have.DrainingTimeout {
 		attributes.ConnectionDraining = &elbtypes.ConnectionDraining{Enabled: drains, Timeout: &want.DrainingTimeout}
 	}

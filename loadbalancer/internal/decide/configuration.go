@@ -92,7 +92,7 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	own := d.ownGroup(d.Wanted.Kind)
 	narrowsFirst := d.carries(own) && d.Observed.IsBeingAdopted()
 	if narrowsFirst {
-		// Its rules are from an earlier life, and must not admit anyone to the new targets.
+		// Its rules are an earlier Service's, and must not admit anyone to the new targets.
 		stale := own.Close(groups, d.ID.Cluster, securitygroup.Ingress(d.Wanted), securitygroup.Path{})
 		ownGroups = append(ownGroups, stale...)
 	}

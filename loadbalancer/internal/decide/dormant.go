@@ -47,7 +47,7 @@ type trial struct {
 	distance  distance
 }
 
-// beats prefers the reading that is nearer to AWS, and then the one that leaves less out.
+// beats prefers the trial that is nearer to AWS, and then the one that leaves less out.
 func (t trial) beats(other trial) bool {
 	return cmp.Or(
 		cmp.Compare(t.distance.reverts, other.distance.reverts),
@@ -61,9 +61,9 @@ func (t trial) toggling(setting spec.Setting) func(spec.Setting) bool {
 	return func(other spec.Setting) bool { return t.isDormant(other) != (other.Name == setting.Name) }
 }
 
-// distance is how far AWS is from a reading.
+// distance is how far AWS is from a Spec.
 type distance struct {
-	// reverts counts the values that are known to be applied, and that the reading would undo.
+	// reverts counts the values that are known to be applied, and that the Spec would undo.
 	// It is better to refuse a Service for a slip than to take that for a value that was never applied.
 	reverts int
 	changes int

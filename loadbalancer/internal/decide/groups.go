@@ -41,8 +41,9 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 		refs = nil
 	case len(refs) == 0:
 		if asked.Disabled {
-			goal.Warn(event.EditRefused, "annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
-				"%s", spec.ReplacementHint)
+			goal.Warn(event.EditRefused,
+				"annotation disable-nlb-sg is not applied: an NLB cannot lose its last group. "+
+					"%s", spec.ReplacementHint)
 		}
 		refs = attached
 	}

@@ -143,7 +143,8 @@ func (g *Goal) checkRuleLimits() error {
 		return nil
 	}
 	for id := range g.NodeRules.Groups.Open {
-		if err := g.NodeRules.Rules.CheckLimit(g.Observed.SecurityGroups[id], g.Config.RulesPerSecurityGroup); err != nil {
+		if err := g.NodeRules.Rules.CheckLimit(g.Observed.SecurityGroups[id],
+			g.Config.RulesPerSecurityGroup); err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,6 @@ package drain
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,15 +10,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// wording is the condition's reason and message for each stage. Users match on the reasons: never change one.
+// wording is the condition's reason and message for each state. Users match on the reasons: never change one.
 var wording = map[targets.DrainState]struct{ reason, message string }{
 	targets.Drained:    {"Drained", "no load balancer has the node"},
 	targets.Unchecked:  {"Unchecked", "AWS has not said whether it is out of "},
@@ -62,13 +60,11 @@ func (c *Controller) setCondition(ctx context.Context, node *v1.Node, want v1.No
 	if have.Status != want.Status {
 		want.LastTransitionTime = want.LastHeartbeatTime
 	}
-	entry, _ := json.Marshal(want) // A condition always marshals.
+	patch := kube.ConditionPatch[v1.NodeCondition]{Name: node.Name, Set: []v1.NodeCondition{want}}
 	if want.Status == "" {
-		entry = fmt.Appendf(nil, `{"type":%q,"$patch":"delete"}`, nodefilter.DrainedCondition)
+		patch.Set, patch.Remove = nil, []string{string(nodefilter.DrainedCondition)}
 	}
-	patch := fmt.Appendf(nil, `{"status":{"conditions":[%s]}}`, entry)
-	_, err := c.cluster.Client.CoreV1().Nodes().
-		Patch(ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	err := kube.PatchConditions(ctx, c.cluster.Client.CoreV1().Nodes(), patch)
 	if apierrors.IsForbidden(err) {
 		c.saidForbidden.Do(func() {
 			klog.InfoS("Going on without an RBAC permission", "permission", "patch nodes/status",

@@ -166,7 +166,7 @@ func (c *Controller) forget(name string) {
 	delete(c.leaving, name)
 }
 
-// reach takes the node's stage, and measures how long it took to get there.
+// reach takes the node's state, and measures how long it took to get there.
 func (d *leavingNode) reach(state targets.DrainState, now time.Time) {
 	if state == targets.Unchecked {
 		// It says nothing new, unless it is all that has been said.

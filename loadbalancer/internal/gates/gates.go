@@ -4,8 +4,6 @@ package gates
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -190,12 +188,9 @@ func setGates(ctx context.Context, cluster kube.Cluster, pod *kube.Pod, waitsFor
 	if len(changed) == 0 {
 		return nil
 	}
-	conditions, _ := json.Marshal(changed) // Conditions always marshal.
 	// The version keeps an old message from overwriting an open gate, and the patch from a new pod of this name.
-	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"conditions":%s}}`,
-		pod.ResourceVersion, conditions)
-	_, err := cluster.Client.CoreV1().Pods(pod.Namespace).
-		Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	patch := kube.ConditionPatch[v1.PodCondition]{Name: pod.Name, ResourceVersion: pod.ResourceVersion, Set: changed}
+	err := kube.PatchConditions(ctx, cluster.Client.CoreV1().Pods(pod.Namespace), patch)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/metadata"
 	events "k8s.io/client-go/tools/record"
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
@@ -28,7 +29,9 @@ import (
 
 // Cluster is what syncs read from Kubernetes, and write to it.
 type Cluster struct {
-	Client   kubernetes.Interface
+	Client kubernetes.Interface
+	// Metadata reads resources that Client has no type for.
+	Metadata metadata.Interface
 	Recorder events.EventRecorder
 	Services corelisters.ServiceLister
 	Nodes    *Nodes

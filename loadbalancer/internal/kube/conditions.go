@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -11,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 )
@@ -66,8 +64,7 @@ func (c *Conditions) Set(ctx context.Context, service *v1.Service, want metav1.C
 	if have.Status != want.Status {
 		want.LastTransitionTime = metav1.Now()
 	}
-	entry, _ := json.Marshal(want) // A condition always marshals.
-	if c.patch(ctx, service, entry) {
+	if c.patch(ctx, service, servicePatch{Set: []metav1.Condition{want}}) {
 		c.written[want.Type] = writtenCondition{want, time.Now()}
 	}
 }
@@ -78,20 +75,16 @@ func (c *Conditions) Remove(ctx context.Context, service *v1.Service) {
 	defer c.mu.Unlock()
 	clear(c.written)
 	if latest := c.cluster.Latest(service); latest != nil && latest.DeletionTimestamp == nil {
-		c.patch(ctx, service, fmt.Appendf(nil, "%s,%s", removalOf(SyncedCondition), removalOf(ServingCondition)))
+		c.patch(ctx, service, servicePatch{Remove: []string{SyncedCondition, ServingCondition}})
 	}
 }
 
-func removalOf(condition string) []byte {
-	return fmt.Appendf(nil, `{"type":%q,"$patch":"delete"}`, condition)
-}
+type servicePatch = ConditionPatch[metav1.Condition]
 
 // patchConditions fails on a new Service of the same name.
-func (c Cluster) patchConditions(ctx context.Context, service *v1.Service, entries []byte) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[%s]}}`, service.UID, entries)
-	_, err := c.Client.CoreV1().Services(service.Namespace).
-		Patch(ctx, service.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-	return err
+func (c Cluster) patchConditions(ctx context.Context, service *v1.Service, patch servicePatch) error {
+	patch.Name, patch.UID = service.Name, service.UID
+	return PatchConditions(ctx, c.Client.CoreV1().Services(service.Namespace), patch)
 }
 
 var sayConditionsForbidden = sync.OnceFunc(func() {
@@ -99,8 +92,8 @@ var sayConditionsForbidden = sync.OnceFunc(func() {
 		"neededFor", "the conditions of Services")
 })
 
-func (c *Conditions) patch(ctx context.Context, service *v1.Service, entries []byte) (written bool) {
-	err := c.cluster.patchConditions(ctx, service, entries)
+func (c *Conditions) patch(ctx context.Context, service *v1.Service, patch servicePatch) (written bool) {
+	err := c.cluster.patchConditions(ctx, service, patch)
 	if apierrors.IsForbidden(err) {
 		sayConditionsForbidden()
 	} else if err != nil && !apierrors.IsNotFound(err) {

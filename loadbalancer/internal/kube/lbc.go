@@ -1,19 +1,16 @@
 package kube
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -21,12 +18,17 @@ import (
 
 // What shows of the AWS Load Balancer Controller ("LBC") in a cluster.
 const (
-	LBCLease        = "aws-load-balancer-controller-leader"
-	lbcBindingsPath = "/apis/elbv2.k8s.aws/v1beta1/targetgroupbindings"
+	LBCLease = "aws-load-balancer-controller-leader"
+
 	lbcServiceLabel = "service.k8s.aws/stack-name"
 	// clockSkew is how far LBC's clock may be behind ours.
 	clockSkew = 5 * time.Second
 )
+
+// LBCBindings is the resource of its TargetGroupBindings.
+var LBCBindings = schema.GroupVersionResource{
+	Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings",
+}
 
 // LBCClaimTime is how long a running LBC gets to claim a new Service.
 const LBCClaimTime = 5 * time.Second
@@ -50,41 +52,19 @@ type LBC struct {
 	hasOtherBindings bool
 }
 
-// ReadLBC looks for LBC's lease in every namespace, and if there is one for its bindings.
-func ReadLBC(ctx context.Context, client kubernetes.Interface, now time.Time) (*LBC, error) {
-	lbc := &LBC{Bindings: map[types.NamespacedName]string{}, ReadAt: now, services: sets.New[types.NamespacedName]()}
-	leases, err := client.CoordinationV1().Leases(metav1.NamespaceAll).
-		List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + LBCLease})
-	if err != nil {
-		return nil, fmt.Errorf("looking for the AWS Load Balancer Controller: %w", err)
-	}
-	if len(leases.Items) == 0 {
-		return lbc, nil
-	}
-	for _, lease := range leases.Items {
-		lifecycle := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
-		isHeld := ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil
-		lbc.Running = lbc.Running || (isHeld && now.Sub(lease.Spec.RenewTime.Time) < lifecycle)
-	}
-	return lbc, lbc.readBindings(ctx, client)
-}
+// LBCLeaseSelector finds its lease in any namespace.
+const LBCLeaseSelector = "metadata.name=" + LBCLease
 
-func (l *LBC) readBindings(ctx context.Context, client kubernetes.Interface) error {
-	body, err := client.Discovery().RESTClient().Get().AbsPath(lbcBindingsPath).
-		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
-	if apierrors.IsNotFound(err) {
-		// LBC cannot run without its CRD, and any namespace can write a lease.
-		l.Running = false
-		return nil
+// NewLBC takes what was there at one moment. Without LBC's CRD it must get no lease: LBC cannot run without that,
+// and any namespace can write a lease.
+func NewLBC(leases []*coordinationv1.Lease, bindings []*metav1.PartialObjectMetadata, at time.Time) *LBC {
+	l := &LBC{Bindings: map[types.NamespacedName]string{}, ReadAt: at, services: sets.New[types.NamespacedName]()}
+	for _, lease := range leases {
+		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
+		isHeld := ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil
+		l.Running = l.Running || (isHeld && at.Sub(lease.Spec.RenewTime.Time) < duration)
 	}
-	var list metav1.PartialObjectMetadataList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	if err != nil {
-		return fmt.Errorf("listing TargetGroupBindings: %w", err)
-	}
-	for _, binding := range list.Items {
+	for _, binding := range bindings {
 		service := binding.Labels[lbcServiceLabel]
 		l.Bindings[types.NamespacedName{Namespace: binding.Namespace, Name: binding.Name}] = service
 		if service == "" {
@@ -93,7 +73,7 @@ func (l *LBC) readBindings(ctx context.Context, client kubernetes.Interface) err
 			l.services.Insert(types.NamespacedName{Namespace: binding.Namespace, Name: service})
 		}
 	}
-	return nil
+	return l
 }
 
 // Stays reports whether LBC has work besides Services. A nil LBC has none.

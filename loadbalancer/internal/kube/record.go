@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -96,7 +95,7 @@ func (r *Record) write(ctx context.Context, latest *v1.Service, text string) err
 	if text != r.written || (text != record.Stored(latest) && time.Since(r.writtenAt) >= cacheLag) {
 		// A write that fails may still have been made.
 		r.written = "unknown"
-		if err := r.cluster.patchConditions(ctx, latest, recordEntry(latest, text)); err != nil {
+		if err := r.cluster.patchConditions(ctx, latest, recordPatch(latest, text)); err != nil {
 			return err
 		}
 		r.written, r.writtenAt = text, time.Now()
@@ -105,9 +104,9 @@ func (r *Record) write(ctx context.Context, latest *v1.Service, text string) err
 	return nil
 }
 
-func recordEntry(service *v1.Service, text string) []byte {
+func recordPatch(service *v1.Service, text string) servicePatch {
 	if text == "" {
-		return removalOf(record.Condition)
+		return servicePatch{Remove: []string{record.Condition}}
 	}
 	condition := metav1.Condition{
 		Type: record.Condition, Status: metav1.ConditionTrue, Reason: "Recorded", Message: text,
@@ -116,8 +115,7 @@ func recordEntry(service *v1.Service, text string) []byte {
 	if old := meta.FindStatusCondition(service.Status.Conditions, record.Condition); old != nil {
 		condition.LastTransitionTime = old.LastTransitionTime
 	}
-	entry, _ := json.Marshal(condition) // A condition always marshals.
-	return entry
+	return servicePatch{Set: []metav1.Condition{condition}}
 }
 
 // removeAnnotation does so once, as a tool that puts it back would otherwise be fought for ever.

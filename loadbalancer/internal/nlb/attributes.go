@@ -131,7 +131,9 @@ func isLess(a, b string) bool {
 }
 
 // diffGroupAttributes also reports whether the pods or the node rules would not take the group's traffic without them.
-func (d *differ) diffGroupAttributes(group targets.TargetGroup, want spec.Listener) (steps plan.Plan, shapeTraffic bool) {
+func (d *differ) diffGroupAttributes(
+	group targets.TargetGroup, want spec.Listener,
+) (steps plan.Plan, shapeTraffic bool) {
 	defaults := targetGroupDefaults(group)
 	old := d.Update.Old.TargetGroupAttributes.Of(want.Port)
 	resolved, keys := record.ResolveMap(old, want.TargetGroupAttributes, defaults)

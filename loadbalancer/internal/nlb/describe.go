@@ -139,7 +139,9 @@ func DescribeGroup(found GroupDescription) targets.TargetGroup {
 }
 
 // DescribeMembers returns the targets in an answer to DescribeTargetHealth.
-func DescribeMembers(group targets.TargetGroup, found []elbv2types.TargetHealthDescription, now time.Time) targets.Members {
+func DescribeMembers(
+	group targets.TargetGroup, found []elbv2types.TargetHealthDescription, now time.Time,
+) targets.Members {
 	members := targets.Members{
 		Registered: make(map[targets.Target]nodefilter.Health, len(found)),
 		Draining:   sets.New[targets.Target](),

@@ -95,7 +95,9 @@ func (d *differ) diffPorts() plan.Plan {
 }
 
 // diffPort fills a target group, and then points the port's listener at it.
-func (d *differ) diffPort(want spec.Listener, group targets.TargetGroup, makeWay plan.Plan) (steps, deregister plan.Plan) {
+func (d *differ) diffPort(
+	want spec.Listener, group targets.TargetGroup, makeWay plan.Plan,
+) (steps, deregister plan.Plan) {
 	if !slices.Contains(d.ID.TargetGroupNames(balancer.GroupFor(want), want.Port), group.Name) {
 		d.Update.Next.EditedGroups.Add(want.Port, group.Name)
 	}

@@ -40,7 +40,8 @@ func (d *differ) diffListener(wanted spec.Listener, group targets.TargetGroup, r
 	if have.Protocol != wanted.Protocol || have.Group.Name != group.Name || have.Standby.Name != standby.Name {
 		dropALPN.Requiring(ready)
 		// Nothing is cut while the old group stays, or when the new one is known to work.
-		isSeamless := have.Protocol == wanted.Protocol && (group.Name == have.Group.Name || group.Name == have.Standby.Name)
+		isSeamless := have.Protocol == wanted.Protocol &&
+			(group.Name == have.Group.Name || group.Name == have.Standby.Name)
 		forwarding.Interrupting(exists && !isSeamless).Requiring(ready, replace, dropALPN)
 		d.path.Listeners = slices.Concat(d.path.Listeners, replace, forwarding)
 	}

@@ -21,7 +21,7 @@ type Node struct {
 	InstanceID string
 	// Instance is nil until EC2 has shown it.
 	Instance *inventory.Instance
-	// WasDrained says that its DrainedCondition was true when the roster was made.
+	// WasDrained says that its DrainedCondition was true when the list was made.
 	WasDrained bool
 
 	labels labels.Set

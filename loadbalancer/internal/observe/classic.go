@@ -33,16 +33,17 @@ func (c *Classic) List(ctx context.Context, name ...string) (listing Listing[clb
 			names = append(names, aws.ToString(found.LoadBalancerName))
 		}
 	}
-	listing.Tags, err = c.Permissions.readTags(names, len(name) > 0, func(batch []string, into map[string]awsapi.Tags) error {
-		out, err := c.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
-		if err != nil {
-			return err
-		}
-		for _, found := range out.TagDescriptions {
-			into[aws.ToString(found.LoadBalancerName)] = clb.TagsFrom(found.Tags)
-		}
-		return awsapi.RequireList(out.TagDescriptions)
-	})
+	listing.Tags, err = c.Permissions.readTags(names, len(name) > 0,
+		func(batch []string, into map[string]awsapi.Tags) error {
+			out, err := c.aws.ELB.DescribeTags(ctx, &elb.DescribeTagsInput{LoadBalancerNames: batch})
+			if err != nil {
+				return err
+			}
+			for _, found := range out.TagDescriptions {
+				into[aws.ToString(found.LoadBalancerName)] = clb.TagsFrom(found.Tags)
+			}
+			return awsapi.RequireList(out.TagDescriptions)
+		})
 	return listing, err
 }
 

@@ -93,5 +93,6 @@ func (r Reader) readGroupsOf(
 	ctx context.Context, lb balancer.LoadBalancer, maxAge time.Duration,
 ) (securitygroup.Groups, error) {
 	asked := r.Asked.SecurityGroups
-	return r.SecurityGroups.readWith(ctx, slices.Concat(r.NodeGroupIDs(), lb.GroupIDs, asked.Given, asked.Extra), maxAge)
+	return r.SecurityGroups.readWith(ctx, slices.Concat(r.NodeGroupIDs(), lb.GroupIDs, asked.Given, asked.Extra),
+		maxAge)
 }

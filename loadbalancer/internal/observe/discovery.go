@@ -68,7 +68,8 @@ func (o *Observer) ListedClaims(ctx context.Context, service spec.Identity) (sec
 	claims := securitygroup.Claims{}
 	for _, lb := range all.loadBalancers {
 		if o.cluster.Owns(lb.Tags) && !ownership.IsRetained(lb.Tags) {
-			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups.Last().ClaimOf(o.cluster, lb.GroupIDs)
+			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups.Last().ClaimOf(o.cluster,
+				lb.GroupIDs)
 		}
 	}
 	return claims, err

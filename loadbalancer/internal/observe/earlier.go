@@ -91,7 +91,9 @@ func (r Reader) findForeignTarget(ctx context.Context, lb balancer.LoadBalancer)
 }
 
 // readEveryGroupOf returns a load balancer's target groups with their health, whoever has named them.
-func (o *Observer) readEveryGroupOf(ctx context.Context, lb balancer.LoadBalancer) (groups targets.TargetGroups, err error) {
+func (o *Observer) readEveryGroupOf(
+	ctx context.Context, lb balancer.LoadBalancer,
+) (groups targets.TargetGroups, err error) {
 	if lb.Kind == spec.Classic {
 		group := lb.TargetGroups[0]
 		group.Members, err = o.Classic.readHealth(ctx, group)

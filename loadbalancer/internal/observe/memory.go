@@ -119,7 +119,8 @@ func (m *Memory) Changed(edit func(*balancer.LoadBalancer)) {
 func (m *Memory) ChangedGroup(group targets.TargetGroup) {
 	m.Changed(func(lb *balancer.LoadBalancer) {
 		lb.TargetGroups = slices.Clone(lb.TargetGroups)
-		if i := slices.IndexFunc(lb.TargetGroups, func(g targets.TargetGroup) bool { return g.Name == group.Name }); i >= 0 {
+		if i := slices.IndexFunc(lb.TargetGroups,
+			func(g targets.TargetGroup) bool { return g.Name == group.Name }); i >= 0 {
 			lb.TargetGroups[i] = group
 		} else {
 			lb.TargetGroups = append(lb.TargetGroups, group)

@@ -134,7 +134,8 @@ func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (
 }
 
 func (r *settingsReader) readListenerAttributes(ctx context.Context, l *nlb.Listener) error {
-	out, err := r.network.aws.ELBV2.DescribeListenerAttributes(ctx, &elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
+	out, err := r.network.aws.ELBV2.DescribeListenerAttributes(ctx,
+		&elbv2.DescribeListenerAttributesInput{ListenerArn: &l.ARN})
 	if err != nil {
 		return err
 	}

@@ -102,7 +102,9 @@ func (lb LoadBalancer) ServicePortOf(group targets.TargetGroup, ports iter.Seq[i
 	return lb.servicePortBy(lb.recipes(group), group, ports)
 }
 
-func (lb LoadBalancer) servicePortBy(recipes []spec.NameRecipe, group targets.TargetGroup, ports iter.Seq[int32]) int32 {
+func (lb LoadBalancer) servicePortBy(
+	recipes []spec.NameRecipe, group targets.TargetGroup, ports iter.Seq[int32],
+) int32 {
 	suffix, hasPrefix := strings.CutPrefix(group.Name, lb.NamePrefix())
 	want, err := hex.DecodeString(suffix)
 	if !hasPrefix || err != nil || len(want) != len(spec.Digest{}) {

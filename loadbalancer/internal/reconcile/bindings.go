@@ -85,8 +85,8 @@ func (s *loadBalancerSync) afterTargets(
 	targetType traffic.TargetType, wanted *spec.Spec, result targetcontroller.Result,
 ) {
 	defer s.forgetIfGone(s.service)
-	s.requeueRead()
 	lb, known := s.lb.memory.Last()
+	s.requeueRead(known)
 	if !known || s.lb.id.Ordinal != s.lb.service.roles().Active() {
 		return
 	}
@@ -106,8 +106,9 @@ func (s *loadBalancerSync) rereadIn() (wait time.Duration, pending bool) {
 	return s.lb.memory.RereadIn(isConfigured)
 }
 
-func (s *loadBalancerSync) requeueRead() {
-	if wait, pending := s.rereadIn(); pending && !s.lb.isForeign.Load() {
+// requeueRead leaves a read that has failed to its own retry, unless a node change waits for the first.
+func (s *loadBalancerSync) requeueRead(isKnown bool) {
+	if wait, pending := s.rereadIn(); pending && (!isKnown || s.lb.readFailures.Failures() == 0) {
 		s.requeue(s.service, Bind, max(wait, time.Millisecond))
 	}
 }

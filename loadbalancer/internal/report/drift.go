@@ -17,7 +17,7 @@ import (
 // Drift is what a check has found, in words.
 type Drift []string
 
-// FindDrift words the steps that only a change made behind our back can explain.
+// FindDrift describes the steps that only a change made behind our back can explain.
 // wasDenied says that IAM or ELB refused some optional steps of the last sync.
 func FindDrift(decision *decide.Decision, wasDenied bool) Drift {
 	if !decision.Observed.Exists {

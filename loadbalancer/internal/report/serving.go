@@ -39,7 +39,8 @@ func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) me
 	isServing.Set(1)
 	if len(dead) > 0 {
 		isServing.Set(0)
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "NoHealthyTarget", event.Some(dead)
+		condition.Status, condition.Reason = metav1.ConditionFalse, "NoHealthyTarget"
+		condition.Message = event.Some(dead)
 	}
 	return condition
 }

@@ -69,6 +69,7 @@ func (r *Reporter) TargetsFailure(service *v1.Service, err error) {
 	if err == nil {
 		r.warn(service, aboutFailure)
 	} else if (awsapi.IsDenied(err) || awsapi.IsRuleQuota(err)) && kube.HasHostname(service) {
-		r.warn(service, aboutFailure, event.Warning{Reason: event.TargetsNotUpdated, Message: awsapi.Brief(err).Error()})
+		r.warn(service, aboutFailure,
+			event.Warning{Reason: event.TargetsNotUpdated, Message: awsapi.Brief(err).Error()})
 	}
 }

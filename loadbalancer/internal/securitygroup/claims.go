@@ -25,7 +25,7 @@ type Claim struct {
 // Claims is every load balancer's claim by name, at one moment. It is shared: never modify one.
 type Claims map[string]Claim
 
-// Has reports whether the claim covers a rule on a group, and in which words.
+// Has reports whether the claim covers a rule on a group, and with which description.
 func (c Claim) Has(groups Groups, groupID string, rule Rule) (description string, has bool) {
 	if !c.Groups.Uses(groupID) {
 		return "", false
@@ -39,7 +39,7 @@ func (c Claim) Has(groups Groups, groupID string, rule Rule) (description string
 	return description, has
 }
 
-// ByOthers returns those of a group's rules that another load balancer claims, in its words.
+// ByOthers returns those of a group's rules that another load balancer claims, with its descriptions.
 func (c Claims) ByOthers(owner string, groups Groups, groupID string, rules Rules) Rules {
 	claimed := Rules{}
 	for rule := range rules {
@@ -89,7 +89,8 @@ func (c Claims) mayBeNeeded(owner string, rule Rule, description string, isShare
 	for other, claim := range c {
 		switch s := claim.Unread; {
 		case s == nil || other == owner || claim.OnlyLBCs:
-		case isShared, slices.Contains(s.SecurityGroups.Given, rule.Source), slices.ContainsFunc(s.Listeners, rule.isForPortOf):
+		case isShared, slices.Contains(s.SecurityGroups.Given, rule.Source), slices.ContainsFunc(s.Listeners,
+			rule.isForPortOf):
 			return true
 		case s.MayTargetPods() && !rule.fromGroup() && !defaultNodePorts.has(rule.From):
 			// Its pods can have any port.

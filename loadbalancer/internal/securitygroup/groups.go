@@ -22,7 +22,7 @@ type Group struct {
 	MaybeRevoked Rules
 }
 
-// MarkMaybeRevoked adds to the doubtful rules. It is for use within Editing.
+// MarkMaybeRevoked adds to those rules. It is for use within Editing.
 func (g *Group) MarkMaybeRevoked(rules Rules) { g.MaybeRevoked = g.MaybeRevoked.Union(rules) }
 
 // ReliableRules returns those that traffic can count on. A nil group has none.

@@ -121,8 +121,8 @@ func (r Rules) coverAsLBCs(wanted Rule) bool {
 	})
 }
 
-// TakeFromLBC returns the steps that put our words on those of LBC's rules that the load balancer lives on.
-// A running LBC revokes the rules in its words that it does not need itself.
+// TakeFromLBC returns the steps that put our description on those of LBC's rules that the load balancer lives on.
+// A running LBC revokes the rules with its description that it does not need itself.
 func (n NodeRules) TakeFromLBC(groups Groups) plan.Plan {
 	var steps plan.Plan
 	for _, id := range sets.List(n.Groups.Open) {

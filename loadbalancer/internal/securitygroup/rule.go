@@ -111,7 +111,7 @@ func (r Rules) Where(keep func(Rule, string) bool) Rules {
 	return kept
 }
 
-// Union returns the rules of both, in the words of other where both have one.
+// Union returns the rules of both, with the description of other where both have one.
 func (r Rules) Union(other Rules) Rules {
 	union := make(Rules, len(r))
 	maps.Copy(union, r)

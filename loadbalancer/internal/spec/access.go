@@ -112,7 +112,7 @@ func (p *parser) buildSources() {
 	}
 }
 
-// AsksForGroups reports whether the Service asks, in so many words, for what only security groups on an NLB can do.
+// AsksForGroups reports whether the Service asks outright for what only security groups on an NLB can do.
 func (s *Spec) AsksForGroups() bool {
 	groups := s.SecurityGroups
 	isSaid := tidy(s.source.service.Annotations[Prefix+nameDisableGroups]) != "" && groups.Own

@@ -170,6 +170,7 @@ func (p *parser) unknownAnnotation(key string) {
 	if (meantPrivate && edits <= typoEdits) ||
 		(meantRestricted && edits <= typoEdits+len("aws-")) ||
 		(strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
-		p.CreationProblems = append(p.CreationProblems, message+", and without that the load balancer would be open to the internet")
+		p.CreationProblems = append(p.CreationProblems,
+			message+", and without that the load balancer would be open to the internet")
 	}
 }

@@ -32,7 +32,7 @@ type defaults struct {
 	readKind    func(*parser) (handedOver bool)
 	readScheme  func(*parser)
 	healthCheck func(*parser, Listener) traffic.HealthCheck
-	// asWritten returns the earlier controller's reading of loosely spelt values, if that differs.
+	// asWritten returns the Service as the earlier controller understood loosely spelt values, or nil.
 	asWritten  func(source) *Spec
 	attributes Attributes
 	// targetType is empty if the live load balancer's stands.

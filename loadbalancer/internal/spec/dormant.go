@@ -22,7 +22,7 @@ type Setting struct {
 
 	// value is what must be edited to wake it.
 	value string
-	// implied says that nobody is warned of going without it, as no annotation asks for it in so many words.
+	// implied says that nobody is warned of going without it, as no annotation asks for it outright.
 	implied bool
 	// newToFull says that earlier releases lacked it under the full profile too.
 	newToFull bool
@@ -34,15 +34,15 @@ func (s Setting) Key() string { return fmt.Sprintf("%s=%.4x", s.Name, sha256.Sum
 // ConcernsPods reports whether pods may rely on its absence, even behind a load balancer that is made again.
 func (s Setting) ConcernsPods() bool { return !s.implied && !s.RestrictsAccess }
 
-// Settings returns those that are dormant in this reading, and those that could be.
+// Settings returns those that are dormant in this Spec, and those that could be.
 func (s *Spec) Settings() []Setting { return slices.Concat(s.Dormant, s.awake) }
 
-// WithDormant returns the reading of the Service in which the chosen settings have no effect.
+// WithDormant returns the Spec in which the chosen settings have no effect.
 func (s *Spec) WithDormant(isDormant func(Setting) bool) *Spec {
 	same := *s
 	same.source.isDormant = isDormant
 	if !slices.ContainsFunc(s.awake, isDormant) && s.AsWritten == nil {
-		// A later reading, for a live load balancer, may meet other settings.
+		// Parsing it again for a live load balancer may meet other settings.
 		return &same
 	}
 	return same.source.read()
@@ -75,7 +75,7 @@ func (p *parser) ignore(setting Setting) {
 	}
 }
 
-// NotApplied words the warning for a setting that is dormant, or that the profile ignores.
+// NotApplied returns the warning for a setting that is dormant, or that the profile ignores.
 func (s *Spec) NotApplied(setting Setting) event.Warning {
 	message := setting.Description + " is dormant, as this load balancer has never had it; to turn it on, edit it or "
 	if s.Profile == cloudconfig.ProfileCompatible {

@@ -80,7 +80,8 @@ func within[N int | int32](t *testing.T, what string, got, low, high N) {
 func checkWithinLimits(t *testing.T, s *Spec) {
 	t.Helper()
 	within(t, "listeners", len(s.Listeners), 1, map[Kind]int{Classic: 100, Network: 50}[s.Kind])
-	groups := len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.SecurityGroups.Given, s.SecurityGroups.Extra)))))
+	groups := len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.SecurityGroups.Given,
+		s.SecurityGroups.Extra)))))
 	if s.SecurityGroups.Own {
 		groups++
 	}

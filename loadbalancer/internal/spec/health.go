@@ -96,7 +96,8 @@ func (p *parser) healthCheck(listener Listener) traffic.HealthCheck {
 // lbcHealthCheck is the AWS Load Balancer Controller's default. Its timeout is left to AWS, so a live one stands.
 func (p *parser) lbcHealthCheck(Listener) traffic.HealthCheck {
 	if port := p.service.Spec.HealthCheckNodePort; p.Nodes.Local && port != 0 {
-		return traffic.HealthCheck{Protocol: traffic.HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2, Unhealthy: 2}
+		return traffic.HealthCheck{Protocol: traffic.HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2,
+			Unhealthy: 2}
 	}
 	return traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
 }

@@ -10,7 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// Annotations about a load balancer's life.
+// Annotations about replacing, retaining and adopting load balancers.
 const (
 	nameReplacement = "replacement-policy"
 	nameOverlap     = "replacement-overlap"
@@ -22,7 +22,8 @@ const (
 const ReplacementHint = "Undo the edit, or have a new load balancer built with " + Prefix +
 	nameReplacement + ": replace"
 
-// Lifecycle is what a Service says of replacing, keeping and adopting load balancers. It is read whatever else is wrong.
+// Lifecycle is what a Service says of replacing, keeping and adopting load balancers. It is read whatever else is
+// wrong.
 type Lifecycle struct {
 	Replace bool
 	// Overlap is how long a replaced one serves on. With KeepReplaced, it serves until that is edited.

@@ -133,7 +133,8 @@ func (p *parser) checkAddresses() {
 		p.problem("annotations for IPv6 addresses and source NAT need ip-address-type: dualstack")
 	}
 	if len(p.ElasticIPs) > 0 && p.Internal {
-		p.CreationProblems = append(p.CreationProblems, "annotation eip-allocations is for public load balancers, and this one is internal")
+		p.CreationProblems = append(p.CreationProblems,
+			"annotation eip-allocations is for public load balancers, and this one is internal")
 	}
 	if len(p.PrivateAddresses) > 0 && !p.Internal {
 		p.CreationProblems = append(p.CreationProblems,

@@ -112,12 +112,14 @@ func (p *parser) securePorts() func(v1.ServicePort) bool {
 	}
 }
 
-var backendProtocols = map[string]traffic.Protocol{"": traffic.TCP, "tcp": traffic.TCP, "ssl": traffic.SSL, "http": traffic.HTTP, "https": traffic.HTTPS}
+var backendProtocols = map[string]traffic.Protocol{"": traffic.TCP, "tcp": traffic.TCP, "ssl": traffic.SSL,
+	"http": traffic.HTTP, "https": traffic.HTTPS}
 
 func (p *parser) backendProtocol() (protocol traffic.Protocol, known bool) {
 	value := p.loose(nameBackendProtocol)
 	if protocol, known = backendProtocols[value]; !known && !p.literal {
-		p.warn(event.DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https", quote(value))
+		p.warn(event.DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https",
+			quote(value))
 	}
 	return protocol, known
 }

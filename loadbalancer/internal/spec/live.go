@@ -18,7 +18,7 @@ type Live struct {
 	TargetType traffic.TargetType
 }
 
-// On returns the reading of the Service for a load balancer that exists.
+// On returns the Service as it applies to a load balancer that exists.
 func (s *Spec) On(live Live) *Spec {
 	sameScheme := s.Internal == live.Internal || !s.schemeUnsaid
 	if sameScheme && (live.TargetType == "" || live.TargetType == s.TargetType) {
@@ -59,7 +59,8 @@ func (s *Spec) As(kind Kind, targetType traffic.TargetType) *Spec {
 	return source.read()
 }
 
-// KeepsHealthCheckOn reports whether the Service's health check is for another target type, and this port still answers.
+// KeepsHealthCheckOn reports whether the Service's health check is for another target type, and this port still
+// answers.
 func (s *Spec) KeepsHealthCheckOn(port int32) bool {
 	service := s.source.service.Spec
 	isNodePort := slices.ContainsFunc(service.Ports, func(p v1.ServicePort) bool { return p.NodePort == port })

@@ -108,7 +108,8 @@ func (p *parser) warn(reason event.Reason, format string, args ...any) {
 	}
 }
 
-// creationProblem warns of a value, and stops a creation unless the profile is the incumbent's, which goes ahead regardless.
+// creationProblem warns of a value, and stops a creation unless the profile is the incumbent's, which goes ahead
+// regardless.
 func (p *parser) creationProblem(reason event.Reason, message string) {
 	p.warn(reason, "%s", message)
 	if p.Profile != cloudconfig.ProfileCompatible {
@@ -134,7 +135,8 @@ func (p *parser) readKind() (handedOver bool) {
 	case "", "classic", "clb", "elb":
 	default:
 		if !p.literal {
-			p.creationProblem(event.DoubtfulSetting, "annotation type: "+quote(value)+" is none of nlb, classic, external and nlb-ip")
+			p.creationProblem(event.DoubtfulSetting,
+				"annotation type: "+quote(value)+" is none of nlb, classic, external and nlb-ip")
 		}
 	}
 	return handedOver

@@ -25,7 +25,8 @@ func (p *parser) readScheme() {
 	conflict := p.written(nameInternal) != ""
 	p.Internal = p.scheme == Scheme(true) || p.Profile != cloudconfig.ProfileFull
 	if conflict {
-		p.warn(event.DoubtfulSetting, "annotations scheme and internal disagree, and are read as %s; remove one", p.Scheme())
+		p.warn(event.DoubtfulSetting, "annotations scheme and internal disagree, and are read as %s; remove one",
+			p.Scheme())
 	}
 }
 

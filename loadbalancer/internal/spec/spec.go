@@ -90,9 +90,9 @@ type Spec struct {
 	// Unmanageable is why even following the targets would break what another controller has set up, or "".
 	Unmanageable string
 
-	// AsWritten is the incumbent's reading of loosely spelt values, if that differs.
+	// AsWritten is the Service as the incumbent understood its loosely spelt values, if that differs.
 	AsWritten *Spec
-	// Dormant are the settings that this reading leaves out, and awake those that another could.
+	// Dormant are the settings that this Spec leaves out, and awake those that another could.
 	Dormant, awake []Setting
 	source         source
 	// These are left to the live load balancer.
@@ -153,7 +153,7 @@ type AccessLog struct {
 	Interval int32
 }
 
-// HandedOver reports that every reading of the Service names another controller.
+// HandedOver reports that the Service names another controller, however its annotations are read.
 func (s *Spec) HandedOver() bool { return s.Kind == External && s.AsWritten == nil }
 
 // Refusal returns one error that lists all that stops a sync, or nil.

@@ -160,7 +160,9 @@ var annotations = []annotation{
 		meaning: "Seconds after which an idle connection is closed.",
 	}, {
 		name: "healthcheck-protocol", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
-		value:   into(oneOf(traffic.TCP, traffic.HTTP, traffic.HTTPS, traffic.SSL), func(p *parser) *traffic.Protocol { return &p.health.Protocol }),
+		value: into(oneOf(traffic.TCP, traffic.HTTP, traffic.HTTPS, traffic.SSL), func(p *parser) *traffic.Protocol {
+			return &p.health.Protocol
+		}),
 		meaning: "The health check's protocol. `SSL` is for Classic only.",
 	}, {
 		name: "healthcheck-port", kinds: both, ignored: &withSharedProbes, byDefault: "see below",

@@ -3,14 +3,10 @@ package trigger
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
@@ -19,9 +15,6 @@ import (
 )
 
 // The framework skips Services with a class. This does for them what it does for the rest.
-
-// lbcCheckInterval is how often it is asked whether the AWS Load Balancer Controller runs.
-const lbcCheckInterval = 5 * time.Second
 
 func (w *Watcher) classedServiceChanged(before, after *v1.Service) {
 	if after == nil || !w.cluster.IsClassed(after) {
@@ -85,30 +78,4 @@ func (w *Watcher) deleteClassed(ctx context.Context, service *v1.Service) error 
 	}
 	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "DeletedLoadBalancer", "Deleted load balancer")
 	return w.cluster.RemoveFinalizers(ctx, service)
-}
-
-// LBC returns what was last seen of the AWS Load Balancer Controller, or nil.
-func (w *Watcher) LBC() *kube.LBC { return w.lbc.Load() }
-
-// checkOnLBC has every Service with a class synced when LBC starts, stops, or gives up a Service.
-func (w *Watcher) checkOnLBC(ctx context.Context) {
-	now, err := kube.ReadLBC(ctx, w.cluster.Client, time.Now())
-	if err != nil {
-		if ctx.Err() == nil {
-			w.sayLBCUnreadable.Do(func() { klog.ErrorS(err, "Services with a class may have to wait") })
-		}
-		return
-	}
-	before := w.lbc.Swap(now)
-	if before != nil && before.Running == now.Running && maps.Equal(before.Bindings, now.Bindings) {
-		return
-	}
-	all, _ := w.cluster.Services.List(labels.Everything()) // A lister fails only for a bad selector.
-	for _, service := range all {
-		changed := before == nil || before.Stays() != now.Stays() ||
-			!errors.Is(before.Check(service), now.Check(service))
-		if changed && w.cluster.IsClassed(service) {
-			w.AddAfter(kube.KeyOf(service), reconcile.Ensure, 0)
-		}
-	}
 }

@@ -5,13 +5,11 @@ package trigger
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -58,9 +56,9 @@ type Watcher struct {
 	changed, added chan struct{}
 
 	// These are for Services with a class.
-	retries          workqueue.TypedRateLimiter[types.NamespacedName]
-	lbc              atomic.Pointer[kube.LBC]
-	sayLBCUnreadable sync.Once
+	retries  workqueue.TypedRateLimiter[types.NamespacedName]
+	lbc      atomic.Pointer[kube.LBC]
+	lbcWatch *lbcWatch
 }
 
 // gatherFor merges the changes of one moment into one round of syncs.
@@ -91,6 +89,7 @@ func (w *Watcher) Start(
 ) error {
 	nodes, services := factory.Core().V1().Nodes().Informer(), factory.Core().V1().Services().Informer()
 	w.syncer, w.targets = syncer, targets
+	w.lbcWatch = newLBCWatch(w.cluster.Client, w.cluster.Metadata)
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
 	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
 	_, servicesErr := services.AddEventHandler(kube.OnChange(w.serviceChanged))
@@ -160,7 +159,7 @@ func (w *Watcher) run(ctx context.Context) {
 	go w.endpoints.run(ctx)
 	go w.pods.run(ctx)
 	if len(w.cluster.Classes) > 0 {
-		go wait.UntilWithContext(ctx, w.checkOnLBC, lbcCheckInterval)
+		go w.watchLBC(ctx)
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
 		return
