@@ -36,7 +36,8 @@ type Record struct {
 func (c Cluster) ReadRecord(service *v1.Service, changed func()) (*Record, error) {
 	current, err := record.Current(service)
 	return &Record{
-		cluster: c, changed: changed, written: record.Stored(service), current: current, synced: sets.New[record.Ordinal](),
+		cluster: c, changed: changed, written: record.Stored(service), current: current,
+		synced: sets.New[record.Ordinal](),
 	}, err
 }
 
