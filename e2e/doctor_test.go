@@ -30,8 +30,8 @@ func TestDoctor(t *testing.T) {
 	goldenReport(t, "doctor-sound", o.run(0, "doctor", "--as", lab.ControllerUser))
 	l.NothingLeft()
 
-	second := l.CreateSecurityGroup("second", map[string]string{l.ClusterTag(): "owned"})
-	l.Join("two-groups", l.Launch(1, lab.Machine{SecurityGroups: []string{l.NodeSecurityGroup, second}})[0])
+	untagged := []string{l.CreateSecurityGroup("first", nil), l.CreateSecurityGroup("second", nil)}
+	l.Join("two-groups", l.Launch(1, lab.Machine{SecurityGroups: untagged})[0])
 	allowed := slices.DeleteFunc(fake.IncumbentPolicy(), func(action string) bool {
 		return action == "ec2:DeleteSecurityGroup"
 	})

@@ -3,6 +3,7 @@ package instances
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -128,11 +129,25 @@ func (s sighting) after(eni *ec2types.NetworkInterface, err error, now time.Time
 
 func (s sighting) missing() bool { return !s.at.IsZero() && s.eni == nil && s.err == nil }
 
+// describe asks again for those that are not listed: an account can hide the interfaces that an AWS service manages.
 func (f *fargateInterfaces) describe(
 	ctx context.Context, addresses []string,
 ) (map[string]*ec2types.NetworkInterface, error) {
+	inUse, err := f.list(ctx, addresses, nil)
+	unlisted := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return inUse[address] != nil })
+	if err != nil || len(unlisted) == 0 {
+		return inUse, err
+	}
+	hidden, err := f.list(ctx, unlisted, new(true))
+	maps.Copy(inUse, hidden)
+	return inUse, awsapi.Ignore(awsapi.IsUnknownParameter, err)
+}
+
+func (f *fargateInterfaces) list(
+	ctx context.Context, addresses []string, includeManaged *bool,
+) (map[string]*ec2types.NetworkInterface, error) {
 	pages := ec2.NewDescribeNetworkInterfacesPaginator(f.ec2, &ec2.DescribeNetworkInterfacesInput{
-		IncludeManagedResources: new(true),
+		IncludeManagedResources: includeManaged,
 		Filters: []ec2types.Filter{
 			awsapi.Filter("vpc-id", f.vpcID), awsapi.Filter("private-ip-address", addresses...),
 		},

@@ -93,7 +93,7 @@ func TestANodeThatBeatsItsInstanceIsInitialisedASecondLater(t *testing.T) {
 				t.Fatalf("%s: %v", name, err)
 			}
 		}
-		r.wantCalls(1)
+		r.wantCalls(2) // The second asks for managed instances too.
 		r.AddInstance(r.Zones[0], holding("10.0.1.5"), func(in *fake.Instance) { in.ID = "i-0abc" })
 		r.clock.Step(time.Second)
 		r.metadata(node)

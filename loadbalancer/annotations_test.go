@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -252,6 +253,11 @@ func (c editCase) run(t *testing.T, kind serviceEdit) {
 	for i, edit := range []serviceEdit{annotate(c.name, expand.Replace(c.values[0])), annotate(c.name,
 		expand.Replace(c.values[1])), unannotate(c.name)} {
 		h.edit(svcName, edit)
+		// Subnets change one at a time.
+		for range 2 {
+			h.clock.Step(3 * time.Minute)
+			h.must(h.ensure(svcName))
+		}
 		equal(h, []string{"once set", "once changed", "once removed"}[i], c.read(h), c.want[i])
 		// What is ours must be known from the Service, not from memory.
 		h.restart()

@@ -57,11 +57,12 @@ func (p *patient) fillNodeGroup(rules int32) {
 	})
 }
 
-func (p *patient) addTaggedGroup() {
-	second := p.AddSecurityGroup(fake.SecurityGroup{
-		Name: "second", VPCID: p.Cluster.VPCID, Tags: p.Cluster.OwnerTags(),
-	})
-	p.EditInstance(p.firstID, func(in *fake.Instance) { in.SecurityGroupIDs = append(in.SecurityGroupIDs, second) })
+func (p *patient) giveUntaggedGroups() {
+	var ids []string
+	for _, name := range []string{"first", "second"} {
+		ids = append(ids, p.AddSecurityGroup(fake.SecurityGroup{Name: name, VPCID: p.Cluster.VPCID}))
+	}
+	p.EditInstance(p.firstID, func(in *fake.Instance) { in.SecurityGroupIDs = ids })
 }
 
 func TestCheckupFindsEachFault(t *testing.T) {
@@ -75,9 +76,11 @@ func TestCheckupFindsEachFault(t *testing.T) {
 		}, "nodes fail These nodes get no traffic, as their instances lack the cluster tag: n0"},
 		"gone": {func(p *patient) { p.RemoveInstance(p.firstID) },
 			"nodes warn EC2 shows no live instance for these nodes: n0"},
-		"ambiguous": {(*patient).addTaggedGroup, "nodes fail No one security group"},
-		"ambiguous but moot": {func(p *patient) { p.addTaggedGroup(); p.config.LoadBalancer.DisableNodeRules = true },
-			""},
+		"ambiguous": {(*patient).giveUntaggedGroups, "nodes fail No one security group"},
+		"ambiguous but moot": {func(p *patient) {
+			p.giveUntaggedGroups()
+			p.config.LoadBalancer.DisableNodeRules = true
+		}, ""},
 		"no gateway": {func(p *patient) {
 			p.EditRouteTable(p.PublicRouteTable, func(r *fake.RouteTable) { r.Routes = nil })
 		}, "subnets warn Internet-facing load balancers find no subnet"},

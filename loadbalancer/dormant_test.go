@@ -160,7 +160,7 @@ func TestTakeoverWritesNothing(t *testing.T) {
 		},
 		"hidden client IPs": {sharedProbes, []serviceEdit{hideClientIPs}, []string{"client-ip-rules"}},
 		"a value that AWS has": {
-			sharedProbes, []serviceEdit{
+			func(*cloudconfig.Config) {}, []serviceEdit{
 				proxyProtocol, annotate("target-group-attributes", spec.ProxyProtocolKey+"=true"),
 			},
 			nil,

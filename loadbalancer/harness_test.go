@@ -151,6 +151,7 @@ func (w onlyEndpoints) EndpointSlices(service types.NamespacedName) ([]*discover
 func (onlyEndpoints) Pod(types.NamespacedName) *kube.Pod { return nil }
 func (onlyEndpoints) Pods() []*kube.Pod                  { return nil }
 func (onlyEndpoints) PodsAreKnown() bool                 { return true }
+func (onlyEndpoints) PodsAreHidden() bool                { return false }
 func (onlyEndpoints) LBC() *kube.LBC                     { return nil }
 
 // metric returns the value of the series with these label values, in the order of the labels' names, or -1.

@@ -118,11 +118,10 @@ func TestRefusedInstanceHoldsUpNoOtherAndIsTriedAgain(t *testing.T) {
 func TestAmbiguousGroupsHoldUpNoOtherNode(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, kind serviceEdit) {
 		h := newHarness(t)
-		second := h.aws.AddSecurityGroup(fake.SecurityGroup{
-			Name: "second", VPCID: h.aws.Cluster.VPCID, Tags: h.aws.Cluster.OwnerTags(),
-		})
+		first := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "first", VPCID: h.aws.Cluster.VPCID})
+		second := h.aws.AddSecurityGroup(fake.SecurityGroup{Name: "second", VPCID: h.aws.Cluster.VPCID})
 		h.addNodeOn(h.aws.AddInstance(h.aws.Zones[0], func(in *fake.Instance) {
-			in.SecurityGroupIDs = []string{h.aws.NodeSecurityGroup, second}
+			in.SecurityGroupIDs = []string{first, second}
 		}), "odd")
 		h.addWorkers("w1")
 		h.create("web", kind)

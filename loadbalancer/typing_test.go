@@ -93,7 +93,7 @@ func TestLooseSpellingChangesNoLiveLoadBalancer(t *testing.T) {
 func TestValuesThatMatchNothingAreNamed(t *testing.T) {
 	h := newHarness(t)
 	h.addNode("w1", label("pool", "edge"))
-	h.create("web", annotate("ssl-cert", certA), annotate("ssl-ports", "https"),
+	h.create("web", annotate("ssl-cert", certA), annotate("ssl-ports", "80,https"),
 		annotate("target-node-labels", "pool=egde"))
 	h.wantOneEvent("Warning DoubtfulSetting", `ssl-ports: "https"`, "which has 80")
 	h.wantOneEvent("Warning NoTargets", "pool=egde", "w1 has pool=edge")

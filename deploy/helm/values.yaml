@@ -16,8 +16,8 @@ cloudConfig:
     HoldNodes: true
     Namespace: aws-elb-hold
 
-# Adds the readiness gate to pods in namespaces labelled cloud-provider-aws-elb/readiness-gate=enabled, and the RBAC
-# to open it. The cluster must serve MutatingAdmissionPolicy.
+# Adds the readiness gate to pods in namespaces labelled cloud-provider-aws-elb/readiness-gate=enabled.
+# The cluster must serve MutatingAdmissionPolicy.
 readinessGates: false
 
 # Runs each of the framework's controllers as a ServiceAccount of its own, and adds the RBAC for that.

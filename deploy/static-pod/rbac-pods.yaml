@@ -1,4 +1,4 @@
-# What readiness gates need, and pods with security groups of their own.
+# What pod targets need besides EndpointSlices: which pod has an address, and its readiness gate.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -31,6 +31,12 @@ type ec2Calls struct {
 	describeSecurityGroups ec2Call[
 		ec2.DescribeSecurityGroupsInput, ec2.DescribeSecurityGroupsOutput,
 	]
+	describeVpcPeeringConnections ec2Call[
+		ec2.DescribeVpcPeeringConnectionsInput, ec2.DescribeVpcPeeringConnectionsOutput,
+	]
+	getSecurityGroupsForVpc ec2Call[
+		ec2.GetSecurityGroupsForVpcInput, ec2.GetSecurityGroupsForVpcOutput,
+	]
 	authorizeSecurityGroupIngress ec2Call[
 		ec2.AuthorizeSecurityGroupIngressInput, ec2.AuthorizeSecurityGroupIngressOutput,
 	]
@@ -59,6 +65,8 @@ func callsOf(client *ec2.Client) *ec2Calls {
 		describeRouteTables:                        client.DescribeRouteTables,
 		describeSecurityGroups:                     client.DescribeSecurityGroups,
 		describeSubnets:                            client.DescribeSubnets,
+		getSecurityGroupsForVpc:                    client.GetSecurityGroupsForVpc,
+		describeVpcPeeringConnections:              client.DescribeVpcPeeringConnections,
 		authorizeSecurityGroupIngress:              client.AuthorizeSecurityGroupIngress,
 		createRoute:                                client.CreateRoute,
 		createSecurityGroup:                        client.CreateSecurityGroup,
@@ -113,6 +121,18 @@ func (c *ec2Calls) DescribeSubnets(
 	ctx context.Context, in *ec2.DescribeSubnetsInput, options ...func(*ec2.Options),
 ) (*ec2.DescribeSubnetsOutput, error) {
 	return c.describeSubnets(ctx, in, options...)
+}
+
+func (c *ec2Calls) DescribeVpcPeeringConnections(
+	ctx context.Context, in *ec2.DescribeVpcPeeringConnectionsInput, options ...func(*ec2.Options),
+) (*ec2.DescribeVpcPeeringConnectionsOutput, error) {
+	return c.describeVpcPeeringConnections(ctx, in, options...)
+}
+
+func (c *ec2Calls) GetSecurityGroupsForVpc(
+	ctx context.Context, in *ec2.GetSecurityGroupsForVpcInput, options ...func(*ec2.Options),
+) (*ec2.GetSecurityGroupsForVpcOutput, error) {
+	return c.getSecurityGroupsForVpc(ctx, in, options...)
 }
 
 func (c *ec2Calls) AuthorizeSecurityGroupIngress(

@@ -2,6 +2,7 @@ package awsapi
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +51,18 @@ func IsInvalidTarget(err error) bool {
 	return hasCode(err, "InvalidTarget", "InvalidInstance", "TooManyRegistrationsForTargetId")
 }
 
+// MayBeOneTarget reports that ELB refused a batch for something that need not hold for all of its targets.
+func MayBeOneTarget(err error) bool {
+	isAboutCaller := IsDenied(err) || IsThrottled(err) || hasCode(err, "ExpiredToken", "InvalidClientTokenId",
+		"RequestExpired", "SignatureDoesNotMatch", "UnrecognizedClientException")
+	return Code(err) != "" && !isAboutCaller && !IsOutage(err) && !IsNotFound(err)
+}
+
+// IsUnknownParameter reports that EC2 does not take a parameter, as in a region that has not got it yet.
+func IsUnknownParameter(err error) bool {
+	return hasCode(err, "UnknownParameter") || strings.HasPrefix(Code(err), "InvalidParameter")
+}
+
 // IsTargetQuota reports that the load balancer takes no more targets.
 func IsTargetQuota(err error) bool { return hasCode(err, "TooManyTargets") }
 
@@ -64,6 +77,16 @@ func IsRefusedValue(err error) bool { return IsRefusedEdit(err) || hasCode(err, 
 
 // IsDeletionProtected reports that deletion protection stopped DeleteLoadBalancer.
 func IsDeletionProtected(err error) bool { return hasCode(err, "OperationNotPermitted") }
+
+var deniedAction = regexp.MustCompile(`not authorized to perform: ([a-z0-9]+:\w+)`)
+
+// DeniedAction returns the IAM action that a denial names, or else the call's. ELB takes some in the caller's name.
+func DeniedAction(err error) string {
+	if named := deniedAction.FindStringSubmatch(err.Error()); named != nil {
+		return named[1]
+	}
+	return Action(err)
+}
 
 // Action returns the IAM action of the call that failed, such as "ec2:CreateTags", or "".
 func Action(err error) string {

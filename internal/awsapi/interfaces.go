@@ -58,6 +58,15 @@ type EC2Reader interface {
 	DescribeSubnets(
 		context.Context, *ec2.DescribeSubnetsInput, ...func(*ec2.Options),
 	) (*ec2.DescribeSubnetsOutput, error)
+
+	// ELB makes these in the caller's name. The controller calls them only to check its permissions.
+
+	DescribeVpcPeeringConnections(
+		context.Context, *ec2.DescribeVpcPeeringConnectionsInput, ...func(*ec2.Options),
+	) (*ec2.DescribeVpcPeeringConnectionsOutput, error)
+	GetSecurityGroupsForVpc(
+		context.Context, *ec2.GetSecurityGroupsForVpcInput, ...func(*ec2.Options),
+	) (*ec2.GetSecurityGroupsForVpcOutput, error)
 }
 
 // EC2Writer changes EC2.

@@ -110,13 +110,18 @@ const (
 	DriftOff    DriftPolicy = "off"
 )
 
+// LBCClass is the AWS Load Balancer Controller's loadBalancerClass.
+const LBCClass = "service.k8s.aws/nlb"
+
 // LoadBalancer is the [LoadBalancer] section, and the [Global] keys that are about load balancers.
 type LoadBalancer struct {
 	// Classes are the values of loadBalancerClass that this controller serves.
-	Classes       []string
-	Profile       Profile
-	DriftPolicy   DriftPolicy
-	DriftInterval time.Duration
+	Classes []string
+	// DefaultsToNLB and DefaultsToInternal are for the new load balancer of a Service that names no kind or scheme.
+	DefaultsToNLB, DefaultsToInternal bool
+	Profile                           Profile
+	DriftPolicy                       DriftPolicy
+	DriftInterval                     time.Duration
 	// DriftIntervalPerPort lengthens the default interval in a large cluster. A port costs up to six calls,
 	// so 12 s keeps checks to a twentieth of ELB's rate limit. It is 0 where the file sets DriftInterval.
 	DriftIntervalPerPort time.Duration

@@ -73,6 +73,8 @@ type drainingSection struct {
 
 type loadBalancerSection struct {
 	Classes        []string
+	DefaultType    string
+	DefaultScheme  string
 	Profile        string
 	DriftPolicy    string
 	DriftInterval  string

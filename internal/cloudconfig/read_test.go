@@ -62,6 +62,8 @@ func TestEveryKeyHoweverTheFileWasSaved(t *testing.T) {
 			DepartingTaints:          []string{"example.com/draining"},
 		},
 		LoadBalancer: LoadBalancer{
+			DefaultsToNLB:            true,
+			DefaultsToInternal:       true,
 			Profile:                  ProfileFull,
 			RulesPerSecurityGroup:    200,
 			DriftPolicy:              DriftReport,
@@ -228,6 +230,24 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 	} {
 		if _, _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}
+
+func TestDefaultKindAndScheme(t *testing.T) {
+	const lbc = "Classes = service.k8s.aws/nlb\n"
+	for text, want := range map[string][2]bool{
+		"":                                      {false, false},
+		"Classes = example.com/nlb":             {false, false},
+		"DefaultType = NLB":                     {true, false},
+		"DefaultScheme = internal":              {false, true},
+		lbc:                                     {true, true},
+		lbc + "DefaultType = classic":           {false, true},
+		lbc + "DefaultScheme = internet-facing": {true, false},
+	} {
+		config, _ := mustRead(t, "[LoadBalancer]\n"+text)
+		if got := [2]bool{config.LoadBalancer.DefaultsToNLB, config.LoadBalancer.DefaultsToInternal}; got != want {
+			t.Errorf("%q: NLB and internal are %v", text, got)
 		}
 	}
 }

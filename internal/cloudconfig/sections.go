@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,14 @@ func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
 
 func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
 	lb.Classes = list(in, "Classes", commaSeparated(l.Classes), className)
+	kind, scheme := "classic", "internet-facing"
+	if slices.Contains(lb.Classes, LBCClass) {
+		// That controller's webhook has given its class to every new Service.
+		kind, scheme = "nlb", "internal"
+	}
+	set(in, "DefaultType", l.DefaultType, oneOf("classic", "nlb"), &kind)
+	set(in, "DefaultScheme", l.DefaultScheme, oneOf("internet-facing", "internal"), &scheme)
+	lb.DefaultsToNLB, lb.DefaultsToInternal = kind == "nlb", scheme == "internal"
 	set(in, "Profile", l.Profile, oneOf(ProfileCompatible, ProfileFull), &lb.Profile)
 	set(in, "DriftPolicy", l.DriftPolicy, oneOf(DriftRepair, DriftReport, DriftOff), &lb.DriftPolicy)
 	set(in, "DriftInterval", l.DriftInterval, interval, &lb.DriftInterval)

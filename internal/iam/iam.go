@@ -47,7 +47,6 @@ const (
 	topology        = "topology"
 	interfaceRoutes = "interface-routes"
 	classes         = "classes"
-	podInterfaces   = "pod-interfaces"
 )
 
 func feature(name string, need Need, buys, ec2Operations, elbOperations string) Feature {
@@ -89,11 +88,14 @@ func Features() []Feature {
 		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
 		feature(classes, IfUsed, "Services with a class, whose load balancers are found by their tags",
 			"", "DescribeTags"),
-		feature(podInterfaces, IfUsed, "rules for pods whose security groups are not their node's",
+		feature("pod-interfaces", IfUsed, "rules for pods whose security groups are not their node's",
 			"DescribeNetworkInterfaces", ""),
 		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
 
 		feature("ownership", Optional, "checking whose a load balancer is, and repairing its tags", "", "DescribeTags"),
+		feature("nlb-security-groups", Optional, "security groups on a new NLB, in accounts where ELB asks for this",
+			"GetSecurityGroupsForVpc", ""),
+		feature("ipv6-pods", Optional, "IPv6 pods as targets", "DescribeVpcPeeringConnections", ""),
 		feature("tag-removal", Optional, "removing a tag dropped from additional-resource-tags",
 			"DeleteTags", "RemoveTags"),
 		feature("classic-health", Optional, "keeping Classic's last healthy nodes until their replacements are healthy",

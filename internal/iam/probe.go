@@ -155,6 +155,11 @@ func reads(r awsapi.Readers, cluster awsapi.Cluster, group ec2types.SecurityGrou
 		try(ec2Prefix+"DescribeSubnets", r.EC2.DescribeSubnets, &ec2.DescribeSubnetsInput{
 			Filters: vpc, MaxResults: few,
 		}),
+		try(ec2Prefix+"DescribeVpcPeeringConnections", r.EC2.DescribeVpcPeeringConnections,
+			&ec2.DescribeVpcPeeringConnectionsInput{MaxResults: few}),
+		try(ec2Prefix+"GetSecurityGroupsForVpc", r.EC2.GetSecurityGroupsForVpc, &ec2.GetSecurityGroupsForVpcInput{
+			VpcId: &cluster.VPCID, MaxResults: few,
+		}),
 		try(elbPrefix+"DescribeInstanceHealth", r.ELB.DescribeInstanceHealth, &elb.DescribeInstanceHealthInput{
 			LoadBalancerName: new(noName),
 		}),

@@ -32,7 +32,7 @@ func (s Setup) implies(f Feature) bool {
 		return true
 	case fargate, interfaceRoutes:
 		return false
-	case classes, podInterfaces:
+	case classes:
 		return s.Classes
 	case routes:
 		return s.Routes

@@ -98,7 +98,8 @@ func TestLearnBacksOffFromASecondToAMinute(t *testing.T) {
 		var askedAt []int
 		for second := range 190 {
 			r.learn("i-unknown")
-			if len(r.Calls()) > len(askedAt) {
+			// The second call of each pair asks for managed instances too.
+			if len(r.Calls()) > 2*len(askedAt) {
 				askedAt = append(askedAt, second)
 			}
 			time.Sleep(time.Second)

@@ -61,11 +61,11 @@ func (inv *Inventory) readAddresses(ctx context.Context, addresses []string) {
 			}
 		}
 		for _, address := range got.asked {
-			lifetime := locationLifetime
-			if len(holders[address]) == 0 {
-				lifetime = firstBackoff
+			found := location{ids: holders[address], expires: now.Add(locationLifetime)}
+			if len(found.ids) == 0 {
+				found.err, found.expires = got.err, now.Add(firstBackoff)
 			}
-			inv.locations[address] = location{ids: holders[address], err: got.err, expires: now.Add(lifetime)}
+			inv.locations[address] = found
 		}
 		return changed
 	})

@@ -50,16 +50,33 @@ func (inv *Inventory) ask(
 	})
 }
 
-// Describe returns the instances that match a filter, bypassing any inventory.
+// Describe returns the instances that a filter names by ID or by private address, bypassing any inventory.
+// With an error, it may still return some.
 func Describe(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filter) ([]*Instance, error) {
-	return list(ctx, reader, &ec2.DescribeInstancesInput{
-		Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize),
+	found, err := List(ctx, reader, filter)
+	filter.Values = slices.DeleteFunc(slices.Clone(filter.Values), func(value string) bool {
+		return slices.ContainsFunc(found, func(one *Instance) bool { return one.ID == value || one.PrivateIP == value })
 	})
+	if err != nil || len(filter.Values) == 0 {
+		return found, err
+	}
+	// An account can hide the instances that an AWS service manages, and a hidden one would pass for gone.
+	query := queryFor(filter)
+	query.IncludeManagedResources = aws.Bool(true)
+	hidden, err := list(ctx, reader, query)
+	return append(found, hidden...), awsapi.Ignore(awsapi.IsUnknownParameter, err)
+}
+
+// List returns the instances that match a filter, without those that the account hides.
+func List(ctx context.Context, reader awsapi.EC2Reader, filter ec2types.Filter) ([]*Instance, error) {
+	return list(ctx, reader, queryFor(filter))
+}
+
+func queryFor(filter ec2types.Filter) *ec2.DescribeInstancesInput {
+	return &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{filter}, MaxResults: aws.Int32(pageSize)}
 }
 
 func list(ctx context.Context, reader awsapi.EC2Reader, query *ec2.DescribeInstancesInput) ([]*Instance, error) {
-	// An account can hide the instances that an AWS service manages, and a hidden one would pass for gone.
-	query.IncludeManagedResources = aws.Bool(true)
 	pages := ec2.NewDescribeInstancesPaginator(reader, query)
 	instances, err := awsapi.Collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) []*Instance {
 		onPage := []*Instance{}

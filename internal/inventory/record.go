@@ -42,7 +42,7 @@ func (r record) after(call uint64, shown *Instance, err error, now time.Time) re
 	missing := shown == nil && err == nil
 	switch {
 	case shown != nil:
-		r.instance, r.missingFor = shown, 0
+		r.instance, r.missingFor, err = shown, 0, nil
 	case missing && r.missing:
 		r.missingFor += now.Sub(r.answeredAt)
 	}

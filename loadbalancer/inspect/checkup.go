@@ -141,7 +141,7 @@ func (c checkup) judgeNodes(check *Check, groups securitygroup.Groups) {
 	check.addFor(untagged, Fail, "These nodes get no traffic, as their instances lack the cluster tag",
 		"Tag the instances "+cluster.TagKey()+"=owned.")
 	check.addFor(ambiguous, Fail, "No one security group can be chosen to take the rules of these nodes",
-		"Put the tag "+cluster.TagKey()+" on exactly one of each instance's groups.")
+		"Put the tag "+cluster.TagKey()+" on one of each instance's groups.")
 	check.Otherwise(fmt.Sprintf("Nodes on EC2: %d, none with a fault in its tags or security groups", len(c.instances)))
 }
 

@@ -18,7 +18,7 @@ import (
 func Lint(manifest *v1.Service, config cloudconfig.Config) (problems, warnings []string) {
 	service, settings := manifest.DeepCopy(), config.LoadBalancer
 	if len(settings.Classes) == 0 {
-		settings.Classes = []string{spec.LBCClass}
+		settings.Classes = []string{cloudconfig.LBCClass}
 	}
 	if !spec.WantsLoadBalancer(service, settings.Classes) {
 		return nil, nil

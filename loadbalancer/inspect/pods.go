@@ -2,8 +2,14 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -42,4 +48,15 @@ func podVerdicts(pods *targets.PodVerdicts) []PodVerdict {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Port, b.Port))
 	})
 	return verdicts
+}
+
+// FindGatedPod returns a pod that has this controller's readiness gate, as namespace/name, or "".
+func FindGatedPod(ctx context.Context, client kubernetes.Interface) string {
+	pods, _ := listAll[v1.Pod](ctx, client.CoreV1().Pods(metav1.NamespaceAll).List) // Without them, none is known.
+	for _, pod := range pods {
+		if slices.Contains(pod.Spec.ReadinessGates, v1.PodReadinessGate{ConditionType: kube.ReadinessGate}) {
+			return pod.Namespace + "/" + pod.Name
+		}
+	}
+	return ""
 }

@@ -152,8 +152,8 @@ func (preview *Preview) addConfiguration(decision *decide.Decision) {
 		preview.addWarnings(decision.Warnings)
 		preview.addWarnings(decision.Evaluation.TargetWarnings(decision.Subnets().Zones()))
 	}
-	if len(decision.Switching) > 0 {
-		preview.Warnings = append(preview.Warnings, report.Switching(decision.Switching))
+	for _, wait := range decision.Waits {
+		preview.Warnings = append(preview.Warnings, wait.Message)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,6 +21,7 @@ import (
 
 // snapshot implements kube.Watched with one read of each thing.
 type snapshot struct {
+
 	// slices is nil if RBAC hides them.
 	slices map[types.NamespacedName][]*discoveryv1.EndpointSlice
 	lbc    *kube.LBC
@@ -27,7 +29,8 @@ type snapshot struct {
 	listPods func(namespace string) ([]*v1.Pod, error)
 	mu       sync.Mutex
 	// pods are by namespace and name. Most Services need none, so a namespace is listed when one does.
-	pods map[string]map[string]*kube.Pod
+	pods          map[string]map[string]*kube.Pod
+	podsAreHidden atomic.Bool
 }
 
 func (i *Inspector) takeSnapshot(ctx context.Context) (*snapshot, error) {
@@ -95,7 +98,9 @@ func (s *snapshot) Pod(key types.NamespacedName) *kube.Pod {
 	defer s.mu.Unlock()
 	if s.pods[key.Namespace] == nil {
 		s.pods[key.Namespace] = map[string]*kube.Pod{}
-		pods, _ := s.listPods(key.Namespace) // Without them the verdicts go by the EndpointSlices alone.
+		// Without them the verdicts go by the EndpointSlices alone.
+		pods, err := s.listPods(key.Namespace)
+		s.podsAreHidden.Store(err != nil)
 		for _, pod := range pods {
 			s.pods[key.Namespace][pod.Name] = kube.PodOf(pod)
 		}
@@ -111,5 +116,6 @@ func (s *snapshot) Pods() (all []*kube.Pod) {
 	return all
 }
 
-func (s *snapshot) PodsAreKnown() bool { return true }
-func (s *snapshot) LBC() *kube.LBC     { return s.lbc }
+func (s *snapshot) PodsAreKnown() bool  { return true }
+func (s *snapshot) PodsAreHidden() bool { return s.podsAreHidden.Load() }
+func (s *snapshot) LBC() *kube.LBC      { return s.lbc }

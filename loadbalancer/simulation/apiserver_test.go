@@ -39,7 +39,9 @@ type apiServer struct {
 	version int
 	// forbidNodeStatus plays an RBAC role without nodes/status.
 	forbidNodeStatus atomic.Bool
-	serviceChanged   func(before, after *v1.Service)
+	// forbidPods plays one without pods.
+	forbidPods     atomic.Bool
+	serviceChanged func(before, after *v1.Service)
 }
 
 func newAPIServer() *apiServer {
@@ -55,6 +57,9 @@ func (s *apiServer) connect(alive context.Context) *kubefake.Clientset {
 		}
 		if s.forbidNodeStatus.Load() && action.Matches("patch", "nodes") && action.GetSubresource() == "status" {
 			return true, nil, apierrors.NewForbidden(nodesResource.GroupResource(), "", errors.New("no role allows it"))
+		}
+		if s.forbidPods.Load() && action.GetResource() == podsResource {
+			return true, nil, apierrors.NewForbidden(podsResource.GroupResource(), "", errors.New("no role allows it"))
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -81,7 +81,8 @@ func (r *rig) addPod(p pod) string {
 // publish gives each pod a slice of its own, with every port name that a test uses.
 func (r *rig) publish(p pod) {
 	endpoint := discoveryv1.Endpoint{Addresses: []string{p.address}, Conditions: discoveryv1.EndpointConditions{
-		Ready: new(!p.unready && !p.terminating && p.gate == ""), Serving: new(!p.unready), Terminating: &p.terminating,
+		Ready: new(!p.unready && !p.terminating && p.gate == ""), Serving: new(!p.unready &&
+			p.gate == ""), Terminating: &p.terminating,
 	}}
 	if !p.bare {
 		endpoint.NodeName, endpoint.TargetRef = &p.node, &v1.ObjectReference{Kind: "Pod", Name: p.name}
@@ -108,6 +109,14 @@ func (r *rig) editPod(name string, edit func(*pod)) {
 	r.pods[name] = p
 	r.publish(p)
 }
+
+// editStoredPod changes what no EndpointSlice shows.
+func (r *rig) editStoredPod(name string, edit func(*v1.Pod)) {
+	r.must(r.api.edit(podsResource, namespace, name, func(o object) { edit(o.(*v1.Pod)) }))
+}
+
+// deselect takes a pod out of its Service, and leaves it running.
+func (r *rig) deselect(name string) { r.must(r.api.remove(slicesResource, namespace, "of-"+name)) }
 
 func terminating(p *pod) { p.terminating = true }
 

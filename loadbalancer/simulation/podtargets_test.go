@@ -27,7 +27,7 @@ func simulatePods(t *testing.T, name string, scenario func(r *rig)) {
 func TestTheLastHealthyPodStaysUntilAnotherIs(t *testing.T) {
 	for name, leave := range map[string]func(*rig){
 		"terminating":         func(r *rig) { r.editPod("old", terminating) },
-		"of another selector": func(r *rig) { r.deletePod("old") },
+		"of another selector": func(r *rig) { r.deselect("old") },
 	} {
 		simulatePods(t, name, func(r *rig) {
 			r.firstHealthCheckAfter(time.Minute)

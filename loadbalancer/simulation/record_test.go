@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 const (
@@ -165,4 +167,10 @@ func TestTheControllerWritesNoAnnotation(t *testing.T) {
 		r.sleep(time.Hour)
 		r.must(errorIf(!maps.Equal(r.service("web").Annotations, annotations), "the annotations have been edited"))
 	})
+}
+
+// withEarlierSettings leaves the record as it is after the migration from a release that knew fewer settings.
+func withEarlierSettings(s *v1.Service) {
+	stored := meta.FindStatusCondition(s.Status.Conditions, record.Condition)
+	stored.Message = regexp.MustCompile(`,"settingsVersion":\d+`).ReplaceAllString(stored.Message, "")
 }

@@ -197,3 +197,22 @@ func TestALoadBalancerKeepsItsSharedRulesUntilItsServiceIsRestored(t *testing.T)
 		r.must(errorIf(!slices.Equal(before, after), "the node rules were %v and are %v", before, after))
 	})
 }
+
+func TestARestoreLeavesTheRulesOfThoseThatAreYetToBeRestored(t *testing.T) {
+	simulate(t, "in a cluster that begins with no Service", func(r *rig) {
+		r.addPod(pod{name: "first", service: "web", node: "w1"})
+		r.addPod(pod{name: "second", service: "later", node: "w1", port: 9090})
+		r.provide("web", toPods)
+		r.provide("later", toPods)
+		later := r.balancer("later")
+		r.always(func() error {
+			return errorIf(!later.reachesPort(r.aws.Rules(r.aws.NodeSecurityGroup), 9090), "it has lost its rule")
+		})
+		r.process.kill()
+		r.editService("later", func(s *v1.Service) { s.Finalizers = nil })
+		r.deleteService("later")
+		r.recreate("web")
+		r.sleep(25 * time.Minute)
+		r.want(r.hasHostname("web"))
+	})
+}

@@ -43,3 +43,19 @@ func TestARuleThatIsBeingRevokedDoesNotCountAsThere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRulesOfARefusedEditKeepNoOtherRuleInPlace(t *testing.T) {
+	simulate(t, "a node port that another Service has had", func(r *rig) {
+		r.provide("web", asNLBWithoutGroup, ports(tcp(80, 31001)))
+		r.provide("other", asNLBWithoutGroup, ports(tcp(80, 31002)))
+		// The edit claims its rules, fails to make them, and is then replaced by one that is refused.
+		r.inject(fake.On("AuthorizeSecurityGroupIngress", fake.Fail("InternalError")))
+		r.editService("web", ports(tcp(80, 31001), tcp(81, 31002), tcp(82, 31003)))
+		r.sleep(3 * time.Second)
+		r.editService("web", ports(tcp(80, 31001)), annotate("subnets", "none-such"))
+		r.inject(nil)
+		r.quiet()
+		r.deleteService("other")
+		r.within(5*time.Minute, r.serviceIsGone("other"), r.shutsOut(r.aws.NodeSecurityGroup, 31002, "0.0.0.0/0"))
+	})
+}

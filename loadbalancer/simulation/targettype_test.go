@@ -3,15 +3,10 @@ package simulation
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi/fake"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 )
 
 var toNodes = annotate("nlb-target-type", "instance")
@@ -89,10 +84,7 @@ func TestATargetTypeThatAnEarlierReleaseRefusedStaysDormant(t *testing.T) {
 		r.addPod(pod{name: "one", service: "web", node: "w1"})
 		r.serve("web", asNLB)
 		r.process.kill()
-		r.editService("web", toPods, func(s *v1.Service) {
-			stored := meta.FindStatusCondition(s.Status.Conditions, record.Condition)
-			stored.Message = strings.Replace(stored.Message, `,"knowsTargetTypeSwitch":true`, "", 1)
-		})
+		r.editService("web", toPods, withEarlierSettings)
 		unwritten := r.writesNothing()
 		for range 2 {
 			r.restart()

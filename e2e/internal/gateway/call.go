@@ -74,7 +74,7 @@ func (c Call) Is(api API, actions ...string) bool {
 
 // IsWrite reports whether the call asks to change a resource.
 func (c Call) IsWrite() bool {
-	return c.API != STS && !strings.HasPrefix(c.Action, "Describe")
+	return c.API != STS && !strings.HasPrefix(c.Action, "Describe") && !strings.HasPrefix(c.Action, "Get")
 }
 
 // Mentions reports whether any parameter contains text.

@@ -16,6 +16,14 @@ func emptyInstanceTopology(ctx context.Context, call Call, next Handler) Respons
 	return next(ctx, call)
 }
 
+// emptyGroupsForVPC answers a call that moto lacks, and that is made only to see whether IAM allows it.
+func emptyGroupsForVPC(ctx context.Context, call Call, next Handler) Response {
+	if call.Is(EC2, "GetSecurityGroupsForVpc") {
+		return Empty(call)
+	}
+	return next(ctx, call)
+}
+
 // subnetIPv6State reports the state of a subnet's IPv6 range, which moto garbles. It lists only associated ones.
 func subnetIPv6State(ctx context.Context, call Call, next Handler) Response {
 	if !call.Is(EC2, "DescribeSubnets") {

@@ -15,6 +15,7 @@ func MotoCorrections() []Interceptor {
 	return []Interceptor{
 		dryRuns,
 		emptyInstanceTopology,
+		emptyGroupsForVPC,
 		subnetIPv6State,
 		atomicRuleBatches,
 		securityGroupDependencies,

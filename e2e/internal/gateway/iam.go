@@ -3,7 +3,9 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 )
 
 // Permission is the IAM action that the call needs, such as "ec2:DescribeSubnets".
@@ -56,6 +58,19 @@ func (g *Gateway) TakeDenials() []string {
 	return denials
 }
 
+// checkedByELB returns the EC2 reads that ELB makes in the caller's name.
+func (c Call) checkedByELB() []string {
+	isIPv6 := func(target url.Values) bool { return strings.Contains(target.Get("Id"), ":") }
+	switch {
+	case c.Is(ELBv2, "CreateLoadBalancer") && len(c.Strings("SecurityGroups.member")) > 0:
+		return []string{"ec2:GetSecurityGroupsForVpc"}
+	case c.Is(ELBv2, "RegisterTargets") && slices.ContainsFunc(c.Members("Targets.member"), isIPv6):
+		return []string{"ec2:DescribeVpcPeeringConnections"}
+	}
+	return nil
+}
+
 func (c Call) lacking(allowed []string) []string {
-	return slices.DeleteFunc(c.permissions(), func(needed string) bool { return slices.Contains(allowed, needed) })
+	isAllowed := func(needed string) bool { return slices.Contains(allowed, needed) }
+	return slices.DeleteFunc(append(c.permissions(), c.checkedByELB()...), isAllowed)
 }

@@ -63,6 +63,7 @@ func (s *Shared) NewNamed(t T, clusterID string) *Lab {
 	l := s.newAWS(t, clusterID)
 	l.startAPIServer()
 	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac.yaml"))
+	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac-pods.yaml"))
 	return l
 }
 

@@ -35,11 +35,11 @@ func ToPods(service *v1.Service) {
 // WithClass gives a Service the AWS Load Balancer Controller's class.
 func WithClass(service *v1.Service) { service.Spec.LoadBalancerClass = new("service.k8s.aws/nlb") }
 
-// AllowClasses applies the shipped RBAC for classes and pods, and returns the config that serves that class.
+// AllowClasses applies the shipped RBAC for classes, and returns the config that serves that class.
 func (l *Lab) AllowClasses() string {
 	l.t.Helper()
 	l.Apply(filepath.Join(l.shared.Root, "deploy", "static-pod", "rbac-classes.yaml"))
-	l.Apply(filepath.Join(l.shared.Root, "deploy", "static-pod", "rbac-pods.yaml"))
+
 	return "[LoadBalancer]\nClasses = service.k8s.aws/nlb\n"
 }
 

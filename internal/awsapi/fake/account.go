@@ -44,6 +44,12 @@ type Settings struct {
 	InterfacesLinger time.Duration
 	// MissingCertificates are the certificate ARNs that do not exist.
 	MissingCertificates []string
+	// ChecksGroupsForVPC makes the creation of an NLB with security groups need ec2:GetSecurityGroupsForVpc.
+	ChecksGroupsForVPC bool
+	// LacksManagedResources makes EC2 refuse IncludeManagedResources, as a region does that has not got it yet.
+	LacksManagedResources bool
+	// ZoneRemovalFor is how long a zone that an NLB has left cannot be added again.
+	ZoneRemovalFor time.Duration
 }
 
 // Quotas are the account's limits.

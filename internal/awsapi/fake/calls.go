@@ -75,7 +75,7 @@ func newCall[In any](in *In) Call {
 	return Call{
 		API: apiByPackage[service], Operation: operation, Input: in,
 		Action: strings.TrimSuffix(service, "v2") + ":" + operation,
-		Write:  !strings.HasPrefix(operation, "Describe"),
+		Write:  !strings.HasPrefix(operation, "Describe") && !strings.HasPrefix(operation, "Get"),
 	}
 }
 

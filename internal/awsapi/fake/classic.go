@@ -141,6 +141,7 @@ func (c classicAPI) AttachLoadBalancerToSubnets(
 		out := &elb.AttachLoadBalancerToSubnetsOutput{}
 		return out, s.editClassic(in.LoadBalancerName, func(lb *Classic) error {
 			out.Subnets = distinct(lb.SubnetIDs, in.Subnets)
+			lb.Targets = s.startChecks(lb.Targets, s.zonesOf(lb.SubnetIDs), s.zonesOf(in.Subnets))
 			return s.attachSubnets(lb, in.Subnets)
 		})
 	})

@@ -215,3 +215,16 @@ func (g SecurityGroup) usableIn(vpc string) bool {
 func (g SecurityGroup) meets(other SecurityGroup) bool {
 	return g.usableIn(other.VPCID) || g.usableIn(other.SharedWithVPCID)
 }
+
+func (c ec2API) GetSecurityGroupsForVpc(
+	ctx context.Context, in *ec2.GetSecurityGroupsForVpcInput, _ ...func(*ec2.Options),
+) (*ec2.GetSecurityGroupsForVpcOutput, error) {
+	return serve(ctx, c.account, in, func(s *state) (*ec2.GetSecurityGroupsForVpcOutput, error) {
+		inVPC := where(sortedValues(s.SecurityGroups), func(g SecurityGroup) bool { return g.VPCID == *in.VpcId })
+		return &ec2.GetSecurityGroupsForVpcOutput{
+			SecurityGroupForVpcs: mapped(inVPC, func(g SecurityGroup) ec2types.SecurityGroupForVpc {
+				return ec2types.SecurityGroupForVpc{GroupId: &g.ID, GroupName: &g.Name}
+			}),
+		}, nil
+	})
+}

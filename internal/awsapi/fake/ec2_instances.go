@@ -74,6 +74,9 @@ func (c ec2API) DescribeInstances(
 	ctx context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options),
 ) (*ec2.DescribeInstancesOutput, error) {
 	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeInstancesOutput, error) {
+		if s.LacksManagedResources && in.IncludeManagedResources != nil {
+			return nil, refuse("UnknownParameter", "The parameter IncludeManagedResources is not recognized")
+		}
 		visible := s.Instances
 		if !aws.ToBool(in.IncludeManagedResources) {
 			visible = maps.Clone(visible)

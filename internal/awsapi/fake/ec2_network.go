@@ -189,3 +189,11 @@ func balancerInterface(name, vpc, subnet string, groups []string) Interface {
 		SecurityGroupIDs: groups,
 	}
 }
+
+func (c ec2API) DescribeVpcPeeringConnections(
+	ctx context.Context, in *ec2.DescribeVpcPeeringConnectionsInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeVpcPeeringConnectionsOutput, error) {
+	return serve(ctx, c.account, in, func(*state) (*ec2.DescribeVpcPeeringConnectionsOutput, error) {
+		return &ec2.DescribeVpcPeeringConnectionsOutput{}, nil // The account has none.
+	})
+}

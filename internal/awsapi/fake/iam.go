@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	v2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
 
 // Deny replaces the list of denied IAM actions, such as "ec2:CreateTags".
@@ -50,7 +51,7 @@ func (a *Account) authorize(call Call) error {
 	if call.API == EC2 {
 		code, tagAction = "UnauthorizedOperation", "ec2:CreateTags"
 	}
-	actions := []string{call.Action}
+	actions := append([]string{call.Action}, a.checkedByELB(call)...)
 	if createsWithTags(call) {
 		actions = append(actions, tagAction)
 	}
@@ -74,4 +75,20 @@ func createsWithTags(call Call) bool {
 		return len(in.Tags) > 0
 	}
 	return false
+}
+
+// checkedByELB returns the EC2 actions that ELB takes in the caller's name.
+func (a *Account) checkedByELB(call Call) []string {
+	isIPv6 := func(target v2types.TargetDescription) bool { return strings.Contains(*target.Id, ":") }
+	switch in := call.Input.(type) {
+	case *elbv2.CreateLoadBalancerInput:
+		if a.settings.ChecksGroupsForVPC && len(in.SecurityGroups) > 0 {
+			return []string{"ec2:GetSecurityGroupsForVpc"}
+		}
+	case *elbv2.RegisterTargetsInput:
+		if slices.ContainsFunc(in.Targets, isIPv6) {
+			return []string{"ec2:DescribeVpcPeeringConnections"}
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -84,6 +85,7 @@ func (s *state) newNLB(in *elbv2.CreateLoadBalancerInput) (NLB, error) {
 		PrefixSourceNAT:  in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn,
 		Attributes:       nlbAttributes.defaults(),
 		Tags:             awsapi.Tags{},
+		LeavingUntil:     map[string]time.Time{},
 	}
 	lb.Attributes[denyGatewayKey] = strconv.FormatBool(lb.Scheme == internal)
 	subnetErr := s.setSubnets(&lb, in.Subnets, in.SubnetMappings)

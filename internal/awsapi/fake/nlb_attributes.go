@@ -61,7 +61,7 @@ var (
 		deletionProtectionKey: choice(off, on),
 		crossZoneKey:          choice(off, on),
 		accessLogKey:          choice(off, on),
-		accessLogBucketKey:    {"", func(bucket string) bool { return len(bucket) <= 63 }},
+		accessLogBucketKey:    {"", func(bucket string) bool { return bucket != "" && len(bucket) <= 63 }},
 		"access_logs.s3.prefix": {"", func(prefix string) bool {
 			return !strings.Contains(prefix, "AWSLogs")
 		}},

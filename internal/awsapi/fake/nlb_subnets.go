@@ -127,14 +127,38 @@ func (c nlbAPI) SetSubnets(
 		return out, s.editNLB(in.LoadBalancerArn, func(lb *NLB) error {
 			lb.IPAddressType = cmp.Or(in.IpAddressType, lb.IPAddressType)
 			lb.PrefixSourceNAT = in.EnablePrefixForIpv6SourceNat == v2types.EnablePrefixForIpv6SourceNatEnumOn
+			before := s.zonesOf(lb.subnetIDs())
 			err := s.setSubnets(lb, in.Subnets, in.SubnetMappings)
+			if err = cmp.Or(err, s.checkAddressing(*lb)); err == nil {
+				err = s.moveZones(lb, before)
+			}
 			now := s.describeNLB(*lb)
 			out.AvailabilityZones = now.AvailabilityZones
 			out.IpAddressType = now.IpAddressType
 			out.EnablePrefixForIpv6SourceNat = now.EnablePrefixForIpv6SourceNat
-			return cmp.Or(err, s.checkAddressing(*lb))
+			return err
 		})
 	})
+}
+
+// moveZones takes the zones that the NLB has had until this call.
+func (s *state) moveZones(lb *NLB, before []string) error {
+	after := s.zonesOf(lb.subnetIDs())
+	for _, zone := range after {
+		if s.now.Before(lb.LeavingUntil[zone]) {
+			return conflictIf(true, "The zone %s is still being removed", zone)
+		}
+	}
+	for _, zone := range before {
+		if !slices.Contains(after, zone) && s.ZoneRemovalFor > 0 {
+			lb.LeavingUntil[zone] = s.after(s.ZoneRemovalFor)
+		}
+	}
+	for _, group := range s.groupsOf(*lb) {
+		group.Targets = s.startChecks(group.Targets, before, after)
+		s.TargetGroups[group.Name] = group
+	}
+	return nil
 }
 
 //nolint:revive // The SDK spells it so.

@@ -53,12 +53,11 @@ func (c nlbAPI) RegisterTargets(
 		return &elbv2.RegisterTargetsOutput{}, s.editTargetGroup(in.TargetGroupArn, func(g *TargetGroup) error {
 			wanted, grew := g.parseTargets(in.Targets), false
 			refused := where(wanted.IDs(), func(id string) bool { return !s.fits(*g, id) })
-			for _, target := range in.Targets {
-				if s.isOutside(g.VPCID, *target.Id) != (target.AvailabilityZone != nil) {
-					refused = append(refused, *target.Id)
-				}
-			}
 			err := cmp.Or(required("Targets", len(wanted)),
+				firstError(in.Targets, func(t v2types.TargetDescription) error {
+					return invalidIf(s.isOutside(g.VPCID, *t.Id) != (t.AvailabilityZone != nil),
+						"The Availability Zone is 'all' for an address outside the VPC, and only for that")
+				}),
 				firstError(wanted, func(t Target) error { return checkPort(t.Port) }),
 				refuseIf(len(refused) > 0, "InvalidTarget",
 					"The following targets cannot be registered: '%s'", strings.Join(refused, "', '")))
@@ -122,7 +121,11 @@ func (c nlbAPI) DescribeTargetHealth(
 					State: v2types.TargetHealthStateEnumUnused, Reason: v2types.TargetHealthReasonEnumNotRegistered,
 				}
 				if at, found := slices.BinarySearchFunc(listed, target, compareTargets); found {
-					health.State, health.Reason = s.health(listed[at], zones)
+					checked := listed[at]
+					if g.checksKubeProxyWithHeader() {
+						checked.Health = v2types.TargetHealthStateEnumUnhealthy
+					}
+					health.State, health.Reason = s.health(checked, zones)
 				}
 				port := g.HealthCheck.Port
 				if port == trafficPort {
@@ -136,4 +139,12 @@ func (c nlbAPI) DescribeTargetHealth(
 			}),
 		}, err
 	})
+}
+
+// checksKubeProxyWithHeader reports whether health checks bring a proxy protocol header to a server that cannot read
+// it.
+func (g TargetGroup) checksKubeProxyWithHeader() bool {
+	check := g.HealthCheck
+	return g.Attributes["proxy_protocol_v2.enabled"] == on && g.TargetType != v2types.TargetTypeEnumIp &&
+		check.Protocol == v2types.ProtocolEnumHttp && check.Port != trafficPort && check.Path == "/healthz"
 }

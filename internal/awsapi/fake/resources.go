@@ -168,8 +168,10 @@ type NLB struct {
 	SecurityGroupIDs  []string
 	Listeners         []Listener // by port
 	ProvisioningUntil time.Time  `json:",omitzero"`
-	Attributes        map[string]string
-	Tags              awsapi.Tags
+	// LeavingUntil is when each zone that it has left can be added again.
+	LeavingUntil map[string]time.Time `json:",omitzero"`
+	Attributes   map[string]string
+	Tags         awsapi.Tags
 }
 
 // SubnetMapping is an NLB's presence in a zone.

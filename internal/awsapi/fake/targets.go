@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -70,4 +71,30 @@ func (s *state) health(target Target, zones []string) (v2types.TargetHealthState
 
 func (s *state) zonesOf(subnetIDs []string) []string {
 	return mapped(subnetIDs, func(id string) string { return s.Subnets[id].Zone })
+}
+
+// startChecks has the targets in a new zone wait for their first health check.
+func (s *state) startChecks(targets Targets, before, after []string) Targets {
+	return mapped(targets, func(target Target) Target {
+		if zone := s.zoneOf(target.ID); slices.Contains(after, zone) && !slices.Contains(before, zone) {
+			target.InitialUntil = s.after(s.InitialFor)
+		}
+		return target
+	})
+}
+
+// zoneOf returns "" for an address outside every subnet.
+func (s *state) zoneOf(id string) string {
+	address, err := netip.ParseAddr(id)
+	if err != nil {
+		return s.Instances[id].Zone
+	}
+	for _, subnet := range s.Subnets {
+		for _, cidr := range nonEmpty(subnet.CIDR, subnet.IPv6CIDR) {
+			if netip.MustParsePrefix(cidr).Contains(address) {
+				return subnet.Zone
+			}
+		}
+	}
+	return ""
 }

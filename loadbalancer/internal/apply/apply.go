@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -47,7 +48,8 @@ type Options struct {
 type writer struct {
 	*Applier
 	Options
-	runs map[*plan.Step]*stepRun
+	runs        map[*plan.Step]*stepRun
+	searchCalls atomic.Int32
 
 	mu sync.Mutex
 	// created holds the ARNs of new resources by the names that stand in for them.

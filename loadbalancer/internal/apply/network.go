@@ -110,6 +110,7 @@ func (w *writer) createNetwork(ctx context.Context, input elbv2.CreateLoadBalanc
 	input.SecurityGroups = w.groupIDs(input.SecurityGroups)
 	out, err := w.AWS.ELBV2.CreateLoadBalancer(ctx, &input)
 	if err != nil {
+		w.Observer.Permissions.NoteNLBCreation(err)
 		return err
 	}
 	made, err := only(out.LoadBalancers)

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,7 +21,7 @@ import (
 // BatchSize is what the AWS Load Balancer Controller sends; ELB documents no limit.
 const BatchSize = 200
 
-var errNoneRegistered = errors.New("ELB refused every instance")
+var errNoneRegistered = errors.New("ELB refused every new target")
 
 // register adds as many of the targets as ELB will take.
 func (w *writer) register(ctx context.Context, change targets.Change) error {
@@ -51,12 +52,13 @@ func (w *writer) registerBatch(ctx context.Context, change targets.Change, batch
 	case err == nil:
 		w.Memory.Registered(group, batch)
 		return nil
-	case awsapi.IsInvalidTarget(err):
+	case !awsapi.IsTargetQuota(err):
+		if !w.maySearch(err) {
+			return err
+		}
 		if w.rejectNamed(batch, err) {
 			return w.registerBatch(ctx, change, batch)
 		}
-	case !awsapi.IsTargetQuota(err):
-		return err
 	case slices.ContainsFunc(change.Surplus(), w.Memory.Members(group).Has):
 		if err := w.deregister(ctx, change); err != nil {
 			return err
@@ -73,6 +75,14 @@ func (w *writer) registerBatch(ctx context.Context, change targets.Change, batch
 		return err
 	}
 	return w.registerBatch(ctx, change, batch[half:])
+}
+
+// maxSearchCalls finds a few bad targets in a batch, and bounds what an error costs that is about none of them.
+const maxSearchCalls = 32
+
+// maySearch reports whether to look for the targets that have made a batch fail.
+func (w *writer) maySearch(err error) bool {
+	return awsapi.IsInvalidTarget(err) || (awsapi.MayBeOneTarget(err) && w.searchCalls.Add(1) <= maxSearchCalls)
 }
 
 // withoutRejected also reports whether ELB has said that the load balancer is full.
@@ -104,17 +114,28 @@ func (w *writer) rejectNamed(batch []targets.Target, err error) (blamed bool) {
 
 // deregister leaves out those that a registration has removed to make room.
 func (w *writer) deregister(ctx context.Context, change targets.Change) error {
-	group := change.Group()
-	members := w.Memory.Members(group)
+	members := w.Memory.Members(change.Group())
 	hasLeft := func(target targets.Target) bool { return !members.Has(target) }
 	surplus := slices.DeleteFunc(slices.Clone(change.Surplus()), hasLeft)
 	for batch := range slices.Chunk(surplus, BatchSize) {
-		if err := w.sendDeregister(ctx, change, batch); err != nil {
+		if err := w.deregisterBatch(ctx, change, batch); err != nil {
 			return err
 		}
-		w.Memory.Deregistered(group, batch)
 	}
 	return nil
+}
+
+// deregisterBatch removes as many as ELB will let go, and returns why any stay.
+func (w *writer) deregisterBatch(ctx context.Context, change targets.Change, batch []targets.Target) error {
+	err := w.sendDeregister(ctx, change, batch)
+	if err == nil {
+		w.Memory.Deregistered(change.Group(), batch)
+	}
+	if err == nil || len(batch) == 1 || !w.maySearch(err) {
+		return err
+	}
+	half := len(batch) / 2
+	return cmp.Or(w.deregisterBatch(ctx, change, batch[:half]), w.deregisterBatch(ctx, change, batch[half:]))
 }
 
 func (w *writer) sendRegister(ctx context.Context, change targets.Change, batch []targets.Target) error {

@@ -51,6 +51,11 @@ func (lb LoadBalancer) Taggable() tags.Resource {
 	return tags.Resource{Kind: lb.Kind, ID: cmp.Or(lb.ARN, lb.Name), Name: "load balancer " + lb.Name, Have: lb.Tags}
 }
 
+// Inherited returns the Service as it applies if it takes this load balancer over.
+func (lb LoadBalancer) Inherited(wanted *spec.Spec) *spec.Spec {
+	return wanted.Like(spec.Live{Kind: lb.Kind, Internal: lb.Internal})
+}
+
 // IsBeingAdopted reports whether its listeners and security groups may still be an earlier Service's.
 func (lb LoadBalancer) IsBeingAdopted() bool { return lb.Tags[spec.RetainedTag] != "" }
 

@@ -28,7 +28,7 @@ func TestWhatOnlyANewLoadBalancerCanHave(t *testing.T) {
 		{bare, "type: nlb; disable-nlb-sg: false", "security groups"},
 		{bare, "type: nlb; nlb-target-type: ip", ""},
 	} {
-		hints := record.Hints{KnowsDormant: true, KnowsTargetTypeSwitch: true}
+		hints := record.Hints{KnowsDormant: true, SettingsVersion: spec.SettingsVersion}
 		wanted := Observed{LoadBalancer: c.lb}.EffectiveSpec(spectest.Parse(spectest.Service(c.annotations)), hints)
 		if got := strings.Join(c.lb.Mismatches(wanted), ", "); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.annotations, got, c.want)
@@ -37,7 +37,7 @@ func TestWhatOnlyANewLoadBalancerCanHave(t *testing.T) {
 }
 
 func TestWhichTargetTypeALiveNLBGets(t *testing.T) {
-	current := record.Hints{KnowsDormant: true, KnowsTargetTypeSwitch: true}
+	current := record.Hints{KnowsDormant: true, SettingsVersion: spec.SettingsVersion}
 	for name, c := range map[string]struct {
 		live  traffic.TargetType
 		asked string

@@ -10,7 +10,7 @@ import (
 func (o Observed) EffectiveSpec(asked *spec.Spec, hints record.Hints) *spec.Spec {
 	exists := o.Exists || o.AnyExists()
 	wanted := o.EffectiveSpecWith(asked, func(setting spec.Setting) bool {
-		if !hints.KnowsDormant || (setting.Name == spec.TargetTypeSwitch && !hints.KnowsTargetTypeSwitch) {
+		if !hints.KnowsDormant || setting.Since > hints.SettingsVersion {
 			return exists
 		}
 		return hints.Dormant.Has(setting.Key()) && (exists || setting.ConcernsPods())
@@ -28,7 +28,7 @@ func (o Observed) EffectiveSpecWith(asked *spec.Spec, isDormant func(spec.Settin
 		return isDormant(setting) && (!setting.RestrictsAccess || !o.IsBeingAdopted())
 	})
 	if o.Exists {
-		wanted = wanted.On(spec.Live{Internal: o.Internal, TargetType: o.TargetGroups.TargetType()})
+		wanted = wanted.On(spec.Live{Kind: o.Kind, Internal: o.Internal, TargetType: o.TargetGroups.TargetType()})
 	}
 	return o.asWritten(wanted)
 }

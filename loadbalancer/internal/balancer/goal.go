@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
@@ -35,6 +36,8 @@ type Goal struct {
 	// Subnets are the wanted ones, and Moves the way there for a load balancer that exists.
 	Subnets subnets.Subnets
 	Moves   []subnets.Change
+	// Reads says where the targets are, and whether their health is fresh.
+	Reads binding.Reads
 	// ElasticIPsByZone pairs the Spec's with Subnets.
 	ElasticIPsByZone map[string]string
 	// GroupRefs are the security groups to attach, the primary one first.
@@ -48,7 +51,12 @@ type Goal struct {
 	Now     time.Time
 	// Noted gathers the warnings that come of comparing the Service with AWS.
 	Noted []event.Warning
+	// Waits gathers the edits that a later sync is to make.
+	Waits []Wait
 }
+
+// Wait is why an edit is not finished yet. Its reason is that of the Service's condition: never change one.
+type Wait struct{ Reason, Message string }
 
 // Warn notes something that the Service's owner should hear of.
 func (g *Goal) Warn(reason event.Reason, format string, args ...any) {
@@ -76,17 +84,6 @@ type Steps struct {
 	Path securitygroup.Path
 	// Unread counts the values that had to be left out, as IAM hides what AWS has.
 	Unread int
-	// Switching are the ports that change their target type once the new target group has a healthy target.
-	Switching []int32
-}
-
-// MoveStep describes one change of subnets.
-func (g *Goal) MoveStep(change subnets.Change, operation plan.Operation) *plan.Step {
-	return &plan.Step{
-		Action: plan.Update, Resource: g.ID.String(), Operation: operation, Interrupts: len(change.Removed) > 0,
-		Changes: append(plan.Added("subnet", change.Added.IDs()...),
-			plan.Removed("subnet", change.Removed.IDs()...)...),
-	}
 }
 
 // ListenerName is what a plan calls the listener on a port.

@@ -51,9 +51,11 @@ func (lb LoadBalancer) CheckReplacement(wanted *spec.Spec) error {
 // SuccessorHints returns those with which this one's successor begins.
 // Pods may rely on the absence of a dormant value, and clients on what the Service has left unsaid.
 func (lb LoadBalancer) SuccessorHints(wanted *spec.Spec) record.Hints {
-	hints := record.Hints{KnowsDormant: true, KnowsTargetTypeSwitch: true, Predecessor: &record.Predecessor{
-		Internal: lb.Internal, Pods: lb.TargetGroups.TargetType() == traffic.IP,
-	}}
+	hints := record.Hints{KnowsDormant: true, SettingsVersion: spec.SettingsVersion, Defaults: wanted.Defaults,
+		Predecessor: &record.Predecessor{
+			Internal: lb.Internal, Pods: lb.TargetGroups.TargetType() == traffic.IP,
+		},
+	}
 	for _, setting := range wanted.Dormant {
 		if setting.Name != spec.TargetTypeSwitch {
 			hints.Dormant.Add(setting.Key())

@@ -62,7 +62,7 @@ func (b *Binding) Locate(cluster awsapi.Cluster, observed Observed, choice targe
 	if e.Behind.Unlisted {
 		needed |= SecurityGroups
 	}
-	if len(e.Subnets()) < len(b.SubnetIDs) {
+	if len(e.Subnets()) < len(b.SubnetIDs) || choice.MayBeInNewSubnet() {
 		needed |= Subnets
 	}
 	e.Lacks = observed.Lacking(needed)

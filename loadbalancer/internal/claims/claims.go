@@ -130,13 +130,36 @@ func (r *Registry) edit(owner string, change func(*securitygroup.Claim)) {
 	r.claims = edited
 }
 
+// unlistedOrphans stands for the load balancers without a Service until AWS has listed them. No name can be the same.
+const unlistedOrphans = "(orphans)"
+
+// AwaitOrphans keeps every shared rule in place until AddOrphans has run.
+func (r *Registry) AwaitOrphans() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unread := &spec.Spec{Identity: spec.Identity{Class: spec.Unclassed}}
+	r.claims = maps.Clone(r.claims)
+	r.claims[unlistedOrphans] = securitygroup.Claim{Unread: unread, Unserved: true}
+}
+
+// HasOrphans reports whether AddOrphans has run.
+func (r *Registry) HasOrphans() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hasOrphans
+}
+
 // AddOrphans takes the claims of the cluster's load balancers as AWS lists them, and keeps those that no Service has
-// made. Such a load balancer may still serve, until its Service is restored. It is called once.
+// made. Such a load balancer may still serve, until its Service is restored. Only the first call counts.
 func (r *Registry) AddOrphans(listed securitygroup.Claims) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.hasOrphans {
+		return
+	}
 	all := maps.Clone(listed)
 	maps.DeleteFunc(all, func(name string, _ securitygroup.Claim) bool { return r.dropped.Has(name) })
 	maps.Copy(all, r.claims)
+	delete(all, unlistedOrphans)
 	r.claims, r.dropped, r.hasOrphans = all, nil, true
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/tags"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
@@ -90,19 +91,14 @@ func (d differ) create() plan.Plan {
 }
 
 func (d differ) moveSubnets() plan.Plan {
-	var steps plan.Plan
-	for _, change := range d.Moves {
-		operation := plan.Send(elb.AttachLoadBalancerToSubnetsInput{
-			LoadBalancerName: d.name, Subnets: change.Added.IDs(),
-		})
+	return d.MoveSteps(func(change subnets.Change) plan.Operation {
 		if len(change.Removed) > 0 {
-			operation = plan.Send(elb.DetachLoadBalancerFromSubnetsInput{
+			return plan.Send(elb.DetachLoadBalancerFromSubnetsInput{
 				LoadBalancerName: d.name, Subnets: change.Removed.IDs(),
 			})
 		}
-		steps = append(steps, d.MoveStep(change, operation))
-	}
-	return steps.Chained()
+		return plan.Send(elb.AttachLoadBalancerToSubnetsInput{LoadBalancerName: d.name, Subnets: change.Added.IDs()})
+	})
 }
 
 func (d differ) attachGroups() plan.Plan {

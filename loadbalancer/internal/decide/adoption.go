@@ -45,8 +45,7 @@ func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
 	if err := g.ID.CheckAdoption(name, candidate.Tags); err != nil {
 		return err
 	}
-	wanted := g.Wanted.Like(spec.Live{Internal: candidate.Internal})
-	if mismatches := candidate.Mismatches(wanted); len(mismatches) > 0 {
+	if mismatches := candidate.Mismatches(candidate.Inherited(g.Wanted)); len(mismatches) > 0 {
 		return fmt.Errorf("load balancer %s is not adopted, as it cannot have %s", name,
 			strings.Join(mismatches, " or "))
 	}
@@ -57,7 +56,7 @@ func (g *Goal) aimAtAdoption(candidate balancer.LoadBalancer) error {
 func (g *Goal) adopt(candidate balancer.LoadBalancer) {
 	g.adopted = candidate
 	g.Claim = new(g.Observed.SecurityGroups.ClaimOf(g.ID.Cluster, candidate.GroupIDs))
-	g.Update.Next.Name = candidate.Name
+	g.Update.Next.Name, g.Update.Next.Defaults = candidate.Name, candidate.Inherited(g.Wanted).Defaults
 	g.Update.Next.Kinds.Add(string(candidate.Kind))
 }
 

@@ -116,7 +116,7 @@ func (in *Input) nodesOf(wanted *spec.Spec) targets.Nodes {
 	selection := wanted.Nodes
 	if selection.Unreadable && in.LastSelection != nil {
 		selection = *in.LastSelection
-		selection.Local = wanted.Nodes.Local
+		selection.Local, selection.OnlyWithPods = wanted.Nodes.Local, wanted.Nodes.OnlyWithPods
 	}
 	return targets.Nodes{
 		Selection: selection,

@@ -29,7 +29,7 @@ func inputFor(annotations string, roles record.Roles) Input {
 	asked := spectest.Parse(service)
 	in := Input{
 		ID: ownership.Of(asked.Identity, 0), Service: service, Roles: roles,
-		Hints: record.Hints{KnowsDormant: true, KnowsTargetTypeSwitch: true},
+		Hints: record.Hints{KnowsDormant: true, SettingsVersion: spec.SettingsVersion},
 	}
 	in.Observed.LoadBalancer = balancer.LoadBalancer{
 		Exists: true, Kind: spec.Network, Name: in.ID.Name,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
@@ -53,7 +54,7 @@ func (g *Goal) aimAtConfiguration() error {
 	}
 	goal := &balancer.Goal{
 		Spec: g.Wanted, ID: g.ID, Current: observed.LoadBalancer, Targets: g.Targets,
-		TagEdit: tags.NewEdit(g.Wanted, g.Update), Update: g.Update, Now: observed.At,
+		TagEdit: tags.NewEdit(g.Wanted, g.Update), Update: g.Update, Now: observed.At, Reads: observed.Reads,
 	}
 	g.warnOfWhatCannotChange(goal)
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {
@@ -68,6 +69,9 @@ func (g *Goal) aimAtConfiguration() error {
 		rules.Rules = g.wantedNetworkRules(goal, rules.Backend)
 	}
 	g.setNodeRules(rules)
+	if goal.RemovesSubnet() {
+		g.Lacks = cmp.Or(g.Lacks, observed.Lacking(binding.Health))
+	}
 	return g.checkRuleLimits()
 }
 
@@ -123,7 +127,7 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	reclaim, open := d.finishAdoption(slices.Concat(ingress.Steps(), steps.Plan))
 	d.Plan = slices.Concat(reclaim, retag, ingress.Steps(), steps.Plan.Requiring(reclaim), open, narrow, cleanup)
 	d.Switchover = slices.Concat(ingress.Steps(), path.Steps())
-	d.Unread, d.Switching = steps.Unread, steps.Switching
+	d.Unread, d.Waits = steps.Unread, d.balancer.Waits
 	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted, d.earlierWarnings())
 	return nil
 }
@@ -132,9 +136,18 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 func (g *Goal) checkFits() error {
 	mismatches := g.Observed.Mismatches(g.Wanted)
 	if len(mismatches) == 0 || !g.Wanted.Lifecycle.Replace {
-		return g.Observed.Refusal(g.Wanted)
+		return cmp.Or(g.Observed.Refusal(g.Wanted), g.checkTLS())
 	}
 	return cmp.Or(g.Observed.CheckReplacement(g.Wanted), errors.New(replacement.Reason(mismatches)))
+}
+
+// checkTLS lets a load balancer live on with a slip that it has, but lets the slip take TLS from no further port.
+func (g *Goal) checkTLS() error {
+	isNew := func(listener spec.Listener) bool { return !g.Observed.Settings.Serves(listener) }
+	if g.Wanted.TLSProblem != "" && g.Observed.Settings != nil && slices.ContainsFunc(g.Wanted.Listeners, isNew) {
+		return errors.New("the Service cannot be applied: " + g.Wanted.TLSProblem)
+	}
+	return nil
 }
 
 func (g *Goal) warnOfWhatCannotChange(goal *balancer.Goal) {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -15,8 +16,8 @@ type Decision struct {
 	// Unread counts the values that the plan had to leave out, as IAM hides what AWS has.
 	Unread   int
 	Warnings []event.Warning
-	// Switching are the ports that change their target type once the new target group has a healthy target.
-	Switching []int32
+	// Waits are the edits that a later sync is to make.
+	Waits []balancer.Wait
 	// Retained says that nothing is left to do after this plan but to keep the load balancer.
 	Retained bool
 }

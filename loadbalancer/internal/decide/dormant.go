@@ -81,7 +81,7 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	if err != nil {
 		return refused
 	}
-	found := distance{unknowns: decision.Unread + len(goal.balancer.Noted)}
+	found := distance{changes: len(decision.Waits), unknowns: decision.Unread + len(goal.balancer.Noted)}
 	for _, step := range decision.Plan {
 		found.changes += 1 + len(step.Changes)
 	}

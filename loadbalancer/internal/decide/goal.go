@@ -45,7 +45,9 @@ type Input struct {
 
 	// TagsHidden says that IAM has lately denied reading tags.
 	TagsHidden bool
-	Config     cloudconfig.LoadBalancer
+	// NLBGroupsDenied says that it has lately denied making an NLB with security groups.
+	NLBGroupsDenied bool
+	Config          cloudconfig.LoadBalancer
 	// ClusterName is --cluster-name.
 	ClusterName string
 }

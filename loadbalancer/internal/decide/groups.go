@@ -29,7 +29,13 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 	switch {
 	case err != nil:
 		return err
-	case goal.Kind == spec.Classic || !goal.Current.Exists:
+	case goal.Kind == spec.Classic:
+	case !goal.Current.Exists:
+		if len(refs) > 0 && g.NLBGroupsDenied && g.canDoWithoutGroups() {
+			goal.Warn(event.IgnoredSetting, "the NLB gets no security group, as IAM does not allow "+
+				"ec2:GetSecurityGroupsForVpc; the nodes' rules keep out whom the Service does")
+			refs = nil
+		}
 	case len(attached) == 0:
 		if len(asked.Given)+len(asked.Extra) > 0 || asked.PrivateLink != "" {
 			goal.Noted = append(goal.Noted, event.Warning{
@@ -58,6 +64,13 @@ func (g *Goal) chooseGroups(goal *balancer.Goal) error {
 		return nil
 	}
 	return err
+}
+
+// canDoWithoutGroups reports whether an NLB without security groups is all that the Service and the config ask for.
+func (g *Goal) canDoWithoutGroups() bool {
+	writesNodeRules := g.Wanted.SecurityGroups.NodeRules == spec.WithNodeRules
+	isAskedFor := g.Wanted.AsksForGroups() || g.Config.ManagedNLBSecurityGroups
+	return writesNodeRules && !isAskedFor && g.Wanted.CheckWithoutGroup() == nil
 }
 
 func (g *Goal) askedGroups(asked spec.SecurityGroups, attached []string) ([]string, error) {

@@ -18,7 +18,7 @@ import (
 // A value that has woken stays awake even if the sync is cut off.
 func (g *Goal) startUpdate() {
 	old := g.Hints
-	old.Dormant, old.KnowsDormant, old.KnowsTargetTypeSwitch = nil, false, false
+	old.Dormant, old.KnowsDormant, old.SettingsVersion = nil, false, 0
 	g.Update = &record.Update{Old: old, Inherited: g.FirstSight && g.Hints.IsEmpty() && g.Observed.Exists}
 	next := &g.Update.Next
 	next.ClusterID, next.Classed = g.ID.Cluster.ID, g.ID.Class != spec.Unclassed
@@ -27,7 +27,10 @@ func (g *Goal) startUpdate() {
 	}
 	next.Kinds.Add(string(g.Observed.Kind))
 	next.KnowsDormant = g.Wanted.Profile != cloudconfig.ProfileCompatible
-	next.KnowsTargetTypeSwitch = next.KnowsDormant
+	if next.KnowsDormant {
+		next.SettingsVersion = spec.SettingsVersion
+	}
+	next.Defaults = g.Wanted.Defaults
 	for _, setting := range g.Wanted.Dormant {
 		next.Dormant.Add(setting.Key())
 	}

@@ -16,7 +16,7 @@ import (
 func (g *Goal) noNodeRules() securitygroup.NodeRules {
 	nodeRules := securitygroup.NodeRules{
 		Cluster: g.ID.Cluster, Owner: g.ID.Name, Service: g.ID.UID, Predecessors: g.predecessors(),
-		LBCRulesOn: g.groupsWithLBCRulesOfOurs(),
+		LBCRulesOn: g.groupsWithLBCRulesOfOurs(), RuleQuota: g.Config.RulesPerSecurityGroup,
 	}
 	if carried := g.Observed.CarriedByOthers; carried != nil && !carried.Has(g.backendRef()) {
 		nodeRules.FreeBackend = g.backendRef()
@@ -142,9 +142,9 @@ func (g *Goal) checkRuleLimits() error {
 	if g.Config.DisableNodeRules {
 		return nil
 	}
+	rules := g.NodeRules.Rules.WithoutPortsForGroups()
 	for id := range g.NodeRules.Groups.Open {
-		if err := g.NodeRules.Rules.CheckLimit(g.Observed.SecurityGroups[id],
-			g.Config.RulesPerSecurityGroup); err != nil {
+		if err := rules.CheckLimit(g.Observed.SecurityGroups[id], g.Config.RulesPerSecurityGroup); err != nil {
 			return err
 		}
 	}

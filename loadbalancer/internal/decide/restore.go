@@ -28,13 +28,14 @@ func (g *Goal) aimAtRestore() error {
 	best := slices.MaxFunc(candidates, func(a, b balancer.Earlier) int {
 		return cmp.Or(cmp.Compare(g.merit(a), g.merit(b)), a.CreatedAt.Compare(b.CreatedAt))
 	})
+	wanted := best.Inherited(g.Wanted)
 	// One that still serves has been living with whatever would only stop a creation.
-	if err := g.Wanted.Refusal(ownership.IsRetained(best.Tags)); err != nil {
+	if err := wanted.Refusal(ownership.IsRetained(best.Tags)); err != nil {
 		return err
 	}
 	// It stays untouched, so that deleting the refused Service does not delete it.
-	becomesInternal := g.Wanted.Like(spec.Live{Internal: best.Internal}).Internal && !best.Internal
-	if (best.Kind != g.Wanted.Kind || becomesInternal) && !g.Wanted.Lifecycle.Replace {
+	becomesInternal := wanted.Internal && !best.Internal
+	if (best.Kind != wanted.Kind || becomesInternal) && !g.Wanted.Lifecycle.Replace {
 		return fmt.Errorf("load balancer %s, which an earlier Service of this name had, is of kind %s and %s, "+
 			"and AWS cannot change that. %s",
 			best.Name, best.Kind, publicOrInternal(best.Internal), spec.ReplacementHint)
@@ -47,7 +48,7 @@ func (g *Goal) aimAtRestore() error {
 
 // merit is highest for the load balancer that DNS most likely points to.
 func (g *Goal) merit(earlier balancer.Earlier) (merit int) {
-	wanted := g.Wanted.Like(spec.Live{Internal: earlier.Internal})
+	wanted := earlier.Inherited(g.Wanted)
 	for _, has := range []bool{earlier.IsPublished, len(earlier.Mismatches(wanted)) == 0} {
 		if merit *= 2; has {
 			merit++

@@ -84,7 +84,7 @@ func checkSubnets(goal *balancer.Goal) error {
 func discoverSubnets(goal *balancer.Goal, observed balancer.Observed) (subnets.Subnets, error) {
 	request := subnets.Request{
 		Cluster: goal.Cluster, Internal: goal.Internal, DualStack: goal.AddressType == spec.DualStack,
-		AsIncumbent: goal.Profile == cloudconfig.ProfileCompatible,
+		AsIncumbent: goal.Profile == cloudconfig.ProfileCompatible, OnlyWithRole: goal.Class.KeepsToRoleTags,
 	}
 	if !observed.Exists {
 		return subnets.Discover(observed.Subnets, observed.Topology, request)

@@ -23,8 +23,7 @@ import (
 const (
 	karpenterLabel       = "karpenter.sh/nodepool"
 	autoscalerAnnotation = "delay-deletion.cluster-autoscaler.kubernetes.io/cloud-provider-aws-elb"
-	// evicted is the drain annotation's value when this controller has set it. It goes with the cordon.
-	evicted = "hold-pod-evicted"
+
 	// failedPodLife paces new pods for a kubelet that refuses them.
 	failedPodLife = 5 * time.Minute
 )
@@ -79,14 +78,15 @@ func (c *Controller) followEviction(ctx context.Context, pod *v1.Pod) error {
 		return ignoreNotFound(err)
 	case node.Spec.Unschedulable:
 		klog.InfoS("Taking a node out of its load balancers, as its hold pod was evicted", "node", node.Name)
-		return kube.AnnotateNode(ctx, c.cluster.Client, node.Name, nodefilter.DrainAnnotation, evicted)
+		return kube.AnnotateNode(ctx, c.cluster.Client, node.Name, nodefilter.DrainAnnotation,
+			nodefilter.HoldPodEvicted)
 	}
 	return c.pods.release(ctx, pod)
 }
 
 // holdLeaving keeps the hold until the node is drained, or the hold has run out.
 func (c *Controller) holdLeaving(ctx context.Context, node *v1.Node, leaving *leavingNode) error {
-	if node.Annotations[nodefilter.DrainAnnotation] == evicted && !node.Spec.Unschedulable {
+	if node.Annotations[nodefilter.DrainAnnotation] == nodefilter.HoldPodEvicted && !node.Spec.Unschedulable {
 		klog.InfoS("Putting a node back, as its drain was given up", "node", node.Name)
 		return kube.AnnotateNode(ctx, c.cluster.Client, node.Name, nodefilter.DrainAnnotation, "")
 	}

@@ -99,8 +99,11 @@ func (t *Tracker) furthestFromDone(node string, service *v1.Service) (furthest t
 	}
 	// Without a hostname it has no clients. Any namespace can make such a Service, which must not hold a node.
 	mayHaveClients := kube.HasHostname(service) || service.Spec.Type != v1.ServiceTypeLoadBalancer
-	if !allLookedAt && mayHaveClients {
+	if !allLookedAt {
 		furthest.State = max(furthest.State, targets.Unchecked)
+	}
+	if furthest.State == targets.Unchecked && !mayHaveClients {
+		return targets.NodeDrain{}
 	}
 	return furthest
 }

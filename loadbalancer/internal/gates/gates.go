@@ -12,12 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -36,6 +38,7 @@ type Keeper struct {
 	// services has nil for a binding that has not been synced yet.
 	services map[types.UID]map[binding.Key]*targets.Gates
 	waiting  map[types.UID]types.NamespacedName
+	warned   sets.Set[types.UID]
 }
 
 // NewKeeper returns a Keeper that only takes notes until it runs.
@@ -43,6 +46,7 @@ func NewKeeper() *Keeper {
 	return &Keeper{
 		services: map[types.UID]map[binding.Key]*targets.Gates{},
 		waiting:  map[types.UID]types.NamespacedName{},
+		warned:   sets.New[types.UID](),
 	}
 }
 
@@ -81,6 +85,7 @@ func (k *Keeper) Forget(service types.UID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	delete(k.services, service)
+	k.warned.Delete(service)
 }
 
 // Options is what a Keeper runs on.
@@ -127,10 +132,24 @@ func (k *Keeper) work(ctx context.Context, options Options) {
 		if pod := options.Cluster.Pod(key); pod != nil && pod.HasShutGate() {
 			if err := setGates(ctx, options.Cluster, pod, k.waitsFor(pod, options)); err != nil {
 				klog.ErrorS(err, "Cannot set a pod's readiness gate", "pod", key)
+				k.warnIfForbidden(options.Cluster, pod, err)
 			}
 			k.queue.AddAfter(key, recheckInterval)
 		}
 		k.queue.Done(key)
+	}
+}
+
+// warnIfForbidden tells each of the pod's Services once.
+func (k *Keeper) warnIfForbidden(cluster kube.Cluster, pod *kube.Pod, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, service := range cluster.Selecting(pod) {
+		if apierrors.IsForbidden(err) && !k.warned.Has(service.UID) {
+			k.warned.Insert(service.UID)
+			cluster.Recorder.Event(service, v1.EventTypeWarning, string(event.PermissionMissing),
+				"readiness gates stay shut, as RBAC does not allow patching pods/status; apply rbac-pods.yaml")
+		}
 	}
 }
 
@@ -180,7 +199,7 @@ func setGates(ctx context.Context, cluster kube.Cluster, pod *kube.Pod, waitsFor
 		if want.LastTransitionTime = have.LastTransitionTime; have.Status != want.Status {
 			want.LastTransitionTime = metav1.Now()
 		}
-		isNews := waitsFor == "" || !pod.ContainersReadyAt.IsZero()
+		isNews := waitsFor == "" || !pod.OtherwiseReadyAt.IsZero()
 		if isNews && want.Message != have.Message {
 			changed = append(changed, want)
 		}

@@ -47,6 +47,8 @@ type Watched interface {
 	// Pod returns nil for one that is gone or hidden. PodsAreKnown is false while it is too early to say.
 	Pod(types.NamespacedName) *Pod
 	PodsAreKnown() bool
+	// PodsAreHidden says that RBAC forbids listing them.
+	PodsAreHidden() bool
 	// Pods returns every one that can be read.
 	Pods() []*Pod
 	// LBC returns nil until it has been looked for.

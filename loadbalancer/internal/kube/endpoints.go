@@ -84,11 +84,23 @@ func (c Cluster) endpoint(
 	endpoint.Pod, endpoint.UID = listed.TargetRef.Name, listed.TargetRef.UID
 	pod := c.Pod(types.NamespacedName{Namespace: namespace, Name: endpoint.Pod})
 	if pod == nil || !slices.Contains(pod.Addresses, address) {
+		endpoint.PodIsGone = !c.PodsAreHidden()
 		return endpoint
 	}
-	endpoint.IsPod, endpoint.UID, endpoint.Gated = true, pod.UID, !pod.ContainersReadyAt.IsZero()
+	endpoint.IsBoundToNode = pod.IsBoundToNode
+	endpoint.IsPod, endpoint.UID, endpoint.Gated = true, pod.UID, !pod.OtherwiseReadyAt.IsZero()
 	if pod.HasShutGate() && len(c.ShutGates(pod)) > 0 && !endpoint.Terminating {
-		endpoint.WaitsSince = pod.ContainersReadyAt
+		endpoint.WaitsSince = pod.OtherwiseReadyAt
 	}
 	return endpoint
+}
+
+// StillRuns reports whether the pod that an endpoint has named is known to have its address yet.
+// A bare address has no pod to lose.
+func (c Cluster) StillRuns(namespace string, endpoint *podfilter.Endpoint) bool {
+	if endpoint.Pod == "" {
+		return true
+	}
+	pod := c.Pod(types.NamespacedName{Namespace: namespace, Name: endpoint.Pod})
+	return pod != nil && pod.UID == endpoint.UID && slices.Contains(pod.Addresses, endpoint.Address)
 }

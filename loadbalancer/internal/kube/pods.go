@@ -27,8 +27,10 @@ type Pod struct {
 	Addresses []netip.Addr
 	// Gates holds the condition of each of those gates. It has only its type until someone has set it.
 	Gates []v1.PodCondition
-	// ContainersReadyAt is zero while they are not.
-	ContainersReadyAt time.Time
+	// OtherwiseReadyAt is since when it is ready but for those gates. It is zero while it is not.
+	OtherwiseReadyAt time.Time
+	// IsBoundToNode says that no eviction removes it.
+	IsBoundToNode bool
 }
 
 // PodOf returns what is kept of a pod.
@@ -36,25 +38,43 @@ func PodOf(pod *v1.Pod) *Pod {
 	kept := &Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
 	}}
+	owner := metav1.GetControllerOf(pod)
+	kept.IsBoundToNode = metav1.HasAnnotation(pod.ObjectMeta, v1.MirrorPodAnnotationKey) ||
+		(owner != nil && owner.Kind == "DaemonSet")
+	// A pod that has ended still shows its address, which another may have got.
+	hasEnded := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 	for _, ip := range pod.Status.PodIPs {
-		if address, err := netip.ParseAddr(ip.IP); err == nil {
+		if address, err := netip.ParseAddr(ip.IP); err == nil && !hasEnded {
 			kept.Addresses = append(kept.Addresses, address)
 		}
 	}
+	others := []v1.PodCondition{podCondition(pod, v1.ContainersReady)}
 	for _, gate := range pod.Spec.ReadinessGates {
 		if gate.ConditionType == ReadinessGate || strings.HasPrefix(string(gate.ConditionType), LBCGatePrefix) {
 			kept.Gates = append(kept.Gates, podCondition(pod, gate.ConditionType))
+		} else {
+			others = append(others, podCondition(pod, gate.ConditionType))
 		}
 	}
-	if len(kept.Gates) == 0 {
-		return kept
-	}
-	kept.Labels, kept.CreationTimestamp = pod.Labels, pod.CreationTimestamp
-	if ready := podCondition(pod, v1.ContainersReady); ready.Status == v1.ConditionTrue {
-		// The time can be missing, and zero would say "not ready".
-		kept.ContainersReadyAt = ready.LastTransitionTime.Add(time.Nanosecond)
+	if len(kept.Gates) > 0 {
+		kept.Labels, kept.CreationTimestamp = pod.Labels, pod.CreationTimestamp
+		kept.OtherwiseReadyAt = allTrueSince(others)
 	}
 	return kept
+}
+
+// allTrueSince returns zero unless all are true.
+func allTrueSince(conditions []v1.PodCondition) (since time.Time) {
+	for _, condition := range conditions {
+		if condition.Status != v1.ConditionTrue {
+			return time.Time{}
+		}
+		if condition.LastTransitionTime.After(since) {
+			since = condition.LastTransitionTime.Time
+		}
+	}
+	// The times can be missing.
+	return since.Add(time.Nanosecond)
 }
 
 func podCondition(pod *v1.Pod, kind v1.PodConditionType) v1.PodCondition {

@@ -102,6 +102,11 @@ func (d *differ) diffAttributes() plan.Plan {
 	want, keys := record.ResolveMap(d.Update.Old.Attributes, recorded, loadBalancerDefaults(d.Current.Internal))
 	d.Update.Next.Attributes = keys
 	maps.Copy(want, d.Attributes)
+	if want[spec.AccessLogBucketKey] == "" {
+		// AWS refuses an empty bucket, even while logs are off.
+		delete(want, spec.AccessLogBucketKey)
+		delete(want, spec.AccessLogPrefixKey)
+	}
 	if isLess(want[secondaryAddressesKey], have[secondaryAddressesKey]) {
 		d.Warn(event.EditRefused, "attribute %s stays at %s, as AWS cannot lower it; for fewer, "+
 			"create a new Service and move clients to it", secondaryAddressesKey, have[secondaryAddressesKey])

@@ -58,11 +58,17 @@ func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (bala
 	d.path.Groups = d.attachGroups().Requiring(d.created, ingress.Steps())
 	attributes := d.diffAttributes().Requiring(d.created)
 	ports := d.diffPorts()
+	if len(d.switching) > 0 {
+		d.Waits = append(d.Waits, balancer.Wait{
+			Reason: "SwitchingTargetType",
+			Message: "the target type changes on " + event.Ports(d.switching) +
+				" once the new target group has a healthy target",
+		})
+	}
 	return balancer.Steps{
-		Plan:      slices.Concat(d.created, network, d.path.Groups, attributes, ports),
-		Path:      d.path,
-		Unread:    d.unread,
-		Switching: d.switching,
+		Plan:   slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Path:   d.path,
+		Unread: d.unread,
 	}, nil
 }
 
@@ -122,8 +128,23 @@ func (d *differ) diffPort(
 		ready = append(ready, d.path.AddressType...)
 	}
 	group.Health = want.Health
-	fill := slices.Concat(attributes, register).Requiring(d.created, create)
-	return slices.Concat(create, healthCheck, fill, d.diffListener(want, group, ready)), deregister
+	slices.Concat(attributes, register).Requiring(d.created, create)
+	settings := d.inSafeOrder(group, want, healthCheck, attributes)
+	return slices.Concat(create, settings, register, d.diffListener(want, group, ready)), deregister
+}
+
+// inSafeOrder never lets the proxy protocol header meet a health check that is for a group without it.
+func (d *differ) inSafeOrder(
+	group targets.TargetGroup, want spec.Listener, healthCheck, attributes plan.Plan,
+) plan.Plan {
+	hasHeader := d.have.GroupAttributes[group.Name][spec.ProxyProtocolKey] == "true"
+	switch getsHeader := want.TargetGroupAttributes[spec.ProxyProtocolKey] == "true"; {
+	case hasHeader && !getsHeader:
+		return slices.Concat(attributes, healthCheck.Requiring(attributes))
+	case getsHeader && !hasHeader:
+		attributes.Requiring(healthCheck)
+	}
+	return slices.Concat(healthCheck, attributes)
 }
 
 // wouldServeNobody reports whether a listener would move to a target group that ELB has refused every node for.

@@ -14,20 +14,19 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/subnets"
 )
 
 func (d *differ) diffSubnets() plan.Plan {
-	var steps plan.Plan
-	for _, change := range d.Moves {
+	return d.MoveSteps(func(change subnets.Change) plan.Operation {
 		d.network.subnetIDs = change.Result.IDs()
 		input := elbv2.SetSubnetsInput{LoadBalancerArn: d.arn, SubnetMappings: d.mappings(d.network.subnetIDs)}
 		// Left out, it would mean "off".
 		if d.network.sourceNAT {
 			input.EnablePrefixForIpv6SourceNat = natOn
 		}
-		steps = append(steps, d.MoveStep(change, plan.Send(input)))
-	}
-	return steps
+		return plan.Send(input)
+	})
 }
 
 // mappings keeps the addresses that subnets have, and gives new subnets theirs.

@@ -1,6 +1,8 @@
 package nodefilter
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,6 +20,8 @@ type Selection struct {
 	ControlPlane cloudconfig.ControlPlaneMode
 	// Local is externalTrafficPolicy: Local.
 	Local bool
+	// OnlyWithPods is for a Local Service whose health check cannot tell which nodes have its pods.
+	OnlyWithPods bool
 }
 
 // Health is what AWS says of a registered instance. It is zero for any other.
@@ -61,6 +65,7 @@ func Evaluate(nodeList *NodeList, in Input) Result {
 	for i := range nodeList.nodes {
 		verdicts[i] = service.judge(&nodeList.nodes[i])
 	}
+	keepOnlyEndpoints(verdicts, in.EndpointNodes)
 	admitLastResort(verdicts)
 	applyQuota(verdicts, in)
 	keepLastHealthy(verdicts, in.Health)
@@ -71,6 +76,7 @@ func Evaluate(nodeList *NodeList, in Input) Result {
 var (
 	selectorRule     = position(SelectorMismatch)
 	rejectedRule     = position(RejectedByELB)
+	localPodRule     = position(NoLocalPod)
 	controlPlaneRule = position(ControlPlane)
 	noRule           = len(rules)
 )
@@ -93,6 +99,8 @@ func (r *serviceRules) judge(node *Node) Verdict {
 		registered: registered, soft: rules[failed.rule].soft && !forbidden,
 	}
 	switch {
+	case verdict.Reason == NodeDeleting && registered && r.mayServeUntilEvicted(node):
+		verdict.soft = true
 	case !verdict.soft || !r.Local:
 	case r.EndpointNodes.Has(node.Name):
 		verdict.admit(HoldsEndpoint)
@@ -100,6 +108,19 @@ func (r *serviceRules) judge(node *Node) Verdict {
 		verdict.admit(EndpointsUnknown)
 	}
 	return verdict
+}
+
+// mayServeUntilEvicted reports whether a node that is being deleted may have pods that only it can reach.
+// Karpenter also gives such a node the exclude label, and may then wait for long to evict them.
+func (r *serviceRules) mayServeUntilEvicted(node *Node) bool {
+	cannotServe := func(f failure) bool {
+		rule := rules[f.rule]
+		return !rule.soft && !rule.leaving && !rule.joiningOnly
+	}
+	mayHavePod := r.EndpointNodes == nil || r.EndpointNodes.Has(node.Name)
+	isForbidden := node.fails(ControlPlane) && r.controlPlane == cloudconfig.ControlPlaneNever
+	return r.Local && mayHavePod && !isForbidden && !slices.ContainsFunc(node.failures, cannotServe) &&
+		r.ownFailure(node, true).rule == noRule
 }
 
 func (r *serviceRules) firstFailure(node *Node, registered bool) failure {
@@ -122,6 +143,8 @@ func (r *serviceRules) ownFailure(node *Node, registered bool) failure {
 	switch found := r.selector.check(node.labels); {
 	case found.cause != "":
 		return failure{selectorRule, found.cause, found.labelKey}
+	case r.lacksPod(node, registered):
+		return failure{rule: localPodRule, cause: "it has none of the Service's pods, and would pass the health check"}
 	case registered:
 	case r.Unreadable:
 		return failure{rule: selectorRule, cause: "the Service's node selection cannot be read"}
@@ -129,4 +152,10 @@ func (r *serviceRules) ownFailure(node *Node, registered bool) failure {
 		return failure{rule: rejectedRule, cause: r.Rejected[node.InstanceID]}
 	}
 	return failure{rule: noRule}
+}
+
+// lacksPod lets the last nodes stay while there is no pod at all: the next is likely to start on one of them.
+func (r *serviceRules) lacksPod(node *Node, registered bool) bool {
+	return r.OnlyWithPods && r.EndpointNodes != nil && !r.EndpointNodes.Has(node.Name) &&
+		(!registered || r.EndpointNodes.Len() > 0)
 }

@@ -13,6 +13,8 @@ import (
 const (
 	// DrainAnnotation makes a node Departing, with any value but an empty one.
 	DrainAnnotation = "cloud-provider-aws-elb/drain"
+	// HoldPodEvicted is that annotation's value when the controller has set it, for a drain that evicts the pods.
+	HoldPodEvicted = "hold-pod-evicted"
 	// DrainedCondition is on a node only while it is leaving.
 	DrainedCondition v1.NodeConditionType = "LoadBalancersDrained"
 )
@@ -55,4 +57,14 @@ func (r *NodeList) Leaving() (names []string) {
 // IsLeaving is as the function of that name.
 func (n *Node) IsLeaving() bool {
 	return slices.ContainsFunc(n.failures, func(f failure) bool { return rules[f.rule].leaving })
+}
+
+// IsEnding reports whether the node is leaving for good. The exclude label alone says nothing of that.
+func (n *Node) IsEnding() bool {
+	return n.fails(NodeDeleting) || n.fails(Departing) || n.fails(Cordoned)
+}
+
+// IsDrainedOnRequest reports whether someone has asked for no traffic on the node, while its pods stay.
+func (n *Node) IsDrainedOnRequest() bool {
+	return n.drainAnnotation != "" && n.drainAnnotation != HoldPodEvicted
 }

@@ -30,8 +30,9 @@ type Node struct {
 	// hash is the node's fixed draw for a place under a quota.
 	hash uint64
 	// failures are those that do not depend on a Service, in the order of the rules.
-	failures  []failure
-	dedicated bool
+	failures        []failure
+	dedicated       bool
+	drainAnnotation string
 }
 
 type failure struct {
@@ -81,6 +82,7 @@ func NewNodeList(config cloudconfig.NodeFilter, cluster awsapi.Cluster, nodes []
 
 func (s *subject) read(lookup Lookup) Node {
 	node := Node{Name: s.Name, labels: s.Labels, WasDrained: Drained(s.Node).Status == v1.ConditionTrue}
+	node.drainAnnotation = s.Annotations[DrainAnnotation]
 	provider, id := providerid.Parse(s.Spec.ProviderID)
 	var instanceTags awsapi.Tags
 	if provider == providerid.EC2 {

@@ -99,8 +99,11 @@ func TestAHardRuleAlwaysHolds(t *testing.T) {
 		w := drawWorld(t)
 		targets := w.decide().Targets
 		for _, m := range w.machines {
+			// A deletion is no hard rule for a registered node that may have pods of a Local Service.
+			mayHavePods := w.in.Local && (w.in.EndpointNodes == nil || w.in.EndpointNodes.Has(m.node.Name))
+			mayStay := m.node.DeletionTimestamp != nil && m.health != 0 && mayHavePods
 			mayNotJoin := m.health == 0 && (m.unseen || m.rejected)
-			if (w.barred.Has(m.node.Name) || mayNotJoin) && targets.Has(m.instance.ID) {
+			if ((w.barred.Has(m.node.Name) && !mayStay) || mayNotJoin) && targets.Has(m.instance.ID) {
 				t.Fatalf("%s is a target", m.node.Name)
 			}
 		}

@@ -20,6 +20,7 @@ const (
 	InstanceNotRunning Reason = "InstanceNotRunning"
 	InstanceUnknown    Reason = "InstanceUnknown"
 	RejectedByELB      Reason = "RejectedByELB"
+	NoLocalPod         Reason = "NoLocalPod"
 	ControlPlane       Reason = "ControlPlane"
 	Departing          Reason = "Departing"
 	Cordoned           Reason = "Cordoned"
@@ -87,6 +88,10 @@ var rules = []rule{
 		reason: RejectedByELB, joiningOnly: true,
 		fix: "Replace the instance if ELB does not support its type. Otherwise wait: it is tried again by itself.",
 	}, {
+		reason: NoLocalPod,
+		fix:    "Run one of the Service's pods on the node, or set healthcheck-port to a TCP port of the pods.",
+	},
+	{
 		reason: ControlPlane, soft: true,
 		cause: func(s *subject) string { return s.controlPlaneMark },
 		fix: "Set the annotation control-plane-nodes: always, or [NodeFilter] ControlPlaneNodes = always. " +

@@ -1,6 +1,23 @@
 package nodefilter
 
-import "slices"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// keepOnlyEndpoints holds the nodes that are being deleted while no other target has a pod of a Local Service.
+func keepOnlyEndpoints(verdicts []Verdict, endpointNodes sets.Set[string]) {
+	hasEndpoint := func(v Verdict) bool { return v.Target && endpointNodes.Has(v.Node.Name) }
+	if endpointNodes.Len() == 0 || slices.ContainsFunc(verdicts, hasEndpoint) {
+		return
+	}
+	for i := range verdicts {
+		if v := &verdicts[i]; v.Reason == NodeDeleting && v.soft {
+			v.admit(OnlyEndpoints)
+		}
+	}
+}
 
 // admitLastResort fills a load balancer that soft rules alone would leave empty.
 func admitLastResort(verdicts []Verdict) {

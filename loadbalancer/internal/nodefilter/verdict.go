@@ -8,6 +8,7 @@ type Exception string
 // The exceptions.
 const (
 	HoldsEndpoint    Exception = "it holds an endpoint of the Service"
+	OnlyEndpoints    Exception = "no other target holds an endpoint of the Service"
 	EndpointsUnknown Exception = "the Service's endpoints cannot be read"
 	LastResort       Exception = "no other node is left"
 	LastHealthy      Exception = "no other target is healthy yet"

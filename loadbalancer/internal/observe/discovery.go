@@ -62,14 +62,17 @@ func (r region) mayHide(ask Discovery, ordinal record.Ordinal) bool {
 }
 
 // ListedClaims returns the shared rules that each of the cluster's load balancers may live on, by its default name.
-// It makes no call after Discover.
+// It shares the reads that a sync has just made.
 func (o *Observer) ListedClaims(ctx context.Context, service spec.Identity) (securitygroup.Claims, error) {
-	all, err := o.readRegion(ctx, anyAge, service.Class.Kinds...)
+	all, err := o.readRegion(ctx, o.Takeover.listingMaxAge(), service.Class.Kinds...)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := o.SecurityGroups.readVPC(ctx, o.Takeover.listingMaxAge())
 	claims := securitygroup.Claims{}
 	for _, lb := range all.loadBalancers {
 		if o.cluster.Owns(lb.Tags) && !ownership.IsRetained(lb.Tags) {
-			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = o.SecurityGroups.Last().ClaimOf(o.cluster,
-				lb.GroupIDs)
+			claims[cmp.Or(lb.Tags[spec.DefaultNameTag], lb.Name)] = groups.ClaimOf(o.cluster, lb.GroupIDs)
 		}
 	}
 	return claims, err

@@ -16,7 +16,7 @@ type Instances struct{ account }
 
 // ListTagged returns those that have the cluster's tag and are not terminated.
 func (i *Instances) ListTagged(ctx context.Context) ([]*inventory.Instance, error) {
-	tagged, err := inventory.Describe(ctx, i.aws.EC2,
+	tagged, err := inventory.List(ctx, i.aws.EC2,
 		awsapi.Filter("tag-key", i.cluster.TagKey(), awsapi.LegacyClusterTag))
 	return slices.DeleteFunc(tagged, func(instance *inventory.Instance) bool {
 		return !i.cluster.Includes(instance.Tags) || instance.State == ec2types.InstanceStateNameTerminated

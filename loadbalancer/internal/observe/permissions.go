@@ -18,6 +18,7 @@ const askAgainAfter = 10 * time.Minute
 const (
 	describeTags           = "elasticloadbalancing:DescribeTags"
 	describeInstanceHealth = "elasticloadbalancing:DescribeInstanceHealth"
+	groupsForVPC           = "ec2:GetSecurityGroupsForVpc"
 )
 
 // Permissions remembers what IAM has lately denied.
@@ -57,6 +58,16 @@ func (p *Permissions) HidesHealth(kind spec.Kind) bool {
 
 // HidesTags reports whether IAM has lately denied reading ELB's tags.
 func (p *Permissions) HidesTags() bool { return p.isDenied(describeTags) }
+
+// NoteNLBCreation takes what came of the creation of an NLB.
+func (p *Permissions) NoteNLBCreation(err error) {
+	if awsapi.IsDenied(err) && awsapi.DeniedAction(err) == groupsForVPC {
+		p.NoteDenial(groupsForVPC, "security groups on new NLBs")
+	}
+}
+
+// DeniesNLBGroups reports whether IAM has lately denied making an NLB with security groups.
+func (p *Permissions) DeniesNLBGroups() bool { return p.isDenied(groupsForVPC) }
 
 func (p *Permissions) isDenied(action string) bool {
 	p.mu.Lock()

@@ -14,8 +14,8 @@ import (
 // A VPC's listing lacks the security groups that another VPC shares with it. They are asked for by ID once
 // something names them, and then with every listing.
 
-// filterBatch is the most values that EC2 takes in a filter.
-const filterBatch = 200
+// filterBatch leaves one for the VPC of the 200 values that EC2 takes over all of a call's filters.
+const filterBatch = 199
 
 func (s *SecurityGroups) readWith(
 	ctx context.Context, ids []string, maxAge time.Duration,

@@ -22,13 +22,20 @@ type Endpoint struct {
 	UID types.UID
 	// IsPod says that a Pod really has the address. Anyone who may write an EndpointSlice can claim so.
 	IsPod bool
+	// PodIsGone says that the pod which it names is known not to have the address any more.
+	PodIsGone bool
+	// IsBoundToNode says that no eviction removes the pod, as it is a DaemonSet's or a static one.
+	IsBoundToNode bool
 
 	Ready, Serving, Terminating bool
-	// Gated says that its containers are ready, and that it has a readiness gate on its health as a target.
+	// Gated says that it has a readiness gate on its health as a target, and is ready but for that.
 	Gated bool
-	// WaitsSince is when its containers became ready, if such a gate is not open yet.
+	// WaitsSince is when it became so, if such a gate is not open yet.
 	WaitsSince time.Time
 }
+
+// MayWaitAtGate reports whether the endpoint looks as a gated pod's does.
+func (e Endpoint) MayWaitAtGate() bool { return e.Pod != "" && !e.Ready && !e.Terminating }
 
 // Target is an address with a port.
 type Target struct {
@@ -44,8 +51,15 @@ type Input struct {
 	AllPortNames []string
 	IPv6         bool
 	// VPCRanges is empty while they are not known.
-	VPCRanges   []netip.Prefix
-	NodeIsReady func(name string) bool
+	VPCRanges      []netip.Prefix
+	NodeIsReady    func(name string) bool
+	LeavesWithNode func(*Endpoint) bool
+	// Earlier are the endpoints that registered addresses have had, and StillRuns says whether such a pod has it yet.
+	Earlier   []*Endpoint
+	StillRuns func(*Endpoint) bool
+	// IsFull says that ELB takes no more targets, and Draining counts those that are leaving the group.
+	IsFull   bool
+	Draining int
 
 	Registered    map[Target]nodefilter.Health
 	HealthIsFresh bool
@@ -86,13 +100,29 @@ func Evaluate(in Input) []Verdict {
 	endpoints := len(verdicts)
 	for target, health := range in.Registered {
 		if !judged[target] {
-			stray := &Endpoint{Address: target.Address}
+			stray := in.strayAt(target.Address)
 			verdicts = append(verdicts, Verdict{Endpoint: stray, Port: target.Port, Reason: NoEndpoint, Health: health})
 		}
 	}
 	slices.SortFunc(verdicts[endpoints:], func(a, b Verdict) int { return a.Address.Compare(b.Address) })
+	admitLastResort(verdicts)
 	in.keepLastHealthy(verdicts)
+	in.makeRoom(verdicts)
 	return verdicts
+}
+
+// strayAt returns what is known of a registered address that no endpoint has with its port.
+// Unless its pod is known to run on, another Service's may have got the address.
+func (in Input) strayAt(address netip.Addr) *Endpoint {
+	stray := &Endpoint{Address: address, PodIsGone: true}
+	if i := slices.IndexFunc(in.Endpoints, func(e Endpoint) bool { return e.Address == address }); i >= 0 {
+		now := in.Endpoints[i]
+		stray.Pod, stray.UID, stray.PodIsGone = now.Pod, now.UID, now.PodIsGone
+	} else if i := slices.IndexFunc(in.Earlier, func(e *Endpoint) bool { return e.Address == address }); i >= 0 {
+		earlier := in.Earlier[i]
+		stray.Pod, stray.UID, stray.PodIsGone = earlier.Pod, earlier.UID, earlier.PodIsGone || !in.StillRuns(earlier)
+	}
+	return stray
 }
 
 func (in Input) portOf(endpoint *Endpoint) int32 {
@@ -115,30 +145,4 @@ func (in Input) hasFormerPortName(endpoint *Endpoint) bool {
 		}
 	}
 	return false
-}
-
-// keepLastHealthy holds leaving targets that still answer, while no wanted one does.
-func (in Input) keepLastHealthy(verdicts []Verdict) {
-	othersAreComing := false
-	for _, v := range verdicts {
-		switch {
-		case !v.IsTarget:
-		case in.HealthIsFresh && v.Health == nodefilter.Healthy:
-			return
-		case !in.HealthIsFresh || v.Health != nodefilter.Unhealthy || !v.WaitsSince.IsZero():
-			othersAreComing = true
-		}
-	}
-	for i := range verdicts {
-		v := &verdicts[i]
-		// A node that has lost the API server has its pods marked unready, though they may run on.
-		mayServe := (v.Terminating && v.Serving) || (v.Reason == NotReady && !in.NodeIsReady(v.Node))
-		switch {
-		case v.IsTarget || v.Health == 0 || (!othersAreComing && !mayServe):
-		case !in.HealthIsFresh:
-			v.IsTarget, v.Exception = true, nodefilter.HealthUnread
-		case v.Health == nodefilter.Healthy:
-			v.IsTarget, v.Exception = true, nodefilter.LastHealthy
-		}
-	}
 }

@@ -19,6 +19,7 @@ func verdictsOf(healthIsFresh bool, pods ...seen) string {
 	in := Input{
 		PortName: new("http"), AllPortNames: []string{"http"}, HealthIsFresh: healthIsFresh,
 		Registered: map[Target]nodefilter.Health{}, NodeIsReady: func(node string) bool { return node != "lost" },
+		LeavesWithNode: func(pod *Endpoint) bool { return pod.Node == "leaving" },
 	}
 	for i, pod := range pods {
 		pod.Address, pod.Ports = netip.AddrFrom4([4]byte{10, 0, 0, byte(i)}), map[string]int32{"http": 8080}
@@ -39,6 +40,8 @@ func verdictsOf(healthIsFresh bool, pods ...seen) string {
 var (
 	ready  = Endpoint{Pod: "ready", Ready: true, Serving: true}
 	ending = Endpoint{Pod: "ending", Terminating: true, Serving: true}
+
+	onLeavingNode = Endpoint{Pod: "agent", Node: "leaving", Ready: true, Serving: true}
 )
 
 func TestWhichPodsAreTargets(t *testing.T) {
@@ -57,6 +60,11 @@ func TestWhichPodsAreTargets(t *testing.T) {
 		"ending beside a starting one":        {[]seen{{ready, starting}, {ending, healthy}}, "true, true Terminating"},
 		"ending and unhealthy": {[]seen{{ready, starting}, {ending, unhealthy}},
 			"true, false Terminating"},
+		"gone beside a starting one": {[]seen{{ready, starting}, {Endpoint{}, healthy}}, "true, false NoEndpoint"},
+		"on a leaving node":          {[]seen{{ready, healthy}, {onLeavingNode, healthy}}, "true, false NodeLeaving"},
+		"the last healthy one on a leaving node": {[]seen{{ready, starting}, {onLeavingNode, healthy}},
+			"true, true NodeLeaving"},
+		"the only one on a leaving node": {[]seen{{onLeavingNode, 0}}, "true NodeLeaving"},
 		"gone": {[]seen{{ready, healthy}, {Endpoint{}, healthy}},
 			"true, false NoEndpoint"},
 	} {

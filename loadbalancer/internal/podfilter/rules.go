@@ -15,6 +15,7 @@ const (
 	Terminating   Reason = "Terminating"
 	NotReady      Reason = "NotReady"
 	RejectedByELB Reason = "RejectedByELB"
+	NodeLeaving   Reason = "NodeLeaving"
 	NoEndpoint    Reason = "NoEndpoint"
 )
 
@@ -34,11 +35,12 @@ var rules = []rule{
 	{Terminating, "the pod is being deleted", func(_ Input, v Verdict) bool { return v.Terminating && !v.Ready }},
 	// A gated pod must be a target before it can be Ready.
 	{NotReady, "the pod is not Ready", func(in Input, v Verdict) bool {
-		return !v.Ready && (!v.Gated || !in.NodeIsReady(v.Node))
+		return !v.Ready && !v.Serving && (!v.Gated || !in.NodeIsReady(v.Node))
 	}},
 	{RejectedByELB, "ELB refused it, and it is tried again later", func(in Input, v Verdict) bool {
 		return v.Health == 0 && len(in.Rejected) > 0 && in.Rejected[v.Address.String()] != ""
 	}},
+	{NodeLeaving, "its node is being drained", func(in Input, v Verdict) bool { return in.LeavesWithNode(v.Endpoint) }},
 }
 
 var sharedAddressSpace = netip.MustParsePrefix("100.64.0.0/10")

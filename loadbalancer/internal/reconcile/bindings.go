@@ -47,7 +47,7 @@ func (r *Reconciler) publish(state *serviceState) {
 	var all []targetcontroller.Published
 	for _, lb := range state.all() {
 		if !state.deleted.Load() {
-			all = append(all, (&loadBalancerSync{r, service, asked, lb}).bindings()...)
+			all = append(all, r.syncOfParsed(service, asked, lb).bindings()...)
 		}
 	}
 	r.Targets.Publish(service.UID, all)
@@ -87,6 +87,10 @@ func (s *loadBalancerSync) afterTargets(
 	defer s.forgetIfGone(s.service)
 	lb, known := s.lb.memory.Last()
 	s.requeueRead(known)
+	if s.lb.service.synced.noteTargets(binding.Key{LoadBalancer: s.lb.id.Name, TargetType: targetType},
+		result.LastingErr) {
+		s.requeue(s.service, Bind, time.Millisecond)
+	}
 	if !known || s.lb.id.Ordinal != s.lb.service.roles().Active() {
 		return
 	}
@@ -120,6 +124,9 @@ func (r *Reconciler) bindAll(ctx context.Context, service *v1.Service, state *se
 		return nil
 	}
 	state.publish()
+	if task == Bind {
+		defer r.reportTargets(ctx, state)
+	}
 	if !state.knowsPublished(service) {
 		if err := r.discover(ctx, service, state); err != nil {
 			r.requeue(service, Bind, state.active().readFailures.Next())
@@ -177,7 +184,9 @@ func (s *loadBalancerSync) describe(ctx context.Context) error {
 	if wait, pending := s.rereadIn(); pending && wait == 0 {
 		err := s.observer.For(s.request()).Remember(ctx)
 		s.noteRead(err)
-		s.lb.reporter.TargetsFailure(s.service, err)
+		lasting := report.Lasting(err, s.lb.readFailures.Failures())
+		s.lb.reporter.TargetsFailure(s.service, lasting)
+		s.lb.service.synced.noteTargets(binding.Key{LoadBalancer: s.lb.id.Name}, lasting)
 		if err != nil {
 			s.requeue(s.service, Bind, s.lb.readFailures.Next())
 			return err

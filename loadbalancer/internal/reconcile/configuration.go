@@ -22,8 +22,8 @@ import (
 const (
 	// driftMaxAge lets drift checks that are close in time share a read of the VPC.
 	driftMaxAge = 30 * time.Second
-	// longestSwitchWait is how rarely a new target group is looked at until it has a healthy target.
-	longestSwitchWait = time.Minute
+	// longestEditWait is how rarely a load balancer is looked at while an edit waits for a healthy target.
+	longestEditWait = time.Minute
 )
 
 // configurationSync makes one load balancer match its Service. The caller holds the Service's lock.
@@ -75,7 +75,7 @@ func (c configurationSync) isDue() bool {
 		// Until the framework has had it applied, it is the framework's to retry.
 		return c.task == Ensure
 	}
-	if c.task == CheckDrift && !kube.AskTheSame(c.applied, c.service) {
+	if c.task == CheckDrift && (!kube.AskTheSame(c.applied, c.service) || len(c.progress.Waits) > 0) {
 		// The plan of an edit is no drift.
 		return false
 	}
@@ -120,6 +120,9 @@ func (c configurationSync) decide(ctx context.Context) (*decide.Decision, error)
 	if c.noteRead(err); err != nil {
 		return nil, err
 	}
+	brief, cancel := context.WithTimeout(ctx, discoveryPatience)
+	defer cancel()
+	_ = c.claimOrphans(brief, c.lb.id.Identity) // Until it has succeeded, no shared rule is revoked.
 	goal, err := c.aim(ctx, request, observed, func(in decide.Input) *decide.Goal {
 		in.Wanted = decide.EffectiveSpec(c.asked, in, c.claims.Current())
 		return decide.Configuration(in)
@@ -161,7 +164,7 @@ func (c configurationSync) carryOut(ctx context.Context, decision *decide.Decisi
 	outcome := c.apply(ctx, decision.Plan)
 	c.Targets.NoteRefusals(decision.Evaluation.Key, outcome)
 	c.progress.Unapplied = report.Unapplied(c.lb.reporter.Settings(c.service, decision, outcome))
-	c.progress.Switching = decision.Switching
+	c.progress.Waits = decision.Waits
 	if err := outcome.Err(); err != nil {
 		return nil, errors.Join(err, c.storeHints(ctx, decision.HintsAfter(outcome, false, c.clock.Now())))
 	}
@@ -171,6 +174,9 @@ func (c configurationSync) carryOut(ctx context.Context, decision *decide.Decisi
 	if c.settleRules(decision, outcome) {
 		unfinished = cmp.Or(unfinished, c.unfinished(decision))
 	}
+	if len(decision.Waits) > 0 {
+		unfinished = cmp.Or(unfinished, errors.New(decision.Waits[0].Message))
+	}
 	c.denied = len(outcome.Denied())+len(outcome.RefusedValues) > 0
 	whole := unfinished == nil && !c.denied && decision.Unread == 0
 	unfinished = cmp.Or(unfinished, c.storeHints(ctx, decision.HintsAfter(outcome, whole, c.clock.Now())))
@@ -178,8 +184,8 @@ func (c configurationSync) carryOut(ctx context.Context, decision *decide.Decisi
 	after, _ := c.lb.memory.Last()
 	c.applied, c.settled, c.status = c.service, unfinished == nil, report.Status(after.Hostname, decision.Wanted)
 	wait := c.backoff.NextIf(unfinished != nil)
-	if decision.ChangesTargetType() {
-		wait = min(wait, longestSwitchWait)
+	if len(decision.Waits) > 0 || decision.ChangesTargetType() {
+		wait = min(wait, longestEditWait)
 	}
 	if unfinished != nil {
 		// The Service works, so it gets its status now; the rest holds no worker.

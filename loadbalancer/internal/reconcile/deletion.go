@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
@@ -39,6 +40,7 @@ func (s *serviceSync) deleteAll(ctx context.Context) error {
 	s.state.setDeleted(true)
 	s.state.active().reporter.Deleted(s.service)
 	s.state.health.forget()
+	s.reportProgress(ctx, s.state, nil, report.Progress{})
 	s.state.conditions.Remove(ctx, s.service)
 	return s.state.store(ctx, s.service, record.Record.AfterDeletion)
 }
@@ -106,6 +108,9 @@ func (s *loadBalancerSync) decideDeletion(ctx context.Context) (*decide.Decision
 	observed, err := s.observer.For(s.request()).EachKind(ctx)
 	if err != nil {
 		s.noteRead(err)
+		return nil, err
+	}
+	if err := s.claimOrphans(ctx, s.lb.id.Identity); err != nil {
 		return nil, err
 	}
 	in := s.input(observed)

@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // discovery is how far a Service's record has been checked against AWS. It belongs to whoever holds its lock.
@@ -53,10 +54,9 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 	}
 	found.Complete = found.Complete && trusted
 	if trusted {
-		r.orphansClaimed.Do(func() {
-			listed, _ := r.observer.ListedClaims(ctx, state.identity) // It has just been read.
-			r.claims.AddOrphans(listed)
-		})
+		if err := r.claimOrphans(ctx, state.identity); err != nil {
+			return err
+		}
 	}
 	state.record.Edit(func(current record.Record) record.Record {
 		// Once this process has moved a load balancer, it knows better than the status which is active.
@@ -72,6 +72,18 @@ func (r *Reconciler) discover(ctx context.Context, service *v1.Service, state *s
 		r.adoptRoles(service, state, before.Roles)
 	}
 	return nil
+}
+
+// claimOrphans has the shared rules kept that load balancers without a Service may live on, once in a process.
+func (r *Reconciler) claimOrphans(ctx context.Context, service spec.Identity) error {
+	if r.claims.HasOrphans() || !r.observer.Takeover.ShowsLastLeader() {
+		return nil
+	}
+	listed, err := r.observer.ListedClaims(ctx, service)
+	if err == nil {
+		r.claims.AddOrphans(listed)
+	}
+	return err
 }
 
 // adoptRoles has the load balancers that the record lacked looked after.

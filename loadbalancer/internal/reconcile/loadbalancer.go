@@ -34,7 +34,13 @@ type loadBalancerSync struct {
 }
 
 func (r *Reconciler) syncOf(service *v1.Service, lb *loadBalancerState) *loadBalancerSync {
-	return &loadBalancerSync{Reconciler: r, service: service, asked: r.parse(service), lb: lb}
+	return r.syncOfParsed(service, r.parse(service), lb)
+}
+
+func (r *Reconciler) syncOfParsed(service *v1.Service, parsed *spec.Spec, lb *loadBalancerState) *loadBalancerSync {
+	s := &loadBalancerSync{Reconciler: r, service: service, lb: lb}
+	s.asked = parsed.Recorded(s.hints())
+	return s
 }
 
 func (s *loadBalancerSync) hints() record.Hints {
@@ -97,7 +103,8 @@ func (s *loadBalancerSync) input(observed balancer.Observed) decide.Input {
 		Hints:         hints, FirstSight: !state.record.IsSynced(s.lb.id.Ordinal),
 		Roles: current.Roles, MayHavePredecessors: current.LastOrdinal > 0 && state.discovery.done.Load(),
 		SettledRules: ptr.Deref(s.lb.settledRules.Load(), nil),
-		TagsHidden:   s.observer.Permissions.HidesTags(), Config: s.config.LoadBalancer, ClusterName: s.clusterName,
+		TagsHidden:   s.observer.Permissions.HidesTags(), NLBGroupsDenied: s.observer.Permissions.DeniesNLBGroups(),
+		Config: s.config.LoadBalancer, ClusterName: s.clusterName,
 	}
 }
 

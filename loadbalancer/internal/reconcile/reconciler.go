@@ -68,12 +68,12 @@ type Reconciler struct {
 	// Targets is the controller that the bindings are published to.
 	Targets *targetcontroller.Controller
 
-	observer       *observe.Observer
-	applier        *apply.Applier
-	claims         *claims.Registry
-	unreadClaimed  sync.Once
-	orphansClaimed sync.Once
-	healthLimiter  *rate.Limiter
+	observer      *observe.Observer
+	applier       *apply.Applier
+	claims        *claims.Registry
+	unreadClaimed sync.Once
+
+	healthLimiter *rate.Limiter
 
 	mu       sync.Mutex
 	services map[serviceKey]*serviceState
@@ -152,7 +152,10 @@ func (r *Reconciler) takesFromLBC(key string) bool {
 }
 
 func (r *Reconciler) claimUnread() {
-	r.unreadClaimed.Do(func() { r.claims.AddAllUnread(r.kube.WithLoadBalancers(), r.parse) })
+	r.unreadClaimed.Do(func() {
+		r.claims.AddAllUnread(r.kube.WithLoadBalancers(), r.parse)
+		r.claims.AwaitOrphans()
+	})
 }
 
 // ReadAhead is for start-up, when every load balancer is about to be looked at.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -12,8 +13,9 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/replacement"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 // serviceSync is one sync of all of a Service's load balancers. The caller holds the Service's lock.
@@ -68,7 +70,13 @@ func (s *serviceSync) prepare(ctx context.Context) error {
 	if err := s.discoverBeforeEdit(ctx, s.service, s.state); err != nil {
 		return err
 	}
-	return s.state.setRoles(ctx, s.service, s.state.roles())
+	isFromLBC := slices.Contains(s.service.Finalizers, spec.LBCFinalizer)
+	return s.state.store(ctx, s.service, func(old record.Record) record.Record {
+		if isFromLBC && s.service.Spec.Type == v1.ServiceTypeLoadBalancer {
+			old.WasTypeLoadBalancer = true
+		}
+		return old.WithRoles(old.Roles)
+	})
 }
 
 // maxConfigurations lets a sync go on to a successor, and past one that turns out not to fit.
@@ -116,5 +124,5 @@ func (s *serviceSync) report(ctx context.Context, move replacement.Move, err, bl
 	}
 	progress := wanted.progress
 	progress.Err, progress.Replacement, progress.Blocked = cmp.Or(err, progress.Err), move, blocked
-	s.state.conditions.Set(ctx, s.service, report.Synced(progress))
+	s.reportProgress(ctx, s.state, s.service, progress)
 }

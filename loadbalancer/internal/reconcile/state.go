@@ -36,6 +36,7 @@ type serviceState struct {
 	conditions   *kube.Conditions
 	calls        awsapi.InFlight
 	health       healthState
+	synced       syncedState
 
 	// publish gives the targets controller the bindings as they are now. publishing lets one do so at a time.
 	publish    func()

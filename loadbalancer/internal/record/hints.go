@@ -33,10 +33,15 @@ type Hints struct {
 	// Dormant are the settings that it goes without. KnowsDormant says that they have been worked out.
 	Dormant      Set[string] `json:"dormant,omitempty"`
 	KnowsDormant bool        `json:"knowsDormant,omitzero"`
-	// KnowsTargetTypeSwitch is false in the hints of a release that refused every change of the target type.
-	KnowsTargetTypeSwitch bool `json:"knowsTargetTypeSwitch,omitzero"`
+	// SettingsVersion says which settings were known then. Later ones are dormant too.
+	SettingsVersion int `json:"settingsVersion,omitzero"`
+	// Defaults are those that held when the Service got its first load balancer.
+	Defaults Defaults `json:"defaults,omitzero"`
 	// SwitchedAt is when a listener has last left a target group of another type.
 	SwitchedAt time.Time `json:"switchedAt,omitzero"`
+	// These are when a subnet was last added and removed, while that may still be under way.
+	SubnetAddedAt   time.Time `json:"subnetAddedAt,omitzero"`
+	SubnetRemovedAt time.Time `json:"subnetRemovedAt,omitzero"`
 	// Predecessor is set until a successor has been made.
 	Predecessor *Predecessor `json:"predecessor,omitzero"`
 
@@ -68,6 +73,15 @@ const (
 	// NodeRules marks an NLB with an operator's groups that lives on node rules of ours.
 	NodeRules Setting = "node-rules"
 )
+
+// Defaults is what a Service gets that names no kind or scheme. The zero value is a public Classic.
+type Defaults struct {
+	NLB      bool `json:"nlb,omitzero"`
+	Internal bool `json:"internal,omitzero"`
+}
+
+// KnowsDefaults reports whether the load balancer, or one that it replaces, has been configured.
+func (h Hints) KnowsDefaults() bool { return h.ClusterID != "" || h.Predecessor != nil }
 
 // Predecessor is the load balancer that one replaces. The new one takes after it in what the Service leaves unsaid.
 type Predecessor struct {
@@ -130,8 +144,11 @@ func (h Hints) Union(other Hints) Hints {
 		TagDigests:            h.TagDigests.Union(other.TagDigests),
 		Dormant:               h.Dormant.Union(other.Dormant),
 		KnowsDormant:          h.KnowsDormant || other.KnowsDormant,
-		KnowsTargetTypeSwitch: h.KnowsTargetTypeSwitch || other.KnowsTargetTypeSwitch,
+		SettingsVersion:       max(h.SettingsVersion, other.SettingsVersion),
+		Defaults:              cmp.Or(other.Defaults, h.Defaults),
 		SwitchedAt:            cmp.Or(other.SwitchedAt, h.SwitchedAt),
+		SubnetAddedAt:         cmp.Or(other.SubnetAddedAt, h.SubnetAddedAt),
+		SubnetRemovedAt:       cmp.Or(other.SubnetRemovedAt, h.SubnetRemovedAt),
 		Predecessor:           cmp.Or(other.Predecessor, h.Predecessor),
 		EditedGroups:          h.EditedGroups.Union(other.EditedGroups),
 		MovedListeners:        h.MovedListeners.Union(other.MovedListeners),

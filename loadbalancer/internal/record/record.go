@@ -30,6 +30,8 @@ type Record struct {
 	LastOrdinal Ordinal           `json:"lastOrdinal,omitzero"`
 	Roles       Roles             `json:"roles"`
 	Hints       map[Ordinal]Hints `json:"hints,omitempty"`
+	// WasTypeLoadBalancer is noted of a Service from the AWS Load Balancer Controller, which serves other types too.
+	WasTypeLoadBalancer bool `json:"wasTypeLoadBalancer,omitzero"`
 }
 
 // New returns the record of a Service that has never had a load balancer.
@@ -82,7 +84,7 @@ func ReadStatus(service *v1.Service) (Record, error) {
 
 // Encode returns the condition's message, which is "" if there is nothing to note.
 func (r Record) Encode() string {
-	if r.LastOrdinal == 0 && len(r.Hints) == 0 && len(r.Roles) == 1 {
+	if r.LastOrdinal == 0 && len(r.Hints) == 0 && len(r.Roles) == 1 && !r.WasTypeLoadBalancer {
 		return ""
 	}
 	text, _ := json.Marshal(r) // All of its types marshal.
@@ -131,7 +133,8 @@ func (r Record) NextOrdinal() Ordinal {
 // AfterDeletion returns the record of a Service whose load balancers are all gone.
 func (r Record) AfterDeletion() Record {
 	if r.LastOrdinal == 0 {
-		return New(r.ServiceUID)
+		r.Roles, r.Hints = New(r.ServiceUID).Roles, nil
+		return r
 	}
 	return r.WithRoles(Roles{r.NextOrdinal(): {Stage: Active}})
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/decide"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
@@ -47,10 +48,11 @@ func (r *Reporter) Replacement(service *v1.Service, progress replacement.Move, b
 type Progress struct {
 	// Err is why the last sync failed.
 	Err error
+	// Targets is why the targets cannot follow the nodes or pods.
+	Targets error
 	// Unapplied is what the Service asks for and AWS will not have.
-	Unapplied []string
-	// Switching are the ports that wait to change their target type.
-	Switching   []int32
+	Unapplied   []string
+	Waits       []balancer.Wait
 	Replacement replacement.Move
 	// Blocked is why a replaced load balancer cannot be deleted, or kept in service.
 	Blocked error
@@ -66,12 +68,17 @@ func Synced(progress Progress) metav1.Condition {
 		condition.Reason, parts = "Refused", []string{progress.Err.Error()}
 	case progress.Err != nil:
 		condition.Reason, parts = "Failed", []string{awsapi.Brief(progress.Err).Error()}
+	case progress.Targets != nil:
+		condition.Reason, parts = string(event.TargetsNotUpdated), []string{progress.Targets.Error()}
 	case progress.Replacement.Waiting() != "":
 		condition.Reason, parts = "Replacing", []string{progress.Replacement.Waiting()}
 	case len(progress.Unapplied) > 0:
 		condition.Reason, parts = "Refused", slices.Clone(progress.Unapplied)
-	case len(progress.Switching) > 0:
-		condition.Reason, parts = "SwitchingTargetType", []string{Switching(progress.Switching)}
+	case len(progress.Waits) > 0:
+		condition.Reason = progress.Waits[0].Reason
+		for _, wait := range progress.Waits {
+			parts = append(parts, wait.Message)
+		}
 	case progress.Blocked != nil:
 		condition.Reason = "CleanupBlocked"
 	default:
@@ -85,11 +92,6 @@ func Synced(progress Progress) metav1.Condition {
 	}
 	condition.Message = strings.Join(parts, "; ")
 	return condition
-}
-
-// Switching says what the ports wait for.
-func Switching(ports []int32) string {
-	return "the target type changes on " + event.Ports(ports) + " once the new target group has a healthy target"
 }
 
 // Unapplied returns the messages of those warnings that say an edit is not made.

@@ -86,7 +86,7 @@ func (r *Reporter) UnreadableRecord(service *v1.Service, err error) {
 func (r *Reporter) Settings(service *v1.Service, decision *decide.Decision, outcome plan.Outcome) []event.Warning {
 	warnings := slices.Concat(decision.Warnings, decision.Wanted.DormantWarnings())
 	for _, err := range outcome.Denied() {
-		message := "an edit is not applied, as IAM does not allow " + awsapi.Action(err)
+		message := "an edit is not applied, as IAM does not allow " + awsapi.DeniedAction(err)
 		warning := event.Warning{Reason: event.PermissionMissing, Message: message}
 		if !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)

@@ -64,12 +64,22 @@ func (r *Reporter) Targets(e *binding.Evaluation) (newZone bool) {
 	return slices.ContainsFunc(fresh, func(w event.Warning) bool { return w.Reason == event.ZoneNotEnabled })
 }
 
-// TargetsFailure tells of a load balancer that cannot follow the nodes for a reason that will not pass by itself.
-func (r *Reporter) TargetsFailure(service *v1.Service, err error) {
-	if err == nil {
+// passingFailures take about a quarter of a minute.
+const passingFailures = 6
+
+// Lasting returns an error, after so many earlier ones, if it seems not to pass by itself.
+func Lasting(err error, earlier int) error {
+	if awsapi.IsDenied(err) || awsapi.IsRuleQuota(err) || earlier >= passingFailures {
+		return awsapi.Brief(err)
+	}
+	return nil
+}
+
+// TargetsFailure tells of a load balancer that cannot follow its nodes or pods.
+func (r *Reporter) TargetsFailure(service *v1.Service, lasting error) {
+	if lasting == nil {
 		r.warn(service, aboutFailure)
-	} else if (awsapi.IsDenied(err) || awsapi.IsRuleQuota(err)) && kube.HasHostname(service) {
-		r.warn(service, aboutFailure,
-			event.Warning{Reason: event.TargetsNotUpdated, Message: awsapi.Brief(err).Error()})
+	} else if kube.HasHostname(service) {
+		r.warn(service, aboutFailure, event.Warning{Reason: event.TargetsNotUpdated, Message: lasting.Error()})
 	}
 }

@@ -3,11 +3,11 @@ package securitygroup
 import (
 	"crypto/sha256"
 	"fmt"
-	"math"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // BackendGroup returns the group that a cluster's NLBs share. It has no rules of
@@ -19,31 +19,18 @@ func BackendGroup(cluster awsapi.Cluster) Own {
 	}
 }
 
-type portRange struct{ from, to int32 }
-
-// A cluster whose node ports lie outside Kubernetes's default range gets all unprivileged ports.
-var (
-	defaultNodePorts = portRange{30000, 32767}
-	unprivileged     = portRange{1024, math.MaxUint16}
-)
-
-func (r portRange) has(port int32) bool { return r.from <= port && port <= r.to }
-
 // BackendRules returns the node rules of an NLB that carries the backend group.
+// One rule serves all of Kubernetes's default node ports, on which nothing listens but Services.
 func BackendRules(cluster awsapi.Cluster, backendRef string, listeners []spec.Listener) Rules {
 	description := sharedDescription(cluster.ID)
 	rules := Rules{pathMTU(backendRef): description}
 	for _, listener := range listeners {
-		nodePorts := defaultNodePorts
-		if !nodePorts.has(listener.BackendPort) {
-			nodePorts = unprivileged
-		}
 		open := func(protocol string, port int32) {
-			if nodePorts.has(port) {
-				rules[Rule{protocol, nodePorts.from, nodePorts.to, backendRef}] = description
-			} else {
-				rules[onePort(protocol, port, backendRef)] = description
+			rule := onePort(protocol, port, backendRef)
+			if listener.TargetType != traffic.IP && defaultNodePorts.has(port) {
+				rule = rule.on(defaultNodePorts)
 			}
+			rules[rule] = description
 		}
 		for _, protocol := range IPProtocols(listener.Backend) {
 			open(protocol, listener.BackendPort)

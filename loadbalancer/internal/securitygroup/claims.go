@@ -30,13 +30,21 @@ func (c Claim) Has(groups Groups, groupID string, rule Rule) (description string
 	if !c.Groups.Uses(groupID) {
 		return "", false
 	}
-	description, has = c.Rules[rule]
+	description, has = c.Rules.need(rule, groups[groupID])
 	if source := groups[rule.Source]; !has && source != nil {
 		// It was claimed before its source group existed.
 		rule.Source = source.Name
-		description, has = c.Rules[rule]
+		description, has = c.Rules.need(rule, groups[groupID])
 	}
 	return description, has
+}
+
+// need reports whether a group's rule is one of these, or stands in for one.
+func (r Rules) need(rule Rule, group *Group) (description string, isNeeded bool) {
+	if description, isNeeded = r[rule]; isNeeded {
+		return description, true
+	}
+	return standsIn(rule, r, group)
 }
 
 // ByOthers returns those of a group's rules that another load balancer claims, with its descriptions.

@@ -20,20 +20,23 @@ type NodeGroups struct {
 	Ambiguous []string
 }
 
-// GroupOf returns the group that takes the rules of an instance or a network interface: its only
-// cluster-tagged one, or else its only one.
+// GroupOf returns the group that takes the rules of an instance or a network interface: its only one, or else the
+// one with the cluster's tag and the smallest ID.
 func (g Groups) GroupOf(cluster awsapi.Cluster, groupIDs []string) (id string, ok bool) {
 	if len(groupIDs) == 1 {
 		return groupIDs[0], true
 	}
-	tagged := 0
-	for _, candidate := range groupIDs {
-		if group := g[candidate]; group != nil && cluster.Includes(group.Tags) {
-			id = candidate
-			tagged++
-		}
+	tagged := g.taggedAmong(cluster, groupIDs)
+	if len(tagged) == 0 {
+		return "", false
 	}
-	return id, tagged == 1
+	return slices.Min(tagged), true
+}
+
+func (g Groups) taggedAmong(cluster awsapi.Cluster, groupIDs []string) []string {
+	return slices.DeleteFunc(slices.Clone(groupIDs), func(id string) bool {
+		return g[id] == nil || !cluster.Includes(g[id].Tags)
+	})
 }
 
 // NoNodeGroups returns those behind no target.
@@ -45,6 +48,10 @@ func (g Groups) AddBehind(behind *NodeGroups, cluster awsapi.Cluster, name strin
 		behind.Incomplete, behind.Unlisted = true, true
 	} else if id, ok := g.GroupOf(cluster, groupIDs); ok {
 		behind.Open.Insert(id)
+		if len(groupIDs) > 1 {
+			// Another may have had the rules before this one got the tag.
+			behind.Keep.Insert(g.taggedAmong(cluster, groupIDs)...)
+		}
 	} else if len(groupIDs) > 0 {
 		behind.Keep.Insert(groupIDs...)
 		behind.Ambiguous = append(behind.Ambiguous, name)

@@ -33,6 +33,8 @@ type NodeRules struct {
 	FreeBackend string
 	// LBCRulesOn are the groups on which the AWS Load Balancer Controller's rules by address count as ours.
 	LBCRulesOn sets.Set[string]
+	// RuleQuota is how many rules a group takes, or 0 if that is not known.
+	RuleQuota int
 }
 
 // isNamedIn reports whether a description makes a rule the load balancer's.
@@ -111,7 +113,7 @@ func (n NodeRules) missing(group *Group) Rules {
 	if len(missing) == 0 {
 		return nil
 	}
-	return missing.Without(missing.Union(group.Rules).StrayMTURules())
+	return n.fitted(missing.Without(missing.Union(group.Rules).StrayMTURules()), present)
 }
 
 // Close returns the steps that revoke the node rules that are ours and not needed. Each requires what path and
@@ -162,7 +164,11 @@ func (n NodeRules) HasRulesOnUnusedGroups(groups Groups) bool {
 		}
 		isOurs := n.oursIn(group)
 		neededOnce := func(rule Rule, description string) bool {
-			return n.Rules.Has(rule) || (description != shared && isOurs(rule, description))
+			_, isNeeded := n.Rules.need(rule, group)
+			if description == shared {
+				return isNeeded
+			}
+			return n.Rules.Has(rule) || isOurs(rule, description)
 		}
 		if group.Rules.contains(neededOnce) {
 			return true
@@ -180,7 +186,10 @@ func (n NodeRules) release(groupID string, surplus Rules, path Path) plan.Plan {
 }
 
 func (n NodeRules) surplus(groups Groups, group *Group, claims Claims) (surplus Rules, undecided bool) {
-	unneeded := func(rule Rule, _ string) bool { return !n.Rules.Has(rule) || !n.Groups.Uses(group.ID) }
+	unneeded := func(rule Rule, _ string) bool {
+		_, isNeeded := n.Rules.need(rule, group)
+		return !isNeeded || !n.Groups.Uses(group.ID)
+	}
 	surplus = group.Rules.Where(n.oursIn(group)).Where(unneeded)
 	for rule, description := range surplus {
 		isShared := description == sharedDescription(n.Cluster.ID)

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/suggest"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
@@ -161,7 +162,7 @@ func (p *parser) unknownAnnotation(key string) {
 	message := "annotation " + quote(key) + " is not known; the nearest is " + nearest.key()
 	p.warn(event.UnknownAnnotation, "%s", message)
 	if edits <= typoEdits {
-		p.Lifecycle.heedSlipIn(nearest.name, key)
+		p.heedSlipIn(nearest, key, message)
 	}
 
 	meantPrivate := (nearest.name == nameInternal || nearest.name == nameScheme) && !p.Internal
@@ -172,5 +173,19 @@ func (p *parser) unknownAnnotation(key string) {
 		(strings.HasSuffix(name, "-"+nameInternal) && !p.Internal) {
 		p.CreationProblems = append(p.CreationProblems,
 			message+", and without that the load balancer would be open to the internet")
+	}
+}
+
+// heedSlipIn keeps a misspelt key from costing what the Service meant to protect.
+func (p *parser) heedSlipIn(meant annotation, key, message string) {
+	p.Lifecycle.heedSlipIn(meant.name, key)
+	if p.service.Annotations[meant.key()] != "" || p.Profile == cloudconfig.ProfileCompatible {
+		return
+	}
+	if meant.name == nameCertificate {
+		p.TLSProblem = message + ", and without that no port would have TLS"
+		p.CreationProblems = append(p.CreationProblems, p.TLSProblem)
+	} else if meant.restrictsAccess {
+		p.CreationProblems = append(p.CreationProblems, message+", and without that nobody would be kept out")
 	}
 }

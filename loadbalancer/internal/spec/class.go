@@ -19,6 +19,8 @@ type Class struct {
 	// InheritsFromLBC says that a load balancer may have been made by the AWS Load Balancer Controller, and may live
 	// on that controller's rules and backend group.
 	InheritsFromLBC bool
+	// KeepsToRoleTags says that discovery takes no subnet without the role tag, if any has it.
+	KeepsToRoleTags bool
 	// EnforcedAttributes are those of an NLB that return to their defaults whoever has set them.
 	EnforcedAttributes []string
 
@@ -70,6 +72,7 @@ var LikeLBC = &Class{
 	Names:           lbcNames{},
 	MovesTargets:    true,
 	InheritsFromLBC: true,
+	KeepsToRoleTags: true,
 	defaults: defaults{
 		profile:               cloudconfig.ProfileFull,
 		readKind:              (*parser).readKindLikeLBC,

@@ -5,13 +5,14 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // What the AWS Load Balancer Controller ("LBC") and this controller put on a Service with a class.
 const (
-	LBCClass = "service.k8s.aws/nlb"
+
 	// LBCFinalizer stays on a Service that is taken over: it tells LBC that its backend group is in use.
 	LBCFinalizer   = "service.k8s.aws/resources"
 	ClassFinalizer = "cloud-provider-aws-elb/load-balancer"
@@ -24,7 +25,7 @@ func IsClassed(service *v1.Service, classes []string) bool {
 	if service.Spec.LoadBalancerClass != nil {
 		class = *service.Spec.LoadBalancerClass
 	} else if namesLBC(service) {
-		class = LBCClass
+		class = cloudconfig.LBCClass
 	}
 	if len(classes) == 0 || (class != "" && !slices.Contains(classes, class)) {
 		return false
@@ -52,8 +53,25 @@ func WantsLoadBalancer(service *v1.Service, classes []string) bool {
 	case service.Spec.Type == v1.ServiceTypeLoadBalancer:
 		return service.Spec.LoadBalancerClass == nil || IsClassed(service, classes)
 	}
-	// LBC also serves other types by their annotations. What it has made for those is kept up.
-	return IsClassed(service, classes) && namesLBC(service) && slices.Contains(service.Finalizers, LBCFinalizer)
+	return IsClassed(service, classes) && wasServedByLBCAsItIs(service)
+}
+
+// wasServedByLBCAsItIs is for a Service of another type than LoadBalancer, which LBC serves by its annotations.
+// What it has made for such a Service is kept up.
+func wasServedByLBCAsItIs(service *v1.Service) bool {
+	if !namesLBC(service) || !slices.Contains(service.Finalizers, LBCFinalizer) {
+		return false
+	}
+	stored, _ := record.ReadStatus(service) // One that cannot be read is a new one.
+	needsNodePorts := tidy(service.Annotations[Prefix+nameType]) == typeExternal &&
+		tidy(service.Annotations[Prefix+nameTargetType]) == string(traffic.Instance)
+	return !stored.WasTypeLoadBalancer && (service.Spec.Type == v1.ServiceTypeNodePort || !needsNodePorts)
+}
+
+// IsOnlyForLBC reports whether the Service asks for a load balancer in a way that only LBC heeds.
+func IsOnlyForLBC(service *v1.Service, classes []string) bool {
+	return service != nil && service.Spec.Type != v1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil &&
+		slices.Contains(classes, cloudconfig.LBCClass) && namesLBC(service) && !WantsLoadBalancer(service, classes)
 }
 
 func namesLBC(service *v1.Service) bool {

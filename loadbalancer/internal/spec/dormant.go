@@ -10,6 +10,9 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 )
 
+// SettingsVersion goes up with a release that adds a Setting, which is then dormant on what earlier ones have made.
+const SettingsVersion = 1
+
 // Setting is something that an inherited load balancer may have gone without: a value that the incumbent
 // ignores, or a default that is better than the incumbent's.
 type Setting struct {
@@ -19,6 +22,8 @@ type Setting struct {
 	Description string
 	// RestrictsAccess says that without it, clients get in whom the Service shuts out.
 	RestrictsAccess bool
+	// Since is the first SettingsVersion that has it.
+	Since int
 
 	// value is what must be edited to wake it.
 	value string

@@ -76,6 +76,9 @@ func (p *parser) healthCheck(listener Listener) traffic.HealthCheck {
 		SuccessCodes: asked.SuccessCodes,
 		Timeout:      cmp.Or(asked.Timeout, min(check.Timeout, cmp.Or(asked.Interval, check.Interval)-1)),
 	}
+	if p.sendsProxyHeaderToKubeProxy(listener, check) {
+		check = p.checkDespiteProxyHeader(listener, check)
+	}
 	if !check.Protocol.IsHTTP() {
 		check.Path, check.SuccessCodes = "", ""
 		if asked.Path != "" || asked.SuccessCodes != "" {
@@ -84,7 +87,7 @@ func (p *parser) healthCheck(listener Listener) traffic.HealthCheck {
 					"set healthcheck-protocol", check.Protocol)
 		}
 	}
-	if listener.Backend == traffic.UDP && check.Port == 0 && (p.targetsPods() || p.Class.InheritsFromLBC) {
+	if listener.Backend == traffic.UDP && check.Port == 0 {
 		p.warn(event.DoubtfulSetting,
 			"port %d is checked with %s on its UDP port number; set healthcheck-port if nothing answers that",
 			listener.Port, check.Protocol)
@@ -94,21 +97,22 @@ func (p *parser) healthCheck(listener Listener) traffic.HealthCheck {
 }
 
 // lbcHealthCheck is the AWS Load Balancer Controller's default. Its timeout is left to AWS, so a live one stands.
-func (p *parser) lbcHealthCheck(Listener) traffic.HealthCheck {
+func (p *parser) lbcHealthCheck(listener Listener) traffic.HealthCheck {
 	if port := p.service.Spec.HealthCheckNodePort; p.Nodes.Local && port != 0 {
 		return traffic.HealthCheck{Protocol: traffic.HTTP, Port: port, Path: "/healthz", Interval: 10, Healthy: 2,
 			Unhealthy: 2}
 	}
-	return traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
+	check := traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Healthy: 3, Unhealthy: 3}
+	if !p.targetsPods() && p.checksKubeProxy(listener, 1) {
+		check.Protocol, check.Port, check.Path = traffic.HTTP, p.config.SharedProbePort, p.config.SharedProbePath
+	}
+	return check
 }
 
 func (p *parser) incumbentHealthCheck(listener Listener) traffic.HealthCheck {
 	check := traffic.HealthCheck{Protocol: traffic.TCP, Interval: 30, Healthy: 3, Unhealthy: 3}
 	if p.Kind == Classic {
 		check = traffic.HealthCheck{Protocol: traffic.TCP, Interval: 10, Timeout: 5, Healthy: 2, Unhealthy: 6}
-		if backend, _ := p.backendProtocol(); backend == traffic.HTTPS || backend == traffic.SSL {
-			check.Protocol = traffic.SSL
-		}
 	}
 	switch port := p.service.Spec.HealthCheckNodePort; {
 	case p.Nodes.Local && port != 0:
@@ -116,10 +120,34 @@ func (p *parser) incumbentHealthCheck(listener Listener) traffic.HealthCheck {
 		if p.Kind == Network {
 			check.Interval, check.Healthy, check.Unhealthy = 10, 2, 2
 		}
-	case p.config.SharedProbe || p.checksKubeProxy(listener):
+	case p.config.SharedProbe || p.checksKubeProxy(listener, 0):
 		check.Protocol, check.Port, check.Path = traffic.HTTP, p.config.SharedProbePort, p.config.SharedProbePath
+	case p.Kind == Classic && p.checksWithSSL():
+		check.Protocol = traffic.SSL
 	}
 	return check
+}
+
+// checksWithSSL reports whether the port that a Classic load balancer checks, which is its first, speaks TLS.
+func (p *parser) checksWithSSL() bool {
+	first := p.Listeners[0]
+	if backend, _ := p.backendProtocol(); backend != traffic.HTTPS && backend != traffic.SSL {
+		return false
+	}
+	// Without any certificate, the pods end TLS themselves.
+	isLeftPlain := len(p.certificates) > 0 && len(first.Certificates) == 0
+	if !isLeftPlain || p.health.Protocol != "" || p.health.Port != 0 {
+		return true
+	}
+	if p.applies(Setting{
+		Name: "plain-health-check", Description: fmt.Sprintf("the TCP health check of port %d", first.Port),
+		value: fmt.Sprint(first.Port, tidy(p.written(nameProfile))), implied: true, newToFull: true, Since: 1,
+	}) {
+		return false
+	}
+	p.warn(event.DoubtfulSetting, "port %d is not in ssl-ports, but is checked with SSL; "+
+		"set healthcheck-protocol: tcp unless its pods speak TLS", first.Port)
+	return true
 }
 
 func (p *parser) usesSharedProbe() bool {
@@ -129,11 +157,11 @@ func (p *parser) usesSharedProbe() bool {
 
 // checksKubeProxy reports whether a listener needs kube-proxy's health port: a check cannot use UDP,
 // and nothing answers TCP on its node port.
-func (p *parser) checksKubeProxy(listener Listener) bool {
+func (p *parser) checksKubeProxy(listener Listener, since int) bool {
 	return listener.Backend == traffic.UDP && p.health.Port == 0 && !p.healthOnTrafficPort && p.applies(Setting{
 		Name:        fmt.Sprintf("udp-health-check.%d", listener.Port),
 		Description: fmt.Sprintf("the health check of UDP port %d on kube-proxy", listener.Port),
-		value:       tidy(p.written(nameProfile)), implied: true, newToFull: true,
+		value:       tidy(p.written(nameProfile)), implied: true, newToFull: true, Since: since,
 	})
 }
 

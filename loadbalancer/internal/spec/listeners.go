@@ -1,12 +1,15 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/suggest"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
@@ -45,11 +48,11 @@ func (p *parser) buildListeners() {
 		}
 		p.addListener(listener)
 	}
-	for i, listener := range p.Listeners {
-		p.Listeners[i].Health, p.Listeners[i].IPv6 = p.healthCheck(listener), p.targetsIPv6(listener)
-	}
 	if p.Kind == Network {
 		p.buildPortAttributes()
+	}
+	for i, listener := range p.Listeners {
+		p.Listeners[i].Health, p.Listeners[i].IPv6 = p.healthCheck(listener), p.targetsIPv6(listener)
 	}
 	p.checkListeners()
 }
@@ -100,15 +103,39 @@ func (p *parser) securePorts() func(v1.ServicePort) bool {
 	unmatched := slices.DeleteFunc(slices.Clone(listed), func(item string) bool {
 		return slices.Contains(available, item)
 	})
-	if len(unmatched) > 0 && !p.literal {
-		p.warn(event.DoubtfulSetting, "annotation ssl-ports: %s is no port of the Service, which has %s",
-			quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
+	isListed := func(port v1.ServicePort) bool {
+		return slices.ContainsFunc(names(port), func(name string) bool { return slices.Contains(listed, name) })
+	}
+	mayBeMeant := func(port v1.ServicePort) bool {
+		return !isListed(port) && (len(unmatched) == len(listed) || isSlipForAny(unmatched, names(port)))
+	}
+	message := fmt.Sprintf("annotation ssl-ports: %s is no port of the Service, which has %s",
+		quote(strings.Join(unmatched, ",")), strings.Join(available, ", "))
+	switch {
+	case len(unmatched) == 0 || p.literal:
+	case len(p.certificates) > 0 && slices.ContainsFunc(p.service.Spec.Ports, mayBeMeant):
+		p.tlsProblem(message)
+	default:
+		p.warn(event.DoubtfulSetting, "%s", message)
 	}
 	if len(p.certificates) == 0 {
 		p.warn(event.IgnoredSetting, "annotation ssl-ports has no effect without ssl-cert")
 	}
-	return func(port v1.ServicePort) bool {
-		return slices.ContainsFunc(names(port), func(name string) bool { return slices.Contains(listed, name) })
+	return isListed
+}
+
+// isSlipForAny allows one wrong character, and two in a longer word.
+func isSlipForAny(typed, names []string) bool {
+	return slices.ContainsFunc(typed, func(word string) bool {
+		_, edits := suggest.Nearest(word, names)
+		return edits == 1 || (edits == 2 && len(word) > 4)
+	})
+}
+
+// tlsProblem is for a slip that leaves traffic plain which was meant to be encrypted.
+func (p *parser) tlsProblem(message string) {
+	if p.creationProblem(event.DoubtfulSetting, message); p.Profile != cloudconfig.ProfileCompatible {
+		p.TLSProblem = message
 	}
 }
 
@@ -118,10 +145,14 @@ var backendProtocols = map[string]traffic.Protocol{"": traffic.TCP, "tcp": traff
 func (p *parser) backendProtocol() (protocol traffic.Protocol, known bool) {
 	value := p.loose(nameBackendProtocol)
 	if protocol, known = backendProtocols[value]; !known && !p.literal {
-		p.warn(event.DoubtfulSetting, "annotation backend-protocol: %s is none of tcp, ssl, http and https",
-			quote(value))
+		p.warn(event.DoubtfulSetting, "%s", p.unknownBackendProtocol())
 	}
 	return protocol, known
+}
+
+func (p *parser) unknownBackendProtocol() string {
+	value := quote(p.loose(nameBackendProtocol))
+	return "annotation backend-protocol: " + value + " is none of tcp, ssl, http and https"
 }
 
 func (p *parser) setClassicProtocols(listener *Listener) {
@@ -142,9 +173,12 @@ func (p *parser) setClassicProtocols(listener *Listener) {
 }
 
 func (p *parser) setNetworkProtocols(listener *Listener) {
-	backend, _ := p.backendProtocol()
+	backend, known := p.backendProtocol()
 	listener.Backend = listener.Protocol
 	if len(listener.Certificates) > 0 {
+		if !known && !p.literal {
+			p.tlsProblem(p.unknownBackendProtocol())
+		}
 		listener.Protocol = traffic.TLS
 		if backend == traffic.SSL {
 			listener.Backend = traffic.TLS

@@ -13,6 +13,7 @@ import (
 
 // Live is what a load balancer has.
 type Live struct {
+	Kind     Kind
 	Internal bool
 	// TargetType is empty while it has no target group, or groups of both types.
 	TargetType traffic.TargetType
@@ -20,12 +21,13 @@ type Live struct {
 
 // On returns the Service as it applies to a load balancer that exists.
 func (s *Spec) On(live Live) *Spec {
-	sameScheme := s.Internal == live.Internal || !s.schemeUnsaid
-	if sameScheme && (live.TargetType == "" || live.TargetType == s.TargetType) {
-		return s
-	}
 	source := s.source
 	source.live = &live
+	sameScheme := s.Internal == live.Internal || !s.schemeUnsaid
+	sameTargets := live.TargetType == "" || live.TargetType == s.TargetType
+	if sameScheme && sameTargets && source.currentDefaults() == s.Defaults {
+		return s
+	}
 	return source.read()
 }
 
@@ -104,7 +106,7 @@ func (p *parser) readTargetType() {
 func (p *parser) switchesTargetType() bool {
 	return p.applies(Setting{
 		Name: TargetTypeSwitch, Description: "the target type " + string(p.TargetType),
-		value: string(p.TargetType) + tidy(p.written(nameProfile)), newToFull: true,
+		value: string(p.TargetType) + tidy(p.written(nameProfile)), newToFull: true, Since: 1,
 	})
 }
 

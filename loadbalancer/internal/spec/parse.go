@@ -12,6 +12,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
@@ -26,6 +27,8 @@ type source struct {
 	isDormant func(Setting) bool
 	// live is nil unless the load balancer exists and differs from the Service.
 	live *Live
+	// recorded is nil unless the Service's defaults are on record.
+	recorded *record.Defaults
 	// fixed is nil unless the kind and the target type are given, whatever the Service says.
 	fixed *fixed
 }
@@ -69,6 +72,7 @@ func (s source) parse() *Spec {
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
 	p.service, p.LostClass = p.checkSize(s.service), LostClass(s.service, s.config.Classes)
 	p.unread, p.Lifecycle.Overlap = sets.New[string](), defaultOverlap
+	p.Defaults = s.currentDefaults()
 	p.readProfile()
 	handedOver := p.Class.defaults.readKind(p) && p.fixed == nil
 	p.readServicePorts()
@@ -112,7 +116,7 @@ func (p *parser) warn(reason event.Reason, format string, args ...any) {
 // regardless.
 func (p *parser) creationProblem(reason event.Reason, message string) {
 	p.warn(reason, "%s", message)
-	if p.Profile != cloudconfig.ProfileCompatible {
+	if p.Profile != cloudconfig.ProfileCompatible && !slices.Contains(p.CreationProblems, message) {
 		p.CreationProblems = append(p.CreationProblems, message)
 	}
 }
@@ -132,7 +136,11 @@ func (p *parser) readKind() (handedOver bool) {
 		p.Kind = Network
 	case typeExternal, typeNLBIP:
 		p.Kind, handedOver = Network, true
-	case "", "classic", "clb", "elb":
+	case "":
+		if p.Defaults.NLB {
+			p.Kind = Network
+		}
+	case "classic", "clb", "elb":
 	default:
 		if !p.literal {
 			p.creationProblem(event.DoubtfulSetting,

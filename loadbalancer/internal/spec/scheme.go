@@ -19,6 +19,9 @@ func (p *parser) readInternal() {
 
 func (p *parser) readScheme() {
 	p.readInternal()
+	if p.scheme == "" && p.written(nameInternal) == "" {
+		p.Internal = p.Defaults.Internal
+	}
 	if p.scheme == "" || p.scheme == p.Scheme() {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
@@ -34,6 +35,8 @@ type Spec struct {
 	Kind     Kind
 	Profile  cloudconfig.Profile
 	Internal bool
+	// Defaults stand in for the annotations type and scheme.
+	Defaults record.Defaults
 	Nodes    nodefilter.Selection
 	// Name is empty for the default one.
 	Name       string
@@ -84,7 +87,9 @@ type Spec struct {
 	Problems []string
 	// CreationProblems stop only the creation of a load balancer, which cannot be taken back.
 	CreationProblems []string
-	Warnings         []event.Warning
+	// TLSProblem is one of those that also stops an edit of the listeners, or "".
+	TLSProblem string
+	Warnings   []event.Warning
 	// LostClass says that its load balancer was made through a class that has since left the cloud config.
 	LostClass bool
 	// Unmanageable is why even following the targets would break what another controller has set up, or "".

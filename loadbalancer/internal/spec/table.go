@@ -23,6 +23,7 @@ const (
 	nameAccessLog             = "access-log-enabled"
 	nameAccessLogBucket       = "access-log-s3-bucket-name"
 	nameAccessLogPrefix       = "access-log-s3-bucket-prefix"
+	nameCertificate           = "ssl-cert"
 	nameSSLPorts              = "ssl-ports"
 	nameBackendProtocol       = "backend-protocol"
 	nameTargetGroupAttributes = "target-group-attributes"
@@ -31,7 +32,8 @@ const (
 // annotations, with lbcAnnotations added, declares every annotation once. docs/annotations.md is made from it.
 var annotations = []annotation{
 	{
-		name: nameType, kinds: both, value: early("`nlb`, `classic`, `external`, `nlb-ip`"), byDefault: "`classic`",
+		name: nameType, kinds: both, value: early("`nlb`, `classic`, `external`, `nlb-ip`"),
+		byDefault: "the cluster's `DefaultType`",
 		meaning: "The kind of load balancer; fixed at creation. " +
 			"`external` and `nlb-ip` hand the Service to another controller, or to [a class](pod-targets.md#classes).",
 	}, {
@@ -42,7 +44,7 @@ var annotations = []annotation{
 		name: nameProfile, kinds: both, value: early("`compatible`, `full`"), byDefault: "the cluster's `Profile`",
 		meaning: "`full` applies every dormant value. `compatible` does as kubernetes/cloud-provider-aws does.",
 	}, {
-		name: nameInternal, kinds: both, value: early("`true` or `false`"), byDefault: "public",
+		name: nameInternal, kinds: both, value: early("`true` or `false`"), byDefault: "the cluster's `DefaultScheme`",
 		meaning: "Anything but an empty value or exactly `false` makes it internal. Fixed at creation.",
 	}, {
 		name: nameScheme, kinds: both, byDefault: "from `internal`",
@@ -97,7 +99,7 @@ var annotations = []annotation{
 		meaning: "Tags for all of the Service's resources. Tags that others set are kept, " +
 			"and ownership tags cannot be overwritten.",
 	}, {
-		name: "ssl-cert", kinds: both,
+		name: nameCertificate, kinds: both,
 		value: into(listOf(prefixed("arn:")), func(p *parser) *[]string { return &p.certificates }),
 		meaning: "The ACM or IAM certificate with which the load balancer ends TLS. An NLB takes several: " +
 			"the first is the default, and clients choose the others by SNI.",

@@ -24,6 +24,8 @@ func Pinned(all Subnets, listed []string) (Subnets, error) {
 			problems = append(problems, fmt.Sprintf("no subnet of the VPC has the ID or Name %q", name))
 		case len(matches) > 1:
 			problems = append(problems, fmt.Sprintf("the Name %q is on %s", name, strings.Join(matches.IDs(), " and ")))
+		case matches[0].IsOnOutpost:
+			problems = append(problems, fmt.Sprintf("%q is on an Outpost, which has no NLB or Classic", name))
 		case chosen.HasZone(matches[0].Zone):
 			problems = append(problems, fmt.Sprintf("%q is a second subnet in %s", name, matches[0].Zone))
 		default:
@@ -44,10 +46,13 @@ type Request struct {
 	Current []string
 	// AsIncumbent knows no firewalls, and puts internal load balancers in public subnets as readily as in private ones.
 	AsIncumbent bool
+	// OnlyWithRole leaves out the subnets without the role tag, if any has it.
+	OnlyWithRole bool
 }
 
 // Discover returns one subnet per zone, in order of zone name.
 func Discover(all Subnets, topology Topology, request Request) (Subnets, error) {
+	all = all.where(func(subnet Subnet) bool { return !subnet.IsOnOutpost })
 	candidates := all.where(func(subnet Subnet) bool {
 		return request.Cluster.Includes(subnet.Tags) ||
 			!slices.ContainsFunc(subnet.Tags.Keys(), func(key string) bool {
@@ -59,6 +64,9 @@ func Discover(all Subnets, topology Topology, request Request) (Subnets, error) 
 	}
 	if !request.Internal {
 		candidates = request.reachableFromInternet(candidates, topology)
+	}
+	if tagged := candidates.where(request.hasRole); request.OnlyWithRole && len(tagged) > 0 {
+		candidates = tagged
 	}
 	best := map[string]Subnet{}
 	for _, subnet := range candidates {

@@ -19,6 +19,8 @@ type Subnet struct {
 	IPv6CIDR      netip.Prefix
 	FreeAddresses int32
 	Tags          awsapi.Tags
+	// IsOnOutpost says that ELB cannot use it, although it bears the name of an ordinary zone.
+	IsOnOutpost bool
 }
 
 // Subnets is a list of subnets.
@@ -65,6 +67,16 @@ func (list Subnets) Zones() []string {
 	return zones
 }
 
+// ZoneOf returns that of the subnet which has the address, or "".
+func (list Subnets) ZoneOf(address netip.Addr) string {
+	for _, subnet := range list {
+		if subnet.CIDR.Contains(address) || subnet.IPv6CIDR.Contains(address) {
+			return subnet.Zone
+		}
+	}
+	return ""
+}
+
 // HasZone reports whether a subnet is in the zone.
 func (list Subnets) HasZone(zone string) bool {
 	return slices.ContainsFunc(list, func(subnet Subnet) bool { return subnet.Zone == zone })
@@ -77,6 +89,7 @@ func Describe(found []ec2types.Subnet) Subnets {
 		list[i] = Subnet{
 			ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone),
 			FreeAddresses: aws.ToInt32(subnet.AvailableIpAddressCount), Tags: awsapi.TagsFromEC2(subnet.Tags),
+			IsOnOutpost: aws.ToString(subnet.OutpostArn) != "",
 		}
 		// A subnet without a family keeps the zero prefix for it.
 		list[i].CIDR, _ = netip.ParsePrefix(aws.ToString(subnet.CidrBlock))

@@ -58,6 +58,8 @@ type Result struct {
 	Outcome plan.Outcome
 	// InNewZone says that a target has turned up in a zone where the load balancer has no subnet.
 	InNewZone bool
+	// LastingErr is why syncs keep failing, or nil.
+	LastingErr error
 }
 
 // Controller syncs bindings. It is safe for concurrent use.

@@ -18,9 +18,9 @@ import (
 // entry is what is remembered of one binding. Losing it costs only calls.
 type entry struct {
 	// published is nil once the binding has been withdrawn.
-	published     atomic.Pointer[Published]
-	reporter      *report.Reporter
-	shortestStart atomic.Int64
+	published atomic.Pointer[Published]
+	reporter  *report.Reporter
+	earlier   atomic.Pointer[targets.Earlier]
 
 	// lock is held for a whole sync, and guards the rest of this block.
 	lock *semaphore.Weighted

@@ -5,10 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -46,18 +49,20 @@ func (c *Controller) Choose(b *binding.Binding, observed binding.Observed, purpo
 	switch service := kube.KeyOf(b.Service); b.Backend.Reads() {
 	case targets.AllEndpoints:
 		in.Endpoints, in.VPCRanges = c.Kubernetes.Endpoints(service), observed.Subnets.Ranges()
+		in.PodsAreHidden = c.Kubernetes.PodsAreHidden()
+		in.StillRuns = func(pod *podfilter.Endpoint) bool { return c.Kubernetes.StillRuns(service.Namespace, pod) }
 	case targets.EndpointNodes:
 		in.EndpointNodes = c.Kubernetes.EndpointNodes(service)
 	}
 	e := c.entryOf(b.Key)
 	if e != nil {
-		in.Refusals, in.ShortestStart = e.currentRefusals(), time.Duration(e.shortestStart.Load())
+		in.Refusals, in.Earlier = e.currentRefusals(), ptr.Deref(e.earlier.Load(), targets.Earlier{})
 	}
 
 	report.FilterRun()
 	choice := b.Backend.Choose(in)
 	if e != nil {
-		e.shortestStart.Store(int64(choice.ShortestStart()))
+		e.earlier.Store(new(choice.ForNext()))
 	}
 	return choice, nil
 }

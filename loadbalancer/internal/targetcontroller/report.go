@@ -60,6 +60,10 @@ func (s *bindingSync) noteWaiting(e *binding.Evaluation, groups targets.TargetGr
 // noteTimeLimits notes when the evaluation may change with no event to say so.
 func (s *bindingSync) noteTimeLimits(e *binding.Evaluation, after targets.TargetGroups) {
 	outcome, now := s.result.Outcome, s.Clock.Now()
+	if outcome.Done.Has(plan.Deregister) {
+		// There is room again, at the latest once those targets have drained.
+		s.full.Reset()
+	}
 	s.waits = append(s.waits, s.currentRefusals().Expiries(now)...)
 	s.waits = append(s.waits,
 		s.Observer.SecurityGroups.RereadIn(),

@@ -85,7 +85,9 @@ func (s *bindingSync) run(ctx context.Context) error {
 		}
 		ctx := kube.ProfileAs(awsapi.WithInFlight(ctx, b.Calls), b.Service)
 		if done, err := s.interruptible(awsapi.WithUrgency(ctx, s.urgency, s.since), b); done {
-			s.reporter.TargetsFailure(b.Service, cmp.Or(err, s.result.Outcome.Leftover()))
+			s.result.LastingErr = report.Lasting(err, s.failures.Failures())
+			s.reporter.TargetsFailure(b.Service,
+				cmp.Or(s.result.LastingErr, report.Lasting(s.result.Outcome.Leftover(), 0)))
 			b.Synced(s.result)
 			return err
 		}

@@ -38,8 +38,11 @@ type Input struct {
 	EndpointNodes sets.Set[string]
 	Endpoints     []podfilter.Endpoint
 	VPCRanges     []netip.Prefix
-	// ShortestStart is what the last choice's method of that name returned.
-	ShortestStart time.Duration
+	// PodsAreHidden says that RBAC hides the Pods behind them, and StillRuns whether an earlier endpoint's pod does.
+	PodsAreHidden bool
+	StillRuns     func(*podfilter.Endpoint) bool
+	// Earlier is what the last choice has left for this one.
+	Earlier Earlier
 
 	// Name and Zones are the load balancer's.
 	Name   string
@@ -54,6 +57,14 @@ type Input struct {
 	MaxTargets int
 	Refusals   Refusals
 	Now        time.Time
+}
+
+// Earlier is what one choice notes for the next. Losing it makes old targets leave sooner, and costs reads.
+type Earlier struct {
+	// ShortestStart is the least time that a waiting pod has taken to turn healthy, or 0 if none has.
+	ShortestStart time.Duration
+	// Endpoints are those that were targets, or were still registered.
+	Endpoints []*podfilter.Endpoint
 }
 
 // Verdicts is what a filter has said of every node or pod.
@@ -77,8 +88,10 @@ type Verdicts interface {
 	Gates(TargetGroups, GatePolicy) Gates
 	// GateCheckIn returns how long it is until health must be read for a gate, and whether any waits for that.
 	GateCheckIn(groups TargetGroups, policy GatePolicy, now time.Time) (wait time.Duration, waiting bool)
-	// ShortestStart returns the least time that a waiting pod has taken to turn healthy, or 0 if none has.
-	ShortestStart() time.Duration
+	// ForNext returns what the next choice needs of this one.
+	ForNext() Earlier
+	// MayBeInNewSubnet reports whether an address that is to join is in none of the subnets that are known.
+	MayBeInNewSubnet() bool
 
 	// Describe returns each instance's node or each address's pod, with the reason if it is no target.
 	Describe(ids []string) []string

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
 // DrainState is how far a leaving node has got with one load balancer. A greater one is further from done.
@@ -30,13 +31,47 @@ type NodeDrain struct {
 // NodeDrains are by node name. They hold every leaving node, so one that is absent has not been looked at.
 type NodeDrains map[string]NodeDrain
 
-// NodeDrains implements Verdicts. A pod ends in its own time, which no hold on its node changes.
-func (p *PodVerdicts) NodeDrains(TargetGroups) NodeDrains {
+// leavesWithNode reports whether the pod's node asks for it to be taken out now. Any other pod leaves when it is
+// evicted, which no hold on its node changes.
+func (p *PodVerdicts) leavesWithNode(pod *podfilter.Endpoint) bool {
+	node := p.in.Nodes.Named(pod.Node)
+	return node.IsDrainedOnRequest() || (pod.IsBoundToNode && node.IsEnding())
+}
+
+// NodeDrains implements Verdicts.
+func (p *PodVerdicts) NodeDrains(groups TargetGroups) NodeDrains {
 	drains := NodeDrains{}
 	for _, name := range p.in.Nodes.Leaving() {
 		drains[name] = NodeDrain{State: Drained}
 	}
+	if len(drains) == 0 {
+		return drains
+	}
+	if !p.areKnown() && groups.Places() > 0 {
+		return drains.AtMost(Unchecked)
+	}
+	for _, judged := range p.Groups {
+		group, exists := groups.Named(judged.Name)
+		for _, pod := range judged.Verdicts {
+			if drain := drainOf(pod, group); exists && drain.State > drains[pod.Node].State &&
+				p.leavesWithNode(pod.Endpoint) {
+				drains[pod.Node] = drain
+			}
+		}
+	}
 	return drains
+}
+
+func drainOf(pod podfilter.Verdict, group TargetGroup) NodeDrain {
+	switch target := TargetOf(pod); {
+	case pod.IsTarget:
+		return NodeDrain{Kept, pod.Exception}
+	case group.Members.Has(target):
+		return NodeDrain{State: Registered}
+	case group.Members.Draining.Has(target):
+		return NodeDrain{State: Draining}
+	}
+	return NodeDrain{State: Drained}
 }
 
 // NodeDrains implements Verdicts.

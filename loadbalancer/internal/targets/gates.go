@@ -47,9 +47,6 @@ func (*NodeVerdicts) GateCheckIn(TargetGroups, GatePolicy, time.Time) (time.Dura
 	return 0, false
 }
 
-// ShortestStart implements Verdicts.
-func (*NodeVerdicts) ShortestStart() time.Duration { return 0 }
-
 // Gates implements Verdicts.
 func (p *PodVerdicts) Gates(groups TargetGroups, policy GatePolicy) Gates {
 	if len(groups.InUse()) == 0 {
@@ -113,13 +110,13 @@ func (p *PodVerdicts) nextGateCheck(waitsSince, readAt, now time.Time) time.Dura
 	if age > gateIsStuckAfter {
 		return slowGateCheckInterval - sinceRead
 	}
-	tooEarlyFor := p.in.ShortestStart - 2*gateCheckInterval - age
+	tooEarlyFor := p.in.Earlier.ShortestStart - 2*gateCheckInterval - age
 	return min(slowGateCheckInterval-sinceRead, max(tooEarlyFor, gateCheckInterval-sinceRead))
 }
 
-// ShortestStart implements Verdicts. On AWS it is minutes, in which there is no use in asking often.
-func (p *PodVerdicts) ShortestStart() time.Duration {
-	shortest := p.in.ShortestStart
+// shortestStart is minutes on AWS, in which there is no use in asking often.
+func (p *PodVerdicts) shortestStart() time.Duration {
+	shortest := p.in.Earlier.ShortestStart
 	for pod := range p.all() {
 		if age := p.in.Now.Sub(pod.WaitsSince); !pod.WaitsSince.IsZero() && pod.Health == nodefilter.Healthy {
 			shortest = min(cmp.Or(shortest, age), max(age, gateCheckInterval))

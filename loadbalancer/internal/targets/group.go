@@ -114,6 +114,15 @@ func (g TargetGroups) Places() (places int) {
 	return places
 }
 
+// placesWithDraining is what the quotas may count instead: AWS does not say.
+func (g TargetGroups) placesWithDraining() int {
+	places := g.Places()
+	for _, group := range g {
+		places += group.Members.Draining.Len()
+	}
+	return places
+}
+
 // health returns the instances' health in each group. It is never nil.
 func (g TargetGroups) health() []map[string]nodefilter.Health {
 	all := make([]map[string]nodefilter.Health, len(g))

@@ -91,6 +91,12 @@ func (n *NodeVerdicts) Crowded() bool {
 	return slices.ContainsFunc(n.Verdicts, func(v nodefilter.Verdict) bool { return v.Reason == nodefilter.OverQuota })
 }
 
+// ForNext implements Verdicts.
+func (*NodeVerdicts) ForNext() Earlier { return Earlier{} }
+
+// MayBeInNewSubnet implements Verdicts.
+func (*NodeVerdicts) MayBeInNewSubnet() bool { return false }
+
 // Placements implements Verdicts.
 func (n *NodeVerdicts) Placements() iter.Seq[Placement] {
 	return func(yield func(Placement) bool) {

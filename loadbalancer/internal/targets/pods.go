@@ -77,6 +77,8 @@ func (p *PodVerdicts) judge(group TargetGroup) []podfilter.Verdict {
 	}
 	in := podfilter.Input{
 		Endpoints: p.in.Endpoints, IPv6: group.IPv6, VPCRanges: p.in.VPCRanges, NodeIsReady: p.in.Nodes.IsReady,
+		LeavesWithNode: p.leavesWithNode, Earlier: p.in.Earlier.Endpoints, StillRuns: p.in.StillRuns,
+		IsFull: p.in.Refusals.leaveNoRoom(p.in.Groups, p.in.Now), Draining: group.Members.Draining.Len(),
 		AllPortNames:  slices.Collect(maps.Values(p.backend.PortNames)),
 		Registered:    make(map[podfilter.Target]nodefilter.Health, len(group.Members.Registered)),
 		HealthIsFresh: p.in.HealthIsFresh || p.in.Now.Sub(group.Members.ReadAt) < podHealthTTL || !group.InUse,
@@ -149,6 +151,31 @@ func (p *PodVerdicts) Held(why nodefilter.Exception) []string {
 
 // Crowded implements Verdicts. The pod filter leaves the quota to ELB.
 func (*PodVerdicts) Crowded() bool { return false }
+
+// ForNext implements Verdicts.
+func (p *PodVerdicts) ForNext() Earlier {
+	if !p.areKnown() {
+		return p.in.Earlier
+	}
+	next := Earlier{ShortestStart: p.shortestStart()}
+	for pod := range p.all() {
+		if pod.IsTarget || pod.Health != 0 {
+			next.Endpoints = append(next.Endpoints, pod.Endpoint)
+		}
+	}
+	return next
+}
+
+// MayBeInNewSubnet implements Verdicts.
+func (p *PodVerdicts) MayBeInNewSubnet() bool {
+	for pod := range p.all() {
+		isToJoin := pod.Health == 0 && (pod.IsTarget || (pod.IsPod && pod.Reason == podfilter.OutsideVPC))
+		if isToJoin && podfilter.IsOutside(p.in.VPCRanges, pod.Address) {
+			return true
+		}
+	}
+	return false
+}
 
 // Placements implements Verdicts.
 func (p *PodVerdicts) Placements() iter.Seq[Placement] {

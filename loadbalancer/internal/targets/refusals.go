@@ -20,7 +20,9 @@ type Refusals struct {
 	rejections map[string]rejection
 	// placesFitted is how many targets ELB took over all ports, or 0 if that is not known.
 	placesFitted int
-	quotaUntil   time.Time
+	// fullAt also counts the targets that were draining then.
+	fullAt     int
+	quotaUntil time.Time
 }
 
 type rejection struct {
@@ -44,7 +46,7 @@ func (r Refusals) After(
 	}
 	r.rejections = rejections
 	if outcome.Full {
-		r.placesFitted = groups.Places()
+		r.placesFitted, r.fullAt = groups.Places(), groups.placesWithDraining()
 	}
 	if outcome.Full || awsapi.IsTargetQuota(outcome.Err()) {
 		r.quotaUntil = now.Add(quotaTTL)
@@ -61,6 +63,11 @@ func (r Refusals) messages(now time.Time) map[string]string {
 		}
 	}
 	return messages
+}
+
+// leaveNoRoom reports whether the groups are as full as when ELB has lately refused a target.
+func (r Refusals) leaveNoRoom(groups TargetGroups, now time.Time) bool {
+	return now.Before(r.quotaUntil) && groups.placesWithDraining() >= r.fullAt
 }
 
 // Expiries returns how long each refusal still holds. One that has run out gives zero or less.

@@ -73,7 +73,7 @@ func (n *NodeVerdicts) Warnings(around Surroundings) []event.Warning {
 	}
 	found = append(found, around.zoneWarnings(byZone)...)
 	found.Add(event.AmbiguousGroups, around.WithoutRules,
-		"no rule is written for %s, as not exactly one of the instance's security groups has the cluster tag")
+		"no rule is written for %s, as none of the instance's security groups has the cluster tag")
 	return found
 }
 
@@ -104,6 +104,13 @@ func (p *PodVerdicts) Warnings(around Surroundings) []event.Warning {
 		found.Add(event.PermissionMissing, []string{"EndpointSlices and Pods"},
 			"the targets stay as they are until %s can be listed")
 	}
+	if p.in.PodsAreHidden && slices.ContainsFunc(p.in.Endpoints, podfilter.Endpoint.MayWaitAtGate) {
+		found = append(found, event.Warning{
+			Reason: event.PermissionMissing,
+			Message: "some pods are not Ready, and if they have a readiness gate it stays shut: RBAC does not let " +
+				"the controller list and watch pods, or patch pods/status; apply rbac-pods.yaml",
+		})
+	}
 	rejected, byZone := sets.New[string](), map[string][]string{}
 	for pod := range p.all() {
 		if pod.Reason == podfilter.RejectedByELB || pod.Reason == podfilter.OutsideVPC {
@@ -119,6 +126,6 @@ func (p *PodVerdicts) Warnings(around Surroundings) []event.Warning {
 		found.Add(event.OverQuota, []string{"ELB's quota"}, "%s is reached, so only some pods are targets")
 	}
 	found.Add(event.AmbiguousGroups, around.WithoutRules,
-		"no rule is written for %s, as not exactly one of the network interface's security groups has the cluster tag")
+		"no rule is written for %s, as none of the network interface's security groups has the cluster tag")
 	return found
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -17,6 +18,10 @@ import (
 // The framework skips Services with a class. This does for them what it does for the rest.
 
 func (w *Watcher) classedServiceChanged(before, after *v1.Service) {
+	if classes := w.cluster.Classes; spec.IsOnlyForLBC(after, classes) && !spec.IsOnlyForLBC(before, classes) {
+		w.cluster.Recorder.Event(after, v1.EventTypeWarning, string(event.Unsupported), "a Service of type "+
+			string(after.Spec.Type)+" gets no load balancer from this controller; set spec.type to LoadBalancer")
+	}
 	if after == nil || !w.cluster.IsClassed(after) {
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 )
@@ -38,6 +39,8 @@ func stripPod(object any) (any, error) {
 
 func (p *pods) noteForbidden(*cache.Reflector) {
 	if !p.forbidden.Swap(true) {
+		klog.InfoS("Going on without an RBAC permission", "permission", "list and watch pods",
+			"neededFor", "readiness gates, and telling which pod has a target's address")
 		p.known()
 	}
 }
@@ -51,6 +54,11 @@ func (p *pods) run(ctx context.Context) {
 
 // PodsAreKnown reports whether they have been listed, or RBAC forbids that.
 func (w *Watcher) PodsAreKnown() bool { return w.pods.forbidden.Load() || w.pods.informer.HasSynced() }
+
+// PodsAreHidden reports whether RBAC has forbidden every listing of them so far.
+func (w *Watcher) PodsAreHidden() bool {
+	return w.pods.forbidden.Load() && !w.pods.informer.HasSynced()
+}
 
 // Pod returns nil for one that is gone, or cannot be read.
 func (w *Watcher) Pod(key types.NamespacedName) *kube.Pod {
@@ -73,10 +81,10 @@ func (w *Watcher) OnPodChange(changed func(before, after *kube.Pod)) error {
 	return err
 }
 
-// podChanged is for what an EndpointSlice does not show: a gated pod's containers becoming ready.
+// podChanged is for what an EndpointSlice does not show: a gated pod becoming ready but for its gate.
 func (w *Watcher) podChanged(before, after *kube.Pod) {
 	if after == nil || len(after.Gates) == 0 ||
-		(before != nil && before.ContainersReadyAt.Equal(after.ContainersReadyAt)) {
+		(before != nil && before.OtherwiseReadyAt.Equal(after.OtherwiseReadyAt)) {
 		return
 	}
 	for _, service := range w.cluster.Selecting(after) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -26,8 +27,9 @@ type grant struct {
 }
 
 const (
-	leases       = "leases.coordination.k8s.io"
-	metricsLogin = "checking who reads /metrics"
+	leases         = "leases.coordination.k8s.io"
+	metricsLogin   = "checking who reads /metrics"
+	readinessGates = "readiness gates"
 )
 
 var commonGrants = []grant{
@@ -41,7 +43,7 @@ var commonGrants = []grant{
 	{
 		verbs:       "list watch",
 		resource:    "endpointslices.discovery.k8s.io",
-		optionalFor: "following the endpoints of Local Services",
+		optionalFor: "pod targets, and following the endpoints of Local Services",
 	},
 	{
 		verbs: "create patch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: aws.InfoName,
@@ -58,17 +60,21 @@ var commonGrants = []grant{
 	},
 }
 
-// classGrants are the rules of rbac-pods.yaml and rbac-classes.yaml.
+// podGrants are the rules of rbac-pods.yaml.
+var podGrants = []grant{
+	{verbs: "list watch", resource: "pods", optionalFor: readinessGates},
+	{verbs: "patch", resource: "pods", subresource: "status", optionalFor: readinessGates},
+}
+
+// classGrants are the rules of rbac-classes.yaml.
 var classGrants = []grant{
-	{verbs: "list watch", resource: "pods", optionalFor: "readiness gates"},
-	{verbs: "patch", resource: "pods", subresource: "status", optionalFor: "readiness gates"},
 	{verbs: "list", resource: leases, name: "aws-load-balancer-controller-leader"},
 	{verbs: "list", resource: "targetgroupbindings.elbv2.k8s.aws"},
 }
 
 // grantsFor adds the rules that the cloud config calls for. environment may be nil.
 func grantsFor(environment *aws.Environment) []grant {
-	grants := slices.Clone(commonGrants)
+	grants := slices.Concat(commonGrants, podGrants)
 	if environment == nil {
 		return grants
 	}
@@ -92,6 +98,7 @@ func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string,
 		return nil
 	}
 	who := cmp.Or(as, "The kubeconfig's user")
+	gatedPod := sync.OnceValue(func() string { return inspect.FindGatedPod(ctx, client) })
 	for _, g := range grants {
 		switch missing, err := g.missingVerbs(ctx, client, as); {
 		case apierrors.IsForbidden(err) && as != "":
@@ -102,7 +109,7 @@ func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string,
 			check.Add(inspect.Fail, err.Error(), connectionFix)
 			return nil
 		case len(missing) > 0:
-			g.addMissing(check, who, missing)
+			g.addMissing(check, who, missing, gatedPod)
 		}
 	}
 	check.Otherwise(who + " may do all that the controller does")
@@ -138,7 +145,7 @@ func (g grant) missingVerbs(ctx context.Context, client kubernetes.Interface, as
 	return missing, nil
 }
 
-func (g grant) addMissing(check *inspect.Check, who string, verbs []string) {
+func (g grant) addMissing(check *inspect.Check, who string, verbs []string, gatedPod func() string) {
 	what, role := strings.TrimSuffix(g.resource+"/"+g.subresource, "/"), "ClusterRole"
 	if g.name != "" {
 		what += " named " + g.name
@@ -147,7 +154,9 @@ func (g grant) addMissing(check *inspect.Check, who string, verbs []string) {
 		role = "Role in " + g.namespace
 	}
 	status, message := inspect.Fail, fmt.Sprintf("%s may not %s %s", who, strings.Join(verbs, ", "), what)
-	if g.optionalFor != "" {
+	if g.optionalFor == readinessGates && gatedPod() != "" {
+		message += ", so the readiness gate of " + gatedPod() + " never opens"
+	} else if g.optionalFor != "" {
 		status, message = inspect.Warn, message+", which is for "+g.optionalFor
 	}
 	check.Add(status, message, "Add that to the controller's "+role+".")

@@ -14,7 +14,7 @@ metadata:
   annotations:
     service.beta.kubernetes.io/aws-load-balancer-type: nlb
     service.beta.kubernetes.io/aws-load-balancer-healthcheck-interval: "1"
-    service.beta.kubernetes.io/aws-load-balancer-sslcert: x
+    service.beta.kubernetes.io/aws-load-balancer-alpnpolicy: x
   name: web
 spec:
   type: LoadBalancer
