@@ -139,7 +139,7 @@ func TestHelmRBACCoversEveryFeature(t *testing.T) {
 			l.WaitForTargets(web, l.PodAddresses("web")...)
 
 			l.AddWorker("leaving")
-			nodes := l.CreateService("nodes")
+			nodes := l.CreateService("nodes", set("type", "classic"))
 			classic := l.WaitForHostname(nodes)
 			l.EditService(nodes, lab.AsNLB, set("replacement-policy", "replace"), set("replacement-overlap", "1s"))
 			l.WaitUntil("the NLB", func() error { return errorUnless(l.WaitForHostname(nodes) != classic) })

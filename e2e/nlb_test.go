@@ -10,6 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
@@ -160,6 +163,11 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 		privateLink = "inbound-sg-rules-on-private-link-traffic"
 	)
 	a, b := l.PublicSubnets[0].ID, l.PublicSubnets[1].ID
+	inZoneA := set("target-node-labels", v1.LabelTopologyZone+"="+l.PublicSubnets[0].Zone)
+	subnetsAndReason := func(n liveNLB) string {
+		synced := meta.FindStatusCondition(l.Service(n.service).Status.Conditions, "LoadBalancerSynced")
+		return words(nlbSubnets(n.NLB), ptr.Deref(synced, metav1.Condition{}).Reason)
+	}
 	return []nlbFeature{
 		{"prefix-lists", func(n liveNLB) string {
 			return words(n.sources(), aws.ToString(n.EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic))
@@ -186,11 +194,16 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 			becomes("[] []", set(manage, "false")),
 			becomes("[] [192.0.2.0/24]", unset(manage), unset("disable-nlb-sg")),
 		}},
-		{"subnets", func(n liveNLB) string { return words(nlbSubnets(n.NLB)) }, [3]nlbStage{
-			becomes("["+a+"]", set("subnets", a),
-				set("target-node-labels", v1.LabelTopologyZone+"="+l.PublicSubnets[0].Zone)),
-			becomes(words(sorted([]string{a, l.PrivateSubnets[1].ID})), set("subnets", a+","+l.PrivateSubnets[1].ID)),
-			becomes(words(sorted([]string{a, b})), set("subnets", a+","+b)),
+		{"more-subnets", subnetsAndReason, [3]nlbStage{
+			becomes("["+a+"] Synced", set("subnets", a), inZoneA),
+			becomes(words(sorted([]string{a, b}), "Synced"), set("subnets", a+","+b)),
+			// Zone A has the only target.
+			becomes(words(sorted([]string{a, b}), "MovingSubnets"), set("subnets", b)),
+		}},
+		{"fewer-subnets", subnetsAndReason, [3]nlbStage{
+			becomes(words(sorted([]string{a, b}), "Synced"), set("subnets", a+","+b), inZoneA),
+			becomes(words(sorted([]string{a, b}), "Synced"), set("subnets", b+","+a)),
+			becomes("["+a+"] Synced", set("subnets", a)),
 		}},
 	}
 }

@@ -86,11 +86,11 @@ func TestAnOldLoadBalancerThatHangsHoldsNoNodeInTheNewOne(t *testing.T) {
 		r.serve("web")
 		r.replace("web", asNLB, keepsReplaced)
 		hangs := r.hangOn(func(call fake.Call) bool { return call.API == fake.ELB })
-		// A node that the old one does not have gives that nothing to start over for.
+		// The old one does not have this node, and the framework calls nobody for a taint.
 		r.addNode("w5")
 		r.within(10*time.Second, hangs, r.isTarget("web", "w5"))
-		r.depart("w5", excluded)
-		r.within(10*time.Second, r.isOut("web", "w5"))
+		r.depart("w5", disrupted)
+		r.within(2*time.Second, r.isOut("web", "w5"))
 		r.depart("w1", excluded)
 		r.within(10*time.Second, r.isOut("web", "w1"))
 	})
