@@ -191,3 +191,22 @@ func TestOneOfSeveralTaggedGroupsAdmitsTheLoadBalancer(t *testing.T) {
 			"the rules are %v and %v", r.aws.Rules(first), r.aws.Rules(second)))
 	})
 }
+
+func TestAClassFollowsSessionAffinity(t *testing.T) {
+	stickiness := func(r *rig, want string) condition {
+		return func() error {
+			got := r.nlb("web").TargetGroups[0].Attributes["stickiness.enabled"]
+			return errorIf(got != want, "stickiness is %s", got)
+		}
+	}
+	simulateClasses(t, "on a new NLB", func(r *rig) {
+		r.provide("web", withClass, sessionAffinity(v1.ServiceAffinityClientIP))
+		r.want(stickiness(r, "true"))
+	})
+	simulate(t, "but not on one that LBC made", func(r *rig) {
+		r.asLBCMadeIt("web")
+		r.whileDown("web", withoutRecord, sessionAffinity(v1.ServiceAffinityClientIP))
+		r.quiet()
+		r.want(stickiness(r, "false"))
+	})
+}

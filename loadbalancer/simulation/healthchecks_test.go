@@ -41,6 +41,17 @@ func TestHealthChecksPassWithProxyProtocol(t *testing.T) {
 		r.provide("web", asNLB, proxyProtocol)
 		r.want(r.isServing("web"))
 	})
+	simulate(t, "an inherited NLB on which it was turned on by hand", func(r *rig) {
+		r.provide("web", asNLB, proxyProtocol, local(32000), annotate("profile", "compatible"))
+		r.aws.Edit(func(account *fake.Snapshot) {
+			for _, group := range account.TargetGroups {
+				group.Attributes["proxy_protocol_v2.enabled"] = "true"
+			}
+		})
+		r.whileDown("web", unannotate("profile"), withoutRecord)
+		r.sleep(3 * time.Minute)
+		r.want(r.isServing("web"))
+	})
 	simulate(t, "Local UDP has only the nodes with pods", func(r *rig) {
 		r.placeEndpoint("web", "w1")
 		r.provide("web", asNLB, proxyProtocol, local(32000), ports(udp(53, 31053)))

@@ -181,7 +181,7 @@ func (m *model) noServingRuleGoes(call fake.Call, write func() bool) error {
 		}
 		for _, l := range b.listeners {
 			if l.pods {
-				l.nodePort = podPort
+				l.nodePort = podPortOf(e.service)
 			}
 			if !b.reachesPort(before, l.nodePort) || b.reachesPort(after, l.nodePort) {
 				continue

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,6 +34,9 @@ func (t *truth) servingPodBehind(service string, l listener, group string) strin
 	return ""
 }
 
+// podPortOf gives each Service's pods a port of their own, and so rules of their own.
+func podPortOf(service string) int32 { return podPort + int32(slices.Index(serviceNames, service)) }
+
 // podStep adds a pod, with an interface of its own so that it outlives its node, or takes one away.
 func (m *model) podStep() {
 	if names := slices.Sorted(maps.Keys(m.pods)); len(names) > 0 && m.chance(0.35) {
@@ -47,6 +51,7 @@ func (m *model) podStep() {
 		name: fmt.Sprint("pod", m.serial), service: pick(m.random, serviceNames...), group: pick(m.random, m.pools...),
 		node: pick(m.random, slices.Sorted(maps.Keys(m.instances))...),
 	}
+	p.port = podPortOf(p.service)
 	known := podTruth{p.name, p.service, p.group}
 	if m.incumbent {
 		known.group = ""
@@ -63,7 +68,7 @@ func (m *model) rightPods(e entitlement, b balancer) error {
 			}
 			// The incumbent's policy hides the pods' network interfaces.
 			if want = append(want, p.address); !e.mayLackRules && !m.incumbent &&
-				!b.reachesPort(m.aws.Rules(p.group), podPort) {
+				!b.reachesPort(m.aws.Rules(p.group), cmp.Or(p.port, podPort)) {
 				return fmt.Errorf("%s has no way to %s", e.service, p.name)
 			}
 		}

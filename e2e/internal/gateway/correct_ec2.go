@@ -24,6 +24,20 @@ func emptyGroupsForVPC(ctx context.Context, call Call, next Handler) Response {
 	return next(ctx, call)
 }
 
+const maxFilterValues = 200
+
+// filterLimit counts the values of all of a call's filters together; moto takes any number.
+func filterLimit(ctx context.Context, call Call, next Handler) Response {
+	values := 0
+	for i := range call.Members("Filter") {
+		values += len(call.Strings(fmt.Sprintf("Filter.%d.Value", i+1)))
+	}
+	if call.API == EC2 && values > maxFilterValues {
+		return refuse(call, "FilterLimitExceeded", "The maximum number of filter values on a single call is 200")
+	}
+	return next(ctx, call)
+}
+
 // subnetIPv6State reports the state of a subnet's IPv6 range, which moto garbles. It lists only associated ones.
 func subnetIPv6State(ctx context.Context, call Call, next Handler) Response {
 	if !call.Is(EC2, "DescribeSubnets") {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"net/url"
 	"slices"
 
 	"github.com/beevik/etree"
@@ -56,6 +57,18 @@ func nlbSwitch(name string) Interceptor {
 			}
 		})
 	}
+}
+
+// emptyLogBucket refuses one even while logs are off.
+func emptyLogBucket(ctx context.Context, call Call, next Handler) Response {
+	isEmptyBucket := func(attribute url.Values) bool {
+		return attribute.Get("Key") == "access_logs.s3.bucket" && attribute.Get("Value") == ""
+	}
+	if call.Is(ELBv2, "ModifyLoadBalancerAttributes") &&
+		slices.ContainsFunc(call.Members("Attributes.member"), isEmptyBucket) {
+		return refuse(call, "ValidationError", "The value of 'access_logs.s3.bucket' cannot be empty")
+	}
+	return next(ctx, call)
 }
 
 // deletionProtection keeps a protected load balancer, which moto deletes.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/beevik/etree"
@@ -16,6 +17,25 @@ func deregistration(group string, ids ...string) Call {
 		call.Params.Set(fmt.Sprintf("Targets.member.%d.Id", i+1), id)
 	}
 	return call
+}
+
+// addressZones refuses a whole batch in which an address of the VPC has the zone "all"; moto ignores the zone.
+func addressZones(ctx context.Context, call Call, next Handler) Response {
+	for _, target := range call.Members("Targets.member") {
+		if !call.Is(ELBv2, "RegisterTargets") || target.Get("AvailabilityZone") != "all" {
+			continue
+		}
+		group := newCall(ELBv2, "DescribeTargetGroups", "TargetGroupArns.member.1", call.Params.Get("TargetGroupArn"))
+		subnets := newCall(EC2, "DescribeSubnets",
+			"Filter.1.Name", "vpc-id", "Filter.1.Value.1", next(ctx, group).text("//VpcId"))
+		address, _ := netip.ParseAddr(target.Get("Id")) // What is no address is in no subnet.
+		for _, cidr := range next(ctx, subnets).texts("//subnetSet/item/cidrBlock") {
+			if netip.MustParsePrefix(cidr).Contains(address) {
+				return refuse(call, "ValidationError", "The Availability Zone 'all' is for addresses outside the VPC")
+			}
+		}
+	}
+	return next(ctx, call)
 }
 
 // atomicRegistration leaves nothing of a refused batch; moto keeps the targets before the bad one.

@@ -60,6 +60,12 @@ func (l *Lab) createSubnet(zone, cidr, roleTag string) Subnet {
 	return Subnet{ID: *created.Subnet.SubnetId, Zone: zone, CIDR: cidr}
 }
 
+// AddSubnet makes a private one in the zone of the first.
+func (l *Lab) AddSubnet(cidr string) Subnet {
+	l.t.Helper()
+	return l.createSubnet(l.PrivateSubnets[0].Zone, cidr, "Name")
+}
+
 // CreateSecurityGroup makes a group in the lab's VPC, as an operator would, and returns its ID.
 func (l *Lab) CreateSecurityGroup(name string, tags map[string]string) string {
 	l.t.Helper()

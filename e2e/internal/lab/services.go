@@ -170,6 +170,21 @@ func (l *Lab) SetEndpoints(service *v1.Service, nodes ...string) {
 	})).or(l.t)
 }
 
+// SetAddresses gives a Service without a selector these Ready endpoints, on PodPort and on one node.
+func (l *Lab) SetAddresses(service *v1.Service, node string, addresses ...string) {
+	l.t.Helper()
+	slice := discoveryapply.EndpointSlice(service.Name, service.Namespace).
+		WithLabels(map[string]string{discoveryv1.LabelServiceName: service.Name}).
+		WithAddressType(discoveryv1.AddressTypeIPv4).
+		WithPorts(discoveryapply.EndpointPort().WithName(service.Spec.Ports[0].Name).WithPort(PodPort))
+	for _, address := range addresses {
+		slice.WithEndpoints(discoveryapply.Endpoint().WithAddresses(address).WithNodeName(node))
+	}
+	try(l.Kube.DiscoveryV1().EndpointSlices(service.Namespace).Apply(l.ctx, slice, metav1.ApplyOptions{
+		FieldManager: "lab",
+	})).or(l.t)
+}
+
 // Events returns the Service's events of one type, Normal or Warning. A repeat raises Count and adds no event.
 func (l *Lab) Events(service *v1.Service, eventType string) []v1.Event {
 	l.t.Helper()

@@ -84,6 +84,8 @@ type Steps struct {
 	Path securitygroup.Path
 	// Unread counts the values that had to be left out, as IAM hides what AWS has.
 	Unread int
+	// Unasked counts the target groups that send the proxy protocol header although the goal says nothing of it.
+	Unasked int
 }
 
 // ListenerName is what a plan calls the listener on a port.

@@ -127,7 +127,7 @@ func (d *Decision) planConfiguration(groups securitygroup.Groups, claims securit
 	reclaim, open := d.finishAdoption(slices.Concat(ingress.Steps(), steps.Plan))
 	d.Plan = slices.Concat(reclaim, retag, ingress.Steps(), steps.Plan.Requiring(reclaim), open, narrow, cleanup)
 	d.Switchover = slices.Concat(ingress.Steps(), path.Steps())
-	d.Unread, d.Waits = steps.Unread, d.balancer.Waits
+	d.Unread, d.unasked, d.Waits = steps.Unread, steps.Unasked, d.balancer.Waits
 	d.Warnings = slices.Concat(d.Wanted.Warnings, d.balancer.Noted, d.earlierWarnings())
 	return nil
 }

@@ -14,7 +14,9 @@ type Decision struct {
 	// Switchover is the steps after which traffic uses no node rules but NodeRules.
 	Switchover plan.Plan
 	// Unread counts the values that the plan had to leave out, as IAM hides what AWS has.
-	Unread   int
+	Unread int
+	// unasked counts those that AWS has, and that the Service as it applies does not ask for.
+	unasked  int
 	Warnings []event.Warning
 	// Waits are the edits that a later sync is to make.
 	Waits []balancer.Wait

@@ -30,9 +30,11 @@ func EffectiveSpec(asked *spec.Spec, in Input, claims securitygroup.Claims) *spe
 		best = awake
 	}
 	for improved := true; improved; {
+		// It takes the best of all single changes: the first that helps may hide a setting that helps more.
+		from := best
 		improved = false
-		for _, setting := range best.wanted.Settings() {
-			if other := try(best.toggling(setting)); other.beats(best) {
+		for _, setting := range from.wanted.Settings() {
+			if other := try(from.toggling(setting)); other.beats(best) {
 				best, improved = other, true
 			}
 		}
@@ -63,7 +65,7 @@ func (t trial) toggling(setting spec.Setting) func(spec.Setting) bool {
 
 // distance is how far AWS is from a Spec.
 type distance struct {
-	// reverts counts the values that are known to be applied, and that the Spec would undo.
+	// reverts counts the values that are known to be applied, and that the Spec would undo or leave out.
 	// It is better to refuse a Service for a slip than to take that for a value that was never applied.
 	reverts int
 	changes int
@@ -88,7 +90,7 @@ func distanceOf(in Input, claims securitygroup.Claims) distance {
 	if in.Wanted.Kind != spec.Network {
 		return found
 	}
-	found.reverts = goal.Update.Reverts()
+	found.reverts = goal.Update.Reverts() + decision.unasked
 	own := goal.ownGroup(spec.Network).Find(in.Observed.SecurityGroups, in.ID.Cluster)
 	if own.AdmitsPrefixList() && len(in.Wanted.SecurityGroups.PrefixLists) == 0 {
 		found.reverts++

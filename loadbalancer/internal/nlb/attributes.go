@@ -145,6 +145,9 @@ func (d *differ) diffGroupAttributes(
 	d.Update.Next.TargetGroupAttributes.Add(want.Port, keys...)
 	rulesFollowClientIP := d.ByAddress && d.RulesFollowClientIP && resolved[spec.PreserveClientIPKey] != ""
 	have, read := d.have.GroupAttributes[group.Name]
+	if have[spec.ProxyProtocolKey] == "true" && resolved[spec.ProxyProtocolKey] == "" {
+		d.unasked++
+	}
 	if !read && group.ARN != "" && len(resolved) > 0 {
 		d.noteDenied(DescribeTargetGroupAttributes, len(resolved))
 	}

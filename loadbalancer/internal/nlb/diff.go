@@ -31,8 +31,9 @@ type differ struct {
 	// network is as the steps so far will leave it.
 	network network
 	// unread counts the wanted values that cannot be compared, and denied are the IAM actions that it would take.
-	unread int
-	denied []string
+	unread  int
+	denied  []string
+	unasked int
 	// switching are the ports whose new target group stands by.
 	switching []int32
 }
@@ -66,9 +67,10 @@ func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (bala
 		})
 	}
 	return balancer.Steps{
-		Plan:   slices.Concat(d.created, network, d.path.Groups, attributes, ports),
-		Path:   d.path,
-		Unread: d.unread,
+		Plan:    slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Path:    d.path,
+		Unread:  d.unread,
+		Unasked: d.unasked,
 	}, nil
 }
 

@@ -79,7 +79,8 @@ func (c configurationSync) isDue() bool {
 		// The plan of an edit is no drift.
 		return false
 	}
-	return c.asked.Refusal(false) == nil && !c.asked.HandedOver()
+	observed, _ := c.recall()
+	return observed.EffectiveSpec(c.asked, c.hints()).Refusal(false) == nil && !c.asked.HandedOver()
 }
 
 // decideOwn first tags a load balancer that the Service takes over, and then plans for it as for any other.

@@ -118,7 +118,7 @@ func (p *parser) buildPortAttributes() {
 
 func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 	attributes := Attributes{}
-	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP && p.Class.defaults.followsSessionAffinity {
+	if p.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP && p.followsSessionAffinity(listener) {
 		attributes[StickinessKey], attributes[StickinessTypeKey] = "true", "source_ip"
 	}
 	maps.Copy(attributes, p.targetGroupAttributes)
@@ -138,6 +138,21 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 		p.problem("port %d: a TLS listener cannot have stickiness or sessionAffinity: ClientIP", listener.Port)
 	}
 	return attributes
+}
+
+// followsSessionAffinity is for a Service that asks for it. The AWS Load Balancer Controller never does.
+func (p *parser) followsSessionAffinity(listener Listener) bool {
+	switch {
+	case !p.Class.InheritsFromLBC:
+		return true
+	case listener.Protocol == traffic.TLS:
+		p.warn(event.IgnoredSetting, "port %d: a TLS listener cannot have sessionAffinity: ClientIP", listener.Port)
+		return false
+	}
+	return p.applies(Setting{
+		Name: "session-affinity", Description: "stickiness for sessionAffinity: ClientIP",
+		value: tidy(p.written(nameProfile)), implied: true, newToFull: true, Since: 1,
+	})
 }
 
 // tidySwitches spells on/off attributes as AWS reports them, or a plan would never be empty.

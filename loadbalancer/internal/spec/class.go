@@ -40,9 +40,9 @@ type defaults struct {
 	// targetType is empty if the live load balancer's stands.
 	targetType traffic.TargetType
 
-	allowsPathMTU            bool
-	prefersIPv6Targets       bool
-	followsSessionAffinity   bool
+	allowsPathMTU      bool
+	prefersIPv6Targets bool
+
 	followsDiscoveredSubnets bool
 	ignoresLoadBalancerIP    bool
 }
@@ -54,14 +54,14 @@ var Unclassed = &Class{
 	UsesDefaultName:    true,
 	EnforcedAttributes: []string{CrossZoneKey, AccessLogKey, AccessLogBucketKey, AccessLogPrefixKey},
 	defaults: defaults{
-		readKind:                 (*parser).readKind,
-		readScheme:               (*parser).readScheme,
-		healthCheck:              (*parser).incumbentHealthCheck,
-		asWritten:                source.asTheIncumbentReadsIt,
-		attributes:               Attributes{CrossZoneKey: "false", AccessLogKey: "false"},
-		targetType:               traffic.Instance,
-		allowsPathMTU:            true,
-		followsSessionAffinity:   true,
+		readKind:      (*parser).readKind,
+		readScheme:    (*parser).readScheme,
+		healthCheck:   (*parser).incumbentHealthCheck,
+		asWritten:     source.asTheIncumbentReadsIt,
+		attributes:    Attributes{CrossZoneKey: "false", AccessLogKey: "false"},
+		targetType:    traffic.Instance,
+		allowsPathMTU: true,
+
 		followsDiscoveredSubnets: true,
 	},
 }

@@ -62,11 +62,19 @@ func (p *parser) applies(setting Setting) bool {
 	case p.Profile == cloudconfig.ProfileFull && !setting.newToFull:
 		return true
 	case p.isDormant != nil && p.isDormant(setting):
-		p.Dormant = append(p.Dormant, setting)
+		p.Dormant = appendOnce(p.Dormant, setting)
 		return false
 	}
-	p.awake = append(p.awake, setting)
+	p.awake = appendOnce(p.awake, setting)
 	return true
+}
+
+// appendOnce is for a setting that each port asks about.
+func appendOnce(settings []Setting, setting Setting) []Setting {
+	if slices.Contains(settings, setting) {
+		return settings
+	}
+	return append(settings, setting)
 }
 
 func (p *parser) ignore(setting Setting) {
