@@ -14,22 +14,35 @@ before:
     - deploy/release/package-chart.sh {{ .Env.VERSION }} {{ .Env.IMAGE_REPOSITORY }} .lab/chart
 
 builds:
-  - main: ./cmd/aws-cloud-controller-manager
+  - id: controller
+    main: ./cmd/aws-cloud-controller-manager
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ['-s -w -X main.version={{ .Env.VERSION }}']
     mod_timestamp: '{{ .CommitTimestamp }}'
+  # Only the images have this.
+  - id: hold
+    main: ./cmd/aws-elb-hold
+    binary: aws-elb-hold
+    env: [CGO_ENABLED=0]
+    goos: [linux]
+    goarch: [amd64, arm64]
+    flags: [-trimpath]
+    ldflags: [-s -w]
+    mod_timestamp: '{{ .CommitTimestamp }}'
 
 archives:
   - id: controller
+    ids: [controller]
     name_template: '{{ .ProjectName }}-{{ .Env.VERSION }}-{{ .Os }}-{{ .Arch }}'
     wrap_in_directory: true
     files:
       - {src: deploy/static-pod/*, dst: static-pod}
   # krew looks for the binary at the top of its archive.
   - id: plugin
+    ids: [controller]
     name_template: 'kubectl-aws-elb-{{ .Env.VERSION }}-{{ .Os }}-{{ .Arch }}'
     files: [README.md]
 

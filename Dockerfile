@@ -11,10 +11,10 @@ ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags="-s -w -X main.version=$VERSION" \
-    -o /out/aws-cloud-controller-manager ./cmd/aws-cloud-controller-manager
+    -o /out/ ./cmd/aws-cloud-controller-manager ./cmd/aws-elb-hold
 
 FROM ${BASE_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
-COPY --from=build /out/aws-cloud-controller-manager /bin/aws-cloud-controller-manager
+COPY --from=build /out/ /bin/
 USER 65532:65532
 ENTRYPOINT ["/bin/aws-cloud-controller-manager"]

@@ -1,4 +1,5 @@
-# What packages.sh and image.sh share. Sourcing it moves to the checkout's top folder, and makes the folder $work.
+# What the scripts that build packages and images share.
+# Sourcing it moves to the checkout's top folder, and makes the folder $work.
 name=aws-cloud-controller-manager
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)

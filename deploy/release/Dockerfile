@@ -1,8 +1,8 @@
-# The top folder's image, around a binary that goreleaser has built.
+# The top folder's image, around the binaries that goreleaser has built.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS certificates
 
 FROM scratch
 COPY --from=certificates /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
-COPY aws-cloud-controller-manager /bin/aws-cloud-controller-manager
+COPY aws-cloud-controller-manager aws-elb-hold /bin/
 USER 65532:65532
 ENTRYPOINT ["/bin/aws-cloud-controller-manager"]

@@ -34,3 +34,28 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: User
     name: system:cloud-controller-manager
+---
+# A hold pod watches itself, so that its container ends as soon as the pod is released.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: aws-cloud-controller-manager:hold-pods
+  namespace: aws-elb-hold
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: aws-cloud-controller-manager:hold-pods
+  namespace: aws-elb-hold
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: aws-cloud-controller-manager:hold-pods
+subjects:
+  - kind: ServiceAccount
+    name: default
+    namespace: aws-elb-hold

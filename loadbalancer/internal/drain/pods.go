@@ -115,7 +115,8 @@ func (h *holdPods) podFor(node string, namespace *v1.Namespace) *v1.Pod {
 		},
 		Spec: v1.PodSpec{
 			NodeName: node, TerminationGracePeriodSeconds: new(h.graceSeconds()),
-			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
+			// With the token, the container sees the pod removed, and ends then.
+			AutomountServiceAccountToken: new(true), EnableServiceLinks: new(false),
 			// Only a drain should end it. Karpenter does not wait for a pod that tolerates its NoSchedule taint.
 			Tolerations: []v1.Toleration{{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoExecute}},
 			SecurityContext: &v1.PodSecurityContext{
@@ -125,6 +126,8 @@ func (h *holdPods) podFor(node string, namespace *v1.Namespace) *v1.Pod {
 			Containers: []v1.Container{{
 				// A pause image ignores the argument.
 				Name: "hold", Image: h.config.Image, ImagePullPolicy: v1.PullIfNotPresent, Args: []string{"hold"},
+				Env: []v1.EnvVar{fromField("POD_NAMESPACE", "metadata.namespace"),
+					fromField("POD_NAME", "metadata.name")},
 				Lifecycle: &v1.Lifecycle{
 					PreStop: &v1.LifecycleHandler{Sleep: &v1.SleepAction{Seconds: h.graceSeconds()}},
 				},
@@ -135,4 +138,8 @@ func (h *holdPods) podFor(node string, namespace *v1.Namespace) *v1.Pod {
 			}},
 		},
 	}
+}
+
+func fromField(name, path string) v1.EnvVar {
+	return v1.EnvVar{Name: name, ValueFrom: &v1.EnvVarSource{FieldRef: &v1.ObjectFieldSelector{FieldPath: path}}}
 }

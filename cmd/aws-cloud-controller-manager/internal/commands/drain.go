@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -89,11 +90,15 @@ func verdictOn(state inspect.DrainState, timeout time.Duration) string {
 	return fmt.Sprintf("is not drained after %v: %s", timeout, cmp.Or(state.Message, silence))
 }
 
-// newHold is what a hold pod runs. The pod's preStop hook does the holding.
+// newHold is what a hold pod starts. The pod cannot name aws-elb-hold itself, as its image may be a pause image.
 func newHold() *cobra.Command {
 	return &cobra.Command{
 		Use: "hold", Hidden: true, Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
+			small := filepath.Join(filepath.Dir(os.Args[0]), "aws-elb-hold")
+			err := syscall.Exec(small, []string{small}, os.Environ())
+			// An image of someone's own making may have only this program. Its pod must hold all the same.
+			command.PrintErrf("%s: %v\n", small, err)
 			ended, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()
 			<-ended.Done()
