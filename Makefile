@@ -81,6 +81,19 @@ $(RELEASE_BINARY):
 e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
 	@COMPOSE='$(or $(COMPOSE),$(DOCKER) compose)' e2e/localstack/with.sh $(MAKE) e2e
 
+.PHONY: cluster test-cluster cluster-tools
+
+cluster-tools: build tools
+	@e2e/tools.sh cluster
+	@e2e/clusterimages.sh
+	go build -o .lab/bin/isolate ./e2e/isolate
+
+cluster: cluster-tools ## Open a shell on four real nodes that run the image; needs root
+	@go run -exec $(CURDIR)/.lab/bin/isolate ./e2e/cluster
+
+test-cluster: cluster-tools ## Test the static pod and the hold on those nodes; needs root
+	go test -count=1 -timeout=10m -v -exec $(CURDIR)/.lab/bin/isolate ./e2e/cluster
+
 traffic: build tools ## Remove nodes under real connections, through kube-proxy; needs network namespaces
 	@e2e/tools.sh traffic
 	@e2e/traffic/isolate.sh true

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument lint, traffic, outside or
-# release, installs what those checks need instead.
+# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument lint, traffic, cluster,
+# outside or release, installs what those checks need instead.
 set -eu
 
 MOTO_VERSION=5.1.22
@@ -85,17 +85,41 @@ linter() {
 	fi
 }
 
+install_packages() {
+	if [ "$(id -u)" != 0 ] || ! have apt-get; then
+		echo "Install the packages $*." >&2
+		exit 1
+	fi
+	apt-get update --quiet
+	apt-get install --yes --quiet --no-install-recommends "$@"
+}
+
+# unpack_packages does not install them, which would start their servers.
+unpack_packages() (
+	have apt-get || { echo "This needs Debian's packages: $*." >&2; exit 1; }
+	mkdir -p "$lab/$1"
+	cd "$lab/$1"
+	shift
+	apt-get download "$@" || { apt-get update --quiet && apt-get download "$@"; }
+	for package in *.deb; do dpkg --extract "$package" .; done
+)
+
 traffic_programs() {
 	have kube-proxy || [ ! -x "$lab/conda/bin/kube-proxy" ] || link "$lab/conda/bin" kube-proxy
 	have kube-proxy || { echo "Put kube-proxy $KUBERNETES_VERSION on PATH." >&2; exit 1; }
 	PATH=$PATH:/usr/sbin:/sbin
-	have ip && have nft && return
-	if [ "$(id -u)" != 0 ] || ! have apt-get; then
-		echo "Install the packages iproute2 and nftables." >&2
-		exit 1
-	fi
-	apt-get update --quiet
-	apt-get install --yes --quiet --no-install-recommends iproute2 nftables
+	have ip && have nft || install_packages iproute2 nftables
+}
+
+cluster_programs() {
+	traffic_programs
+	for program in kubelet kube-scheduler; do
+		have $program || [ ! -x "$lab/conda/bin/$program" ] || link "$lab/conda/bin" $program
+		have $program || { echo "Put $program $KUBERNETES_VERSION on PATH." >&2; exit 1; }
+	done
+	have buildah || install_packages buildah
+	[ -x "$lab/runtime/usr/bin/containerd" ] ||
+		unpack_packages runtime containerd runc containernetworking-plugins busybox-static
 }
 
 promtool_program() {
@@ -104,16 +128,12 @@ promtool_program() {
 		return
 	fi
 	have apt-get || { echo "Put promtool on PATH." >&2; exit 1; }
-	# Unpacked and not installed, which would start a server.
-	mkdir -p "$lab/prometheus"
-	cd "$lab/prometheus"
-	apt-get download prometheus || { apt-get update --quiet && apt-get download prometheus; }
-	dpkg --extract prometheus_*.deb .
+	unpack_packages prometheus prometheus
 	link "$lab/prometheus/usr/bin" promtool
 }
 
 outside_programs() {
-	(promtool_program)
+	promtool_program
 	[ -d "$lab/../e2e/outside/node_modules" ] || (cd "$lab/../e2e/outside" && npm ci --ignore-scripts --no-audit --no-fund)
 	# moto depends on botocore, which holds AWS's API models.
 	python=$(dirname "$(realpath "$(command -v moto_server)")")/python3
@@ -132,7 +152,7 @@ conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$lab/bin"
 case ${1-} in
 lint) linter ;;
-traffic | outside | release) "$1_programs" ;;
+traffic | cluster | outside | release) "$1_programs" ;;
 *)
 	lab_programs
 	helm_program

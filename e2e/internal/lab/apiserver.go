@@ -12,6 +12,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,11 +44,11 @@ func newAuthority(t T) authority {
 	}
 }
 
-// issue returns a certificate that serves on loopback and identifies a user.
+// issue returns a certificate that serves at the apiserver's addresses and identifies a user.
 func (a authority) issue(t T, user string, groups ...string) []byte {
 	der := try(x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv4(10, 96, 0, 1), net.ParseIP(RouterAddress)},
 		NotBefore:   a.certificate.NotBefore,
 		NotAfter:    a.certificate.NotAfter,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
@@ -54,28 +56,40 @@ func (a authority) issue(t T, user string, groups ...string) []byte {
 	return try(cert.EncodeCertificates(&x509.Certificate{Raw: der})).or(t)
 }
 
-func (l *Lab) startAPIServer() {
+// RouterAddress is where real nodes reach the apiserver.
+const RouterAddress = "10.0.0.1"
+
+// withoutNodes is for an apiserver on loopback. No controller runs that would lift the not-ready taint, or make
+// default service accounts.
+var withoutNodes = []string{
+	"--endpoint-reconciler-type=none", "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+}
+
+func (l *Lab) startAPIServer(address string, flags ...string) {
 	l.authority = newAuthority(l.t)
 	port := FreePort(l.t)
 	ca, key := l.WriteFile(l.authority.certPEM), l.WriteFile(l.authority.keyPEM)
-	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.Program(l.t, "kube-apiserver"),
-		"--etcd-servers="+l.shared.etcdURL, "--etcd-prefix=/"+filepath.Base(l.dir),
+	host := "https://" + net.JoinHostPort(address, strconv.Itoa(port))
+	flags = slices.Concat(flags, []string{
+		"--etcd-servers=" + l.shared.etcdURL, "--etcd-prefix=/" + filepath.Base(l.dir),
 		// Compaction is etcd-wide, so one lab's would cut short the watches of another.
 		"--etcd-compaction-interval=0",
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",
-		"--tls-cert-file="+l.WriteFile(l.authority.issue(l.t, "kube-apiserver")), "--tls-private-key-file="+key,
-		"--authorization-mode=RBAC", "--client-ca-file="+ca,
-		"--requestheader-client-ca-file="+ca, "--requestheader-allowed-names=front-proxy-client",
+		"--bind-address=" + address, "--advertise-address=" + address, fmt.Sprint("--secure-port=", port),
+		"--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",
+		"--tls-cert-file=" + l.WriteFile(l.authority.issue(l.t, "kube-apiserver")), "--tls-private-key-file=" + key,
+		"--authorization-mode=Node,RBAC", "--client-ca-file=" + ca,
+		"--kubelet-client-certificate=" + l.WriteFile(l.authority.issue(l.t, "kube-apiserver", "system:masters")),
+		"--kubelet-client-key=" + key, "--kubelet-preferred-address-types=InternalIP",
+		"--requestheader-client-ca-file=" + ca, "--requestheader-allowed-names=front-proxy-client",
 		"--requestheader-username-headers=X-Remote-User",
-		"--service-account-issuer=https://"+loopback(port),
-		"--service-account-key-file="+key, "--service-account-signing-key-file="+key,
-		// No controller runs that would lift the not-ready taint, or make default service accounts.
-		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+		"--service-account-issuer=" + host,
+		"--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
 		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-		"--enable-priority-and-fairness=false")
+		"--enable-priority-and-fairness=false",
+	})
+	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.Program(l.t, "kube-apiserver"), flags...)
 	l.Admin = &rest.Config{
-		Host: "https://" + loopback(port), QPS: -1, WarningHandler: rest.NoWarnings{},
+		Host: host, QPS: -1, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{
 			CAData:   l.authority.certPEM,
 			CertData: l.authority.issue(l.t, "admin", "system:masters"),

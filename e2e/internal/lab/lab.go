@@ -60,8 +60,19 @@ func (s *Shared) New(t T) *Lab {
 // NewNamed is New with a chosen cluster ID, for tests that depend on the names derived from it.
 func (s *Shared) NewNamed(t T, clusterID string) *Lab {
 	t.Helper()
+	return s.newLab(t, clusterID, "127.0.0.1", withoutNodes...)
+}
+
+// NewForRealNodes is New with the apiserver on RouterAddress, which this network namespace must have.
+func (s *Shared) NewForRealNodes(t T) *Lab {
+	t.Helper()
+	return s.newLab(t, "", RouterAddress)
+}
+
+func (s *Shared) newLab(t T, clusterID, address string, apiServerFlags ...string) *Lab {
+	t.Helper()
 	l := s.newAWS(t, clusterID)
-	l.startAPIServer()
+	l.startAPIServer(address, apiServerFlags...)
 	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac.yaml"))
 	l.Apply(filepath.Join(s.Root, "deploy", "static-pod", "rbac-pods.yaml"))
 	return l

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"maps"
+	"net/netip"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -29,6 +30,8 @@ type Machine struct {
 	Tags map[string]string
 	// SecurityGroups replace the nodes' group.
 	SecurityGroups []string
+	// Host, if set, is the last byte of a single instance's address, in its subnet's first block of 256.
+	Host byte
 }
 
 // Launch starts instances in one private subnet; successive calls alternate between the zones.
@@ -41,9 +44,15 @@ func (l *Lab) Launch(count int32, machine Machine) []Instance {
 	if machine.SecurityGroups == nil {
 		machine.SecurityGroups = []string{l.NodeSecurityGroup}
 	}
+	var address *string
+	if machine.Host != 0 {
+		bytes := netip.MustParsePrefix(subnet.CIDR).Addr().As4()
+		bytes[3] = machine.Host
+		address = new(netip.AddrFrom4(bytes).String())
+	}
 	reservation := try(l.EC2.RunInstances(l.ctx, &ec2.RunInstancesInput{
 		ImageId: aws.String("ami-12345678"), InstanceType: InstanceType, MinCount: &count, MaxCount: &count,
-		SubnetId: &subnet.ID, SecurityGroupIds: machine.SecurityGroups,
+		SubnetId: &subnet.ID, SecurityGroupIds: machine.SecurityGroups, PrivateIpAddress: address,
 		TagSpecifications: tagged(ec2types.ResourceTypeInstance, tags),
 	})).or(l.t)
 	var instances []Instance

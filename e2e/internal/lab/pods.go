@@ -148,7 +148,7 @@ func (l *Lab) RunPods(workers, addresses int) (instances []Instance) {
 	for n := range workers {
 		name := fmt.Sprint("w", n+1)
 		instances = append(instances, l.AddWorker(name))
-		for i, address := range l.assignAddresses(instances[n], n, addresses) {
+		for i, address := range l.AssignAddresses(instances[n], n, addresses) {
 			k.spare[i*workers+n] = placement{name, address}
 		}
 	}
@@ -173,8 +173,8 @@ func (l *Lab) RunPods(workers, addresses int) (instances []Instance) {
 	return instances
 }
 
-// assignAddresses gives an instance's network interface the number-th block of its subnet's upper half.
-func (l *Lab) assignAddresses(instance Instance, number, count int) (addresses []string) {
+// AssignAddresses gives an instance's network interface the number-th block of its subnet's upper half.
+func (l *Lab) AssignAddresses(instance Instance, number, count int) (addresses []string) {
 	inZone := func(subnet Subnet) bool { return subnet.Zone == instance.Zone }
 	first := netip.MustParsePrefix(l.PrivateSubnets[slices.IndexFunc(l.PrivateSubnets, inZone)].CIDR).Addr().As4()
 	first[2] += byte(8 + number)

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 )
 
@@ -24,10 +23,8 @@ type Shared struct {
 // StartShared starts etcd, and moto unless AWS_ENDPOINT_URL names an emulator on loopback.
 func StartShared(t T) *Shared {
 	t.Helper()
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
-	must(t, err)
 	s := &Shared{
-		Root:        filepath.Dir(strings.TrimSpace(string(goMod))),
+		Root:        checkout(t),
 		dir:         tempDir(t, ""),
 		emulatorURL: os.Getenv("AWS_ENDPOINT_URL"),
 	}
@@ -39,6 +36,17 @@ func StartShared(t T) *Shared {
 	}
 	s.startEtcd(t)
 	return s
+}
+
+// checkout returns the nearest folder that has a go.mod.
+func checkout(t T) string {
+	for dir := try(os.Getwd()).or(t); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("the lab must be started inside the checkout")
+	return ""
 }
 
 func (s *Shared) startMoto(t T) {
