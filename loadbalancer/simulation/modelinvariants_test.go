@@ -39,6 +39,13 @@ type truth struct {
 	services map[string]*serviceTruth
 	// pods holds those that are Ready, by address.
 	pods map[string]podTruth
+	// localPods says where the one pod of each Local Service is.
+	localPods map[string]localPod
+}
+
+type localPod struct {
+	node  string
+	since time.Time
 }
 
 type nodeTruth struct {
@@ -49,13 +56,24 @@ type nodeTruth struct {
 
 type serviceTruth struct {
 	selects spell
+	// needsPod holds while no health check can tell the nodes with a pod: with Local, UDP and proxy protocol.
+	needsPod spell
 	// mayLackRules says that the Service has at some time had a setting under which an NLB gets no node rules.
 	mayLackRules bool
 	classed      bool
 }
 
 func newTruth() *truth {
-	return &truth{nodes: map[string]*nodeTruth{}, services: map[string]*serviceTruth{}, pods: map[string]podTruth{}}
+	return &truth{
+		nodes: map[string]*nodeTruth{}, services: map[string]*serviceTruth{}, pods: map[string]podTruth{},
+		localPods: map[string]localPod{},
+	}
+}
+
+func (t *truth) placeLocalPod(service, node string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.localPods[service] = localPod{node, time.Now()}
 }
 
 func (t *truth) addNode(name string, instance fake.Instance) {
@@ -80,6 +98,11 @@ func (t *truth) noteService(service *v1.Service) {
 	s := t.services[service.Name]
 	s.classed = service.Spec.LoadBalancerClass != nil
 	s.selects.set(value("target-node-selector") != "")
+	sendsHeader := value("proxy-protocol")+value("proxy-protocol-per-target-group") != "" ||
+		strings.Contains(value("target-group-attributes"), "proxy_protocol_v2.enabled=true")
+	isUDP := func(port v1.ServicePort) bool { return port.Protocol == v1.ProtocolUDP }
+	isLocal := service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal
+	s.needsPod.set(sendsHeader && isLocal && slices.ContainsFunc(service.Spec.Ports, isUDP))
 	if value("manage-backend-security-group-rules") == "false" || value("security-groups") != "" {
 		s.mayLackRules = true
 	}
@@ -105,6 +128,10 @@ func (t *truth) entitlements(span time.Duration) (all []entitlement) {
 	for _, service := range slices.Sorted(maps.Keys(t.services)) {
 		e := entitlement{*t.services[service], service, map[string]fake.Instance{}}
 		for name, node := range t.nodes {
+			if pod := t.localPods[service]; e.needsPod.heldWithin(span) &&
+				(pod.node != name || time.Since(pod.since) < span) {
+				continue
+			}
 			// Edge nodes match every selector that the model uses.
 			if !node.marked.heldWithin(span) && (strings.HasPrefix(name, "edge") || !e.selects.heldWithin(span)) {
 				e.eligible[name] = node.instance

@@ -182,6 +182,7 @@ func (m *model) randomEdit(name string) serviceEdit {
 	case roll < 40:
 		port, node := pick(m.random, 0, m.newNodePort()), pick(m.random, append([]string{"none"}, m.nodes...)...)
 		m.say("  health port of", name, port, "and its pod on", node)
+		m.truth.placeLocalPod(name, node)
 		m.placeEndpoint(name, node)
 		return local(port)
 	}

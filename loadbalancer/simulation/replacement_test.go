@@ -109,6 +109,14 @@ func (r *rig) serve(name string, edits ...serviceEdit) {
 	r.quiet()
 }
 
+func TestAHostnameStaysThatTheCachedServiceDoesNotShowYet(t *testing.T) {
+	simulate(t, "a successor without a target", func(r *rig) {
+		r.serve("web", asClassic)
+		r.editService("web", toPods, replaces, func(s *v1.Service) { s.Status.LoadBalancer.Ingress = nil })
+		r.keepServing("web", time.Minute)
+	})
+}
+
 func TestReplacement(t *testing.T) {
 	for name, c := range map[string]struct{ was, edit serviceEdit }{
 		"Classic to NLB":  {asClassic, asNLB},

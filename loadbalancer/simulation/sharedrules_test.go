@@ -59,3 +59,19 @@ func TestTheRulesOfARefusedEditKeepNoOtherRuleInPlace(t *testing.T) {
 		r.within(5*time.Minute, r.serviceIsGone("other"), r.shutsOut(r.aws.NodeSecurityGroup, 31002, "0.0.0.0/0"))
 	})
 }
+
+func TestTheRulesOfAnEditThatADeletionCutShortKeepNoOtherRuleInPlace(t *testing.T) {
+	simulate(t, "a protected load balancer", func(r *rig) {
+		r.provide("web", asNLBWithoutGroup, ports(tcp(80, 31001)),
+			annotate("attributes", "deletion_protection.enabled=true"))
+		r.provide("other", asNLBWithoutGroup, ports(tcp(80, 31002)))
+		r.inject(fake.On("AuthorizeSecurityGroupIngress", fake.Fail("InternalError")))
+		r.editService("web", ports(tcp(80, 31001), tcp(81, 31002), tcp(82, 31003)))
+		r.sleep(3 * time.Second)
+		r.deleteService("web")
+		r.sleep(time.Minute)
+		r.inject(nil)
+		r.deleteService("other")
+		r.within(5*time.Minute, r.serviceIsGone("other"), r.shutsOut(r.aws.NodeSecurityGroup, 31002, "0.0.0.0/0"))
+	})
+}

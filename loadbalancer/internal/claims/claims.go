@@ -83,7 +83,8 @@ func (r *Registry) Move(owner string, more securitygroup.Claim) {
 	})
 }
 
-// AbandonEdit is for an edit that is refused. The next Move then leaves only the rules that the load balancer lives on.
+// AbandonEdit is for an edit that is refused, or cut short by a deletion.
+// The next Move then leaves only the rules that the load balancer lives on.
 func (r *Registry) AbandonEdit(owner string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

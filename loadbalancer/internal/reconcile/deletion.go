@@ -38,6 +38,7 @@ func (s *serviceSync) deleteAll(ctx context.Context) error {
 		return err
 	}
 	s.state.setDeleted(true)
+	s.state.lastStatus.Store(nil)
 	s.state.active().reporter.Deleted(s.service)
 	s.state.health.forget()
 	s.reportProgress(ctx, s.state, nil, report.Progress{})
@@ -79,6 +80,7 @@ func (s *serviceSync) deleteUnwanted(ctx context.Context) (blocked, leftover err
 func (s *loadBalancerSync) delete(ctx context.Context) (removed bool, err error) {
 	state := &s.lb.configuration
 	state.applied, state.judged, state.settled = nil, nil, false
+	s.claims.AbandonEdit(s.lb.id.Name)
 	if s.kube.Latest(s.service) == nil {
 		// Its finalizer was removed by force, and with the Service went what was known of recent writes.
 		s.lb.memory.NoteEdit()

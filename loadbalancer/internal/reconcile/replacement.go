@@ -45,7 +45,7 @@ func (s *serviceSync) standing(ctx context.Context) replacement.Input {
 	in := replacement.Input{
 		Roles: current.Roles, NextOrdinal: current.NextOrdinal(), Lifecycle: s.parse(s.service).Lifecycle,
 		LoadBalancers: map[record.Ordinal]replacement.LoadBalancer{},
-		Hostname:      kube.Hostname(s.service), Now: s.clock.Now(),
+		Hostname:      kube.Hostname(s.withLastStatus()), Now: s.clock.Now(),
 	}
 	for _, ordinal := range current.Roles.In(record.Active, record.Successor, record.Retiring) {
 		one := s.syncOf(s.service, s.state.loadBalancer(ordinal))

@@ -48,6 +48,9 @@ func (s *serviceSync) run(ctx context.Context) (*v1.LoadBalancerStatus, error) {
 	}
 
 	status, move, err := s.configure(ctx)
+	if err == nil && status != nil {
+		s.state.lastStatus.Store(status)
+	}
 	if err == nil && status != nil && s.task != Ensure {
 		// The framework does this only after its own calls.
 		err = s.kube.SetStatus(s.service, status)
@@ -94,12 +97,23 @@ func (s *serviceSync) configure(ctx context.Context) (*v1.LoadBalancerStatus, re
 		case move.Roles.Wanted() != wanted.id.Ordinal && tries < maxConfigurations:
 		case move.Roles.Active() != wanted.id.Ordinal && syncErr == nil:
 			// The hostname stays until the successor can take all ports.
-			return &s.service.Status.LoadBalancer, move, nil
+			return &s.withLastStatus().Status.LoadBalancer, move, nil
 		default:
 			return status, move, syncErr
 		}
 	}
 	return nil, move, err
+}
+
+// withLastStatus makes up for a cache that does not show the Service's first hostname yet. Clients may have that.
+func (s *serviceSync) withLastStatus() *v1.Service {
+	last := s.state.lastStatus.Load()
+	if last == nil || kube.HasHostname(s.service) {
+		return s.service
+	}
+	service := s.service.DeepCopy()
+	service.Status.LoadBalancer = *last
+	return service
 }
 
 func (s *serviceSync) configureOne(

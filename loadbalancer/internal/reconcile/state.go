@@ -33,10 +33,12 @@ type serviceState struct {
 	deleted atomic.Bool
 	// hasPublished says that this process has made a successor the active one.
 	hasPublished atomic.Bool
-	conditions   *kube.Conditions
-	calls        awsapi.InFlight
-	health       healthState
-	synced       syncedState
+	// lastStatus is what the last sync has given for the Service's status.
+	lastStatus atomic.Pointer[v1.LoadBalancerStatus]
+	conditions *kube.Conditions
+	calls      awsapi.InFlight
+	health     healthState
+	synced     syncedState
 
 	// publish gives the targets controller the bindings as they are now. publishing lets one do so at a time.
 	publish    func()
