@@ -12,6 +12,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
@@ -21,6 +22,8 @@ const heapLimitMB = 300
 
 // BenchmarkScale starts the watch on a cluster whose load balancers exist, and has nodes depart one at a time.
 func BenchmarkScale(b *testing.B) {
+	// The fake API server panics when a watcher is this many events behind.
+	watch.DefaultChanSize = 2000
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprintf("nodes=%d/services=%d", nodes, nodes/10), func(b *testing.B) {
 			benchmarkScale(b, nodes, nodes/10)
