@@ -18,7 +18,7 @@ func (Settings) Repoint(goal *balancer.Goal, open plan.Plan) balancer.Steps {
 	for _, group := range goal.Current.TargetGroups {
 		edit := editHealthCheck(group, RepointedHealthCheck(group, goal.Spec))
 		if len(edit) > 0 {
-			// The health check goes into the name, which no longer tells the port.
+			// A group's name is made from its health check, so the record must say which port an edited one serves.
 			goal.Update.Next.EditedGroups.Add(group.ServicePort, group.Name)
 		}
 		steps = append(steps, edit...)

@@ -50,10 +50,10 @@ func (s *serviceSync) run(ctx context.Context) (*v1.LoadBalancerStatus, error) {
 	status, move, err := s.configure(ctx)
 	if err == nil && status != nil {
 		s.state.lastStatus.Store(status)
-	}
-	if err == nil && status != nil && s.task != Ensure {
-		// The framework does this only after its own calls.
-		err = s.kube.SetStatus(s.service, status)
+		if s.task != Ensure {
+			// The framework does this only after its own calls.
+			err = s.kube.SetStatus(s.service, status)
+		}
 	}
 	blocked, leftover := s.retire(ctx)
 	s.report(ctx, move, err, blocked)
