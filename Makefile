@@ -81,23 +81,39 @@ $(RELEASE_BINARY):
 e2e-localstack: ## Run the e2e tests on LocalStack; needs LOCALSTACK_AUTH_TOKEN
 	@COMPOSE='$(or $(COMPOSE),$(DOCKER) compose)' e2e/localstack/with.sh $(MAKE) e2e
 
-.PHONY: cluster test-cluster cluster-tools
+.PHONY: cluster cluster-tools traffic-upgrade conformance conformance-tests
+
+ISOLATE = $(CURDIR)/.lab/bin/isolate
 
 cluster-tools: build tools
 	@e2e/tools.sh cluster
-	@e2e/clusterimages.sh
-	go build -o .lab/bin/isolate ./e2e/isolate
+	@e2e/clusterimages.sh controller busybox echo
+	go build -o $(ISOLATE) ./e2e/isolate
 
 cluster: cluster-tools ## Open a shell on four real nodes that run the image; needs root
-	@go run -exec $(CURDIR)/.lab/bin/isolate ./e2e/cluster
+	@go run -exec $(ISOLATE) ./e2e/cluster
 
-test-cluster: cluster-tools ## Test the static pod and the hold on those nodes; needs root
-	go test -count=1 -timeout=10m -v -exec $(CURDIR)/.lab/bin/isolate ./e2e/cluster
+traffic: cluster-tools ## Send real connections through such clusters' load balancers; RUN=regexp picks tests
+	LAB_ISOLATE=$(ISOLATE) go test -count=1 -parallel=2 -timeout=25m -v -run '$(RUN)' ./e2e/traffic
 
-traffic: build tools ## Remove nodes under real connections, through kube-proxy; needs network namespaces
-	@e2e/tools.sh traffic
-	@e2e/traffic/isolate.sh true
-	go test -count=1 -parallel=6 -timeout=10m -v -run '$(RUN)' -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/traffic
+traffic-upgrade: ## Upgrade such a cluster from RELEASE_COMMIT's image, under traffic
+	@e2e/tools.sh cluster
+	@RELEASE_COMMIT=$(RELEASE_COMMIT) e2e/clusterimages.sh released
+	LAB_RELEASED_IMAGE=localhost/$(NAME):released $(MAKE) traffic RUN=Upgrade
+
+conformance-tests:
+	CGO_ENABLED=0 go test -C e2e/conformance -c -vet=off -trimpath -o $(CURDIR)/.lab/bin/conformance
+
+# The variable is not KUBECONFIG, which is often set for other reasons.
+ifdef CONFORMANCE_KUBECONFIG
+conformance: conformance-tests
+	.lab/bin/conformance --kubeconfig='$(CONFORMANCE_KUBECONFIG)' --ginkgo.timeout=6h --test.timeout=0 \
+		--ginkgo.focus='\[sig-network\] LoadBalancers.*$(RUN)'
+else
+conformance: conformance-tests cluster-tools ## Run Kubernetes' own load balancer tests on such a cluster
+	@e2e/clusterimages.sh agnhost
+	LAB_ISOLATE=$(ISOLATE) go test -count=1 -timeout=2h -v -run '/$(RUN)' ./e2e/cluster
+endif
 
 .PHONY: check-outside check-iam check-api-model check-alerts outside-tools
 
@@ -127,7 +143,7 @@ bench: build tools ## Time node changes under AWS's rate limits; PEER=binary com
 	@go run ./e2e/bench
 
 bench-pods: build tools ## Time pod changes and rollouts; LBC=binary compares
-	@go run -exec $(CURDIR)/e2e/traffic/isolate.sh ./e2e/bench -pods
+	@go run -exec $(CURDIR)/e2e/unshare.sh ./e2e/bench -pods
 
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
 	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer

@@ -1,4 +1,4 @@
-# Sourced after checks.sh. Builds the Dockerfile with buildah as $image, with the version $version. It needs no
+# Sourced after checks.sh. Its function builds the Dockerfile with buildah. That needs no
 # registry: the builder's base is the static $busybox and this machine's CA certificates, with its Go and Go's caches
 # mounted.
 certificates=/etc/ssl/certs/ca-certificates.crt
@@ -12,7 +12,10 @@ $buildah config --env PATH=/goroot/bin --env GOCACHE=/gocache --env GOMODCACHE=/
 	--env TMPDIR=/gocache "$base"
 $buildah commit --quiet --rm "$base" localhost/builder
 
-go mod download
-make image DOCKER="$buildah" IMAGE="$image" VERSION=$version IMAGE_FLAGS="--pull-never \
-	--build-arg BUILD_IMAGE=localhost/builder --volume $(go env GOROOT):/goroot:ro \
-	--volume $(go env GOCACHE):/gocache --volume $(go env GOMODCACHE):/gomodcache"
+# build_dockerfile FOLDER IMAGE VERSION
+build_dockerfile() {
+	go -C "$1" mod download
+	make -C "$1" image DOCKER="$buildah" IMAGE="$2" VERSION="$3" IMAGE_FLAGS="--pull-never \
+		--build-arg BUILD_IMAGE=localhost/builder --volume $(go env GOROOT):/goroot:ro \
+		--volume $(go env GOCACHE):/gocache --volume $(go env GOMODCACHE):/gomodcache"
+}

@@ -1,23 +1,74 @@
 #!/bin/sh
-# Puts the images that the cluster's nodes need into .lab/images: the Dockerfile's, and a busybox.
+# Puts the named images into .lab/images, for the cluster's nodes.
 set -eu
-[ "$(id -u)" = 0 ] || { echo "make cluster needs root, to build images and to map 65,536 user IDs." >&2; exit 1; }
+[ "$(id -u)" = 0 ] || { echo "The cluster needs root, to build images and to map 65,536 user IDs." >&2; exit 1; }
 . "$(dirname "$0")/checks.sh"
-
-version=dev
-image=localhost/$name:dev
-busybox=.lab/runtime/bin/busybox
+busybox=$PWD/.lab/runtime/bin/busybox
 . e2e/buildah.sh
+export CGO_ENABLED=0
 
-tools=$($buildah from scratch)
-$buildah copy --quiet "$tools" $busybox /bin/busybox
-$buildah run "$tools" -- /bin/busybox --install -s /bin
+# save IMAGE FILE
+save() {
+	rm -f ".lab/images/$2.tar"
+	$buildah push --quiet "$1" "docker-archive:.lab/images/$2.tar:$1"
+}
+
+# save_container CONTAINER IMAGE FILE
+save_container() {
+	$buildah commit --quiet --rm "$1" "$2"
+	save "$2" "$3"
+}
+
+with_busybox() {
+	container=$($buildah from scratch)
+	$buildah copy --quiet "$container" "$busybox" /bin/busybox
+	$buildah run "$container" -- /bin/busybox --install -s /bin
+	$buildah config --env PATH=/usr/bin:/bin --cmd 'sleep inf' "$container"
+}
+
+controller_image() {
+	build_dockerfile . "localhost/$name:dev" dev
+	save "localhost/$name:dev" controller
+}
+
+released_image() {
+	mkdir "$work/released"
+	git archive --output="$work/released.tar" "$RELEASE_COMMIT"
+	tar -C "$work/released" -xf "$work/released.tar"
+	build_dockerfile "$work/released" "localhost/$name:released" "$RELEASE_COMMIT"
+	save "localhost/$name:released" released
+}
+
 # It is also each pod's sandbox.
-$buildah config --env PATH=/bin --cmd 'sleep inf' "$tools"
-$buildah commit --quiet --rm "$tools" localhost/busybox:lab
+busybox_image() {
+	with_busybox
+	save_container "$container" localhost/busybox:lab busybox
+}
 
-rm -rf .lab/images
+echo_image() {
+	go build -trimpath -ldflags='-s -w' -o "$work/echo" ./e2e/echo
+	container=$($buildah from scratch)
+	$buildah copy --quiet "$container" "$work/echo" /echo
+	$buildah config --entrypoint '["/echo"]' "$container"
+	save_container "$container" localhost/echo:lab echo
+}
+
+# Kubernetes' tests also run curl and OpenBSD's nc in it.
+agnhost_image() {
+	go build -C e2e/conformance -trimpath -ldflags='-s -w' -o "$work/agnhost" k8s.io/kubernetes/test/images/agnhost
+	source=$(go list -C e2e/conformance -f '{{.Dir}}' k8s.io/kubernetes/test/images/agnhost)
+	curl=$(command -v curl)
+	nc=.lab/runtime/bin/nc.openbsd
+	with_busybox
+	$buildah copy --quiet "$container" "$work/agnhost" /agnhost
+	$buildah copy --quiet "$container" "$curl" /usr/bin/curl
+	$buildah copy --quiet "$container" $nc /usr/bin/nc
+	ldd "$curl" $nc | grep -o '/\S* (' | tr -d ' (' | sort -u |
+		xargs cp --parents --dereference --target-directory "$($buildah mount "$container")"
+	$buildah config --entrypoint '["/agnhost"]' --cmd pause "$container"
+	save_container "$container" "localhost/agnhost:$(cat "$source/VERSION")" agnhost
+}
+
 mkdir -p .lab/images
-$buildah push --quiet "$image" "docker-archive:.lab/images/controller.tar:$image"
-$buildah push --quiet localhost/busybox:lab docker-archive:.lab/images/busybox.tar:localhost/busybox:lab
+for image; do "${image}_image"; done
 chmod -R a+rX .lab/images

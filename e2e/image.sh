@@ -9,7 +9,8 @@ for program in buildah busybox ip unshare; do expect "$program" "$(command -v $p
 version=v1.2.3
 image=localhost/$name:test
 busybox=$(command -v busybox)
-. "$(dirname "$0")/buildah.sh"
+. e2e/buildah.sh
+build_dockerfile . "$image" $version
 
 container=$($buildah from --pull-never "$image")
 files=$($buildah mount "$container")

@@ -2,13 +2,11 @@ package e2e
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	v1 "k8s.io/api/core/v1"
@@ -86,15 +84,13 @@ func (n liveNLB) tag(key string) string {
 	return words(values)
 }
 
-const certificatePrefix = "arn:aws:iam::123456789012:server-certificate/"
-
 // certificates lists the names of a listener's certificates, the default first.
 func (n liveNLB) certificates(listener lab.Listener) (names []string) {
 	described := must(n.l.ELBv2.DescribeListenerCertificates(n.t.Context(), &elbv2.DescribeListenerCertificatesInput{
 		ListenerArn: listener.ListenerArn,
 	}))(n.t)
 	for _, certificate := range described.Certificates {
-		names = append(names, strings.TrimPrefix(*certificate.CertificateArn, certificatePrefix))
+		names = append(names, strings.TrimPrefix(*certificate.CertificateArn, lab.CertificatePrefix))
 	}
 	return names
 }
@@ -133,20 +129,6 @@ func (n liveNLB) statusPorts() (ports []string) {
 		ports = append(ports, fmt.Sprint(port.Port, "/", port.Protocol))
 	}
 	return ports
-}
-
-// enableIPv6 gives the VPC and its public subnets IPv6 ranges.
-func enableIPv6(t *testing.T, l *lab.Lab) {
-	block := must(l.EC2.AssociateVpcCidrBlock(t.Context(), &ec2.AssociateVpcCidrBlockInput{
-		VpcId: &l.VPC, AmazonProvidedIpv6CidrBlock: new(true),
-	}))(t)
-	address := netip.MustParsePrefix(*block.Ipv6CidrBlockAssociation.Ipv6CidrBlock).Addr().As16()
-	for i, subnet := range l.PublicSubnets {
-		address[7] = byte(i)
-		must(l.EC2.AssociateSubnetCidrBlock(t.Context(), &ec2.AssociateSubnetCidrBlockInput{
-			SubnetId: &subnet.ID, Ipv6CidrBlock: new(netip.PrefixFrom(netip.AddrFrom16(address), 64).String()),
-		}))(t)
-	}
 }
 
 func wantNoWarnings(t *testing.T, l *lab.Lab, services ...*v1.Service) {

@@ -50,7 +50,7 @@ func affinity(affinity v1.ServiceAffinity) lab.ServiceEdit {
 }
 
 func sslCerts(names ...string) lab.ServiceEdit {
-	return lab.Annotate("ssl-cert", certificatePrefix+strings.Join(names, ", "+certificatePrefix))
+	return lab.Annotate("ssl-cert", lab.CertificatePrefix+strings.Join(names, ", "+lab.CertificatePrefix))
 }
 
 func listenerFeatures() []nlbFeature {
@@ -210,7 +210,7 @@ func networkFeatures(t *testing.T, l *lab.Lab) []nlbFeature {
 
 func TestNLBFeaturesAreSetChangedAndRemoved(t *testing.T) {
 	l := newLab(t)
-	enableIPv6(t, l)
+	l.EnableIPv6()
 	l.AddWorker("a")
 	features := slices.Concat(listenerFeatures(), attributeFeatures(), networkFeatures(t, l))
 	l.ResetBaseline()

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument lint, traffic, cluster,
+# Puts the lab's programs into .lab/bin, unless they are on PATH. With the argument lint, cluster,
 # outside or release, installs what those checks need instead.
 set -eu
 
@@ -104,22 +104,18 @@ unpack_packages() (
 	for package in *.deb; do dpkg --extract "$package" .; done
 )
 
-traffic_programs() {
-	have kube-proxy || [ ! -x "$lab/conda/bin/kube-proxy" ] || link "$lab/conda/bin" kube-proxy
-	have kube-proxy || { echo "Put kube-proxy $KUBERNETES_VERSION on PATH." >&2; exit 1; }
-	PATH=$PATH:/usr/sbin:/sbin
-	have ip && have nft || install_packages iproute2 nftables
-}
-
 cluster_programs() {
-	traffic_programs
-	for program in kubelet kube-scheduler; do
+	for program in kubelet kube-proxy kube-scheduler; do
 		have $program || [ ! -x "$lab/conda/bin/$program" ] || link "$lab/conda/bin" $program
 		have $program || { echo "Put $program $KUBERNETES_VERSION on PATH." >&2; exit 1; }
 	done
-	have buildah || install_packages buildah
-	[ -x "$lab/runtime/usr/bin/containerd" ] ||
-		unpack_packages runtime containerd runc containernetworking-plugins busybox-static
+	PATH=$PATH:/usr/sbin:/sbin
+	have ip && have nft && have conntrack && have buildah || install_packages iproute2 nftables conntrack buildah
+	[ -x "$lab/runtime/usr/sbin/haproxy" ] ||
+		unpack_packages runtime containerd runc containernetworking-plugins busybox-static haproxy netcat-openbsd
+	link "$lab/runtime/usr/sbin" haproxy
+	"$lab/bin/haproxy" -v >/dev/null 2>&1 ||
+		apt-get satisfy --yes --quiet --no-install-recommends "$(dpkg-deb --field "$lab"/runtime/haproxy_*.deb Depends)"
 }
 
 promtool_program() {
@@ -152,7 +148,7 @@ conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$lab/bin"
 case ${1-} in
 lint) linter ;;
-traffic | cluster | outside | release) "$1_programs" ;;
+cluster | outside | release) "$1_programs" ;;
 *)
 	lab_programs
 	helm_program

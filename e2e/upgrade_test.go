@@ -26,7 +26,7 @@ func TestUpgradeOfLoadBalancersThatTheReleaseMade(t *testing.T) {
 		t.Run(c.id, func(t *testing.T) {
 			s := newSite(t, c, credentials(i))
 			if c.id == fullCluster.id {
-				enableIPv6(t, s.Lab)
+				s.EnableIPv6()
 			}
 			for _, service := range s.services {
 				// A new Service is refused for these.
@@ -45,7 +45,7 @@ func TestUpgradeOfLoadBalancersThatTheReleaseMade(t *testing.T) {
 func TestUpgradeFromFullToNoProfile(t *testing.T) {
 	released := releasedBinary(t)
 	s := newSite(t, fullCluster)
-	enableIPv6(t, s.Lab)
+	s.EnableIPv6()
 	if !isFirstRelease(t, released) {
 		// The default of this depends on the profile, and only the first release's NLBs keep it dormant.
 		s.EditService(s.service("nlb-own-group"), set("manage-backend-security-group-rules", "false"))

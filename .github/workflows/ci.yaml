@@ -20,7 +20,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run
+      # The cluster of the traffic tests needs root, and a checkout that every user may read.
+      - run: chmod a+x "$HOME" && sudo --preserve-env env "PATH=$PATH" .ci/run
   # The race detector compiles every dependency again, so it has a machine of its own.
   races:
     runs-on: ubuntu-24.04

@@ -19,12 +19,13 @@ The cluster was ready after %v, and ends with this shell. Try:
 
   kubectl get nodes -o wide
   kubectl get pods -A
-  kubectl create deployment web --replicas 3 --image %s -- httpd -f -p 8080 -h /etc
+  kubectl create deployment web --replicas 3 --image %s
   kubectl expose deployment web --type LoadBalancer --port 80 --target-port 8080
   aws-cloud-controller-manager explain web
+  curl $(kubectl get service web -o jsonpath='{.status.loadBalancer.ingress[0].hostname}')
   kubectl drain worker-1
 
-Pods, Services and node ports carry traffic. The emulator's load balancers do not.
+A new load balancer answers after about 20 s, once its targets have passed their health checks.
 
 `
 
@@ -32,8 +33,8 @@ func main() {
 	os.Exit(lab.Main(func(t lab.T) {
 		fmt.Println("Starting the control plane, the AWS emulator and four nodes.")
 		began := time.Now()
-		c := cluster.Start(t, 3)
-		fmt.Printf(instructions, time.Since(began).Round(time.Second), cluster.Busybox)
+		c := cluster.Start(t, cluster.Options{Workers: 3})
+		fmt.Printf(instructions, time.Since(began).Round(time.Second), cluster.Echo)
 
 		// Ctrl-C now belongs to the shell.
 		signal.Reset(os.Interrupt)

@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/cluster"
@@ -48,10 +50,8 @@ func run(path string, args []string) error {
 	command := exec.Command("sh", append([]string{"-ec", enter, "sh"}, args...)...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	command.ExtraFiles = []*os.File{program}
-	command.Env = []string{
-		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/tmp", cluster.IsolatedVariable + "=1",
-		"TERM=" + os.Getenv("TERM"), "LAB_BINARY=" + os.Getenv("LAB_BINARY"),
-	}
+	command.Env = append(slices.DeleteFunc(os.Environ(), isForeign),
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/tmp", cluster.IsolatedVariable+"=1")
 	command.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID |
 			syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
@@ -62,4 +62,9 @@ func run(path string, args []string) error {
 	runtime.LockOSThread()
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	return command.Run()
+}
+
+// isForeign keeps the developer's credentials and proxies out.
+func isForeign(variable string) bool {
+	return !strings.HasPrefix(variable, "LAB_") && !strings.HasPrefix(variable, "TERM=")
 }

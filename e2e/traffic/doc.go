@@ -1,2 +1,2 @@
-// Package traffic removes nodes under real connections, through real kube-proxies. Run it with make traffic.
+// Package traffic sends real connections through the load balancers of real clusters. Run it with make traffic.
 package traffic

@@ -5,67 +5,108 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sys/unix"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/dataplane"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
 // IsolatedVariable is set by e2e/isolate.
 const IsolatedVariable = "LAB_ISOLATED"
 
-// Busybox is an image that every node has.
-const Busybox = "localhost/busybox:lab"
+// The images that every node has, beside the controller's.
+const (
+	Busybox = "localhost/busybox:lab"
+	Echo    = "localhost/echo:lab"
+)
 
-// Cluster is a lab with one control-plane node, which runs the controller as a static pod, and some workers.
+// Options say how a cluster begins.
+type Options struct {
+	Workers int
+	// Images names further archives in .lab/images, for every node.
+	Images []string
+	// Install installs the controller. The default is the shipped static pod.
+	Install func(*Cluster)
+}
+
+// Cluster is a lab with one control-plane node and some workers, whose load balancers carry traffic.
 type Cluster struct {
 	*lab.Lab
+	*lab.Shared
 	ControlPlane *Node
 	Workers      []*Node
 
 	t      lab.T
-	shared *lab.Shared
+	images []string
 	nodes  int
 }
 
 // Start returns once every node is initialised and Ready.
-func Start(t lab.T, workers int) *Cluster {
+func Start(t lab.T, options Options) *Cluster {
 	t.Helper()
 	if os.Getenv(IsolatedVariable) == "" {
 		t.Fatalf("a cluster changes the network and the mounts, so it runs only under e2e/isolate")
 	}
-	c := &Cluster{t: t}
+	c := &Cluster{t: t, images: append([]string{"controller", "busybox", "echo"}, options.Images...)}
 	c.ip("link set lo up")
-	c.ip("link add vpc type bridge")
-	c.ip("address add %s/32 dev vpc", lab.RouterAddress)
-	c.ip("link set vpc up")
+	c.ip("address add %s/32 dev lo", lab.RouterAddress)
 	c.must(os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o600))
 
-	c.shared = lab.StartShared(t)
-	c.Lab = c.shared.NewForRealNodes(t)
-	c.Apply(c.shipped("rbac-hold.yaml"))
+	c.Shared = lab.StartShared(t)
+	c.Lab = c.NewForRealNodes(t)
+	c.admitNodesToEachOther()
+	dataplane.Start(t, c.Lab, c.Program(t, "haproxy"))
+	resolver := c.WriteFile([]byte("nameserver " + dataplane.Resolver + "\n"))
+	c.must(unix.Mount(resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""))
+
 	c.StartControlPlane()
 	c.ControlPlane = c.launch("control-plane")
-	c.ControlPlane.boot(c.staticPod(c.ControlPlane),
-		v1.Taint{Key: lab.ControlPlaneRole, Effect: v1.TaintEffectNoSchedule})
-	for n := range workers {
-		c.Workers = append(c.Workers, c.launch(fmt.Sprint("worker-", n+1)))
-		c.Workers[n].boot(nil)
+	c.ControlPlane.boot("", v1.Taint{Key: lab.ControlPlaneRole, Effect: v1.TaintEffectNoSchedule})
+	for n := range options.Workers {
+		c.AddNode(fmt.Sprint("worker-", n+1), "")
 	}
-	for _, node := range append(c.Workers[:workers:workers], c.ControlPlane) {
-		node.waitUntilReady()
-	}
+	c.ControlPlane.waitUntilRegistered()
 	c.EditNode(c.ControlPlane.Name, lab.Label(lab.ControlPlaneRole, ""))
+	if options.Install == nil {
+		options.Install = StaticPod{}.Install
+	}
+	t.Cleanup(c.showControllerLogIfFailed)
+	options.Install(c)
+	c.WaitForNodes(append([]*Node{c.ControlPlane}, c.Workers...)...)
 	return c
 }
 
+// For returns the same cluster for use in a subtest, which must add no node.
+func (c *Cluster) For(t lab.T) *Cluster {
+	other := *c
+	other.t, other.Lab = t, c.Lab.For(t)
+	return &other
+}
+
+// admitNodesToEachOther adds the rule that every installer gives a cluster.
+func (c *Cluster) admitNodesToEachOther() {
+	_, err := c.EC2.AuthorizeSecurityGroupIngress(context.Background(), &ec2.AuthorizeSecurityGroupIngressInput{
+		GroupId: &c.NodeSecurityGroup,
+		IpPermissions: []ec2types.IpPermission{{
+			IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &c.NodeSecurityGroup}},
+		}},
+	})
+	c.must(err)
+	c.ResetBaseline()
+}
+
 func (c *Cluster) shipped(file string) string {
-	return filepath.Join(c.shared.Root, "deploy", "static-pod", file)
+	return filepath.Join(c.Root, "deploy", "static-pod", file)
 }
 
 func (c *Cluster) must(err error) {

@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -13,8 +14,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/dataplane"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
@@ -33,7 +36,28 @@ type Node struct {
 	// pods is the block that has its pods' addresses, and lastPod the last of those.
 	pods    netip.Prefix
 	lastPod string
-	process *lab.Process
+	// link is the router's end of its cable, and folder its /etc/kubernetes, which also has its /var/log.
+	link, folder string
+	process      *lab.Process
+}
+
+// AddNode boots a worker in the other zone than the last node's. labels is as for the kubelet's --node-labels.
+func (c *Cluster) AddNode(name, labels string) *Node {
+	n := c.launch(name)
+	n.boot(labels)
+	c.Workers = append(c.Workers, n)
+	return n
+}
+
+// Terminate cuts the node off without a word to anyone, as the end of its instance does, and then deletes its Node.
+func (n *Node) Terminate() {
+	c := n.cluster
+	c.ip("link set %s down", n.link)
+	n.process.Kill()
+	c.Terminate(n.ID)
+	if err := c.Kube.CoreV1().Nodes().Delete(context.Background(), n.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		c.must(err)
+	}
 }
 
 // launch makes the instance and its link to the router.
@@ -44,7 +68,10 @@ func (c *Cluster) launch(name string) *Node {
 	addresses := c.AssignAddresses(n.Instance, c.nodes/2, podsPerNode+1)
 	n.pods, n.lastPod = netip.PrefixFrom(netip.MustParseAddr(addresses[0]), 24).Masked(), addresses[podsPerNode]
 
+	folder, err := os.MkdirTemp("", name)
+	c.must(errors.Join(err, os.Mkdir(filepath.Join(folder, "manifests"), 0o700)))
 	link := fmt.Sprint("node", c.nodes)
+	n.link, n.folder = link, folder
 	c.ip("netns add %s", name)
 	c.ip("link add %s type veth peer name eth0 netns %s", link, name)
 	c.ip("link set %s up", link)
@@ -59,42 +86,58 @@ func (c *Cluster) launch(name string) *Node {
 
 func (n *Node) networkNamespace() string { return "/run/netns/" + n.Name }
 
-// boot starts the node's programs. settings are further variables for node.sh.
-func (n *Node) boot(settings []string, taints ...v1.Taint) {
+func (n *Node) boot(labels string, taints ...v1.Taint) {
 	c := n.cluster
 	var tainted []string
 	for _, taint := range taints {
 		tainted = append(tainted, taint.ToString())
 	}
-	tools := filepath.Join(c.shared.Root, ".lab")
-	settings = append(settings,
-		"PATH="+os.Getenv("PATH")+":"+filepath.Join(tools, "bin"), "LAB="+tools, "SANDBOX="+Busybox,
-		"NAME="+n.Name, "ADDRESS="+n.PrivateIP, "PROVIDER_ID="+n.ProviderID(), "TAINTS="+strings.Join(tainted, ","),
-		"PODS="+n.pods.String(), "LAST_POD="+n.lastPod, "CA="+c.CAFile(),
-		"KUBELET_KUBECONFIG="+c.Kubeconfig("system:node:"+n.Name, "system:nodes"),
-		"PROXY_KUBECONFIG="+c.Kubeconfig("system:kube-proxy"))
-	n.process = c.Start(settings, c.shared.Program(c.t, "nsenter"), "--net="+n.networkNamespace(),
+	tools := filepath.Join(c.Root, ".lab")
+	settings := []string{
+		"PATH=" + os.Getenv("PATH") + ":" + filepath.Join(tools, "bin"), "LAB=" + tools,
+		"IMAGES=" + strings.Join(c.images, " "), "SANDBOX=" + Busybox, "FOLDER=" + n.folder, "RESOLVER=" + dataplane.Resolver,
+		"NAME=" + n.Name, "ADDRESS=" + n.PrivateIP, "PROVIDER_ID=" + n.ProviderID(),
+		"LABELS=" + labels, "TAINTS=" + strings.Join(tainted, ","),
+		"PODS=" + n.pods.String(), "LAST_POD=" + n.lastPod, "CA=" + c.CAFile(),
+		"KUBELET_KUBECONFIG=" + c.Kubeconfig("system:node:"+n.Name, "system:nodes"),
+		"PROXY_KUBECONFIG=" + c.Kubeconfig("system:kube-proxy"),
+	}
+	n.process = c.Start(settings, c.Program(c.t, "nsenter"), "--net="+n.networkNamespace(),
 		"unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-euc", nodeScript)
 }
 
-func (n *Node) waitUntilReady() {
-	c := n.cluster
-	c.WaitUntil(n.Name+" to be initialised and Ready", func() error {
-		if !n.process.Running() {
-			c.t.Fatalf("%s has stopped", n.Name)
-		}
-		node, err := c.Kube.CoreV1().Nodes().Get(context.Background(), n.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		for _, taint := range node.Spec.Taints {
-			if taint.Key != lab.ControlPlaneRole {
-				return fmt.Errorf("it has the taint %s", taint.Key)
-			}
-		}
-		return nil
+func (n *Node) waitUntilRegistered() {
+	n.cluster.WaitUntil(n.Name+" to register", func() error {
+		_, err := n.read()
+		return err
 	})
+}
+
+func (n *Node) read() (*v1.Node, error) {
+	if !n.process.Running() {
+		n.cluster.t.Fatalf("%s has stopped", n.Name)
+	}
+	return n.cluster.Kube.CoreV1().Nodes().Get(context.Background(), n.Name, metav1.GetOptions{})
+}
+
+// WaitForNodes waits until they are initialised and Ready.
+func (c *Cluster) WaitForNodes(nodes ...*Node) {
+	for _, n := range nodes {
+		c.WaitUntil(n.Name+" to be initialised and Ready", func() error {
+			node, err := n.read()
+			if err != nil {
+				return err
+			}
+			for _, taint := range node.Spec.Taints {
+				if taint.Key != lab.ControlPlaneRole {
+					return fmt.Errorf("it has the taint %s", taint.Key)
+				}
+			}
+			return nil
+		})
+		n.process.HideLog()
+	}
 }
 
 // Processes returns the folder in /proc of each of the node's processes that runs this program.

@@ -36,6 +36,7 @@ type Gateway struct {
 	correctionsMutex sync.Mutex
 	corrections      []Interceptor
 	applied          map[string]bool
+	afterWrite       func(Call)
 
 	mutex        sync.Mutex
 	records      Records
@@ -116,7 +117,18 @@ func (g *Gateway) record(ctx context.Context, call Call, interceptors ...Interce
 func (g *Gateway) correct(ctx context.Context, call Call) Response {
 	g.correctionsMutex.Lock()
 	defer g.correctionsMutex.Unlock()
-	return chain(g.corrections, g.forward)(context.WithoutCancel(ctx), call)
+	response := chain(g.corrections, g.forward)(context.WithoutCancel(ctx), call)
+	if g.afterWrite != nil && call.IsWrite() {
+		g.afterWrite(call)
+	}
+	return response
+}
+
+// AfterWrite has notify told of each write that reaches the emulator, the test's own included.
+func (g *Gateway) AfterWrite(notify func(Call)) {
+	g.correctionsMutex.Lock()
+	defer g.correctionsMutex.Unlock()
+	g.afterWrite = notify
 }
 
 func (g *Gateway) forward(ctx context.Context, call Call) Response {

@@ -12,9 +12,9 @@ func (l *Lab) StartControlPlane() {
 	l.t.Helper()
 	flags := []string{"--kubeconfig=" + l.Kubeconfig("admin", "system:masters"), "--leader-elect=false",
 		"--secure-port=0"}
-	l.Start(nil, l.shared.Program(l.t, "kube-scheduler"), flags...)
+	l.Start(nil, l.shared.Program(l.t, "kube-scheduler"), flags...).HideLog()
 	l.Start(nil, l.shared.Program(l.t, "kube-controller-manager"),
-		append(flags, "--cloud-provider=external", "--root-ca-file="+l.CAFile())...)
+		append(flags, "--cloud-provider=external", "--root-ca-file="+l.CAFile())...).HideLog()
 }
 
 // CAFile returns the path of the certificate that has signed all of the lab's.
@@ -32,4 +32,9 @@ func (l *Lab) ShellEnvironment() []string {
 	path := []string{filepath.Join(l.shared.Root, ".lab", "bin"), filepath.Dir(l.Binary()), os.Getenv("PATH")}
 	return slices.Concat(l.environment(l.Gateway.URL()), l.adminEnvironment(),
 		[]string{"PATH=" + strings.Join(path, ":")})
+}
+
+// ServerCertificateFile returns the path of a certificate with its key.
+func (l *Lab) ServerCertificateFile() string {
+	return l.WriteFile(append(l.authority.issue(l.t, "load balancer"), l.authority.keyPEM...))
 }

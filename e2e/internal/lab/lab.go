@@ -123,6 +123,13 @@ func (l *Lab) startGateway(account string) {
 	l.EC2, l.ELB, l.ELBv2 = ec2.NewFromConfig(config), elb.NewFromConfig(config), elbv2.NewFromConfig(config)
 }
 
+// For returns the same lab for use in a subtest. Processes that it starts end with that.
+func (l *Lab) For(t T) *Lab {
+	other := *l
+	other.t = t
+	return &other
+}
+
 // WaitUntil polls check until it returns nil, and fails the test with its last error if it never does.
 func (l *Lab) WaitUntil(what string, check func() error) {
 	l.t.Helper()

@@ -10,6 +10,9 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 )
 
+// VPCRange holds the addresses of every lab's VPC.
+const VPCRange = "10.0.0.0/16"
+
 // Network is a VPC with a public and a private subnet in each of two zones.
 type Network struct {
 	VPC                           string
@@ -27,7 +30,7 @@ type Subnet struct{ ID, Zone, CIDR string }
 func (l *Lab) ClusterTag() string { return "kubernetes.io/cluster/" + l.ClusterID }
 
 func (l *Lab) createNetwork() {
-	vpc := try(l.EC2.CreateVpc(l.ctx, &ec2.CreateVpcInput{CidrBlock: aws.String("10.0.0.0/16")})).or(l.t).Vpc.VpcId
+	vpc := try(l.EC2.CreateVpc(l.ctx, &ec2.CreateVpcInput{CidrBlock: aws.String(VPCRange)})).or(l.t).Vpc.VpcId
 	l.VPC = *vpc
 	l.internetGateway = try(l.EC2.CreateInternetGateway(l.ctx, nil)).or(l.t).InternetGateway.InternetGatewayId
 	try(l.EC2.AttachInternetGateway(l.ctx, &ec2.AttachInternetGatewayInput{

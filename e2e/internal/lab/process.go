@@ -22,7 +22,8 @@ type Process struct {
 	logPath string
 	exited  <-chan struct{}
 	// serving marks one of the lab's own servers that came up. Its log matters only if it then died.
-	serving bool
+	serving  bool
+	hidesLog bool
 }
 
 func startProcess(t T, dir string, env []string, program string, args ...string) *Process {
@@ -51,12 +52,15 @@ func startProcess(t T, dir string, env []string, program string, args ...string)
 	t.Cleanup(func() {
 		healthyServer := p.serving && p.Running()
 		p.Kill()
-		if t.Failed() && !healthyServer {
+		if t.Failed() && !healthyServer && !p.hidesLog {
 			t.Logf("end of the log of %s:\n%s", name, lastLines(p.Log(), 40))
 		}
 	})
 	return p
 }
+
+// HideLog keeps a log that is only noise from now on out of a failed test's output.
+func (p *Process) HideLog() { p.hidesLog = true }
 
 // PID is the process's ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
