@@ -20,6 +20,10 @@ var exampleChecks = map[string]func(site, *v1.Service){
 		_, got := s.reach(service, client{port: 443, tls: true})
 		want(s, "X-Forwarded-For", got.forwardedFor, dataplane.InternetClient)
 	},
+	"deletion-protection": func(s site, service *v1.Service) {
+		s.reach(service, client{})
+		s.DeleteServices(s.EditService(service, lab.Unannotate("attributes")))
+	},
 	"dns": func(s site, service *v1.Service) {
 		s.reach(service, client{source: dataplane.VPCClient, port: 53})
 		s.reach(service, client{source: dataplane.VPCClient, port: 53, udp: true})

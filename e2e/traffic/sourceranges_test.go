@@ -21,7 +21,8 @@ import (
 )
 
 func withClasses(c *cluster.Cluster) {
-	cluster.StaticPod{Config: c.ShippedConfig() + c.AllowClasses()}.Install(c)
+	defaults := "DefaultType = classic\nDefaultScheme = internet-facing\n"
+	cluster.StaticPod{Config: c.ShippedConfig() + c.AllowClasses() + defaults}.Install(c)
 }
 
 var (

@@ -57,10 +57,11 @@ func (r *reader) readClassicGroup(ctx context.Context, described types.LoadBalan
 	group := &targetGroup{
 		id: *described.LoadBalancerName, classic: true, check: classicCheck(*described.HealthCheck),
 		crossZone:   attributes.CrossZoneLoadBalancing.Enabled,
-		endsDrained: true, endsUnhealthy: !attributes.ConnectionDraining.Enabled,
+		endsDrained: true,
 	}
 	if attributes.ConnectionDraining.Enabled {
 		group.drainingTime = seconds(attributes.ConnectionDraining.Timeout)
+		group.unhealthyDrainingTime = group.drainingTime
 	}
 	return group, nil
 }

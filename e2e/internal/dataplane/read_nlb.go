@@ -103,7 +103,7 @@ func (r *reader) readTargetGroup(
 	}
 	group := &targetGroup{
 		id: *described.TargetGroupArn, check: nlbCheck(described), tls: described.Protocol == types.ProtocolEnumTls,
-		crossZone: crossZone, endsUnhealthy: true, endsDrained: strings.Contains(string(described.Protocol), "UDP"),
+		crossZone: crossZone, endsDrained: strings.Contains(string(described.Protocol), "UDP"),
 	}
 	for _, attribute := range answer.Attributes {
 		if err := group.set(*attribute.Key, aws.ToString(attribute.Value)); err != nil {
@@ -120,8 +120,9 @@ func (g *targetGroup) set(key, value string) (err error) {
 		g.drainingTime, err = time.ParseDuration(value + "s")
 	case "deregistration_delay.connection_termination.enabled":
 		g.endsDrained = on
-	case "target_health_state.unhealthy.connection_termination.enabled":
-		g.endsUnhealthy = on
+	case "target_health_state.unhealthy.draining_interval_seconds":
+		// AWS takes it only with connection termination off.
+		g.unhealthyDrainingTime, err = time.ParseDuration(value + "s")
 	case "preserve_client_ip.enabled":
 		g.PreservesClientIP = on
 	case "proxy_protocol_v2.enabled":

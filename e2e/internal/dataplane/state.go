@@ -59,8 +59,10 @@ type targetGroup struct {
 	PreservesClientIP, Sticky bool
 	proxyProtocol, tls        bool
 	drainingTime              time.Duration
-	// These say whether a target's connections are ended when it has drained, and when it is unhealthy.
-	endsDrained, endsUnhealthy bool
+	// endsDrained says that a target's connections are ended when it has drained.
+	endsDrained bool
+	// unhealthyDrainingTime is how long an unhealthy target keeps them.
+	unhealthyDrainingTime time.Duration
 }
 
 type member struct {

@@ -21,7 +21,8 @@ type target struct {
 	groupIsDeleted           bool
 
 	// health is Unused, Initial, Healthy or Unhealthy. A deregistered target keeps its last.
-	health gateway.Health
+	health        gateway.Health
+	healthChanged time.Time
 	// contrary counts the checks in a row whose result would change the health.
 	contrary  int32
 	nextCheck time.Time
@@ -85,7 +86,7 @@ func (t *target) losesConnections(now time.Time) bool {
 	if !t.deregistered.IsZero() {
 		return t.groupIsDeleted || t.hasDrained(now) && t.group.endsDrained
 	}
-	return t.groupIsDeleted || t.health == gateway.Unhealthy && t.group.endsUnhealthy
+	return t.groupIsDeleted || t.health == gateway.Unhealthy && now.Sub(t.healthChanged) >= t.group.unhealthyDrainingTime
 }
 
 // record takes in a check's result. On an NLB, one pass is enough for a new target.
@@ -100,7 +101,7 @@ func (t *target) record(passed bool) {
 	if t.contrary++; t.health == result {
 		t.contrary = 0
 	} else if t.contrary >= threshold {
-		t.health, t.contrary = result, 0
+		t.health, t.healthChanged, t.contrary = result, time.Now(), 0
 	}
 }
 

@@ -73,7 +73,7 @@ func targetGroupDefaults(group targets.TargetGroup) spec.Attributes {
 		"deregistration_delay.timeout_seconds":                                           "300",
 		"deregistration_delay.connection_termination.enabled":                            "false",
 		spec.CloseUnhealthyKey:                                                           "true",
-		"target_health_state.unhealthy.draining_interval_seconds":                        "0",
+		spec.UnhealthyDrainingKey:                                                        "0",
 		"target_group_health.dns_failover.minimum_healthy_targets.count":                 "1",
 		"target_group_health.dns_failover.minimum_healthy_targets.percentage":            "off",
 		"target_group_health.unhealthy_state_routing.minimum_healthy_targets.count":      "1",

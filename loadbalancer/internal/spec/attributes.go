@@ -29,6 +29,7 @@ const (
 	StickinessKey         = "stickiness.enabled"
 	StickinessTypeKey     = "stickiness.type"
 	CloseUnhealthyKey     = "target_health_state.unhealthy.connection_termination.enabled"
+	UnhealthyDrainingKey  = "target_health_state.unhealthy.draining_interval_seconds"
 )
 
 func (p *parser) buildAttributes() {
@@ -127,6 +128,9 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 		attributes[ProxyProtocolKey] = strconv.FormatBool(p.proxyProtocol != "" ||
 			slices.Contains(p.proxyProtocolPorts, listener.Port))
 	}
+	if p.drainsUnhealthyNodes(listener, attributes) {
+		attributes[CloseUnhealthyKey], attributes[UnhealthyDrainingKey] = "false", "300"
+	}
 	p.tidySwitches(nameTargetGroupAttributes, attributes)
 	if attributes[PreserveClientIPKey] == "false" && listener.Backend.CarriesUDP() {
 		p.problem("port %d: %s cannot be false for UDP", listener.Port, PreserveClientIPKey)
@@ -138,6 +142,18 @@ func (p *parser) targetGroupAttributesOf(listener Listener) Attributes {
 		p.problem("port %d: a TLS listener cannot have stickiness or sessionAffinity: ClientIP", listener.Port)
 	}
 	return attributes
+}
+
+// drainsUnhealthyNodes is for Local, where a node fails its health check as soon as its last pod begins to end.
+// AWS would then reset the connections that the pod still serves.
+func (p *parser) drainsUnhealthyNodes(listener Listener, given Attributes) bool {
+	if !p.Nodes.Local || listener.Backend.CarriesUDP() || given[CloseUnhealthyKey]+given[UnhealthyDrainingKey] != "" {
+		return false
+	}
+	return p.applies(Setting{
+		Name: "unhealthy-draining", Description: "draining of a node whose last pod is ending",
+		value: tidy(p.written(nameProfile)), implied: true, newToFull: true, Since: 2,
+	})
 }
 
 // followsSessionAffinity is for a Service that asks for it. The AWS Load Balancer Controller never does.

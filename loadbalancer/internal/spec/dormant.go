@@ -11,7 +11,7 @@ import (
 )
 
 // SettingsVersion goes up with a release that adds a Setting, which is then dormant on what earlier ones have made.
-const SettingsVersion = 1
+const SettingsVersion = 2
 
 // Setting is something that an inherited load balancer may have gone without: a value that the incumbent
 // ignores, or a default that is better than the incumbent's.
