@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/cluster"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
 )
 
 func TestTheChartHoldsADrain(t *testing.T) {
@@ -46,7 +48,13 @@ func TestUpgradeLosesNothing(t *testing.T) {
 				s.waitForHolds(worker, 1)
 			}
 			time.Sleep(15 * time.Second)
-			want(s, "the upgrade's writes", s.Gateway.Calls()[before:].Writes().String(), "")
+			// The one change, which the changelog lists, is that the rule for the pods is narrowed to their port.
+			others := s.Gateway.Calls()[before:].Writes().Where(func(call gateway.Call) bool {
+				return !call.Is(gateway.EC2, "AuthorizeSecurityGroupIngress", "RevokeSecurityGroupIngress")
+			})
+			want(s, "the upgrade's other writes", others.String(), "")
+			// The changelog's step for an NLB with externalTrafficPolicy: Local.
+			s.EditService(services[2], lab.Annotate("profile", "full"))
 			s.drainWatchingTheHold(s.Workers[0])
 		})
 		s.wantNoFailure(loads...)

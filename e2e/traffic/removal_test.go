@@ -76,7 +76,8 @@ func TestConnectionsFailWithTheHoldOff(t *testing.T) {
 	onCluster(t, cluster.Options{Workers: 1, Install: install}, func(s site) {
 		for _, l := range s.removeWith(everyTool, false) {
 			// The command waits by itself.
-			want(s, "connections through "+l.service.Name+" have failed", len(l.failures) > 0, l.service.Name != "command")
+			want(s, "connections through "+l.service.Name+" have failed", len(l.failures) > 0,
+				l.service.Name != "command")
 		}
 	})
 }
@@ -86,7 +87,7 @@ func TestTheRealKarpenterWaitsForTheHold(t *testing.T) {
 		t.Skip("LAB_KARPENTER is not set")
 	}
 	onCluster(t, cluster.Options{Workers: 1}, func(s site) {
-		s.startKarpenter()
+		s.defineKarpentersKinds()
 		s.wantNoFailure(s.removeWith(map[string]tool{"karpenter": realKarpenter}, true)...)
 	})
 }
@@ -96,7 +97,9 @@ func (s site) exposeEachKind(deployment string, healthy int) []*v1.Service {
 
 	services := []*v1.Service{
 		s.expose("classic", deployment, classic), s.expose("nodes", deployment, nlbToNodes),
-		s.expose("local", deployment, nlbToNodes, lab.Local), s.expose("pods", deployment, nlbToPods),
+		// Its nodes get connections until they fail two checks, and the pods' preStop sleep must outlast those.
+		s.expose("local", deployment, nlbToNodes, lab.Local,
+			lab.Annotate("healthcheck-interval", "5")), s.expose("pods", deployment, nlbToPods),
 	}
 	for _, service := range services {
 		s.waitForHealth(service, "healthy", healthy)

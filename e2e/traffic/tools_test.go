@@ -3,6 +3,8 @@
 package traffic
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -70,8 +72,9 @@ func karpenter(s site, node string) func() bool {
 		for _, pod := range s.podsOn(node) {
 			if !slices.ContainsFunc(pod.Spec.Tolerations, tolerates) &&
 				!slices.ContainsFunc(pod.OwnerReferences, isNode) {
-				waits = true
-				s.evict(pod)
+				if waits = true; pod.Annotations["karpenter.sh/do-not-disrupt"] != "true" {
+					s.evict(pod)
+				}
 			}
 		}
 		return !waits
@@ -108,14 +111,38 @@ func autoscaler(s site, node string) func() bool {
 func realKarpenter(s site, node string) func() bool {
 	s.EditNode(node, lab.Label("karpenter.kwok.sh/kwoknodeclass", "default"),
 		func(n *v1.Node) { n.Finalizers = []string{"karpenter.sh/termination"} })
+	s.Apply(s.WriteFile(fmt.Appendf(nil, nodeClaim, node)))
+	var conditions []string
+	for _, kind := range []string{"Launched", "Registered", "Initialized"} {
+		conditions = append(conditions, fmt.Sprintf(`{"type": %[1]q, "reason": %[1]q, "status": "True", "message": `+
+			`"", "lastTransitionTime": %[2]q}`,
+			kind, time.Now().UTC().Format(time.RFC3339)))
+	}
+	status := fmt.Sprintf(`{"status": {"nodeName": %q, "providerID": %q, "conditions": [%s]}}`, node,
+		s.Node(node).Spec.ProviderID, strings.Join(conditions, ","))
+	want(s, "kubectl's exit code",
+		s.Kubectl("patch", "nodeclaim", node, "--subresource=status", "--type=merge", "--patch", status).Wait(), 0)
+	process := s.Start([]string{"KUBECONFIG=" + s.Kubeconfig("karpenter", "system:masters"),
+		"DISABLE_LEADER_ELECTION=true"},
+		os.Getenv("LAB_KARPENTER"))
+	s.WaitUntil("Karpenter to start", func() error {
+		if !strings.Contains(process.Log(), `"Starting workers","controller":"node.termination"`) {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 	return s.succeeds(s.Kubectl("delete", "node", node))
 }
 
-func (s site) startKarpenter() {
+const nodeClaim = `apiVersion: karpenter.sh/v1
+kind: NodeClaim
+metadata: {name: %s, labels: {karpenter.sh/nodepool: default}, finalizers: [karpenter.sh/termination]}
+spec: {nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}, requirements: []}
+`
+
+func (s site) defineKarpentersKinds() {
 	want(s, "kubectl's exit code", s.Kubectl("create", "--filename", os.Getenv("LAB_KARPENTER_CRDS")).Wait(), 0)
 	want(s, "kubectl's exit code", s.Kubectl("wait", "--for=condition=Established", "crd", "--all").Wait(), 0)
-	s.Start([]string{"KUBECONFIG=" + s.Kubeconfig("karpenter", "system:masters"), "DISABLE_LEADER_ELECTION=true"},
-		os.Getenv("LAB_KARPENTER"))
 }
 
 // remove has each tool remove its node, all at once.

@@ -49,7 +49,7 @@ func (c *Controller) holdStaying(ctx context.Context, node *v1.Node) error {
 	case err != nil:
 		return err
 	case pod == nil && standing:
-		return c.pods.create(ctx, node.Name)
+		return c.pods.create(ctx, node)
 	case pod == nil:
 		return nil
 	case pod.DeletionTimestamp != nil:
@@ -113,16 +113,16 @@ func (c *Controller) keepPodOfLeaving(ctx context.Context, node *v1.Node, leavin
 		klog.InfoS("A hold has ended before its node was drained", "node", node.Name)
 		expiredHolds.Inc()
 	}
-	leaving.holding = pod != nil && pod.DeletionTimestamp != nil && !drained
+	leaving.holding = !c.pods.holdsUntil(pod).IsZero() && !drained
 	leaving.hadPod = leaving.hadPod || pod != nil
 	switch {
 	case pod == nil && !drained && !leaving.hadPod && isKarpenters(node):
-		return c.pods.create(ctx, node.Name)
+		return c.pods.create(ctx, node)
 	case pod != nil && drained:
 		return c.pods.release(ctx, pod)
 	case leaving.holding:
 		// The kubelet ends the pod by then, unless it is dead.
-		if left := pod.DeletionTimestamp.Sub(c.clock.Now()); left > 0 {
+		if left := c.pods.holdsUntil(pod).Sub(c.clock.Now()); left > 0 {
 			c.queue.AddAfter(node.Name, left)
 			return nil
 		}

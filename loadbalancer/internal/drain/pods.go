@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,6 +80,20 @@ const settingsAnnotation = "cloud-provider-aws-elb/hold"
 
 func (h *holdPods) settings() string { return fmt.Sprint(h.config.Image, " for ", h.config.MaxHold) }
 
+const doNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
+
+// holdsUntil returns when the pod stops holding its node, or the zero time if nobody waits for it.
+func (h *holdPods) holdsUntil(pod *v1.Pod) time.Time {
+	switch {
+	case pod == nil:
+	case metav1.HasAnnotation(pod.ObjectMeta, doNotDisruptAnnotation):
+		return pod.CreationTimestamp.Add(h.config.MaxHold)
+	case pod.DeletionTimestamp != nil:
+		return pod.DeletionTimestamp.Time
+	}
+	return time.Time{}
+}
+
 // release removes the object at once, which is what the tools wait for.
 func (h *holdPods) release(ctx context.Context, pod *v1.Pod) error {
 	return ignoreNotFound(h.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
@@ -86,12 +101,17 @@ func (h *holdPods) release(ctx context.Context, pod *v1.Pod) error {
 	}))
 }
 
-func (h *holdPods) create(ctx context.Context, node string) error {
+func (h *holdPods) create(ctx context.Context, node *v1.Node) error {
 	namespace, err := h.client.CoreV1().Namespaces().Get(ctx, h.config.Namespace, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	_, err = h.client.CoreV1().Pods(namespace.Name).Create(ctx, h.podFor(node, namespace), metav1.CreateOptions{})
+	pod := h.podFor(node.Name, namespace)
+	if isKarpenters(node) {
+		// Karpenter would evict it before it runs, and then no preStop hook would keep it. It waits for this one.
+		pod.Annotations[doNotDisruptAnnotation], pod.Spec.ActiveDeadlineSeconds = "true", new(h.graceSeconds())
+	}
+	_, err = h.client.CoreV1().Pods(namespace.Name).Create(ctx, pod, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
