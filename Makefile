@@ -107,12 +107,12 @@ conformance-tests:
 # The variable is not KUBECONFIG, which is often set for other reasons.
 ifdef CONFORMANCE_KUBECONFIG
 conformance: conformance-tests
-	.lab/bin/conformance --kubeconfig='$(CONFORMANCE_KUBECONFIG)' --ginkgo.timeout=6h --test.timeout=0 \
+	.lab/bin/conformance --kubeconfig='$(CONFORMANCE_KUBECONFIG)' --num-nodes=2 --ginkgo.timeout=6h --test.timeout=0 \
 		--ginkgo.focus='\[sig-network\] LoadBalancers.*$(RUN)'
 else
 conformance: conformance-tests cluster-tools ## Run Kubernetes' own load balancer tests on such a cluster
 	@e2e/clusterimages.sh agnhost
-	LAB_ISOLATE=$(ISOLATE) go test -count=1 -timeout=2h -v -run '/$(RUN)' ./e2e/cluster
+	LAB_ISOLATE=$(ISOLATE) go test -count=1 -timeout=2h -v -run '/($(RUN))' ./e2e/cluster
 endif
 
 .PHONY: check-outside check-iam check-api-model check-alerts outside-tools

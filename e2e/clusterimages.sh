@@ -53,18 +53,22 @@ echo_image() {
 	save_container "$container" localhost/echo:lab echo
 }
 
-# Kubernetes' tests also run curl and OpenBSD's nc in it.
+# Kubernetes' tests also run curl, wget and OpenBSD's nc in it. busybox's shell would run its own, which resolve no name.
 agnhost_image() {
 	go build -C e2e/conformance -trimpath -ldflags='-s -w' -o "$work/agnhost" k8s.io/kubernetes/test/images/agnhost
 	source=$(go list -C e2e/conformance -f '{{.Dir}}' k8s.io/kubernetes/test/images/agnhost)
-	curl=$(command -v curl)
+	curl=$(command -v curl) wget=$(command -v wget) dash=$(command -v dash)
 	nc=.lab/runtime/bin/nc.openbsd
 	with_busybox
 	$buildah copy --quiet "$container" "$work/agnhost" /agnhost
-	$buildah copy --quiet "$container" "$curl" /usr/bin/curl
+	$buildah copy --quiet "$container" "$curl" "$wget" /usr/bin/
 	$buildah copy --quiet "$container" $nc /usr/bin/nc
-	ldd "$curl" $nc | grep -o '/\S* (' | tr -d ' (' | sort -u |
-		xargs cp --parents --dereference --target-directory "$($buildah mount "$container")"
+	root=$($buildah mount "$container")
+	cp --remove-destination "$dash" "$root/bin/sh"
+	mkdir -p "$root/etc"
+	echo 'tries = 1' >"$root/etc/wgetrc"
+	ldd "$curl" "$wget" "$dash" $nc | grep -o '/\S* (' | tr -d ' (' | sort -u |
+		xargs cp --parents --dereference --target-directory "$root"
 	$buildah config --entrypoint '["/agnhost"]' --cmd pause "$container"
 	save_container "$container" "localhost/agnhost:$(cat "$source/VERSION")" agnhost
 }

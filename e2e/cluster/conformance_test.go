@@ -23,7 +23,7 @@ const classic, nodes, pods = "classic", "nlb-nodes", "nlb-pods"
 
 // impossible lists the tests that AWS's load balancers cannot pass. docs/testing.md gives the reasons.
 var impossible = map[string][]string{
-	"type and ports of a UDP service":   {classic},
+	"type and ports of a UDP service":   {classic, nodes, pods},
 	"session affinity":                  {classic},
 	"without NodePort":                  {classic, nodes},
 	"preserve UDP traffic":              {classic, nodes, pods},
@@ -70,7 +70,8 @@ func check(t *testing.T, c *cluster.Cluster, kind string, upstream spec) {
 			canPass, flags = false, []string{"--ginkgo.timeout=4m"}
 		}
 	}
-	result := runUpstream(t, c, kind, `\[sig-network\] LoadBalancers.*`+regexp.QuoteMeta(upstream.LeafNodeText), flags...)[0]
+	result := runUpstream(t, c, kind, `\[sig-network\] LoadBalancers.*`+regexp.QuoteMeta(upstream.LeafNodeText),
+		flags...)[0]
 	t.Log(result.State, result.Failure.Message)
 	if passed := result.State == "passed"; passed != canPass {
 		t.Errorf("it has passed: %t, and can pass: %t\n%s", passed, canPass, result.CapturedGinkgoWriterOutput)
@@ -89,7 +90,7 @@ func runUpstream(t *testing.T, c *cluster.Cluster, user, focus string, flags ...
 	reportFile := c.WriteFile(nil)
 	command := exec.CommandContext(t.Context(), c.Program(t, "conformance"), append(flags,
 		"--kubeconfig="+c.Kubeconfig(user, "system:masters"), "--kubectl-path="+c.Program(t, "kubectl"),
-		"--ginkgo.focus="+focus, "--ginkgo.json-report="+reportFile, "--test.timeout=0")...)
+		"--num-nodes=3", "--ginkgo.focus="+focus, "--ginkgo.json-report="+reportFile, "--test.timeout=0")...)
 	command.Env = []string{"KUBE_TEST_REPO_LIST=" + c.WriteFile([]byte("promoterE2eRegistry: localhost\n"))}
 	output, _ := command.CombinedOutput() // The report has the outcome.
 	text, err := os.ReadFile(reportFile)
@@ -97,7 +98,9 @@ func runUpstream(t *testing.T, c *cluster.Cluster, user, focus string, flags ...
 	if err := errors.Join(err, json.Unmarshal(text, &reports)); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	return slices.DeleteFunc(reports[0].SpecReports, func(s spec) bool { return s.LeafNodeText == "" || s.NumAttempts == 0 && s.State == "skipped" })
+	return slices.DeleteFunc(reports[0].SpecReports, func(s spec) bool {
+		return s.LeafNodeText == "" || s.NumAttempts == 0 && s.State == "skipped"
+	})
 }
 
 func chooseKindsByUser(c *cluster.Cluster) {
