@@ -27,7 +27,9 @@ func TestExamplesGetTheirLoadBalancers(t *testing.T) {
 	}
 	for _, service := range services {
 		l.WaitForHostname(service)
-		l.WaitForTargets(service, "edge")
+		if service.Annotations["service.beta.kubernetes.io/aws-load-balancer-nlb-target-type"] != "ip" {
+			l.WaitForTargets(service, "edge")
+		}
 		equal(t, service.Name+" is Classic", l.Classic(service) != nil, strings.HasPrefix(service.Name, "classic"))
 	}
 	wantNoWarnings(t, l, services...)

@@ -299,6 +299,9 @@ var testedApart = []string{
 	"access-log-s3-bucket-name", "disable-nlb-sg", "nlb-target-type", "name", "ipv6-addresses",
 	"enable-prefix-for-ipv6-source-nat", "source-nat-ipv6-prefixes", "enable-icmp-for-path-mtu-discovery",
 	"replacement-policy", "replacement-overlap", "deletion-policy", "adopt",
+	// The simulation has these.
+	"multi-cluster-target-group", "service.beta.kubernetes.io/actions.<protocol>-<port>",
+	"minimum-load-balancer-capacity",
 }
 
 // stem returns an annotation's name up to and with the dot before a port.

@@ -35,6 +35,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 var showLog = flag.Bool("log", false, "print the controller's log")
@@ -283,3 +284,5 @@ func (h *harness) wantAccountAs(before fake.Snapshot) {
 	now.LastSerial, now.Instances, now.Interfaces = before.LastSerial, before.Instances, before.Interfaces
 	equal(h, "the account", now, before)
 }
+
+func (onlyEndpoints) TargetGroupBindings(string) []*targetgroupbinding.Object { return nil }

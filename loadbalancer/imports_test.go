@@ -10,7 +10,8 @@ import (
 
 // impure are the packages that may wait, remember or talk to Kubernetes. Every other one only decides.
 var impure = []string{
-	"apply", "claims", "drain", "gates", "kube", "observe", "queue", "reconcile", "report", "targetcontroller",
+	"apply", "bindingcontroller", "claims", "drain", "gates", "kube", "observe", "queue", "reconcile", "report",
+	"targetcontroller",
 	"trigger",
 }
 

@@ -5,10 +5,12 @@ package loadbalancer
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -21,13 +23,17 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/bindingcontroller"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/drain"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/gates"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/trigger"
 )
 
@@ -47,6 +53,7 @@ type Options struct {
 type Kubernetes struct {
 	Client    kubernetes.Interface
 	Metadata  metadata.Interface
+	Dynamic   dynamic.Interface
 	Informers informers.SharedInformerFactory
 	Recorder  events.EventRecorder
 }
@@ -77,31 +84,37 @@ func New(options Options) *Manager {
 func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	nodes := k.Informers.Core().V1().Nodes()
 	cluster := m.cluster(nodes.Lister(), nodes.Informer().HasSynced)
-	cluster.Client, cluster.Metadata = k.Client, k.Metadata
+	cluster.Client, cluster.Metadata, cluster.Dynamic = k.Client, k.Metadata, k.Dynamic
 	cluster.Recorder = k.Recorder
 	cluster.Services = k.Informers.Core().V1().Services().Lister()
 	watcher := trigger.New(cluster, m.options.Config)
 	cluster.Watched = watcher
 	m.lead(cluster, watcher)
 	m.reconciler.Targets.Start(ctx)
-	if err := watcher.Start(ctx, k.Informers, m.reconciler, m.reconciler.Targets); err != nil {
+	binder := bindingcontroller.New(ctx, m.reconciler.Targets)
+	if err := watcher.Start(ctx, k.Informers, m.reconciler, m.reconciler.Targets, binder); err != nil {
 		return err
 	}
 	return errors.Join(
 		m.gates.Start(ctx, gates.Options{
-			Cluster: cluster, OnPodChange: watcher.OnPodChange, MayTargetPods: m.mayTargetPods,
-			ServicesSynced: k.Informers.Core().V1().Services().Informer().HasSynced,
+			Cluster: cluster, OnPodChange: watcher.OnPodChange, MayTargetPodsOf: m.mayTargetPodsOf,
+			OwnersSynced: watcher.OwnersSynced,
 		}),
-		drain.Start(ctx, k.Informers, cluster, m.options.Config, m.drains))
+		drain.Start(ctx, k.Informers, cluster, m.options.Config, m.drains, watcher.OwnersSynced))
 }
 
-func (m *Manager) mayTargetPods(service *v1.Service) bool {
-	return spec.Parse(service, m.options.Config.LoadBalancer, m.options.Cluster).MayTargetPods()
+func (m *Manager) mayTargetPodsOf(owner event.Object, backend string) bool {
+	if object, isBinding := owner.(*targetgroupbinding.Object); isBinding {
+		return object.Spec.ServiceRef.Name == backend && object.Spec.TargetType != traffic.Instance
+	}
+	service := owner.(*v1.Service)
+	return (service.Name == backend || slices.Contains(spec.OtherServicesOf(service), backend)) &&
+		spec.Parse(service, m.options.Config.LoadBalancer, m.options.Cluster).MayTargetPods()
 }
 
 func (m *Manager) cluster(nodes corelisters.NodeLister, hasSynced func() bool) kube.Cluster {
 	o := m.options
-	return kube.Cluster{Classes: o.Config.LoadBalancer.Classes, Nodes: &kube.Nodes{
+	return kube.Cluster{Config: o.Config.LoadBalancer, Nodes: &kube.Nodes{
 		Config: o.Config.NodeFilter, Cluster: o.Cluster, Inventory: o.Inventory, Lister: nodes, HasSynced: hasSynced,
 	}}
 }

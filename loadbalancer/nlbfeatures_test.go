@@ -293,9 +293,9 @@ func TestKeysThatOthersSetAreLeft(t *testing.T) {
 
 func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	for key, c := range map[string]struct{ value, feature string }{
-		"minimum-load-balancer-capacity":            {"CapacityUnits=3000", "capacity reservations"},
-		"quic-enabled-ports":                        {"443", "QUIC"},
-		"service.beta.kubernetes.io/actions.TCP-80": {"{}", "weighted forwarding"},
+
+		"quic-enabled-ports":      {"443", "QUIC"},
+		"enable-tcp-udp-listener": {"false", "separate TCP and UDP listeners"},
 	} {
 		h := newHarness(t, compatible)
 		h.create("compatible", asNLB, annotate(key, c.value))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -115,19 +117,6 @@ func mustBuildCloud(completed *config.CompletedConfig) cloudprovider.Interface {
 
 func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 	shared := completed.ComponentConfig.KubeCloudShared
-	var mayWrite func() error
-	if election := completed.ComponentConfig.Generic.LeaderElection; election.LeaderElect {
-		// The framework makes the election's client from this config, later.
-		watch := lease.NewWatch(election, clock.RealClock{})
-		completed.Kubeconfig.Wrap(watch.Wrap)
-		mayWrite = watch.Check
-	}
-	config := rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName)
-	client, clientErr := kubernetes.NewForConfig(config)
-	objects, objectsErr := metadata.NewForConfig(config)
-	if err := errors.Join(clientErr, objectsErr); err != nil {
-		return nil, err
-	}
 	registered, err := cloudprovider.InitCloudProvider(shared.CloudProvider.Name, shared.CloudProvider.CloudConfigFile)
 	if err != nil {
 		return nil, err
@@ -136,10 +125,25 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 	if !ok {
 		return nil, fmt.Errorf("a %T is registered as %s", registered, aws.ProviderName)
 	}
-	cloud.Attach(aws.Process{
+	election := &completed.ComponentConfig.Generic.LeaderElection
+	election.ResourceName = cloud.Lease(election.ResourceName)
+	var mayWrite func() error
+	if election.LeaderElect {
+		// The framework makes the election's client from this config, later.
+		watch := lease.NewWatch(*election, clock.RealClock{})
+		completed.Kubeconfig.Wrap(watch.Wrap)
+		mayWrite = watch.Check
+	}
+	config := rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName)
+	client, clientErr := kubernetes.NewForConfig(config)
+	objects, objectsErr := metadata.NewForConfig(config)
+	custom, customErr := dynamic.NewForConfig(config)
+	if err := errors.Join(clientErr, objectsErr, customErr); err != nil {
+		return nil, err
+	}
+	return cloud, cloud.Attach(context.Background(), aws.Process{
 		ClusterName: shared.ClusterName, Informers: completed.SharedInformers, MayWrite: mayWrite,
-		Client: client, Metadata: objects,
+		Client: client, Metadata: objects, Dynamic: custom,
 		ServiceController: isEnabled(names.ServiceLBController, completed.ComponentConfig.Generic.Controllers),
 	})
-	return cloud, nil
 }

@@ -3,6 +3,10 @@ image: localhost/aws-cloud-controller-manager:dev
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# full is the cluster's cloud controller. load-balancers runs beside another, as on EKS: it serves only Services with
+# a class, and TargetGroupBindings. It then runs on any node, with the pod's own identity and no instance metadata.
+mode: full
+
 # Goes into the names of managed NLB security groups. The cluster's tag is Global.KubernetesClusterID, below.
 clusterName: kubernetes
 

@@ -27,8 +27,10 @@ func main() {
 	}
 	if *needsHeader {
 		listener = &proxyproto.Listener{
-			Listener:   listener,
-			ConnPolicy: func(proxyproto.ConnPolicyOptions) (proxyproto.Policy, error) { return proxyproto.REQUIRE, nil },
+			Listener: listener,
+			ConnPolicy: func(proxyproto.ConnPolicyOptions) (proxyproto.Policy, error) {
+				return proxyproto.REQUIRE, nil
+			},
 		}
 	}
 	var failing atomic.Bool

@@ -41,6 +41,10 @@ var exampleChecks = map[string]func(site, *v1.Service){
 		s.EditService(service, func(service *v1.Service) { service.Spec.Selector["app"] = "proxied" })
 		seesTheClient(s, service)
 	},
+	"shared-nlb": func(s site, service *v1.Service) {
+		s.reach(service, client{})
+		s.reach(service, client{port: 8080})
+	},
 	"source-ranges": func(s site, service *v1.Service) {
 		addresses, _ := s.reach(service, client{})
 		s.wantNothing(client{source: dataplane.OtherInternetClient}, addresses...)

@@ -46,6 +46,7 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 			return Clients{}, err
 		}
 	}
+	byContext := newContextCredentials(base, toSTS)
 	// CloudTrail shows the user agent, which tells this controller's calls from others'.
 	fence := &WriteFence{}
 	base.APIOptions = append(base.APIOptions,
@@ -62,7 +63,7 @@ func connect(ctx context.Context, access Access, timeout time.Duration) (Clients
 	elbClient := elb.NewFromConfig(base,
 		overriding(access, elbNames, elb.WithSigV4SigningRegion, elb.WithSigV4SigningName,
 			func(o *elb.Options, url *string) { o.BaseEndpoint = url }))
-	elbv2Client := elbv2.NewFromConfig(base,
+	elbv2Client := elbv2.NewFromConfig(base, func(o *elbv2.Options) { o.Credentials = byContext },
 		overriding(access, elbv2Names, elbv2.WithSigV4SigningRegion, elbv2.WithSigV4SigningName,
 			func(o *elbv2.Options, url *string) { o.BaseEndpoint = url }))
 	return Clients{

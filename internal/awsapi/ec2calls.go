@@ -9,6 +9,7 @@ import (
 // ec2Calls is the part of the SDK's client that is used. Once an *ec2.Client is put in an interface, even
 // as a field, the linker keeps all of its hundreds of operations, which are a quarter of the binary.
 type ec2Calls struct {
+	describeAddresses   ec2Call[ec2.DescribeAddressesInput, ec2.DescribeAddressesOutput]
 	describeInstances   ec2Call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
 	describeRouteTables ec2Call[ec2.DescribeRouteTablesInput, ec2.DescribeRouteTablesOutput]
 	describeSubnets     ec2Call[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
@@ -58,6 +59,7 @@ type ec2Call[In, Out any] func(context.Context, *In, ...func(*ec2.Options)) (*Ou
 
 func callsOf(client *ec2.Client) *ec2Calls {
 	return &ec2Calls{
+		describeAddresses:                          client.DescribeAddresses,
 		describeAvailabilityZones:                  client.DescribeAvailabilityZones,
 		describeInstances:                          client.DescribeInstances,
 		describeInstanceTopology:                   client.DescribeInstanceTopology,
@@ -79,6 +81,12 @@ func callsOf(client *ec2.Client) *ec2Calls {
 		revokeSecurityGroupIngress:                 client.RevokeSecurityGroupIngress,
 		updateSecurityGroupRuleDescriptionsIngress: client.UpdateSecurityGroupRuleDescriptionsIngress,
 	}
+}
+
+func (c *ec2Calls) DescribeAddresses(
+	ctx context.Context, in *ec2.DescribeAddressesInput, options ...func(*ec2.Options),
+) (*ec2.DescribeAddressesOutput, error) {
+	return c.describeAddresses(ctx, in, options...)
 }
 
 func (c *ec2Calls) DescribeAvailabilityZones(

@@ -72,8 +72,11 @@ func IsRuleQuota(err error) bool { return hasCode(err, "RulesPerSecurityGroupLim
 // IsRefusedEdit reports that ELB will not make this change to this resource.
 func IsRefusedEdit(err error) bool { return hasCode(err, "InvalidConfigurationRequest") }
 
+// IsValidation reports that ELB does not take some parameter.
+func IsValidation(err error) bool { return hasCode(err, "ValidationError") }
+
 // IsRefusedValue reports that ELB does not take a key or a value, or not beside the others that it has.
-func IsRefusedValue(err error) bool { return IsRefusedEdit(err) || hasCode(err, "ValidationError") }
+func IsRefusedValue(err error) bool { return IsRefusedEdit(err) || IsValidation(err) }
 
 // IsDeletionProtected reports that deletion protection stopped DeleteLoadBalancer.
 func IsDeletionProtected(err error) bool { return hasCode(err, "OperationNotPermitted") }

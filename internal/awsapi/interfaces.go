@@ -37,6 +37,9 @@ type Clients struct {
 
 // EC2Reader reads from EC2.
 type EC2Reader interface {
+	DescribeAddresses(
+		context.Context, *ec2.DescribeAddressesInput, ...func(*ec2.Options),
+	) (*ec2.DescribeAddressesOutput, error)
 	DescribeAvailabilityZones(
 		context.Context, *ec2.DescribeAvailabilityZonesInput, ...func(*ec2.Options),
 	) (*ec2.DescribeAvailabilityZonesOutput, error)
@@ -165,6 +168,9 @@ type ELBWriter interface {
 
 // ELBV2Reader reads Network Load Balancers.
 type ELBV2Reader interface {
+	DescribeCapacityReservation(
+		context.Context, *elbv2.DescribeCapacityReservationInput, ...func(*elbv2.Options),
+	) (*elbv2.DescribeCapacityReservationOutput, error)
 	DescribeListenerAttributes(
 		context.Context, *elbv2.DescribeListenerAttributesInput, ...func(*elbv2.Options),
 	) (*elbv2.DescribeListenerAttributesOutput, error)
@@ -219,6 +225,9 @@ type ELBV2Writer interface {
 	DeregisterTargets(
 		context.Context, *elbv2.DeregisterTargetsInput, ...func(*elbv2.Options),
 	) (*elbv2.DeregisterTargetsOutput, error)
+	ModifyCapacityReservation(
+		context.Context, *elbv2.ModifyCapacityReservationInput, ...func(*elbv2.Options),
+	) (*elbv2.ModifyCapacityReservationOutput, error)
 	ModifyListener(
 		context.Context, *elbv2.ModifyListenerInput, ...func(*elbv2.Options),
 	) (*elbv2.ModifyListenerOutput, error)

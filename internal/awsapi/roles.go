@@ -55,6 +55,7 @@ func (a Access) assumeRole(base aws.Config, endpoint func(*sts.Options)) (aws.Cr
 		headers = append(headers, smithyhttp.SetHeaderValue("x-amz-source-arn", a.SourceARN))
 	}
 	client := sts.NewFromConfig(base, sts.WithAPIOptions(headers...), endpoint)
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, a.RoleARN),
-		func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = credentialsMargin }), nil
+	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, a.RoleARN), renewEarly), nil
 }
+
+func renewEarly(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = credentialsMargin }

@@ -114,3 +114,6 @@ const (
 
 // IsAWSTag reports whether only AWS may set the key.
 func IsAWSTag(key string) bool { return strings.HasPrefix(strings.ToLower(key), "aws:") }
+
+// BindableTag lists each CLUSTER-ID/NAMESPACE that may use a target group.
+const BindableTag = "cloud-provider-aws-elb/bindable-by"

@@ -117,6 +117,9 @@ const LBCClass = "service.k8s.aws/nlb"
 type LoadBalancer struct {
 	// Classes are the values of loadBalancerClass that this controller serves.
 	Classes []string
+	// OnlyClasses leaves the Services without one to another cloud controller.
+	OnlyClasses bool
+	Bindings    TargetGroupBindings
 	// DefaultsToNLB and DefaultsToInternal are for the new load balancer of a Service that names no kind or scheme.
 	DefaultsToNLB, DefaultsToInternal bool
 	Profile                           Profile

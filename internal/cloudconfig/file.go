@@ -10,6 +10,8 @@ type file struct {
 	RateLimits      rateLimitsSection
 	NodeRole        nodeRoleSection
 	Draining        drainingSection
+
+	TargetGroupBindings bindingsSection
 }
 
 // toggle is a boolean key. gcfg leaves it nil when absent, and empty when
@@ -73,6 +75,7 @@ type drainingSection struct {
 
 type loadBalancerSection struct {
 	Classes        []string
+	OnlyClasses    toggle
 	DefaultType    string
 	DefaultScheme  string
 	Profile        string
@@ -81,4 +84,10 @@ type loadBalancerSection struct {
 	HealthInterval string
 
 	RulesPerSecurityGroup string
+}
+
+type bindingsSection struct {
+	Enabled          toggle
+	TrustedNamespace []string
+	Role             []string
 }

@@ -50,6 +50,7 @@ func Read(source io.Reader) (config Config, notes []string, err error) {
 	parsed.LoadBalancer.applyTo(&config.LoadBalancer, found.in("LoadBalancer"))
 	setToggle(found.in("NodeRole"), "MasterLabel", parsed.NodeRole.MasterLabel, &config.NodeRole.MasterLabel)
 	parsed.Draining.applyTo(&config.Draining, found.in("Draining"))
+	parsed.TargetGroupBindings.applyTo(&config.LoadBalancer.Bindings, found.in("TargetGroupBindings"))
 	parsed.RateLimits.applyTo(&config.Access.Rates, found.in("RateLimits"))
 	config.Access.Overrides = overrides(parsed.ServiceOverride, found)
 	if len(found.problems) > 0 {

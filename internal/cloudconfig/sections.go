@@ -29,6 +29,7 @@ func (n nodeFilterSection) applyTo(filter *NodeFilter, in section) {
 
 func (l loadBalancerSection) applyTo(lb *LoadBalancer, in section) {
 	lb.Classes = list(in, "Classes", commaSeparated(l.Classes), className)
+	setToggle(in, "OnlyClasses", l.OnlyClasses, &lb.OnlyClasses)
 	kind, scheme := "classic", "internet-facing"
 	if slices.Contains(lb.Classes, LBCClass) {
 		// That controller's webhook has given its class to every new Service.

@@ -47,6 +47,7 @@ const (
 	topology        = "topology"
 	interfaceRoutes = "interface-routes"
 	classes         = "classes"
+	bindings        = "bindings"
 )
 
 func feature(name string, need Need, buys, ec2Operations, elbOperations string) Feature {
@@ -88,6 +89,8 @@ func Features() []Feature {
 		feature(fargate, IfUsed, "Fargate nodes", "DescribeNetworkInterfaces", ""),
 		feature(classes, IfUsed, "Services with a class, whose load balancers are found by their tags",
 			"", "DescribeTags"),
+		feature(bindings, IfUsed, "TargetGroupBindings, whose target groups' tags say who may use them", "",
+			"DescribeTags"),
 		feature("pod-interfaces", IfUsed, "rules for pods whose security groups are not their node's",
 			"DescribeNetworkInterfaces", ""),
 		feature(topology, IfUsed, "network topology labels", "DescribeInstanceTopology", ""),
@@ -108,6 +111,10 @@ func Features() []Feature {
 			"", "DescribeListenerAttributes ModifyListenerAttributes"),
 		feature("extra-certificates", Optional, "several certificates on an NLB's listener", "",
 			"DescribeListenerCertificates AddListenerCertificates RemoveListenerCertificates"),
+		feature("named-addresses", Optional, "Elastic IPs that a Service names by their Name tag", "DescribeAddresses",
+			""),
+		feature("capacity", Optional, "reserving an NLB's capacity", "",
+			"DescribeCapacityReservation ModifyCapacityReservation"),
 		feature("nlb-subnets", Optional, "changing an NLB's subnets", "", "SetSubnets"),
 		feature("nlb-address-type", Optional, "changing an NLB's IP address type", "", "SetIpAddressType"),
 		feature("rule-handover", Optional, "handing a shared node rule to its next owner in place",

@@ -1,9 +1,13 @@
 package iam
 
 import (
+	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 )
 
 // Policy is an IAM policy document.
@@ -34,7 +38,8 @@ type Scope struct {
 	// Untagged leaves out the conditions on tags.
 	Untagged bool
 	// Classes also allows for what the AWS Load Balancer Controller has made.
-	Classes bool
+	Classes  bool
+	Bindings cloudconfig.TargetGroupBindings
 }
 
 const (
@@ -76,7 +81,8 @@ func NewPolicy(features []Feature, scope Scope) Policy {
 		free = slices.DeleteFunc(free, func(action string) bool { return slices.Contains(limit.Action, action) })
 		limited = append(limited, limit)
 	}
-	all := slices.Concat([]Statement{allow("Read", reads...), allow("Write", free...)}, limited, forELB(writes))
+	all := slices.Concat([]Statement{allow("Read", reads...), allow("Write", free...)}, limited, scope.forBindings(),
+		forELB(reads, writes))
 	return Policy{policyVersion, slices.DeleteFunc(all, func(s Statement) bool { return len(s.Action) == 0 })}
 }
 
@@ -85,14 +91,35 @@ func AssumeRolePolicy(roleARN string) Policy {
 	return Policy{policyVersion, []Statement{allow("AssumeRole", "sts:AssumeRole").on(roleARN)}}
 }
 
-func forELB(writes []string) []Statement {
+// forBindings allows for target groups that the cluster has not made. A trusted namespace's need have no tag.
+func (s Scope) forBindings() (statements []Statement) {
+	if !s.Bindings.Enabled {
+		return nil
+	}
+	deregister := allow("RemoveFromBoundTargetGroups", elbPrefix+"DeregisterTargets")
+	if len(s.Bindings.TrustedNamespaces) == 0 {
+		deregister = deregister.when(present(resourceTag + awsapi.BindableTag))
+	}
+	roles := sets.New[string]()
+	for _, role := range s.Bindings.Roles {
+		roles.Insert(role.ARN)
+	}
+	for i, arn := range sets.List(roles) {
+		statements = append(statements, allow(fmt.Sprint("AssumeBindingRole", i+1), "sts:AssumeRole").on(arn))
+	}
+	return append(statements, deregister)
+}
+
+func forELB(reads, writes []string) []Statement {
 	if !slices.Contains(writes, createELB) {
 		return nil
 	}
 	var checked []string
 	for _, write := range writes {
 		for _, operation := range checkedByELB[write] {
-			checked = append(checked, ec2Prefix+operation)
+			if !slices.Contains(reads, ec2Prefix+operation) {
+				checked = append(checked, ec2Prefix+operation)
+			}
 		}
 	}
 	slices.Sort(checked)

@@ -15,7 +15,10 @@ import (
 func TestEveryScopeAllowsEveryActionOneWay(t *testing.T) {
 	for bits := range 16 {
 		pick := func(bit int, value string) string { return strings.Repeat(value, bits>>bit&1) }
-		scope := Scope{pick(0, strings.Repeat("c", 106)), pick(1, "vpc-1"), pick(2, "rtb-1"), bits>>3 == 1, false}
+		scope := Scope{
+			ClusterID: pick(0, strings.Repeat("c", 106)), VPCID: pick(1, "vpc-1"), RouteTableID: pick(2,
+				"rtb-1"), Untagged: bits>>3 == 1,
+		}
 		policy := NewPolicy(Features(), scope)
 		for _, action := range Actions() {
 			var sids []string

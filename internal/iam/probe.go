@@ -137,6 +137,7 @@ func reads(r awsapi.Readers, cluster awsapi.Cluster, group ec2types.SecurityGrou
 	targets := absent("targetgroup/" + noName + id)
 	vpc, few := inVPC(cluster), aws.Int32(5)
 	return []probe{
+		try(ec2Prefix+"DescribeAddresses", r.EC2.DescribeAddresses, &ec2.DescribeAddressesInput{}),
 		try(ec2Prefix+"DescribeAvailabilityZones", r.EC2.DescribeAvailabilityZones,
 			&ec2.DescribeAvailabilityZonesInput{}),
 		try(ec2Prefix+"DescribeInstances", r.EC2.DescribeInstances, &ec2.DescribeInstancesInput{
@@ -169,6 +170,8 @@ func reads(r awsapi.Readers, cluster awsapi.Cluster, group ec2types.SecurityGrou
 			PageSize: few,
 		}),
 		try(elbPrefix+"DescribeTags", r.ELB.DescribeTags, &elb.DescribeTagsInput{LoadBalancerNames: []string{noName}}),
+		try(elbPrefix+"DescribeCapacityReservation", r.ELBV2.DescribeCapacityReservation,
+			&elbv2.DescribeCapacityReservationInput{LoadBalancerArn: balancer}),
 		try(elbPrefix+"DescribeListenerAttributes", r.ELBV2.DescribeListenerAttributes,
 			&elbv2.DescribeListenerAttributesInput{ListenerArn: listener}),
 		try(elbPrefix+"DescribeListenerCertificates", r.ELBV2.DescribeListenerCertificates,

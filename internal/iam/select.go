@@ -10,8 +10,8 @@ import (
 
 // Setup says which controllers run, and which features an operator adds or leaves out by name.
 type Setup struct {
-	Services, Classes, Routes, Tagging bool
-	With, Without                      []string
+	Services, Classes, Bindings, Routes, Tagging bool
+	With, Without                                []string
 }
 
 // Features returns those that the setup uses, strongest need first.
@@ -34,6 +34,8 @@ func (s Setup) implies(f Feature) bool {
 		return false
 	case classes:
 		return s.Classes
+	case bindings:
+		return s.Bindings
 	case routes:
 		return s.Routes
 	case tagging:

@@ -6,6 +6,7 @@ package lease
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -44,7 +45,8 @@ func (w *Watch) Check() error {
 	return nil
 }
 
-// Wrap returns a transport to Kubernetes that notes renewals, and holds writes to Services and Nodes to Check.
+// Wrap returns a transport to Kubernetes that notes renewals, and holds writes to Services, bindings and Nodes to
+// Check.
 func (w *Watch) Wrap(next http.RoundTripper) http.RoundTripper { return transport{w, next} }
 
 type transport struct {
@@ -54,7 +56,8 @@ type transport struct {
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	path, isWrite := request.URL.Path, request.Method != http.MethodGet
-	if isWrite && (strings.Contains(path, "/services/") || strings.Contains(path, "/nodes/")) {
+	isFenced := func(resource string) bool { return strings.Contains(path, "/"+resource+"/") }
+	if isWrite && slices.ContainsFunc([]string{"services", "nodes", "targetgroupbindings"}, isFenced) {
 		if err := t.Check(); err != nil {
 			return nil, err
 		}

@@ -91,6 +91,7 @@ func Checkup(ctx context.Context, view View) []Finding {
 	run("access", c.checkAccess)
 	run("draining", c.checkHolds)
 	run("takeover", c.checkTakeover)
+	run("bindings", c.checkBindings)
 	return findings
 }
 

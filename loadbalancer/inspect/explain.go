@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -32,6 +33,10 @@ type Explanation struct {
 	Others   []OtherLoadBalancer `json:"others,omitempty"`
 	Dormant  []DormantValue      `json:"dormant,omitempty"`
 	Warnings []string            `json:"warnings,omitempty"`
+	// Backends are the other Services that its weighted listeners forward to.
+	Backends []Explanation `json:"backends,omitempty"`
+	// Error is why the rest is incomplete.
+	Error string `json:"error,omitempty"`
 }
 
 // NodeVerdict is one node of an Explanation. A registered instance that is no Node has no name.
@@ -72,7 +77,16 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 		explanation.Warnings = []string{err.Error()}
 	}
 	for _, b := range lb.Bindings {
-		explanation.add(b.Evaluation)
+		if b.OtherService == "" {
+			explanation.add(b.Evaluation)
+		} else {
+			backend := Explanation{
+				Service: b.Service.String(), Kind: "target group", LoadBalancer: strings.Join(b.Groups.Names(),
+					", "), Nodes: []NodeVerdict{},
+			}
+			backend.add(b.Evaluation)
+			explanation.Backends = append(explanation.Backends, backend)
+		}
 		err = errors.Join(err, b.Observed.Err)
 	}
 	explanation.Warnings = append(explanation.Warnings, i.lbcWarnings(service)...)

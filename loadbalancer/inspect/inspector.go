@@ -11,9 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -37,8 +39,10 @@ import (
 
 // View is what an Inspector is made from. It has no way to write to AWS.
 type View struct {
-	AWS         awsapi.Readers
-	Kubernetes  kubernetes.Interface
+	AWS        awsapi.Readers
+	Kubernetes kubernetes.Interface
+	// Dynamic may be nil, for a cluster without TargetGroupBindings.
+	Dynamic     dynamic.Interface
 	Cluster     awsapi.Cluster
 	Config      cloudconfig.Config
 	ClusterName string
@@ -48,12 +52,17 @@ type View struct {
 
 // Inspector answers questions about one cluster.
 type Inspector struct {
-	view       View
-	observer   *observe.Observer
-	kube       kube.Cluster
-	reconciler *reconcile.Reconciler
-	nodes      []*v1.Node
-	services   []*v1.Service
+	view         View
+	observer     *observe.Observer
+	kube         kube.Cluster
+	reconciler   *reconcile.Reconciler
+	nodes        []*v1.Node
+	services     []*v1.Service
+	serviceCache cache.Indexer
+	// bindings are all that the cluster has, whether or not they are served. bindingsAreHidden says that RBAC hides
+	// them.
+	bindings          []*Binding
+	bindingsAreHidden bool
 }
 
 // New reads the cluster's Services, Nodes and instances.
@@ -81,14 +90,20 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 	if err := instances.Refresh(ctx, nodefilter.InstanceIDs(i.nodes)); err != nil {
 		return awsapi.Brief(err)
 	}
+	i.serviceCache = indexed(i.services)
 	i.kube = kube.Cluster{
-		Classes:  i.view.Config.LoadBalancer.Classes,
+		Client:   i.view.Kubernetes,
+		Config:   i.view.Config.LoadBalancer,
 		Recorder: &events.FakeRecorder{}, // It drops every event.
-		Services: corelisters.NewServiceLister(indexed(i.services)),
+		Services: corelisters.NewServiceLister(i.serviceCache),
 		Nodes: &kube.Nodes{
 			Config: i.view.Config.NodeFilter, Cluster: i.view.Cluster, Inventory: instances,
 			Lister: corelisters.NewNodeLister(indexed(i.nodes)), HasSynced: func() bool { return true },
 		},
+	}
+	i.bindings, err = listBindings(ctx, i.view.Dynamic, metav1.NamespaceAll)
+	if i.bindingsAreHidden = apierrors.IsForbidden(err); err != nil && !i.bindingsAreHidden {
+		return fmt.Errorf("listing TargetGroupBindings: %w", err)
 	}
 	if i.kube.Watched, err = i.takeSnapshot(ctx); err != nil {
 		return err
@@ -159,6 +174,8 @@ func (i *Inspector) whyNotOurs(service *v1.Service) string {
 		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
 	case service.Spec.LoadBalancerClass != nil:
 		return "its loadBalancerClass is none of [LoadBalancer] Classes"
+	case i.kube.Config.OnlyClasses:
+		return "it has no loadBalancerClass, and [LoadBalancer] OnlyClasses is on"
 	case i.parse(service).HandedOver() && !i.mayHaveLoadBalancer(service):
 		return "its annotation type hands it to another controller"
 	}

@@ -20,7 +20,7 @@ func Lint(manifest *v1.Service, config cloudconfig.Config) (problems, warnings [
 	if len(settings.Classes) == 0 {
 		settings.Classes = []string{cloudconfig.LBCClass}
 	}
-	if !spec.WantsLoadBalancer(service, settings.Classes) {
+	if !spec.WantsLoadBalancer(service, settings) {
 		return nil, nil
 	}
 	taken := sets.New(service.Spec.HealthCheckNodePort)

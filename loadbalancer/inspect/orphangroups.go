@@ -14,6 +14,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 func (o *orphanScan) findGroupsAndRules() {
@@ -26,7 +27,9 @@ func (o *orphanScan) findGroupsAndRules() {
 	for _, group := range o.groups {
 		for _, description := range group.Rules {
 			owner := securitygroup.NamedOwner(description)
-			if owner != "" && !o.living.Has(owner) && !o.isForALivingService(owner) && gone[owner].Owner == "" {
+			mayBeHidden := o.bindingsAreHidden && strings.HasPrefix(owner, targetgroupbinding.OwnerPrefix)
+			if owner != "" && !mayBeHidden && !o.living.Has(owner) && !o.isForALivingService(owner) &&
+				gone[owner].Owner == "" {
 				gone[owner] = securitygroup.NodeRules{Owner: owner}
 			}
 		}

@@ -85,6 +85,9 @@ func scanOrphans(ctx context.Context, view View) (*orphanScan, error) {
 		}
 		return !scan.kube.WantsLoadBalancer(service) && !scan.kube.HasFinalizer(service)
 	})
+	for _, object := range scan.bindings {
+		scan.living.Insert(object.OwnerName())
+	}
 	scan.claims.AddAllUnread(scan.kube.WithLoadBalancers(), scan.parse)
 	scan.findBalancers()
 	scan.findTargetGroups()
@@ -182,7 +185,8 @@ func (o *orphanScan) madeFor(tags awsapi.Tags) string {
 		return tags[awsapi.ServiceNameTag]
 	}
 	lbc, service := o.kube.LBC(), tags[spec.LBCStackTag]
-	if lbc != nil && !lbc.Running && tags[awsapi.LBCClusterTag] == o.view.Cluster.ID && !o.living.Has(service) {
+	if len(o.kube.Config.Classes) > 0 && lbc != nil && !lbc.Running &&
+		tags[awsapi.LBCClusterTag] == o.view.Cluster.ID && !o.living.Has(service) {
 		return service
 	}
 	return ""
@@ -244,7 +248,10 @@ func (o *orphanScan) findTargetGroups() {
 				return false
 			}
 			return slices.ContainsFunc(o.loadBalancersOf(service), func(id ownership.LoadBalancer) bool {
-				return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group})) > 0 &&
+				if other, _ := id.OtherServiceIn(o.groupTags[arn]); other != "" {
+					return o.parse(service).MentionsWeights()
+				}
+				return len(nlb.UnusedGroups(id, "", []nlb.GroupDescription{group}, id.MayHaveNamed)) > 0 &&
 					!nlb.HasTwinInUse(id, group, o.targetGroups)
 			})
 		}

@@ -29,6 +29,7 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 			taken.Insert(port.NodePort)
 		}
 	}
+
 	for _, manifest := range manifests {
 		service, isNew := manifest.DeepCopy(), false
 		if live, err := i.kube.Services.Services(service.Namespace).Get(service.Name); err == nil {
@@ -42,6 +43,11 @@ func (i *Inspector) Applied(manifests []*v1.Service) (services []*v1.Service, no
 			delete(service.Annotations, record.Annotation)
 		}
 		if why := i.whyNotOurs(service); why != "" {
+			// A weighted listener or a binding may name it.
+			if service.Spec.Type == v1.ServiceTypeNodePort {
+				allocateNodePorts(service, taken, isNew)
+			}
+			_ = i.serviceCache.Add(service) // It fails only for an object without metadata.
 			if service.Spec.Type == v1.ServiceTypeLoadBalancer {
 				notes = append(notes, fmt.Sprintf("%s is skipped: %s", kube.KeyOf(service), why))
 			}

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
@@ -35,32 +34,40 @@ func (i *Inspector) portHealth(lb reconcile.TargetsPreview) []PortHealth {
 		return all
 	}
 	for _, port := range lb.Ports(lb.Wanted) {
-		health := PortHealth{
-			Port: port.Number, Registered: len(port.Members.Registered), Healthy: port.Healthy(),
-			Reasons: port.Reasons(),
+		var owner *targetcontroller.Preview
+		for n, b := range lb.Bindings {
+			if b.TargetType == port.TargetType && b.OtherService == port.OtherService {
+				owner = &lb.Bindings[n]
+			}
 		}
-		if health.Healthy == 0 {
-			health.Problem, health.LikelyCause = report.WhyDead(port), i.likelyCause(lb, port)
-		}
-		all = append(all, health)
+		all = append(all, i.healthOf(port, owner))
 	}
 	return all
 }
 
-func (i *Inspector) likelyCause(lb reconcile.TargetsPreview, port balancer.Port) string {
-	at := slices.IndexFunc(lb.Bindings, func(b targetcontroller.Preview) bool {
-		return b.TargetType == port.TargetType
-	})
-	if at < 0 {
+// healthOf takes nil for a port that no binding has.
+func (i *Inspector) healthOf(port balancer.Port, b *targetcontroller.Preview) PortHealth {
+	health := PortHealth{
+		Port: port.Number, Registered: len(port.Members.Registered), Healthy: port.Healthy(), Reasons: port.Reasons(),
+	}
+	if health.Healthy == 0 {
+		health.Problem, health.LikelyCause = report.WhyDead(port), i.likelyCause(port, b)
+	}
+	return health
+}
+
+func (i *Inspector) likelyCause(port balancer.Port, b *targetcontroller.Preview) string {
+	if b == nil {
 		return "the Service's last edit is not applied; see plan"
 	}
-	b := lb.Bindings[at]
-	endpointNodes, zones := i.kube.EndpointNodes(kube.KeyOf(b.Service)), b.Targets.Zones().Delete("")
+	endpointNodes, zones := i.kube.EndpointNodes(b.Service), b.Targets.Zones().Delete("")
 	missingRules := slices.IndexFunc(b.Steps, func(step *plan.Step) bool { return step.Action == plan.Authorize })
 	switch {
 	case b.Targets.Len() == 0:
 		return "nothing passes the filter"
-	case zones.Len() > 0 && !zones.HasAny(b.Subnets().Zones()...):
+	case !port.InUse:
+		return "no listener forwards to the target group, so ELB checks no target"
+	case len(b.SubnetIDs) > 0 && zones.Len() > 0 && !zones.HasAny(b.Subnets().Zones()...):
 		return "the load balancer has no subnet in the zones of its targets"
 	case missingRules >= 0:
 		step := b.Steps[missingRules]

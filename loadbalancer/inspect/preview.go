@@ -119,6 +119,7 @@ func (i *Inspector) previewConfiguration(ctx context.Context, service *v1.Servic
 	preview := newPreview(service)
 	if err == nil && !isReplaced {
 		preview.addConfiguration(decision)
+		i.addOtherServices(ctx, &preview, service, decision)
 	} else {
 		preview = i.previewTargets(ctx, service)
 	}
@@ -143,6 +144,21 @@ func (i *Inspector) previewTargets(ctx context.Context, service *v1.Service) Pre
 		}
 	}
 	return preview
+}
+
+// addOtherServices adds the steps for their targets, which are no part of the configuration's plan.
+func (i *Inspector) addOtherServices(
+	ctx context.Context, preview *Preview, service *v1.Service, decision *decide.Decision,
+) {
+	if len(decision.Observed.TargetGroups.OtherServices()) == 0 {
+		return
+	}
+	lb, _ := i.reconciler.PreviewTargets(ctx, service, 0) // The configuration has just read the same.
+	for _, b := range lb.Bindings {
+		if b.OtherService != "" {
+			preview.addSteps(b.Steps, b.Targets)
+		}
+	}
 }
 
 func (preview *Preview) addConfiguration(decision *decide.Decision) {

@@ -2,8 +2,8 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,17 +14,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 // snapshot implements kube.Watched with one read of each thing.
 type snapshot struct {
 
 	// slices is nil if RBAC hides them.
-	slices map[types.NamespacedName][]*discoveryv1.EndpointSlice
-	lbc    *kube.LBC
+	slices   map[types.NamespacedName][]*discoveryv1.EndpointSlice
+	lbc      *kube.LBC
+	bindings []*targetgroupbinding.Object
 
 	listPods func(namespace string) ([]*v1.Pod, error)
 	mu       sync.Mutex
@@ -47,46 +48,46 @@ func (i *Inspector) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	s.listPods = func(namespace string) ([]*v1.Pod, error) {
 		return listAll[v1.Pod](ctx, client.CoreV1().Pods(namespace).List)
 	}
-	if len(i.kube.Classes) == 0 {
+	if i.kube.Config.Bindings.Enabled {
+		s.bindings = i.bindings
+	}
+	if len(i.kube.Config.Classes)+len(i.bindings) == 0 {
 		return s, nil
 	}
-	if lbc, err := readLBC(ctx, client); err == nil {
-		s.lbc = lbc
-	} else if !apierrors.IsForbidden(err) {
-		return nil, err
+	if s.lbc, err = i.readLBC(ctx); err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("looking for the AWS Load Balancer Controller: %w", err)
 	}
 	return s, nil
 }
 
-// readLBC looks for the AWS Load Balancer Controller's lease, and if there is one for its bindings.
-func readLBC(ctx context.Context, client kubernetes.Interface) (*kube.LBC, error) {
-	now := time.Now()
+// readLBC returns nil where RBAC hides what would tell.
+func (i *Inspector) readLBC(ctx context.Context) (*kube.LBC, error) {
+	now, client := time.Now(), i.view.Kubernetes
 	leases, err := listAll[coordinationv1.Lease](ctx,
 		func(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
 			options.FieldSelector = kube.LBCLeaseSelector
 			return client.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
 		})
-	if err != nil {
-		return nil, fmt.Errorf("looking for the AWS Load Balancer Controller: %w", err)
+	if err != nil || (len(leases) > 0 && i.bindingsAreHidden) {
+		return nil, err
 	}
-	if len(leases) == 0 {
-		return kube.NewLBC(nil, nil, now), nil
+	if i.bindings == nil {
+		// It cannot run without its CRD.
+		leases = nil
 	}
-	body, err := client.Discovery().RESTClient().Get().
-		AbsPath("apis", kube.LBCBindings.GroupVersion().String(), kube.LBCBindings.Resource).DoRaw(ctx)
-	if apierrors.IsNotFound(err) {
-		return kube.NewLBC(nil, nil, now), nil
+	var bindings []*metav1.PartialObjectMetadata
+	for _, object := range i.bindings {
+		if len(leases) > 0 {
+			bindings = append(bindings, &metav1.PartialObjectMetadata{ObjectMeta: object.ObjectMeta})
+		}
 	}
-	var bindings struct {
-		Items []*metav1.PartialObjectMetadata `json:"items"`
-	}
-	if err == nil {
-		err = json.Unmarshal(body, &bindings)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("listing TargetGroupBindings: %w", err)
-	}
-	return kube.NewLBC(leases, bindings.Items, now), nil
+	return kube.NewLBC(leases, bindings, now, i.kube.Config.Bindings), nil
+}
+
+func (s *snapshot) TargetGroupBindings(namespace string) []*targetgroupbinding.Object {
+	return slices.DeleteFunc(slices.Clone(s.bindings), func(object *targetgroupbinding.Object) bool {
+		return namespace != metav1.NamespaceAll && object.Namespace != namespace
+	})
 }
 
 func (s *snapshot) EndpointSlices(service types.NamespacedName) ([]*discoveryv1.EndpointSlice, bool) {

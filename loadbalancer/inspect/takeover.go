@@ -21,7 +21,7 @@ func (i *Inspector) lbcWarnings(service *v1.Service) []string {
 
 // checkTakeover says what would become of the Services that have the AWS Load Balancer Controller's finalizer.
 func (c checkup) checkTakeover(ctx context.Context, check *Check) error {
-	if len(c.kube.Classes) == 0 || c.reconciler == nil {
+	if len(c.kube.Config.Classes) == 0 || c.reconciler == nil {
 		return nil
 	}
 	var taken []*v1.Service

@@ -42,10 +42,14 @@ type apiServer struct {
 	// forbidPods plays one without pods.
 	forbidPods     atomic.Bool
 	serviceChanged func(before, after *v1.Service)
+	custom         *apiServer
 }
 
 func newAPIServer() *apiServer {
-	return &apiServer{ObjectTracker: clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder())}
+	return &apiServer{
+		ObjectTracker: clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
+		custom:        &apiServer{ObjectTracker: newDynamicClient().Tracker()},
+	}
 }
 
 // connect returns a client that works until alive ends.

@@ -103,6 +103,7 @@ type model struct {
 	copies []*v1.Service
 	// mayHaveOrphans says that a hostile Service has edited its own finalizers.
 	mayHaveOrphans bool
+	boundGroup     string
 }
 
 func (m *model) chance(p float64) bool { return m.random.Float64() < p }
@@ -140,6 +141,7 @@ func newModel(r *rig, seed int) *model {
 		m.say("with stale reads")
 		m.aws.Lag(readLag, m.faults.lag)
 	}
+	m.prepareBindings()
 	m.before = m.aws.Snapshot()
 	for range 3 {
 		m.addRandomNode()

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -145,7 +146,7 @@ func (m *model) settled(previews []preview) error {
 			return fmt.Errorf("%w; its last sync said %s", err, said)
 		}
 	}
-	return m.rightTargets()
+	return cmp.Or(m.rightTargets(), m.rightBoundTargets())
 }
 
 func (m *model) rightTargets() error {
@@ -239,6 +240,7 @@ func incumbentDenies(s step, b balancer) bool {
 
 func (m *model) checkLeavesNothing() {
 	m.say("-- deleting")
+	m.deleteBindings()
 	for _, name := range serviceNames {
 		if m.service(name) == nil {
 			continue

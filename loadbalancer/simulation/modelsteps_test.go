@@ -29,7 +29,9 @@ func (m *model) step() {
 	if service := m.service(pick(m.random, serviceNames...)); service != nil {
 		m.copies = append(m.copies, service)
 	}
-	switch roll := m.random.IntN(120) - 20; {
+	switch roll := m.random.IntN(132) - 32; {
+	case roll < -20:
+		m.bindingStep()
 	case roll < -6:
 		m.hostileStep()
 	case roll < 0:

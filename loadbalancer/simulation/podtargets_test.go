@@ -231,13 +231,13 @@ func TestClasses(t *testing.T) {
 		simulate(t, "one that is left alone and "+name+" holds up no deletion", func(r *rig) {
 			r.config.LoadBalancer.Classes = []string{lbcClass}
 			r.restart()
-			multiCluster := annotate("multi-cluster-target-group", "true")
+			quic := annotate("quic-enabled-ports", "80")
 			r.provide("other", asNLB)
 			if othersUseBackend {
 				r.provide("web", withClass)
-				r.editService("web", multiCluster)
+				r.editService("web", quic)
 			} else {
-				r.addService("web", withClass, multiCluster)
+				r.addService("web", withClass, quic)
 			}
 			r.quiet()
 			r.restart()
@@ -247,15 +247,15 @@ func TestClasses(t *testing.T) {
 			r.must(errorIf(othersUseBackend && !r.published("web").serves(), "web has lost its rules"))
 		})
 	}
-	simulate(t, "one with other clusters' targets is left alone", func(r *rig) {
+	simulate(t, "one with QUIC is left alone", func(r *rig) {
 		r.config.LoadBalancer.Classes = []string{lbcClass}
 		r.restart()
 		r.provide("web", withClass)
-		r.editService("web", annotate("multi-cluster-target-group", "true"))
+		r.editService("web", annotate("quic-enabled-ports", "80"))
 		r.quiet()
 		r.depart("w1", excluded)
 		r.quiet()
-		r.want(r.isTarget("web", "w1"), r.warned("SyncLoadBalancerFailed", "multi-cluster-target-group"))
+		r.want(r.isTarget("web", "w1"), r.warned("SyncLoadBalancerFailed", "quic-enabled-ports"))
 		r.editService("web", func(s *v1.Service) { s.Spec.Selector = map[string]string{"app": "web"} })
 		r.restart()
 		r.addPod(pod{name: "new", service: "web", node: "w2", gate: ourGate})

@@ -15,6 +15,7 @@ type (
 func (r *rig) view() inspect.View {
 	return inspect.View{
 		AWS: r.aws.Clients().Read, Kubernetes: r.api.connect(context.Background()),
+		Dynamic: r.api.connectDynamic(context.Background()),
 		Cluster: r.aws.Cluster, Config: r.config, ClusterName: clusterName,
 	}
 }

@@ -57,7 +57,9 @@ func (r *rig) start() {
 	recorder := recorder{rig: r, alive: ctx}
 	client := r.api.connect(ctx)
 	factory := informers.NewSharedInformerFactory(client, informerResync)
-	r.must(manager.Watch(ctx, loadbalancer.Kubernetes{Client: client, Informers: factory, Recorder: recorder}))
+	r.must(manager.Watch(ctx, loadbalancer.Kubernetes{
+		Client: client, Dynamic: r.api.connectDynamic(ctx), Informers: factory, Recorder: recorder,
+	}))
 	services, nodes := factory.Core().V1().Services(), factory.Core().V1().Nodes()
 	provider := cloud{balancer: observedBalancer{manager, p}}
 	controller, err := servicecontroller.New(provider, client, services, nodes, clusterName, nil)

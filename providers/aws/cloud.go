@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -30,20 +31,21 @@ const (
 	ProviderName = "aws"
 	// ClientName is the provider's own user agent and event source.
 	ClientName = "aws-cloud-provider"
+	// DefaultLease is the framework's. OnlyClassesLease takes its place beside another cloud controller.
+	DefaultLease     = "cloud-controller-manager"
+	OnlyClassesLease = "aws-elb-load-balancers"
 )
 
 func init() {
 	cloudprovider.RegisterCloudProvider(ProviderName, func(configFile io.Reader) (cloudprovider.Interface, error) {
-		environment, err := Load(context.Background(), configFile)
-		if err != nil {
-			return nil, err
-		}
-		return &Cloud{environment: environment}, nil
+		config, err := readConfig(context.Background(), configFile)
+		return &Cloud{config: config}, err
 	})
 }
 
 // Cloud implements cloudprovider.Interface. Attach must come before any other use.
 type Cloud struct {
+	config        configFile
 	environment   *Environment
 	process       Process
 	instances     *instances.Instances
@@ -63,6 +65,7 @@ type Process struct {
 	// the framework's builder would give one that no existing RBAC covers.
 	Client    kubernetes.Interface
 	Metadata  metadata.Interface
+	Dynamic   dynamic.Interface
 	Informers informers.SharedInformerFactory
 	// ServiceController is false when --controllers leaves it out: load balancers are then someone else's.
 	ServiceController bool
@@ -70,10 +73,25 @@ type Process struct {
 	MayWrite func() error
 }
 
+// Lease returns the name to elect a leader under, given the one that the flags ask for.
+func (c *Cloud) Lease(asked string) string {
+	if c.config.LoadBalancer.OnlyClasses && asked == DefaultLease {
+		return OnlyClassesLease
+	}
+	return asked
+}
+
 // Attach builds the parts of the provider. It starts nothing, since this replica may never lead.
-func (c *Cloud) Attach(process Process) {
-	env := c.environment
-	c.process = process
+func (c *Cloud) Attach(ctx context.Context, process Process) error {
+	someInstance := ownInstance
+	if c.config.LoadBalancer.OnlyClasses {
+		someInstance = someNodeOf(process.Client)
+	}
+	env, err := c.config.connect(ctx, someInstance)
+	if err != nil {
+		return err
+	}
+	c.environment, c.process = env, process
 	if process.MayWrite != nil {
 		env.AWS.Fence.Require(process.MayWrite)
 	}
@@ -100,6 +118,7 @@ func (c *Cloud) Attach(process Process) {
 		AWS: env.AWS, Cluster: env.Cluster, Config: env.Config, ClusterName: process.ClusterName,
 		Inventory: env.Inventory, Clock: env.Clock,
 	})
+	return nil
 }
 
 // Initialize is called once this replica leads.
@@ -118,7 +137,7 @@ func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 				c.environment.Inventory.Run(ctx, c.instances.NodeInstanceIDs)
 			}
 		}()
-		if c.process.ServiceController {
+		if c.process.ServiceController || !c.servesFramework() {
 			go c.environment.publish(ctx, c.process.Client, c.process.ClusterName)
 			c.watchLoadBalancers(ctx, factory)
 		}
@@ -130,7 +149,7 @@ func (c *Cloud) watchLoadBalancers(ctx context.Context, factory informers.Shared
 	broadcaster.StartStructuredLogging(0)
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.process.Client.CoreV1().Events("")})
 	err := c.loadBalancers.Watch(ctx, loadbalancer.Kubernetes{
-		Client: c.process.Client, Metadata: c.process.Metadata, Informers: factory,
+		Client: c.process.Client, Metadata: c.process.Metadata, Dynamic: c.process.Dynamic, Informers: factory,
 		Recorder: broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: ClientName}),
 	})
 	if err != nil {
@@ -140,11 +159,18 @@ func (c *Cloud) watchLoadBalancers(ctx context.Context, factory informers.Shared
 	}
 }
 
+// servesFramework is false beside another cloud controller, which has the nodes, the routes and the plain Services.
+func (c *Cloud) servesFramework() bool { return !c.config.LoadBalancer.OnlyClasses }
+
 // LoadBalancer serves Classic load balancers and NLBs.
-func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return c.loadBalancers, true }
+func (c *Cloud) LoadBalancer() (cloudprovider.LoadBalancer, bool) {
+	return c.loadBalancers, c.servesFramework()
+}
 
 // InstancesV2 serves the node controllers.
-func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) { return c.instances, true }
+func (c *Cloud) InstancesV2() (cloudprovider.InstancesV2, bool) {
+	return c.instances, c.servesFramework()
+}
 
 // Instances is superseded by InstancesV2.
 func (*Cloud) Instances() (cloudprovider.Instances, bool) { return nil, false }
@@ -156,7 +182,7 @@ func (*Cloud) Zones() (cloudprovider.Zones, bool) { return nil, false }
 func (*Cloud) Clusters() (cloudprovider.Clusters, bool) { return nil, false }
 
 // Routes serves the route controller.
-func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return c.routes, true }
+func (c *Cloud) Routes() (cloudprovider.Routes, bool) { return c.routes, c.servesFramework() }
 
 // StartTagging starts the tagging controller, which writes to Nodes through client.
 func (c *Cloud) StartTagging(ctx context.Context, flags tagging.Flags, client kubernetes.Interface) error {
@@ -181,5 +207,5 @@ func (c *Cloud) StartNodeRoles(ctx context.Context) error {
 // ProviderName returns "aws".
 func (*Cloud) ProviderName() string { return ProviderName }
 
-// HasClusterID is always true: Load fails without one.
+// HasClusterID is always true: Attach fails without one.
 func (*Cloud) HasClusterID() bool { return true }

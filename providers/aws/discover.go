@@ -3,17 +3,50 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/inventory"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 )
 
 // identify returns some instance of the cluster.
 type identify func(context.Context, awsapi.Access) (awsapi.Identity, error)
+
+func ownInstance(ctx context.Context, access awsapi.Access) (awsapi.Identity, error) {
+	self, err := awsapi.OwnIdentity(ctx, access)
+	if err != nil {
+		return self, fmt.Errorf("instance metadata failed: %w", err)
+	}
+	return self, nil
+}
+
+// someNodeOf falls back on this process's own instance, and if that fails too says why no Node would do.
+func someNodeOf(client kubernetes.Interface) identify {
+	return func(ctx context.Context, access awsapi.Access) (awsapi.Identity, error) {
+		nodes, err := client.CoreV1().Nodes().List(ctx,
+			metav1.ListOptions{LabelSelector: v1.LabelTopologyRegion, Limit: 500})
+		if err == nil {
+			for _, node := range nodes.Items {
+				if kind, id := providerid.Parse(node.Spec.ProviderID); kind == providerid.EC2 {
+					return awsapi.Identity{Region: node.Labels[v1.LabelTopologyRegion], InstanceID: id}, nil
+				}
+			}
+			err = errors.New("none is an EC2 instance with a region label")
+		}
+		if self, ownErr := ownInstance(ctx, access); ownErr == nil {
+			return self, nil
+		}
+		return awsapi.Identity{}, fmt.Errorf("the Nodes do not tell: %w", err)
+	}
+}
 
 // connect returns the clients, and the cluster completed from an instance of it.
 func connect(
@@ -23,7 +56,7 @@ func connect(
 	if len(missingKeys(cluster)) > 0 {
 		var err error
 		if self, err = someInstance(ctx, access); err != nil {
-			return awsapi.Clients{}, cluster, errUndiscovered(cluster, fmt.Errorf("instance metadata failed: %w", err))
+			return awsapi.Clients{}, cluster, errUndiscovered(cluster, err)
 		}
 		cluster.Region = cmp.Or(cluster.Region, self.Region)
 		access.Region = cluster.Region
@@ -34,7 +67,7 @@ func connect(
 	}
 	if err := completeFromInstance(ctx, &cluster, clients.Read.EC2, self.InstanceID); err != nil {
 		return awsapi.Clients{}, cluster, errUndiscovered(cluster,
-			fmt.Errorf("this process's instance %s did not help: %w", self.InstanceID, err))
+			fmt.Errorf("the instance %s did not help: %w", self.InstanceID, err))
 	}
 	return clients, cluster, nil
 }

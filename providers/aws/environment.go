@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -25,29 +26,42 @@ type Environment struct {
 	configText string
 }
 
-// Load reads a cloud config, which may be nil, and discovers what it leaves out.
-// With a region, a VPC and a cluster ID in the file, it makes no call.
-func Load(ctx context.Context, configFile io.Reader) (*Environment, error) {
-	logger := klog.FromContext(ctx)
-	var text strings.Builder
-	if configFile != nil {
-		configFile = io.TeeReader(configFile, &text)
-	}
-	config, notes, err := cloudconfig.Read(configFile)
-	for _, note := range notes {
-		logger.Info("Cloud config: " + note)
-	}
+// Load reads a cloud config, which may be nil, and discovers what it leaves out: from a Node, or without a client
+// from this process's instance. With a region, a VPC and a cluster ID in the file, it makes no call.
+func Load(ctx context.Context, file io.Reader, client kubernetes.Interface) (*Environment, error) {
+	config, err := readConfig(ctx, file)
 	if err != nil {
-		return nil, fmt.Errorf("cloud config: %w", err)
+		return nil, err
 	}
-	environment, err := newEnvironment(ctx, config, awsapi.OwnIdentity)
-	if err == nil {
-		environment.configText = text.String()
+	if client == nil {
+		return config.connect(ctx, ownInstance)
 	}
-	return environment, err
+	return config.connect(ctx, someNodeOf(client))
 }
 
-func newEnvironment(ctx context.Context, config cloudconfig.Config, someInstance identify) (*Environment, error) {
+// configFile is a cloud config with its text.
+type configFile struct {
+	cloudconfig.Config
+	text string
+}
+
+func readConfig(ctx context.Context, file io.Reader) (configFile, error) {
+	var text strings.Builder
+	if file != nil {
+		file = io.TeeReader(file, &text)
+	}
+	config, notes, err := cloudconfig.Read(file)
+	for _, note := range notes {
+		klog.FromContext(ctx).Info("Cloud config: " + note)
+	}
+	if err != nil {
+		return configFile{}, fmt.Errorf("cloud config: %w", err)
+	}
+	return configFile{config, text.String()}, nil
+}
+
+func (f configFile) connect(ctx context.Context, someInstance identify) (*Environment, error) {
+	config := f.Config
 	logger := klog.FromContext(ctx)
 	clients, cluster, err := connect(ctx, config.Access, config.Cluster, someInstance)
 	if err != nil {
@@ -62,7 +76,7 @@ func newEnvironment(ctx context.Context, config cloudconfig.Config, someInstance
 	logger.Info("Found the cluster", "clusterID", cluster.ID, "region", cluster.Region, "vpc", cluster.VPCID)
 	realClock := clock.RealClock{}
 	return &Environment{
-		Config: config, AWS: clients, Cluster: cluster, Clock: realClock,
+		Config: config, AWS: clients, Cluster: cluster, Clock: realClock, configText: f.text,
 		Inventory: inventory.New(clients.Read.EC2, cluster, realClock),
 	}, nil
 }

@@ -37,7 +37,7 @@ func unexpected(t *testing.T) http.HandlerFunc {
 }
 
 func load(t *testing.T, globalKeys ...string) (*Environment, error) {
-	return Load(t.Context(), strings.NewReader("[Global]\n"+strings.Join(globalKeys, "\n")))
+	return Load(t.Context(), strings.NewReader("[Global]\n"+strings.Join(globalKeys, "\n")), nil)
 }
 
 func TestDiscoveryFillsOnlyWhatTheConfigLeavesOut(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/providerid"
 )
 
 // InfoName is that of the ConfigMap in kube-system from which commands learn how the controller is set up.
@@ -50,7 +48,7 @@ func (e *Environment) publish(ctx context.Context, client kubernetes.Interface, 
 func Discover(ctx context.Context, client kubernetes.Interface) (_ *Environment, clusterName string, _ error) {
 	published, err := client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, InfoName, metav1.GetOptions{})
 	if err != nil || published.Data[clusterIDKey] == "" {
-		environment, err := newEnvironment(ctx, cloudconfig.Default(), someNodeOf(client))
+		environment, err := Load(ctx, nil, client)
 		return environment, "", err
 	}
 	config, _, err := cloudconfig.Read(strings.NewReader(published.Data[cloudConfigKey]))
@@ -61,23 +59,6 @@ func Discover(ctx context.Context, client kubernetes.Interface) (_ *Environment,
 	config.Access = awsapi.Access{Region: published.Data[regionKey], Rates: config.Access.Rates}
 	config.Cluster.Region, config.Cluster.VPCID = published.Data[regionKey], published.Data[vpcKey]
 	config.Cluster.ID = published.Data[clusterIDKey]
-	environment, err := newEnvironment(ctx, config, awsapi.OwnIdentity)
+	environment, err := configFile{Config: config}.connect(ctx, ownInstance)
 	return environment, published.Data[clusterNameKey], err
-}
-
-// someNodeOf falls back on this process's own instance.
-func someNodeOf(client kubernetes.Interface) identify {
-	return func(ctx context.Context, access awsapi.Access) (awsapi.Identity, error) {
-		nodes, err := client.CoreV1().Nodes().
-			List(ctx, metav1.ListOptions{LabelSelector: v1.LabelTopologyRegion, Limit: 20})
-		if err != nil {
-			return awsapi.OwnIdentity(ctx, access)
-		}
-		for _, node := range nodes.Items {
-			if kind, id := providerid.Parse(node.Spec.ProviderID); kind == providerid.EC2 {
-				return awsapi.Identity{Region: node.Labels[v1.LabelTopologyRegion], InstanceID: id}, nil
-			}
-		}
-		return awsapi.OwnIdentity(ctx, access)
-	}
 }

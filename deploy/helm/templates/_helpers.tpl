@@ -23,15 +23,29 @@ labels: {{- include "aws-ccm.selector" . | nindent 2 }}
 {{- end }}
 {{ end }}
 
+{{/* The cloud config's sections, with what other values imply. */}}
+{{- define "aws-ccm.sections" }}
+{{- $sections := omit .Values.cloudConfig "ServiceOverride" | deepCopy }}
+{{- with $sections.Draining }}{{ $_ := merge . (dict "Image" $.Values.image) }}{{ end }}
+{{- if eq .Values.mode "load-balancers" }}
+{{- $implied := dict "LoadBalancer" (dict "Classes" "service.k8s.aws/nlb") "TargetGroupBindings" (dict "Enabled" true) }}
+{{- $sections = mergeOverwrite $implied $sections (dict "LoadBalancer" (dict "OnlyClasses" true)) }}
+{{- end }}
+{{- toYaml $sections }}
+{{- end }}
+
 {{- define "aws-ccm.cloudConfig" }}
-{{- $sections := omit .Values.cloudConfig "ServiceOverride" }}
-{{- with $sections.Draining }}{{ $_ := set $sections "Draining" (merge (deepCopy .) (dict "Image" $.Values.image)) }}{{ end }}
-{{- range $section, $keys := $sections -}}
+{{- range $section, $keys := include "aws-ccm.sections" . | fromYaml -}}
 [{{ $section }}]{{ include "aws-ccm.keys" $keys }}
 {{- end }}
 {{- range $label, $keys := .Values.cloudConfig.ServiceOverride -}}
 [ServiceOverride "{{ $label }}"]{{ include "aws-ccm.keys" $keys }}
 {{- end }}
+{{- end }}
+
+{{/* On the pod network, the kubelet's probes cannot reach loopback. */}}
+{{- define "aws-ccm.bindAddress" }}
+{{- and (eq .Values.mode "load-balancers") (eq .Values.bindAddress "127.0.0.1") | ternary "0.0.0.0" .Values.bindAddress }}
 {{- end }}
 
 {{/* The command line. The probes, the mount and the RBAC follow values, so extraArgs may not override their flags. */}}
@@ -45,11 +59,12 @@ labels: {{- include "aws-ccm.selector" . | nindent 2 }}
   "--cloud-provider=aws"
   "--cloud-config=/etc/kubernetes/aws-cloud-controller-manager/cloud.conf"
   (print "--cluster-name=" .Values.clusterName)
-  (print "--bind-address=" .Values.bindAddress)
+  (print "--bind-address=" (include "aws-ccm.bindAddress" .))
   (print "--secure-port=" .Values.port)
   "--configure-cloud-routes=false"
   "--leader-elect=true"
   (print "--v=" .Values.logLevel) }}
+{{- if eq .Values.mode "load-balancers" }}{{ $command = append $command "--controllers=-service-lb-controller" }}{{ end }}
 {{- if .Values.useServiceAccountCredentials }}{{ $command = append $command "--use-service-account-credentials" }}{{ end }}
 {{- /* The kubelet expands $(NAME), and reads $$ as $. */}}
 {{- concat $command (default list .Values.extraArgs) | toYaml | replace "$" "$$" }}

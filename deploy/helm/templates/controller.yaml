@@ -1,7 +1,11 @@
+{{- $isFull := ne .Values.mode "load-balancers" }}
 apiVersion: apps/v1
-kind: DaemonSet
+kind: {{ ternary "DaemonSet" "Deployment" $isFull }}
 metadata: {{- include "aws-ccm.metadata" . | nindent 2 }}
 spec:
+  {{- if not $isFull }}
+  replicas: 2
+  {{- end }}
   selector:
     matchLabels: {{- include "aws-ccm.selector" . | nindent 6 }}
   template:
@@ -12,10 +16,21 @@ spec:
       annotations: {{- merge $checksum (default dict .Values.podAnnotations) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ quote .Release.Name }}
-      hostNetwork: true
       dnsPolicy: Default
+      {{- if $isFull }}
+      hostNetwork: true
       priorityClassName: system-node-critical
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      {{- else }}
+      priorityClassName: system-cluster-critical
+      nodeSelector: {{- omit (default dict .Values.nodeSelector) "node-role.kubernetes.io/control-plane" | toYaml | nindent 8 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "aws-ccm.selector" . | nindent 14 }}
+      {{- end }}
       {{- with .Values.affinity }}
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -32,10 +47,11 @@ spec:
           image: {{ quote .Values.image }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           command: {{- include "aws-ccm.command" . | nindent 12 }}
-          env: {{- toYaml .Values.env | nindent 12 }}
+          {{- $noMetadata := dict "name" "AWS_EC2_METADATA_DISABLED" "value" "true" }}
+          env: {{- concat (ternary list (list $noMetadata) $isFull) (default list .Values.env) | toYaml | nindent 12 }}
           {{- range $probe, $failures := dict "startupProbe" 24 "livenessProbe" 8 }}
           {{ $probe }}:
-            httpGet: {scheme: HTTPS, host: 127.0.0.1, port: {{ $.Values.port }}, path: /healthz}
+            httpGet: {scheme: HTTPS, {{ if $isFull }}host: 127.0.0.1, {{ end }}port: {{ $.Values.port }}, path: /healthz}
             periodSeconds: 10
             timeoutSeconds: 15
             failureThreshold: {{ $failures }}

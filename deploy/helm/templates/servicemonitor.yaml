@@ -1,5 +1,5 @@
 {{- if (.Values.serviceMonitor).enabled }}
-{{- if eq .Values.bindAddress "127.0.0.1" }}
+{{- if eq (include "aws-ccm.bindAddress" .) "127.0.0.1" }}
 {{- fail "serviceMonitor: Prometheus cannot reach 127.0.0.1; set bindAddress to 0.0.0.0, or to :: for IPv6" }}
 {{- end }}
 apiVersion: v1

@@ -127,7 +127,8 @@ func (n *Node) serveOnLoopback(handler http.Handler) string {
 func (c *Cluster) showControllerLogIfFailed() {
 	logs, err := filepath.Glob(filepath.Join(c.ControlPlane.folder, "log", "pods", "kube-system_aws-*", "*", "*.log"))
 	if c.must(err); c.t.Failed() && len(logs) > 0 {
-		end, _ := exec.Command("tail", append([]string{"--lines=60"}, logs...)...).CombinedOutput() // It says what failed.
+		end, _ := exec.Command("tail",
+			append([]string{"--lines=60"}, logs...)...).CombinedOutput() // It says what failed.
 		c.t.Logf("end of the controller's log:\n%s", end)
 	}
 }

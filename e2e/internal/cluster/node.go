@@ -55,7 +55,8 @@ func (n *Node) Terminate() {
 	c.ip("link set %s down", n.link)
 	n.process.Kill()
 	c.Terminate(n.ID)
-	if err := c.Kube.CoreV1().Nodes().Delete(context.Background(), n.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	if err := c.Kube.CoreV1().Nodes().Delete(context.Background(), n.Name,
+		metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		c.must(err)
 	}
 }
@@ -95,7 +96,8 @@ func (n *Node) boot(labels string, taints ...v1.Taint) {
 	tools := filepath.Join(c.Root, ".lab")
 	settings := []string{
 		"PATH=" + os.Getenv("PATH") + ":" + filepath.Join(tools, "bin"), "LAB=" + tools,
-		"IMAGES=" + strings.Join(c.images, " "), "SANDBOX=" + Busybox, "FOLDER=" + n.folder, "RESOLVER=" + dataplane.Resolver,
+		"IMAGES=" + strings.Join(c.images,
+			" "), "SANDBOX=" + Busybox, "FOLDER=" + n.folder, "RESOLVER=" + dataplane.Resolver,
 		"NAME=" + n.Name, "ADDRESS=" + n.PrivateIP, "PROVIDER_ID=" + n.ProviderID(),
 		"LABELS=" + labels, "TAINTS=" + strings.Join(tainted, ","),
 		"PODS=" + n.pods.String(), "LAST_POD=" + n.lastPod, "CA=" + c.CAFile(),

@@ -63,7 +63,8 @@ func answer(query *dns.Msg, addresses []netip.Addr) *dns.Msg {
 	if len(addresses) == 0 {
 		reply.Rcode = dns.RcodeNameError
 	}
-	header := dns.RR_Header{Name: question.Name, Rrtype: question.Qtype, Class: dns.ClassINET, Ttl: uint32(TTL.Seconds())}
+	header := dns.RR_Header{Name: question.Name, Rrtype: question.Qtype, Class: dns.ClassINET,
+		Ttl: uint32(TTL.Seconds())}
 	for _, address := range addresses {
 		if address.Is4() && question.Qtype == dns.TypeA {
 			reply.Answer = append(reply.Answer, &dns.A{Hdr: header, A: address.AsSlice()})

@@ -85,7 +85,8 @@ func (c healthCheck) passes(ctx context.Context, source netip.Addr, target netip
 }
 
 func (c healthCheck) passesHTTP(ctx context.Context, connection net.Conn) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+connection.RemoteAddr().String()+c.path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+connection.RemoteAddr().String()+c.path,
+		nil)
 	if err != nil {
 		return false
 	}

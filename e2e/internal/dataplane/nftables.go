@@ -150,7 +150,8 @@ func trafficOf(permission ec2types.IpPermission) string {
 	case "-1":
 		return ""
 	case "tcp", "udp":
-		return fmt.Sprintf("%[1]s dport >= %[2]d %[1]s dport <= %[3]d", protocol, *permission.FromPort, *permission.ToPort)
+		return fmt.Sprintf("%[1]s dport >= %[2]d %[1]s dport <= %[3]d", protocol, *permission.FromPort,
+			*permission.ToPort)
 	case "icmpv6":
 		return "meta l4proto ipv6-icmp"
 	default:

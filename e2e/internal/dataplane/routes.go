@@ -87,7 +87,8 @@ func addressesByHostname(routes []route) map[string][]netip.Addr {
 	}
 	addresses := map[string][]netip.Addr{}
 	for name, nodes := range all {
-		if passing := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return failing[n] }); len(passing) > 0 {
+		if passing := slices.DeleteFunc(slices.Clone(nodes),
+			func(n *node) bool { return failing[n] }); len(passing) > 0 {
 			nodes = passing
 		}
 		for _, n := range nodes {

@@ -74,7 +74,8 @@ type member struct {
 func (n network) locate(id string) (address netip.Addr, zone string) {
 	address, _ = netip.ParseAddr(id) // What is no address is an instance.
 	for _, attached := range n.interfaces {
-		if attached.Attachment != nil && attached.Attachment.InstanceId != nil && *attached.Attachment.InstanceId == id {
+		if attached.Attachment != nil && attached.Attachment.InstanceId != nil &&
+			*attached.Attachment.InstanceId == id {
 			address = netip.MustParseAddr(*attached.PrivateIpAddress)
 		}
 	}

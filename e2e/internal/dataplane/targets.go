@@ -86,7 +86,8 @@ func (t *target) losesConnections(now time.Time) bool {
 	if !t.deregistered.IsZero() {
 		return t.groupIsDeleted || t.hasDrained(now) && t.group.endsDrained
 	}
-	return t.groupIsDeleted || t.health == gateway.Unhealthy && now.Sub(t.healthChanged) >= t.group.unhealthyDrainingTime
+	return t.groupIsDeleted || t.health == gateway.Unhealthy &&
+		now.Sub(t.healthChanged) >= t.group.unhealthyDrainingTime
 }
 
 // record takes in a check's result. On an NLB, one pass is enough for a new target.

@@ -70,7 +70,10 @@ func listenerSettings() Interceptor {
 	}
 }
 
-type forwarding struct{ balancer, group string }
+type forwarding struct {
+	balancer string
+	groups   []string
+}
 
 // forwardings holds where each listener sends traffic, by the listener's ARN.
 type forwardings map[string]forwarding
@@ -79,9 +82,9 @@ func (f forwardings) learn(call Call, response Response) {
 	switch {
 	case !response.OK():
 	case call.Is(ELBv2, "CreateListener", "ModifyListener"):
-		f[response.text("//ListenerArn")] = forwarding{
-			response.text("//LoadBalancerArn"), response.text("//TargetGroupArn"),
-		}
+		to := forwarding{balancer: response.text("//LoadBalancerArn")}
+		response.edit("//TargetGroupArn", func(arn *etree.Element) { to.groups = append(to.groups, arn.Text()) })
+		f[response.text("//ListenerArn")] = to
 	case call.Is(ELBv2, "DeleteListener"):
 		delete(f, call.Params.Get("ListenerArn"))
 	case call.Is(ELBv2, "DeleteLoadBalancer"):
@@ -94,7 +97,7 @@ func (f forwardings) learn(call Call, response Response) {
 func (f forwardings) balancersOf(group string) []string {
 	var arns []string
 	for _, to := range f {
-		if to.group == group && !slices.Contains(arns, to.balancer) {
+		if slices.Contains(to.groups, group) && !slices.Contains(arns, to.balancer) {
 			arns = append(arns, to.balancer)
 		}
 	}

@@ -13,7 +13,8 @@ type Health struct{ state, reason, classicState, classicDescription string }
 
 // The states of a target.
 var (
-	Initial   = Health{"initial", "Elb.InitialHealthChecking", "OutOfService", "Instance registration is still in progress."}
+	Initial = Health{"initial", "Elb.InitialHealthChecking", "OutOfService",
+		"Instance registration is still in progress."}
 	Healthy   = Health{"healthy", "", "InService", "N/A"}
 	Unhealthy = Health{"unhealthy", "Target.FailedHealthChecks", "OutOfService",
 		"Instance has failed at least the UnhealthyThreshold number of health checks consecutively."}

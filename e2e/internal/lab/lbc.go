@@ -7,8 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 )
 
 // StartLBC runs the AWS Load Balancer Controller that the variable LBC names, with the definitions in the file
@@ -25,11 +23,6 @@ func (l *Lab) StartLBC() *Process {
 		fmt.Sprint("--webhook-bind-port=", FreePort(l.t)), "--webhook-cert-dir="+l.dir,
 		"--webhook-cert-file="+filepath.Base(certificate), "--webhook-key-file="+filepath.Base(key),
 		"--enable-shield=false", "--enable-waf=false", "--enable-wafv2=false")
-}
-
-func (l *Lab) bindings() dynamic.ResourceInterface {
-	resource := schema.GroupVersionResource{Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings"}
-	return try(dynamic.NewForConfig(l.Admin)).or(l.t).Resource(resource).Namespace(Namespace)
 }
 
 // LBCGates returns those that its webhook would give the pods of a Service.

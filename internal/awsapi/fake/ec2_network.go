@@ -197,3 +197,24 @@ func (c ec2API) DescribeVpcPeeringConnections(
 		return &ec2.DescribeVpcPeeringConnectionsOutput{}, nil // The account has none.
 	})
 }
+
+// NameAddress gives an Elastic IP its Name tag.
+func (a *Account) NameAddress(allocationID, name string) {
+	a.change(func(s *state) {
+		if s.AddressNames == nil {
+			s.AddressNames = map[string]string{}
+		}
+		s.AddressNames[allocationID] = name
+	})
+}
+
+func (c ec2API) DescribeAddresses(
+	ctx context.Context, in *ec2.DescribeAddressesInput, _ ...func(*ec2.Options),
+) (*ec2.DescribeAddressesOutput, error) {
+	return serve(ctx, c.account, in, func(s *state) (*ec2.DescribeAddressesOutput, error) {
+		return &ec2.DescribeAddressesOutput{Addresses: mapped(slices.Sorted(maps.Keys(s.AddressNames)),
+			func(id string) ec2types.Address {
+				return ec2types.Address{AllocationId: &id, Tags: awsapi.Tags{"Name": s.AddressNames[id]}.EC2()}
+			})}, nil
+	})
+}

@@ -41,8 +41,7 @@ func (s *state) editTargetGroup(arn *string, change func(*TargetGroup) error) er
 func (s *state) balancerOf(groupARN string) NLB {
 	for _, lb := range s.NLBs {
 		for i := range lb.Listeners {
-			if l := &lb.Listeners[i]; l.TargetGroupARN == groupARN ||
-				(groupARN != "" && l.StandbyGroupARN == groupARN) {
+			if l := &lb.Listeners[i]; l.TargetGroupARN == groupARN || has(l.Weights, groupARN) {
 				return lb
 			}
 		}

@@ -3,13 +3,13 @@ package fake
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	v2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 )
@@ -71,37 +71,6 @@ func (l *Listener) modify(in *elbv2.ModifyListenerInput) error {
 		checkCount("actions", len(in.DefaultActions), 0, 1), firstError(in.DefaultActions, l.forward))
 }
 
-func (l *Listener) forward(action v2types.Action) error {
-	serving, standby := nonEmpty(aws.ToString(action.TargetGroupArn)), []string(nil)
-	for _, group := range ptr.Deref(action.ForwardConfig, v2types.ForwardActionConfig{}).TargetGroups {
-		if arn := aws.ToString(group.TargetGroupArn); ptr.Deref(group.Weight, 1) > 0 {
-			serving = distinct(serving, []string{arn})
-		} else {
-			standby = append(standby, arn)
-		}
-	}
-	l.TargetGroupARN, l.StandbyGroupARN = cmp.Or(serving...), cmp.Or(standby...)
-	isValid := len(serving) == 1 && len(standby) <= 1 && (action.TargetGroupArn == nil || len(standby) == 0)
-	return refuseIf(action.Type != v2types.ActionTypeEnumForward || !isValid, "InvalidLoadBalancerAction",
-		"An action must forward to one target group")
-}
-
-func (l Listener) groupARNs() []string { return nonEmpty(l.TargetGroupARN, l.StandbyGroupARN) }
-
-// checkStandby holds AWS's rules for the target groups of one action.
-func (s *state) checkStandby(lb NLB, l Listener) error {
-	if l.StandbyGroupARN == "" {
-		return nil
-	}
-	serving, _ := s.targetGroup(l.TargetGroupARN)
-	standby, err := s.targetGroup(l.StandbyGroupARN)
-	return cmp.Or(err,
-		invalidIf(serving.Protocol != standby.Protocol || serving.IPAddressType != standby.IPAddressType,
-			"The target groups of an action must have the same protocol and IP address type"),
-		refuseIf(!oneOf(s.balancerOf(standby.ARN).ARN, "", lb.ARN), "TargetGroupAssociationLimit",
-			"'%s' serves another load balancer", standby.Name))
-}
-
 func checkCertificateList(certificates []v2types.Certificate, least int) error {
 	return cmp.Or(checkCount("certificates", len(certificates), least, 1),
 		invalidIf(len(certificates) > 0 && certificates[0].IsDefault != nil, "IsDefault cannot be set"))
@@ -115,7 +84,7 @@ func (s *state) checkListener(lb NLB, l Listener) error {
 			"The protocol '%s' is not supported", l.Protocol),
 		refuseIf(len(where(lb.Listeners, func(other Listener) bool { return other.Port == l.Port })) > 1,
 			"DuplicateListener", "Another listener is on port %d", l.Port),
-		s.checkTLS(l), groupErr, s.checkStandby(lb, l),
+		s.checkTLS(l), groupErr, s.checkWeighted(lb, l),
 		refuseIf(!oneOf(group.Protocol, groupProtocols[l.Protocol]...), "IncompatibleProtocols",
 			"A %s listener cannot use a %s target group", l.Protocol, group.Protocol),
 		conflictIf(group.VPCID != lb.VPCID, "The target group is in another VPC"),
@@ -152,7 +121,8 @@ func (s *state) newListener(in *elbv2.CreateListenerInput) (Listener, error) {
 
 func (l Listener) same(other Listener) bool {
 	return l.Port == other.Port && l.Protocol == other.Protocol && l.TargetGroupARN == other.TargetGroupARN &&
-		l.CertificateARN == other.CertificateARN && l.SSLPolicy == other.SSLPolicy && l.ALPN == other.ALPN
+		l.CertificateARN == other.CertificateARN && l.SSLPolicy == other.SSLPolicy && l.ALPN == other.ALPN &&
+		maps.Equal(l.Weights, other.Weights)
 }
 
 func (c nlbAPI) CreateListener(
@@ -243,15 +213,4 @@ func (s *state) describeListener(l Listener) v2types.Listener {
 		}),
 		DefaultActions: []v2types.Action{l.action()},
 	}
-}
-
-func (l Listener) action() v2types.Action {
-	groups := []v2types.TargetGroupTuple{{TargetGroupArn: new(l.TargetGroupARN)}}
-	action := v2types.Action{Type: v2types.ActionTypeEnumForward, TargetGroupArn: &l.TargetGroupARN}
-	if l.StandbyGroupARN != "" {
-		action.TargetGroupArn, groups[0].Weight = nil, new(int32(1))
-		groups = append(groups, v2types.TargetGroupTuple{TargetGroupArn: &l.StandbyGroupARN, Weight: new(int32(0))})
-	}
-	action.ForwardConfig = &v2types.ForwardActionConfig{TargetGroups: groups}
-	return action
 }

@@ -12,6 +12,8 @@ import (
 // Snapshot is every resource of an account. It suits go-cmp and encoding/json.
 // Zones, load balancers and target groups are keyed by name, the rest by id.
 type Snapshot struct {
+	// AddressNames holds the Name tags of Elastic IPs, by allocation ID.
+	AddressNames   map[string]string
 	Region         string
 	LastSerial     int // the counter behind ids
 	VPCs           map[string]VPC
@@ -164,6 +166,7 @@ type NLB struct {
 	// PrivateLinkRules is "on", "off" or never set.
 	PrivateLinkRules  string `json:",omitempty"`
 	PrefixSourceNAT   bool
+	CapacityUnits     int32 `json:",omitempty"`
 	Subnets           []SubnetMapping
 	SecurityGroupIDs  []string
 	Listeners         []Listener // by port
@@ -179,9 +182,11 @@ type SubnetMapping struct{ SubnetID, Zone, AllocationID, PrivateIPv4, IPv6 strin
 
 // Listener is a listener of an NLB.
 type Listener struct {
+	// TargetGroupARN is the first that has a weight.
 	ARN, TargetGroupARN string
-	// StandbyGroupARN is a second target group, with the weight 0. The fake knows no other use of weights.
-	StandbyGroupARN                 string
+	// Weights has every target group by ARN, if there are several.
+	Weights                         map[string]int32
+	Sticky                          bool `json:",omitempty"`
 	Port                            int32
 	Protocol                        v2types.ProtocolEnum
 	CertificateARN, SSLPolicy, ALPN string

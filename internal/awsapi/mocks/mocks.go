@@ -579,6 +579,26 @@ func (mr *MockELBV2WriterMockRecorder) DeregisterTargets(arg0, arg1 interface{},
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DeregisterTargets", reflect.TypeOf((*MockELBV2Writer)(nil).DeregisterTargets), varargs...)
 }
 
+// ModifyCapacityReservation mocks base method.
+func (m *MockELBV2Writer) ModifyCapacityReservation(arg0 context.Context, arg1 *elasticloadbalancingv2.ModifyCapacityReservationInput, arg2 ...func(*elasticloadbalancingv2.Options)) (*elasticloadbalancingv2.ModifyCapacityReservationOutput, error) {
+	m.ctrl.T.Helper()
+	varargs := []interface{}{arg0, arg1}
+	for _, a := range arg2 {
+		varargs = append(varargs, a)
+	}
+	ret := m.ctrl.Call(m, "ModifyCapacityReservation", varargs...)
+	ret0, _ := ret[0].(*elasticloadbalancingv2.ModifyCapacityReservationOutput)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ModifyCapacityReservation indicates an expected call of ModifyCapacityReservation.
+func (mr *MockELBV2WriterMockRecorder) ModifyCapacityReservation(arg0, arg1 interface{}, arg2 ...interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	varargs := append([]interface{}{arg0, arg1}, arg2...)
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ModifyCapacityReservation", reflect.TypeOf((*MockELBV2Writer)(nil).ModifyCapacityReservation), varargs...)
+}
+
 // ModifyListener mocks base method.
 func (m *MockELBV2Writer) ModifyListener(arg0 context.Context, arg1 *elasticloadbalancingv2.ModifyListenerInput, arg2 ...func(*elasticloadbalancingv2.Options)) (*elasticloadbalancingv2.ModifyListenerOutput, error) {
 	m.ctrl.T.Helper()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,6 +30,8 @@ func (w *writer) writeNetwork(ctx context.Context, operation plan.Operation) err
 		return w.setSubnets(ctx, call.Input)
 	case plan.Call[elbv2.SetIpAddressTypeInput]:
 		return send(ctx, api.SetIpAddressType, call.Input)
+	case plan.Call[elbv2.ModifyCapacityReservationInput]:
+		return send(ctx, api.ModifyCapacityReservation, call.Input)
 	case plan.Call[elbv2.SetSecurityGroupsInput]:
 		call.Input.LoadBalancerArn = w.arn(call.Input.LoadBalancerArn)
 		call.Input.SecurityGroups = w.groupIDs(call.Input.SecurityGroups)
@@ -46,11 +49,11 @@ func (w *writer) writeNetwork(ctx context.Context, operation plan.Operation) err
 	case plan.Call[elbv2.DeleteTargetGroupInput]:
 		return w.deleteTargetGroup(ctx, call.Input)
 
-	case plan.Call[nlb.OnGroup[elbv2.CreateListenerInput]]:
-		return w.changedGroup(w.createListener(ctx, call.Input.Input), call.Input.Group)
-	case plan.Call[nlb.OnGroup[elbv2.ModifyListenerInput]]:
+	case plan.Call[nlb.OnListener[elbv2.CreateListenerInput]]:
+		return changedListener(w, w.createListener(ctx, call.Input.Input), call.Input)
+	case plan.Call[nlb.OnListener[elbv2.ModifyListenerInput]]:
 		call.Input.Input.DefaultActions = w.withARNs(call.Input.Input.DefaultActions)
-		return w.changedGroup(send(ctx, api.ModifyListener, call.Input.Input), call.Input.Group)
+		return changedListener(w, send(ctx, api.ModifyListener, call.Input.Input), call.Input)
 	case plan.Call[elbv2.ModifyListenerInput]:
 		return send(ctx, api.ModifyListener, call.Input)
 	case plan.Call[elbv2.ModifyListenerAttributesInput]:
@@ -84,7 +87,8 @@ func (w *writer) withARNs(actions []elbv2types.Action) []elbv2types.Action {
 		for n := range groups {
 			groups[n].TargetGroupArn = w.arn(groups[n].TargetGroupArn)
 		}
-		actions[i].ForwardConfig = &elbv2types.ForwardActionConfig{TargetGroups: groups}
+		actions[i].ForwardConfig = new(*action.ForwardConfig)
+		actions[i].ForwardConfig.TargetGroups = groups
 	}
 	return actions
 }
@@ -175,6 +179,22 @@ func (w *writer) changedGroup(err error, group targets.TargetGroup) error {
 		w.Memory.ChangedGroup(group)
 	}
 	return err
+}
+
+// changedListener remembers which target groups a listener has, if the write has succeeded.
+func changedListener[Input any](w *writer, err error, call nlb.OnListener[Input]) error {
+	for _, group := range call.Forwarding.Ours() {
+		group.InUse, group.Members = true, targets.Members{}
+		err = w.changedGroup(err, group)
+	}
+	return w.changed(err, func(lb *balancer.LoadBalancer) {
+		weighted := map[int32][]string{}
+		maps.Copy(weighted, lb.Weighted)
+		if weighted[call.Port] = call.Forwarding.Serving(); !call.IsWeighted {
+			delete(weighted, call.Port)
+		}
+		lb.Weighted = weighted
+	})
 }
 
 func (w *writer) deleteTargetGroup(ctx context.Context, input elbv2.DeleteTargetGroupInput) error {

@@ -44,6 +44,8 @@ type LoadBalancer struct {
 	ListenerARNs []string
 	// TargetGroups can outlive the load balancer.
 	TargetGroups targets.TargetGroups
+	// Weighted names those of them that have a weight above 0, for each port that splits its connections.
+	Weighted map[int32][]string
 }
 
 // Taggable returns the load balancer as something with tags.
@@ -65,7 +67,7 @@ func Backends(groups targets.TargetGroups) []spec.Listener {
 	for i, group := range groups {
 		backends[i] = spec.Listener{
 			BackendPort: group.Port, Backend: group.Protocol, Health: group.Health, IPv6: group.IPv6,
-			Port: group.ServicePort, TargetType: group.TargetType,
+			Port: group.ServicePort, TargetType: group.TargetType, OtherService: group.OtherService,
 		}
 	}
 	return backends
@@ -75,7 +77,7 @@ func Backends(groups targets.TargetGroups) []spec.Listener {
 func GroupFor(want spec.Listener) targets.TargetGroup {
 	return targets.TargetGroup{
 		Port: want.BackendPort, Protocol: want.Backend, IPv6: want.IPv6, Health: want.Health,
-		TargetType: want.TargetType, ServicePort: want.Port,
+		TargetType: want.TargetType, ServicePort: want.Port, OtherService: want.OtherService,
 	}
 }
 

@@ -45,10 +45,12 @@ type Goal struct {
 	// ByAddress says that nodes admit the load balancer's clients by their addresses.
 	ByAddress bool
 
-	TagEdit tags.Edit
-	Targets targets.Choice
-	Update  *record.Update
-	Now     time.Time
+	// NamedGroups are those that the Service names by ARN, and may use.
+	NamedGroups targets.TargetGroups
+	TagEdit     tags.Edit
+	Targets     targets.Choice
+	Update      *record.Update
+	Now         time.Time
 	// Noted gathers the warnings that come of comparing the Service with AWS.
 	Noted []event.Warning
 	// Waits gathers the edits that a later sync is to make.

@@ -35,6 +35,10 @@ type Observed struct {
 	// OtherNames are those of the region's load balancers, if the Service's was looked for among them all in vain.
 	OtherNames sets.Set[string]
 
+	// NamedGroups are those that weighted listeners name by ARN, as far as they exist. AllocationIDs are by Name tag.
+	NamedGroups   targets.TargetGroups
+	AllocationIDs map[string][]string
+
 	binding.Reads
 	Topology subnets.Topology
 	// Drifted holds the instances that AWS has or lacks against what this process remembered.

@@ -36,7 +36,8 @@ func (p Port) Reasons() []string {
 
 // Ports returns those of the Service that can have a listener, in order, whatever else is wrong with the Service.
 func (lb LoadBalancer) Ports(wanted *spec.Spec) (ports []Port) {
-	groups := lb.TargetGroups.InUse()
+	groups := lb.TargetGroups.For("").InUse()
+	byHealth := func(a, b Port) int { return a.Healthy() - b.Healthy() }
 	for _, number := range slices.Sorted(maps.Keys(wanted.ServicePorts)) {
 		asked := wanted.ServicePorts[number]
 		var found []Port
@@ -45,13 +46,26 @@ func (lb LoadBalancer) Ports(wanted *spec.Spec) (ports []Port) {
 				found = append(found, Port{number, group})
 			}
 		}
-		switch {
+		switch names, isWeighted := lb.Weighted[number]; {
+		case isWeighted && len(names) == 0:
+		// Whoever fills the target groups that it names must watch them.
+		case isWeighted:
+			// A group without a healthy target loses its share of the clients.
+			ports = append(ports, slices.MinFunc(lb.portsTo(number, names), byHealth))
 		case len(found) > 0:
 			// A port has two groups while its target type changes.
-			ports = append(ports, slices.MaxFunc(found, func(a, b Port) int { return a.Healthy() - b.Healthy() }))
+			ports = append(ports, slices.MaxFunc(found, byHealth))
 		case asked.NodePort != 0 || wanted.TargetType == traffic.IP:
 			ports = append(ports, Port{Number: number})
 		}
+	}
+	return ports
+}
+
+func (lb LoadBalancer) portsTo(number int32, groupNames []string) (ports []Port) {
+	for _, name := range groupNames {
+		group, _ := lb.TargetGroups.Named(name)
+		ports = append(ports, Port{number, group})
 	}
 	return ports
 }

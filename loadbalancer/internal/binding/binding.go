@@ -3,8 +3,12 @@
 package binding
 
 import (
-	v1 "k8s.io/api/core/v1"
+	"path"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
@@ -17,15 +21,23 @@ type Key struct {
 	// LoadBalancer is the default name.
 	LoadBalancer string
 	TargetType   traffic.TargetType
+	// OtherService names the one that a weighted listener forwards to, or is empty.
+	OtherService string
 }
 
-func (k Key) String() string { return k.LoadBalancer + "/" + string(k.TargetType) }
+func (k Key) String() string { return path.Join(k.LoadBalancer, string(k.TargetType), k.OtherService) }
 
 // Binding is all that the targets controller knows of a load balancer. It is shared: never modify one.
 type Binding struct {
 	Key
-	// Service has the endpoints, and gets the events.
-	Service *v1.Service
+	// Object has published it, and gets the events.
+	Object event.Object
+	// Service has the endpoints.
+	Service types.NamespacedName
+	// Role is assumed for the target groups.
+	Role awsapi.Role
+	// Owned is set if others register in the groups too. It returns the targets that are this binding's to remove.
+	Owned   func() sets.Set[targets.Target]
 	Access  Access
 	Backend targets.Backend
 	// Groups are without their members. Planned are those that the Service's ports ask for.

@@ -13,6 +13,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Registry holds the claims. The zero value is ready, and is safe for concurrent use.
@@ -44,6 +45,7 @@ func (r *Registry) AddAllUnread(services []*v1.Service, parse func(*v1.Service) 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	maps.Copy(unread, r.claims)
 	r.claims = unread
 }
 
@@ -163,4 +165,14 @@ func (r *Registry) AddOrphans(listed securitygroup.Claims) {
 	maps.Copy(all, r.claims)
 	delete(all, unlistedOrphans)
 	r.claims, r.dropped, r.hasOrphans = all, nil, true
+}
+
+// AwaitBinding keeps the rules that a TargetGroupBinding may live on, until it makes a claim or is dropped.
+func (r *Registry) AwaitBinding(owner string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unread := &spec.Spec{Identity: spec.Identity{Class: spec.LikeLBC}, TargetType: traffic.IP}
+	all := securitygroup.Claims{owner: {Unread: unread}}
+	maps.Copy(all, r.claims)
+	r.claims = all
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
@@ -26,7 +28,7 @@ func Bindings(in Input) []*binding.Binding {
 	for _, targetType := range in.targetTypes() {
 		all = append(all, in.bindingOf(targetType))
 	}
-	return all
+	return append(all, in.otherBindings()...)
 }
 
 // MainBinding returns the one that the Service describes, or the first of a load balancer that it does not describe.
@@ -48,7 +50,7 @@ func UnreadBinding(in Input) *binding.Binding {
 
 func (in *Input) targetTypes() []traffic.TargetType {
 	lb := in.Observed.LoadBalancer
-	types := lb.TargetGroups.TargetTypes()
+	types := lb.TargetGroups.For("").TargetTypes()
 	switch {
 	case !lb.Exists || len(types) == 0:
 		return []traffic.TargetType{in.Wanted.TargetType}
@@ -59,26 +61,32 @@ func (in *Input) targetTypes() []traffic.TargetType {
 }
 
 func (in *Input) bindingOf(targetType traffic.TargetType) *binding.Binding {
-	lb, wanted := in.Observed.LoadBalancer, in.Wanted
+	return in.bindingFor(binding.Key{LoadBalancer: in.ID.Name, TargetType: targetType})
+}
+
+func (in *Input) bindingFor(key binding.Key) *binding.Binding {
+	lb, wanted, targetType := in.Observed.LoadBalancer, in.Wanted, key.TargetType
 	if lb.Exists {
 		wanted = wanted.As(lb.Kind, targetType)
 	}
 	b := &binding.Binding{
-		Key:              binding.Key{LoadBalancer: in.ID.Name, TargetType: targetType},
-		Service:          in.Service,
+		Key:              key,
+		Object:           in.Service,
+		Service:          in.ID.Service,
 		Access:           in.access(),
 		Provisional:      lb.Provisional,
 		BeforeRemoval:    clb.EnableDraining(lb, wanted, in.Hints),
 		SubnetIDs:        lb.SubnetIDs,
 		SecurityGroupIDs: slices.Concat(lb.GroupIDs, wanted.SecurityGroups.Given, wanted.SecurityGroups.Extra),
 		Rules:            in.rulePolicy(),
-		SharesRules:      len(in.targetTypes()) > 1,
+		SharesRules:      len(in.targetTypes()) > 1 || len(lb.TargetGroups.OtherServices()) > 0,
 		Owner:            in.owner(wanted),
 		ZoneAdvice:       zoneAdvice(wanted),
 		Warnings:         in.handOverWarnings(),
 	}
+	in.share(b)
 	if lb.Exists {
-		b.Groups = in.onNodePorts(lb.TargetGroups.OfType(targetType)).WithoutMembers()
+		b.Groups = in.onNodePorts(lb.TargetGroups.For(key.OtherService).OfType(targetType)).WithoutMembers()
 	}
 	if wanted.Kind == spec.Network {
 		for _, listener := range wanted.Listeners {
@@ -91,6 +99,12 @@ func (in *Input) bindingOf(targetType traffic.TargetType) *binding.Binding {
 		b.Backend = in.nodesOf(wanted)
 	}
 	return b
+}
+
+func (in *Input) share(b *binding.Binding) {
+	if owned := in.OwnedTargets; in.Wanted.SharesGroups {
+		b.Owned = func() sets.Set[targets.Target] { return owned(b.Key) }
+	}
 }
 
 func (in *Input) owner(forTargets *spec.Spec) owner {
@@ -134,7 +148,7 @@ func (in *Input) access() binding.Access {
 		return binding.Absent
 	case in.Wanted.Unmanageable != "":
 		return binding.ReadOnly
-	case in.Observed.IsBeingAdopted(), isBeingEmptied, !spec.WantsLoadBalancer(in.Service, in.Config.Classes):
+	case in.Observed.IsBeingAdopted(), isBeingEmptied, !spec.WantsLoadBalancer(in.Service, in.Config):
 		return binding.RemoveOnly
 	}
 	return binding.ReadWrite

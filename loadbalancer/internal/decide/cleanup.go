@@ -79,8 +79,8 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 		return fmt.Errorf("AWS does not list the new %s yet; it is given until %s",
 			strings.Join(unlisted.Names(), ", "), unlisted.Until.Format(time.RFC3339))
 	}
-	if d.ChangesTargetType() {
-		return errors.New("the target groups of the old target type are still there")
+	if d.HasFormerGroups() {
+		return errors.New("target groups of a former target type or Service are still there")
 	}
 	if d.Retains() && !d.Retained {
 		return errors.New("it remains to see that the load balancer is empty, and to mark it as retained")
@@ -88,11 +88,18 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 	return d.mayBeLastOnLBCBackend()
 }
 
-// ChangesTargetType reports whether the load balancer has target groups of another type than the Service asks for.
-func (g *Goal) ChangesTargetType() bool { return g.balancer != nil && len(g.groupsOfOtherType()) > 0 }
+// HasFormerGroups reports whether the load balancer has target groups of a type or a Service that it is leaving.
+func (g *Goal) HasFormerGroups() bool {
+	return g.balancer != nil && slices.ContainsFunc(g.groupsOfOtherBindings(), func(group targets.TargetGroup) bool {
+		return group.TargetType != g.Wanted.TargetType || !group.InUse ||
+			!slices.ContainsFunc(g.Wanted.OtherListeners(), func(want spec.Listener) bool {
+				return want.OtherService == group.OtherService && want.Port == group.ServicePort
+			})
+	})
+}
 
-func (g *Goal) groupsOfOtherType() targets.TargetGroups {
+func (g *Goal) groupsOfOtherBindings() targets.TargetGroups {
 	return slices.DeleteFunc(slices.Clone(g.Observed.TargetGroups), func(group targets.TargetGroup) bool {
-		return group.TargetType == g.Wanted.TargetType
+		return group.TargetType == g.Wanted.TargetType && group.OtherService == ""
 	})
 }

@@ -35,9 +35,12 @@ func (g *Goal) aimAtConfiguration() error {
 	if err := g.aimAtTakeover(); err != nil || g.Adopts() {
 		return err
 	}
-	if err := g.checkFits(); err != nil {
+	var unresolved error
+	g.Wanted, unresolved = g.Wanted.WithAllocationIDs(observed.AllocationIDs)
+	if err := cmp.Or(g.checkFits(), unresolved, g.checkWeights()); err != nil {
 		return err
 	}
+	g.noteWeights()
 	if g.ID.AWSName() != g.ID.Name && !observed.Exists && g.TagsHidden {
 		return errors.New("a load balancer with a name of its own is found by its tags, " +
 			"and IAM does not allow elasticloadbalancing:DescribeTags")
@@ -55,6 +58,7 @@ func (g *Goal) aimAtConfiguration() error {
 	goal := &balancer.Goal{
 		Spec: g.Wanted, ID: g.ID, Current: observed.LoadBalancer, Targets: g.Targets,
 		TagEdit: tags.NewEdit(g.Wanted, g.Update), Update: g.Update, Now: observed.At, Reads: observed.Reads,
+		NamedGroups: observed.NamedGroups,
 	}
 	g.warnOfWhatCannotChange(goal)
 	if err := errors.Join(chooseSubnets(goal, observed), g.chooseGroups(goal)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
@@ -31,6 +32,11 @@ type Input struct {
 	Targets targets.Choice
 	// LastSelection is the last choice of nodes that could be read, or nil.
 	LastSelection *nodefilter.Selection
+
+	// OwnedTargets returns those that a binding has registered in groups that it shares.
+	OwnedTargets func(binding.Key) sets.Set[targets.Target]
+	// OtherServices holds those that exist of the ones that its target groups are for, by name.
+	OtherServices spec.Services
 
 	Hints record.Hints
 	// FirstSight says that this process has not brought the hints up to date yet.

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"path"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -96,8 +95,7 @@ func (d *Decision) deletedNames() sets.Set[string] {
 		switch written := subjectOf(step.Operation); {
 		case step.Action != plan.Delete:
 		case written.kind == aTargetGroup:
-			// The ARN ends in targetgroup/NAME/ID.
-			names.Insert(path.Base(path.Dir(written.id)))
+			names.Insert(nlb.GroupName(written.id))
 		case d.Observed.SecurityGroups[written.id] != nil:
 			names.Insert(d.Observed.SecurityGroups[written.id].Name)
 		}

@@ -71,7 +71,7 @@ func (g *Goal) classicRules(lb balancer.LoadBalancer, refs []string) securitygro
 
 // wantedNetworkRules returns the node rules that an NLB's Service asks for.
 func (g *Goal) wantedNetworkRules(goal *balancer.Goal, carriesBackend bool) securitygroup.Rules {
-	backends := slices.Concat(g.behind(goal.Listeners), g.backendsOfOtherType())
+	backends := slices.Concat(g.behind(goal.Listeners), g.otherBackends(), g.backendsOfOtherBindings())
 	switch mode := goal.SecurityGroups.NodeRules; {
 	case mode == spec.WithoutNodeRules:
 		return nil
@@ -98,13 +98,16 @@ func (g *Goal) behind(listeners []spec.Listener) (backends []spec.Listener) {
 	return backends
 }
 
-// backendsOfOtherType returns the ports that traffic still goes to while the target type changes.
-func (g *Goal) backendsOfOtherType() []spec.Listener {
-	backends := registeredBackends(g.groupsOfOtherType())
+// backendsOfOtherBindings returns the ports that traffic goes to behind target groups of another type or Service.
+func (g *Goal) backendsOfOtherBindings() []spec.Listener {
+	backends, wanted := registeredBackends(g.groupsOfOtherBindings()), slices.Concat(g.Wanted.Listeners,
+		g.Wanted.OtherListeners())
 	for i, backend := range backends {
-		isSamePort := func(want spec.Listener) bool { return want.Port == backend.Port }
-		if at := slices.IndexFunc(g.Wanted.Listeners, isSamePort); at >= 0 {
-			backends[i].TargetGroupAttributes = g.Wanted.Listeners[at].TargetGroupAttributes
+		isSamePort := func(want spec.Listener) bool {
+			return want.Port == backend.Port && want.OtherService == backend.OtherService
+		}
+		if at := slices.IndexFunc(wanted, isSamePort); at >= 0 {
+			backends[i].TargetGroupAttributes = wanted[at].TargetGroupAttributes
 		}
 	}
 	return backends

@@ -122,13 +122,15 @@ func networkSubject(operation plan.Operation) subject {
 		return about(aLoadBalancer, call.Input.LoadBalancerArn)
 	case plan.Call[elbv2.SetIpAddressTypeInput]:
 		return about(aLoadBalancer, call.Input.LoadBalancerArn)
+	case plan.Call[elbv2.ModifyCapacityReservationInput]:
+		return about(aLoadBalancer, call.Input.LoadBalancerArn)
 	case plan.Call[elbv2.SetSecurityGroupsInput]:
 		return about(aLoadBalancer, call.Input.LoadBalancerArn)
 	case plan.Call[elbv2.ModifyLoadBalancerAttributesInput]:
 		return about(aLoadBalancer, call.Input.LoadBalancerArn)
-	case plan.Call[nlb.OnGroup[elbv2.CreateListenerInput]]:
+	case plan.Call[nlb.OnListener[elbv2.CreateListenerInput]]:
 		return about(aLoadBalancer, call.Input.Input.LoadBalancerArn)
-	case plan.Call[nlb.OnGroup[elbv2.ModifyListenerInput]]:
+	case plan.Call[nlb.OnListener[elbv2.ModifyListenerInput]]:
 		return about(aListener, call.Input.Input.ListenerArn)
 	case plan.Call[elbv2.ModifyListenerInput]:
 		return about(aListener, call.Input.ListenerArn)

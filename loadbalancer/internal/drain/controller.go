@@ -55,7 +55,7 @@ type leavingNode struct {
 // Start must be called before the informers start, and returns at once.
 func Start(
 	ctx context.Context, factory informers.SharedInformerFactory, cluster kube.Cluster, config cloudconfig.Config,
-	tracker *Tracker,
+	tracker *Tracker, ownersSynced cache.InformerSynced,
 ) error {
 	c := &Controller{
 		cluster: cluster, config: config, tracker: tracker, clock: clock.RealClock{},
@@ -72,7 +72,7 @@ func Start(
 	if config.Draining.HoldNodes {
 		c.pods, podsErr = watchHoldPods(ctx, cluster.Client, config.Draining, c.queue.Add)
 	}
-	go c.run(ctx, nodes.HasSynced, services.HasSynced)
+	go c.run(ctx, nodes.HasSynced, ownersSynced)
 	return errors.Join(nodesErr, servicesErr, podsErr)
 }
 
@@ -138,7 +138,7 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 		return errors.Join(c.setCondition(ctx, node, v1.NodeCondition{}), c.holdStaying(ctx, node))
 	}
 	leaving := c.leavingNodeOf(node)
-	found := c.tracker.progressOf(name, c.cluster.Provided())
+	found := c.tracker.progressOf(name, c.cluster.Owners())
 	if found.state == targets.Unchecked && nodefilter.Drained(node).Status == v1.ConditionTrue {
 		// A restart or a new Service does not put a node back.
 		found = progress{}

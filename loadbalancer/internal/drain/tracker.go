@@ -7,38 +7,38 @@ import (
 	"maps"
 	"sync"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
 // Tracker holds what the last sync of each binding found of the leaving nodes. It is safe for concurrent use.
 type Tracker struct {
-	mu       sync.Mutex
-	services map[types.UID]map[binding.Key]targets.NodeDrains
+	mu     sync.Mutex
+	owners map[types.UID]map[binding.Key]targets.NodeDrains
 	// changed has an element while some change has not been looked at.
 	changed chan struct{}
 }
 
-// NewTracker returns a Tracker that knows of no Service.
+// NewTracker returns a Tracker that knows of no binding.
 func NewTracker() *Tracker {
-	return &Tracker{services: map[types.UID]map[binding.Key]targets.NodeDrains{}, changed: make(chan struct{}, 1)}
+	return &Tracker{owners: map[types.UID]map[binding.Key]targets.NodeDrains{}, changed: make(chan struct{}, 1)}
 }
 
-// Expect takes all the bindings of a Service that a leaving node must wait for.
-func (t *Tracker) Expect(service types.UID, keys []binding.Key) {
+// Expect takes all the bindings of an object that a leaving node must wait for.
+func (t *Tracker) Expect(owner types.UID, keys []binding.Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	old, expected := t.services[service], map[binding.Key]targets.NodeDrains{}
+	old, expected := t.owners[owner], map[binding.Key]targets.NodeDrains{}
 	for _, key := range keys {
 		expected[key] = old[key]
 	}
 	if old == nil || !sets.KeySet(old).Equal(sets.KeySet(expected)) {
-		t.services[service] = expected
+		t.owners[owner] = expected
 		t.signal()
 	}
 }
@@ -47,17 +47,17 @@ func (t *Tracker) Expect(service types.UID, keys []binding.Key) {
 func (t *Tracker) Note(b *binding.Binding, drains targets.NodeDrains) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if old, isExpected := t.services[b.Service.UID][b.Key]; isExpected && !maps.Equal(old, drains) {
-		t.services[b.Service.UID][b.Key] = drains
+	if old, isExpected := t.owners[b.Object.GetUID()][b.Key]; isExpected && !maps.Equal(old, drains) {
+		t.owners[b.Object.GetUID()][b.Key] = drains
 		t.signal()
 	}
 }
 
-// Forget drops a Service that is gone.
-func (t *Tracker) Forget(service types.UID) {
+// Forget drops an object that is gone.
+func (t *Tracker) Forget(owner types.UID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.services, service)
+	delete(t.owners, owner)
 	t.signal()
 }
 
@@ -75,21 +75,21 @@ type progress struct {
 	holders map[targets.NodeDrain][]string
 }
 
-func (t *Tracker) progressOf(node string, services []*v1.Service) progress {
+func (t *Tracker) progressOf(node string, owners []event.Object) progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := progress{holders: map[targets.NodeDrain][]string{}}
-	for _, service := range services {
-		if drain := t.furthestFromDone(node, service); drain.State != targets.Drained {
+	for _, owner := range owners {
+		if drain := t.furthestFromDone(node, owner); drain.State != targets.Drained {
 			p.state = max(p.state, drain.State)
-			p.holders[drain] = append(p.holders[drain], kube.KeyOf(service).String())
+			p.holders[drain] = append(p.holders[drain], event.FullNameOf(owner))
 		}
 	}
 	return p
 }
 
-func (t *Tracker) furthestFromDone(node string, service *v1.Service) (furthest targets.NodeDrain) {
-	bindings, allLookedAt := t.services[service.UID]
+func (t *Tracker) furthestFromDone(node string, owner event.Object) (furthest targets.NodeDrain) {
+	bindings, allLookedAt := t.owners[owner.GetUID()]
 	for _, drains := range bindings {
 		drain, lookedAt := drains[node]
 		allLookedAt = allLookedAt && lookedAt
@@ -97,12 +97,11 @@ func (t *Tracker) furthestFromDone(node string, service *v1.Service) (furthest t
 			furthest = drain
 		}
 	}
-	// Without a hostname it has no clients. Any namespace can make such a Service, which must not hold a node.
-	mayHaveClients := kube.HasHostname(service) || service.Spec.Type != v1.ServiceTypeLoadBalancer
+
 	if !allLookedAt {
 		furthest.State = max(furthest.State, targets.Unchecked)
 	}
-	if furthest.State == targets.Unchecked && !mayHaveClients {
+	if furthest.State == targets.Unchecked && !kube.MayHaveClients(owner) {
 		return targets.NodeDrain{}
 	}
 	return furthest

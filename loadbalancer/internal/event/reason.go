@@ -12,6 +12,7 @@ const (
 	Unsupported       Reason = "UnsupportedSetting"
 	EditRefused       Reason = "EditRefused"
 	PermissionMissing Reason = "PermissionMissing"
+	BindingRefused    Reason = "BindingNotApplied"
 )
 
 // About its nodes.

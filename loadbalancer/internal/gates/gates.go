@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,43 +35,50 @@ const (
 type Keeper struct {
 	queue workqueue.TypedDelayingInterface[types.NamespacedName]
 
-	mu sync.Mutex
-	// services has nil for a binding that has not been synced yet.
-	services map[types.UID]map[binding.Key]*targets.Gates
-	waiting  map[types.UID]types.NamespacedName
-	warned   sets.Set[types.UID]
+	mu      sync.Mutex
+	owners  map[types.UID]map[binding.Key]expected
+	waiting map[types.UID]types.NamespacedName
+	warned  sets.Set[types.UID]
+}
+
+// expected is a binding that pods must wait for. Its gates are nil until it has been synced.
+type expected struct {
+	service string
+	gates   *targets.Gates
 }
 
 // NewKeeper returns a Keeper that only takes notes until it runs.
 func NewKeeper() *Keeper {
 	return &Keeper{
-		services: map[types.UID]map[binding.Key]*targets.Gates{},
-		waiting:  map[types.UID]types.NamespacedName{},
-		warned:   sets.New[types.UID](),
+		owners:  map[types.UID]map[binding.Key]expected{},
+		waiting: map[types.UID]types.NamespacedName{},
+		warned:  sets.New[types.UID](),
 	}
 }
 
-// Expect takes all the bindings of a Service that its pods must wait for.
-func (k *Keeper) Expect(service types.UID, keys []binding.Key) {
+// Expect takes all the bindings of an object that pods must wait for.
+func (k *Keeper) Expect(owner types.UID, bindings []*binding.Binding) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	expected := map[binding.Key]*targets.Gates{}
-	for _, key := range keys {
-		expected[key] = k.services[service][key]
+	all := map[binding.Key]expected{}
+	for _, b := range bindings {
+		if all[b.Key] = k.owners[owner][b.Key]; all[b.Key].service != b.Service.Name {
+			all[b.Key] = expected{service: b.Service.Name}
+		}
 	}
-	k.services[service] = expected
+	k.owners[owner] = all
 }
 
 // Note takes where the waiting pods stand in a binding's target groups. With nil, none waits for those.
 func (k *Keeper) Note(b *binding.Binding, gates targets.Gates) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	old, isExpected := k.services[b.Service.UID][b.Key]
-	if !isExpected {
+	old := k.owners[b.Object.GetUID()][b.Key]
+	if old.service != b.Service.Name {
 		return
 	}
-	k.services[b.Service.UID][b.Key] = &gates
-	if old != nil && maps.Equal(*old, gates) {
+	k.owners[b.Object.GetUID()][b.Key] = expected{old.service, &gates}
+	if old.gates != nil && maps.Equal(*old.gates, gates) {
 		return
 	}
 	for uid := range gates {
@@ -80,22 +88,22 @@ func (k *Keeper) Note(b *binding.Binding, gates targets.Gates) {
 	}
 }
 
-// Forget drops a Service that is gone.
-func (k *Keeper) Forget(service types.UID) {
+// Forget drops an object that is gone.
+func (k *Keeper) Forget(owner types.UID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	delete(k.services, service)
-	k.warned.Delete(service)
+	delete(k.owners, owner)
+	k.warned.Delete(owner)
 }
 
 // Options is what a Keeper runs on.
 type Options struct {
 	Cluster kube.Cluster
 	// OnPodChange registers a handler with the watch on pods.
-	OnPodChange    func(func(before, after *kube.Pod)) error
-	ServicesSynced cache.InformerSynced
-	// MayTargetPods says whether pods wait for a Service that has not been synced yet.
-	MayTargetPods func(*v1.Service) bool
+	OnPodChange  func(func(before, after *kube.Pod)) error
+	OwnersSynced cache.InformerSynced
+	// MayTargetPodsOf says whether a Service's pods wait for an object that has not been synced yet.
+	MayTargetPodsOf func(owner event.Object, service string) bool
 }
 
 // Start returns at once.
@@ -121,7 +129,7 @@ func (k *Keeper) podChanged(before, after *kube.Pod) {
 }
 
 func (k *Keeper) work(ctx context.Context, options Options) {
-	if !cache.WaitForCacheSync(ctx.Done(), options.ServicesSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), options.OwnersSynced) {
 		return
 	}
 	for {
@@ -140,14 +148,18 @@ func (k *Keeper) work(ctx context.Context, options Options) {
 	}
 }
 
-// warnIfForbidden tells each of the pod's Services once.
+// warnIfForbidden tells each object that the pod waits for, once.
 func (k *Keeper) warnIfForbidden(cluster kube.Cluster, pod *kube.Pod, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, service := range cluster.Selecting(pod) {
-		if apierrors.IsForbidden(err) && !k.warned.Has(service.UID) {
-			k.warned.Insert(service.UID)
-			cluster.Recorder.Event(service, v1.EventTypeWarning, string(event.PermissionMissing),
+	services := cluster.Selecting(pod)
+	isBehind := func(b expected) bool { return services.Has(b.service) }
+	for _, owner := range cluster.OwnersIn(pod.Namespace) {
+		isConcerned := services.Has(event.NameOf(owner)) ||
+			slices.ContainsFunc(slices.Collect(maps.Values(k.owners[owner.GetUID()])), isBehind)
+		if isConcerned && apierrors.IsForbidden(err) && !k.warned.Has(owner.GetUID()) {
+			k.warned.Insert(owner.GetUID())
+			cluster.Recorder.Event(owner, v1.EventTypeWarning, string(event.PermissionMissing),
 				"readiness gates stay shut, as RBAC does not allow patching pods/status; apply rbac-pods.yaml")
 		}
 	}
@@ -157,28 +169,32 @@ const notATargetYet = "not a target yet"
 
 // waitsFor returns "" if the pod is healthy in every target group that should have it.
 func (k *Keeper) waitsFor(pod *kube.Pod, options Options) (message string) {
-	for _, service := range options.Cluster.Selecting(pod) {
-		reasons, isKnown := k.reasonsOf(pod, service)
-		if !isKnown && options.MayTargetPods(service) {
-			reasons = []string{notATargetYet}
-		}
-		// The first by name, so that the message does not change with the order of the Services.
-		for _, reason := range reasons {
-			one := "Service " + service.Name + ", " + reason
-			message = min(cmp.Or(message, one), one)
+	owners := options.Cluster.OwnersIn(pod.Namespace)
+	for service := range options.Cluster.Selecting(pod) {
+		for _, owner := range owners {
+			reasons, isKnown := k.reasonsOf(pod, owner.GetUID(), service)
+			if !isKnown && options.MayTargetPodsOf(owner, service) {
+				reasons = []string{notATargetYet}
+			}
+			// The first by name, so that the message does not change with the order of the Services.
+			for _, reason := range reasons {
+				one := "Service " + service + ", " + reason
+				message = min(cmp.Or(message, one), one)
+			}
 		}
 	}
 	return message
 }
 
-// reasonsOf returns what the pod waits for in each of the Service's bindings, and whether those are known.
-func (k *Keeper) reasonsOf(pod *kube.Pod, service *v1.Service) (reasons []string, isKnown bool) {
+// reasonsOf returns what the pod waits for in an object's bindings for a Service, and whether those are known.
+func (k *Keeper) reasonsOf(pod *kube.Pod, owner types.UID, service string) (reasons []string, isKnown bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	bindings, isKnown := k.services[service.UID]
-	for _, gates := range bindings {
-		switch reason, lookedAt := ptr.Deref(gates, nil)[pod.UID]; {
-		case !lookedAt && (gates == nil || *gates != nil):
+	bindings, isKnown := k.owners[owner]
+	for _, b := range bindings {
+		switch reason, lookedAt := ptr.Deref(b.gates, nil)[pod.UID]; {
+		case b.service != service:
+		case !lookedAt && (b.gates == nil || *b.gates != nil):
 			reasons = append(reasons, notATargetYet)
 		case reason != "":
 			reasons = append(reasons, reason)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
@@ -23,20 +24,23 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 // Cluster is what syncs read from Kubernetes, and write to it.
 type Cluster struct {
 	Client kubernetes.Interface
-	// Metadata reads resources that Client has no type for.
+	// Metadata and Dynamic reach resources that Client has no type for.
 	Metadata metadata.Interface
+	Dynamic  dynamic.Interface
 	Recorder events.EventRecorder
 	Services corelisters.ServiceLister
 	Nodes    *Nodes
-	// Classes are the values of loadBalancerClass that are ours.
-	Classes []string
+	Config   cloudconfig.LoadBalancer
 	Watched
 }
 
@@ -53,22 +57,26 @@ type Watched interface {
 	Pods() []*Pod
 	// LBC returns nil until it has been looked for.
 	LBC() *LBC
+	// TargetGroupBindings returns those of a namespace, or with "" of all. It has none unless they are enabled.
+	TargetGroupBindings(namespace string) []*targetgroupbinding.Object
 }
 
 // WantsLoadBalancer reports whether the Service is there, and of a type and class that are ours.
 func (c Cluster) WantsLoadBalancer(service *v1.Service) bool {
-	return spec.WantsLoadBalancer(service, c.Classes)
+	return spec.WantsLoadBalancer(service, c.Config)
 }
 
 // IsClassed reports whether the Service is served through a class, and not through the framework.
-func (c Cluster) IsClassed(service *v1.Service) bool { return spec.IsClassed(service, c.Classes) }
+func (c Cluster) IsClassed(service *v1.Service) bool {
+	return spec.IsClassed(service, c.Config.Classes)
+}
 
 // HasFinalizer reports whether the Service cannot go before its load balancer has.
 func (c Cluster) HasFinalizer(service *v1.Service) bool {
 	if c.IsClassed(service) {
 		return sets.New(service.Finalizers...).HasAny(spec.ClassFinalizer, spec.LBCFinalizer)
 	}
-	return servicehelpers.HasLBFinalizer(service)
+	return !c.Config.OnlyClasses && servicehelpers.HasLBFinalizer(service)
 }
 
 // AddFinalizer is for a Service with a class.
@@ -117,7 +125,9 @@ func (c Cluster) WithLoadBalancers() []*v1.Service {
 }
 
 // LostClass reports whether the Service has a load balancer from a class that has since left the cloud config.
-func (c Cluster) LostClass(service *v1.Service) bool { return spec.LostClass(service, c.Classes) }
+func (c Cluster) LostClass(service *v1.Service) bool {
+	return spec.LostClass(service, c.Config.Classes)
+}
 
 // SetStatus does for our own syncs what the framework does after its.
 func (c Cluster) SetStatus(service *v1.Service, status *v1.LoadBalancerStatus) error {
@@ -167,9 +177,9 @@ func parsedSpec(service *v1.Service) v1.ServiceSpec {
 	}
 }
 
-// ProfileAs labels the goroutine with the Service, so that a profile can tell whose work is whose.
-func ProfileAs(ctx context.Context, service *v1.Service) context.Context {
-	ctx = pprof.WithLabels(ctx, pprof.Labels("namespace", service.Namespace, "service", service.Name))
+// ProfileAs labels the goroutine with the object, so that a profile can tell whose work is whose.
+func ProfileAs(ctx context.Context, object event.Object) context.Context {
+	ctx = pprof.WithLabels(ctx, pprof.Labels("namespace", object.GetNamespace(), "service", event.NameOf(object)))
 	pprof.SetGoroutineLabels(ctx)
 	return ctx
 }

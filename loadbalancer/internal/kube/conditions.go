@@ -75,7 +75,7 @@ func (c *Conditions) Remove(ctx context.Context, service *v1.Service) {
 	defer c.mu.Unlock()
 	clear(c.written)
 	if latest := c.cluster.Latest(service); latest != nil && latest.DeletionTimestamp == nil {
-		c.patch(ctx, service, servicePatch{Remove: []string{SyncedCondition, ServingCondition}})
+		c.patch(ctx, service, servicePatch{Remove: []string{SyncedCondition, ServingCondition, SharedTargetsCondition}})
 	}
 }
 

@@ -8,27 +8,22 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 // What shows of the AWS Load Balancer Controller ("LBC") in a cluster.
 const (
 	LBCLease = "aws-load-balancer-controller-leader"
 
-	lbcServiceLabel = "service.k8s.aws/stack-name"
 	// clockSkew is how far LBC's clock may be behind ours.
 	clockSkew = 5 * time.Second
 )
-
-// LBCBindings is the resource of its TargetGroupBindings.
-var LBCBindings = schema.GroupVersionResource{
-	Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings",
-}
 
 // LBCClaimTime is how long a running LBC gets to claim a new Service.
 const LBCClaimTime = 5 * time.Second
@@ -44,6 +39,8 @@ var (
 // LBC is what was seen of it at one moment. It is shared: never modify one.
 type LBC struct {
 	Running bool
+	// ServesBindings says that it runs where no untrusted namespace could have written its lease.
+	ServesBindings bool
 	// Bindings holds the name of the Service that each TargetGroupBinding was made for, or "" for any other.
 	Bindings map[types.NamespacedName]string
 	ReadAt   time.Time
@@ -57,18 +54,26 @@ const LBCLeaseSelector = "metadata.name=" + LBCLease
 
 // NewLBC takes what was there at one moment. Without LBC's CRD it must get no lease: LBC cannot run without that,
 // and any namespace can write a lease.
-func NewLBC(leases []*coordinationv1.Lease, bindings []*metav1.PartialObjectMetadata, at time.Time) *LBC {
+func NewLBC(
+	leases []*coordinationv1.Lease, bindings []*metav1.PartialObjectMetadata, at time.Time,
+	config cloudconfig.TargetGroupBindings,
+) *LBC {
 	l := &LBC{Bindings: map[types.NamespacedName]string{}, ReadAt: at, services: sets.New[types.NamespacedName]()}
 	for _, lease := range leases {
 		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
 		isHeld := ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil
-		l.Running = l.Running || (isHeld && at.Sub(lease.Spec.RenewTime.Time) < duration)
+		if isHeld && at.Sub(lease.Spec.RenewTime.Time) < duration {
+			isTrusted := lease.Namespace == metav1.NamespaceSystem ||
+				slices.Contains(config.TrustedNamespaces, lease.Namespace)
+			l.Running, l.ServesBindings = true, l.ServesBindings || isTrusted
+		}
 	}
+	areOurs := config.Enabled && !l.ServesBindings
 	for _, binding := range bindings {
-		service := binding.Labels[lbcServiceLabel]
+		service := binding.Labels[targetgroupbinding.ServiceLabel]
 		l.Bindings[types.NamespacedName{Namespace: binding.Namespace, Name: binding.Name}] = service
 		if service == "" {
-			l.hasOtherBindings = true
+			l.hasOtherBindings = l.hasOtherBindings || !areOurs || targetgroupbinding.IsForARoute(binding)
 		} else {
 			l.services.Insert(types.NamespacedName{Namespace: binding.Namespace, Name: service})
 		}
@@ -104,6 +109,9 @@ func (c Cluster) ownsLBCGate(pod *Pod, binding string) bool {
 		return false
 	}
 	serviceName, exists := lbc.Bindings[types.NamespacedName{Namespace: pod.Namespace, Name: binding}]
+	if serviceName == "" && c.Config.Bindings.Enabled && !lbc.ServesBindings {
+		return true
+	}
 	if lbc.Running {
 		// The binding of a newer pod may be newer than the read.
 		return !exists && lbc.ReadAt.Sub(pod.CreationTimestamp.Time) > clockSkew

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
@@ -97,14 +98,17 @@ func (c Cluster) ShutGates(pod *Pod) []v1.PodCondition {
 	})
 }
 
-// Selecting returns the Services with a load balancer of ours that select a gated pod.
-func (c Cluster) Selecting(pod *Pod) []*v1.Service {
+// Selecting returns the names of the Services that select a gated pod.
+func (c Cluster) Selecting(pod *Pod) sets.Set[string] {
 	all, _ := c.Services.Services(pod.Namespace).List(labels.Everything()) // A lister fails only for a bad selector.
-	return slices.DeleteFunc(all, func(service *v1.Service) bool {
-		selects := len(service.Spec.Selector) > 0 &&
-			labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels))
-		return !selects || !c.WantsLoadBalancer(service) || service.DeletionTimestamp != nil
-	})
+	names := sets.New[string]()
+	for _, service := range all {
+		if len(service.Spec.Selector) > 0 &&
+			labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+			names.Insert(service.Name)
+		}
+	}
+	return names
 }
 
 // HasPodWith reports whether one of the cluster's pods has the address. Where RBAC hides pods, the Service's

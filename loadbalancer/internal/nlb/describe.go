@@ -54,19 +54,26 @@ func Describe(found Description) balancer.LoadBalancer {
 	return lb
 }
 
+// NameTest reports whether a target group with this name may be the load balancer's.
+type NameTest func(name string) bool
+
 // GroupsInUse returns the target groups of ours in a listing that the load balancer forwards to.
-func GroupsInUse(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.TargetGroups {
-	return describeGroups(id, listing, true, func(found GroupDescription) bool {
+func GroupsInUse(
+	id ownership.LoadBalancer, arn string, listing []GroupDescription, named NameTest,
+) targets.TargetGroups {
+	return describeGroups(id, listing, named, true, func(found GroupDescription) bool {
 		return slices.Contains(found.LoadBalancerArns, arn)
 	})
 }
 
 // UnusedGroups returns the target groups in a listing that no load balancer forwards to, and that may be ours.
 // arn is empty if there is no load balancer.
-func UnusedGroups(id ownership.LoadBalancer, arn string, listing []GroupDescription) targets.TargetGroups {
+func UnusedGroups(
+	id ownership.LoadBalancer, arn string, listing []GroupDescription, named NameTest,
+) targets.TargetGroups {
 	// A target group can still list a load balancer that has just been deleted.
 	wasOurs := func(other string) bool { return other != arn && id.HasARN(other) }
-	return describeGroups(id, listing, false, func(found GroupDescription) bool {
+	return describeGroups(id, listing, named, false, func(found GroupDescription) bool {
 		return len(found.LoadBalancerArns) == 0 || slices.ContainsFunc(found.LoadBalancerArns, wasOurs)
 	})
 }
@@ -97,13 +104,14 @@ func HasTwinInUse(id ownership.LoadBalancer, group GroupDescription, listing []G
 }
 
 func describeGroups(
-	id ownership.LoadBalancer, listing []GroupDescription, inUse bool, matches func(GroupDescription) bool,
+	id ownership.LoadBalancer, listing []GroupDescription, named NameTest, inUse bool,
+	matches func(GroupDescription) bool,
 ) targets.TargetGroups {
 	var groups targets.TargetGroups
 	for _, found := range listing {
 		mayBeOurs := (found.TargetType == elbv2types.TargetTypeEnumInstance ||
 			found.TargetType == elbv2types.TargetTypeEnumIp) &&
-			aws.ToString(found.VpcId) == id.Cluster.VPCID && id.MayHaveNamed(aws.ToString(found.TargetGroupName))
+			aws.ToString(found.VpcId) == id.Cluster.VPCID && named(aws.ToString(found.TargetGroupName))
 		if mayBeOurs && matches(found) {
 			group := DescribeGroup(found)
 			group.InUse = inUse

@@ -36,6 +36,10 @@ type differ struct {
 	unasked int
 	// switching are the ports whose new target group stands by.
 	switching []int32
+	// otherGroups holds the steps that ready each target group of another Service, by its name.
+	otherGroups map[string]plan.Plan
+	// forwardedTo are our groups that the listeners name afterwards.
+	forwardedTo targets.TargetGroups
 }
 
 func (d *differ) noteDenied(action string, values int) {
@@ -49,6 +53,7 @@ func (d *differ) noteDenied(action string, values int) {
 // Diff implements balancer.Settings.
 func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (balancer.Steps, error) {
 	d := &differ{Goal: goal, have: s, ingress: ingress, arn: new(cmp.Or(goal.Current.ARN, goal.ID.AWSName()))}
+	d.otherGroups = map[string]plan.Plan{}
 	if !goal.Current.Exists {
 		d.created = d.create().Requiring(ingress.Steps())
 	}
@@ -58,7 +63,7 @@ func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (bala
 	}
 	d.path.Groups = d.attachGroups().Requiring(d.created, ingress.Steps())
 	attributes := d.diffAttributes().Requiring(d.created)
-	ports := d.diffPorts()
+	ports, capacity := d.diffPorts(), d.diffCapacity()
 	if len(d.switching) > 0 {
 		d.Waits = append(d.Waits, balancer.Wait{
 			Reason: "SwitchingTargetType",
@@ -67,7 +72,7 @@ func (s Settings) Diff(goal *balancer.Goal, ingress balancer.IngressSteps) (bala
 		})
 	}
 	return balancer.Steps{
-		Plan:    slices.Concat(d.created, network, d.path.Groups, attributes, ports),
+		Plan:    slices.Concat(d.created, network, d.path.Groups, attributes, ports, capacity),
 		Path:    d.path,
 		Unread:  d.unread,
 		Unasked: d.unasked,
@@ -86,7 +91,8 @@ func (d *differ) diffPorts() plan.Plan {
 	if crowded || len(d.Listeners)+len(stale) > spec.MaxNetworkListeners {
 		makeWay, stale = stale, nil
 	}
-	var build, leave plan.Plan
+	build := d.diffOtherServices()
+	var leave plan.Plan
 	var kept targets.TargetGroups
 	for _, want := range d.Listeners {
 		group := d.have.GroupFor(d.ID, want, d.Current.TargetGroups, d.Update.Old)
@@ -95,7 +101,13 @@ func (d *differ) diffPorts() plan.Plan {
 	}
 	stale.Requiring(d.path.Groups, d.path.Listeners)
 	d.path.Listeners = slices.Concat(makeWay, d.path.Listeners, stale)
-	retire := slices.Concat(d.diffTags(kept), stale, d.removeGroupsBut(slices.Concat(kept, d.otherTypeGroupsToKeep())))
+	for _, group := range d.forwardedTo {
+		if _, isListed := kept.Named(group.Name); !isListed && group.OtherService != "" {
+			kept = append(kept, group)
+		}
+	}
+	retire := slices.Concat(d.diffTags(kept), stale,
+		d.removeGroupsBut(slices.Concat(kept, d.forwardedTo, d.formerGroupsToKeep())))
 	if crowded {
 		return slices.Concat(leave, makeWay, build, retire)
 	}
@@ -117,7 +129,7 @@ func (d *differ) diffPort(
 	attributes, shapeTraffic := d.diffGroupAttributes(group, want)
 	register, deregister := d.Targets.Steps(group, d.ingress.NodeRules)
 	ready := slices.Concat(d.created, d.ingress.Steps(), d.path.Groups, makeWay, create, register)
-	if d.wouldServeNobody(want, group, register) {
+	if !d.isWeighted(want) && d.wouldServeNobody(want, group, register) {
 		d.Warn(event.EditRefused, "port %d stays on its old target group, as ELB takes no instance into the new one",
 			want.Port)
 		ready = append(ready, plan.Unknown()...)

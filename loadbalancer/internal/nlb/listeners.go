@@ -30,18 +30,14 @@ func (d *differ) diffListener(wanted spec.Listener, group targets.TargetGroup, r
 	have.ARN = cmp.Or(have.ARN, balancer.ListenerName(wanted.Port))
 
 	keepDefault, add, remove := d.diffCertificates(have, wanted)
-	var standby targets.TargetGroup
-	if d.mustStandBy(wanted, group) {
-		group, standby = have.Group, group
-		d.switching = append(d.switching, wanted.Port)
-	}
-	forwarding := d.diffForwarding(wanted, have, group, standby, exists)
+	route := d.route(wanted, have, group)
+	d.forwardedTo = append(d.forwardedTo, route.Ours()...)
+	forwarding := d.diffForwarding(wanted, have, route, exists)
 	dropALPN := dropALPN(have, wanted)
-	if have.Protocol != wanted.Protocol || have.Group.Name != group.Name || have.Standby.Name != standby.Name {
+	if have.Protocol != wanted.Protocol || len(route.changes) > 0 {
+		ready = slices.Concat(ready, route.ready)
 		dropALPN.Requiring(ready)
-		// Nothing is cut while the old group stays, or when the new one is known to work.
-		isSeamless := have.Protocol == wanted.Protocol &&
-			(group.Name == have.Group.Name || group.Name == have.Standby.Name)
+		isSeamless := have.Protocol == wanted.Protocol && route.isSeamless
 		forwarding.Interrupting(exists && !isSeamless).Requiring(ready, replace, dropALPN)
 		d.path.Listeners = slices.Concat(d.path.Listeners, replace, forwarding)
 	}
@@ -51,6 +47,44 @@ func (d *differ) diffListener(wanted spec.Listener, group targets.TargetGroup, r
 		return slices.Concat(add, dropALPN, forwarding, after)
 	}
 	return slices.Concat(replace, forwarding, add.Requiring(forwarding), after)
+}
+
+// route is a listener's forwarding after this sync.
+type route struct {
+	Forwarding
+	changes plan.Changes
+	// ready are the steps that other Services' target groups need first.
+	ready plan.Plan
+	// isSeamless says that nothing is cut: the old group stays, or the new one is known to work.
+	isSeamless bool
+}
+
+func (d *differ) route(wanted spec.Listener, have Listener, group targets.TargetGroup) (r route) {
+	if d.isWeighted(wanted) {
+		r.Forwarding, r.ready = d.weigh(wanted, group)
+		r.Forwarding, r.isSeamless = d.nextWeights(wanted, r.Forwarding), have.Group.Protocol == group.Protocol
+		plan.Compare(&r.changes, "weights", have.Forwarding.describeWeights(), r.describeWeights())
+		plan.Compare(&r.changes, "stickiness", have.Forwarding.Sticky, r.Sticky)
+		if len(r.Groups) == 1 && len(have.Forwarding.Groups) == 1 && have.Group.Name == group.Name &&
+			r.Sticky == have.Forwarding.Sticky {
+			// AWS need not keep the weight of an only group.
+			r.changes = nil
+		}
+		return r
+	}
+	var standby targets.TargetGroup
+	if d.mustStandBy(wanted, group) {
+		group, standby = d.groupOf(wanted.Port), group
+		d.switching = append(d.switching, wanted.Port)
+	}
+	r.Forwarding, r.isSeamless = forwardTo(group, standby), group.Name == have.Group.Name ||
+		group.Name == have.Standby.Name
+	plan.Compare(&r.changes, "target group", have.Group.Name, group.Name)
+	plan.Compare(&r.changes, "target group without weight", have.Standby.Name, standby.Name)
+	if len(r.changes) == 0 && have.Protocol == wanted.Protocol && len(have.Forwarding.Groups) > len(r.Groups) {
+		r.Forwarding = have.Forwarding
+	}
+	return r
 }
 
 // dropALPN comes before a change from TLS, which removes only the certificate and the TLS policy.
@@ -65,37 +99,33 @@ func dropALPN(have Listener, wanted spec.Listener) plan.Plan {
 
 // diffForwarding changes a listener in place, between TCP and TLS too: a port can have only one.
 func (d *differ) diffForwarding(
-	wanted spec.Listener, have Listener, group, standby targets.TargetGroup, exists bool,
+	wanted spec.Listener, have Listener, next route, exists bool,
 ) plan.Plan {
 	var changes plan.Changes
 	plan.Compare(&changes, "protocol", have.Protocol, wanted.Protocol)
-	plan.Compare(&changes, "target group", have.Group.Name, group.Name)
-	plan.Compare(&changes, "target group without weight", have.Standby.Name, standby.Name)
+	changes = append(changes, next.changes...)
 	input := elbv2.ModifyListenerInput{
 		ListenerArn:    &have.ARN,
 		Protocol:       elbv2types.ProtocolEnum(wanted.Protocol),
-		DefaultActions: []elbv2types.Action{forwardTo(group, standby)},
+		DefaultActions: []elbv2types.Action{next.action()},
 	}
 	changes = append(changes, d.diffTLS(wanted, have, &input)...)
 	resource := balancer.ListenerName(wanted.Port)
-	if standby.Name != "" {
-		group = standby
-	}
-	group.InUse = true
+	isWeighted := d.isWeighted(wanted) && len(next.Groups) > 1
 	if exists {
 		if have.Protocol == wanted.Protocol && wanted.Protocol.CarriesUDP() {
 			input.Protocol = "" // A dual-stack NLB may take it for a change to UDP.
 		}
-		return plan.IfChanged(resource, changes, onGroup(group, input))
+		return plan.IfChanged(resource, changes,
+			OnListener[elbv2.ModifyListenerInput]{wanted.Port, next.Forwarding, isWeighted, input})
 	}
 	create := elbv2.CreateListenerInput{
 		LoadBalancerArn: d.arn, Port: &wanted.Port, Protocol: input.Protocol, DefaultActions: input.DefaultActions,
 		Certificates: input.Certificates, SslPolicy: input.SslPolicy, AlpnPolicy: input.AlpnPolicy,
 		Tags: d.ownerTags(strconv.Itoa(int(wanted.Port))),
 	}
-	return plan.Plan{{
-		Action: plan.Create, Resource: resource, Changes: changes, Operation: plan.Send(onGroup(group, create)),
-	}}
+	operation := plan.Send(OnListener[elbv2.CreateListenerInput]{wanted.Port, next.Forwarding, isWeighted, create})
+	return plan.Plan{{Action: plan.Create, Resource: resource, Changes: changes, Operation: operation}}
 }
 
 // diffTLS fills in a TLS listener's settings, and returns how they differ.

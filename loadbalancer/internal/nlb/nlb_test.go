@@ -43,13 +43,13 @@ func TestWhereAReplacedNLBChecksItsTargets(t *testing.T) {
 func TestWhichGroupAListenerForwardsTo(t *testing.T) {
 	a, b := targets.TargetGroup{Name: "a", ARN: "arn:a"}, targets.TargetGroup{Name: "b", ARN: "arn:b"}
 	theirs, none := targets.TargetGroup{Name: "theirs"}, targets.TargetGroup{}
-	for want, action := range map[[2]string]elbv2types.Action{
+	for want, forwarding := range map[[2]string]Forwarding{
 		{"a", ""}:  forwardTo(a, none),
 		{"a", "b"}: forwardTo(a, b),
 		{"b", "a"}: forwardTo(b, a),
 		{"", ""}:   forwardTo(theirs, none),
 	} {
-		found := []elbv2types.Listener{{Port: new(int32(80)), DefaultActions: []elbv2types.Action{action}}}
+		found := []elbv2types.Listener{{Port: new(int32(80)), DefaultActions: []elbv2types.Action{forwarding.action()}}}
 		listener := DescribeListeners(found, targets.TargetGroups{a, b})[80]
 		if got := [2]string{listener.Group.Name, listener.Standby.Name}; got != want {
 			t.Errorf("got %q, want %q", got, want)

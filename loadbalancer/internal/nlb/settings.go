@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -23,6 +22,7 @@ import (
 // Reads that the incumbent's IAM policy lacks.
 const (
 	DescribeTargetGroupAttributes = "elasticloadbalancing:DescribeTargetGroupAttributes"
+	DescribeCapacityReservation   = "elasticloadbalancing:DescribeCapacityReservation"
 	DescribeListenerAttributes    = "elasticloadbalancing:DescribeListenerAttributes"
 	DescribeListenerCertificates  = "elasticloadbalancing:DescribeListenerCertificates"
 )
@@ -35,6 +35,8 @@ type Settings struct {
 	// GroupAttributes are by target group name, and Tags by ARN. Both are absent where they were not read.
 	GroupAttributes map[string]spec.Attributes
 	Tags            map[string]awsapi.Tags
+	// CapacityUnits are those that are reserved. It is nil if they were not read.
+	CapacityUnits *int32
 	// TakenNames are those of target groups that another load balancer holds, as one that was left behind
 	// by an earlier Service of the same name.
 	TakenNames sets.Set[string]
@@ -47,7 +49,9 @@ type Listener struct {
 	// Group has no name when the listener forwards to a target group that is not ours.
 	Group targets.TargetGroup
 	// Standby is one of ours that it names with no weight.
-	Standby                      targets.TargetGroup
+	Standby targets.TargetGroup
+	// Forwarding has every target group that it names.
+	Forwarding                   Forwarding
 	Certificate, TLSPolicy, ALPN string
 
 	// These are read only if the Service sets them or has. IAM may deny either read.
@@ -67,8 +71,9 @@ func DescribeListeners(found []elbv2types.Listener, groups targets.TargetGroups)
 		if len(described.Certificates) > 0 {
 			l.Certificate = aws.ToString(described.Certificates[0].CertificateArn)
 		}
-		for _, group := range groups {
-			switch weight, isNamed := weightOf(described, group.ARN); {
+		l.Forwarding = describeForwarding(described.DefaultActions, groups)
+		for _, group := range groups.For("") {
+			switch weight, isNamed := l.Forwarding.weightOf(group); {
 			case isNamed && weight == 0:
 				l.Standby = group
 			case isNamed && l.Group.Name == "":
@@ -84,20 +89,6 @@ func DescribeListeners(found []elbv2types.Listener, groups targets.TargetGroups)
 	return listeners
 }
 
-func weightOf(listener elbv2types.Listener, groupARN string) (weight int32, isNamed bool) {
-	for _, action := range listener.DefaultActions {
-		if aws.ToString(action.TargetGroupArn) == groupARN {
-			return 1, true
-		}
-		for _, group := range ptr.Deref(action.ForwardConfig, elbv2types.ForwardActionConfig{}).TargetGroups {
-			if aws.ToString(group.TargetGroupArn) == groupARN {
-				return ptr.Deref(group.Weight, 1), true
-			}
-		}
-	}
-	return 0, false
-}
-
 // Serves implements balancer.Settings.
 func (s Settings) Serves(want spec.Listener) bool {
 	have := s.Listeners[want.Port]
@@ -111,6 +102,9 @@ func (s Settings) GroupFor(
 ) targets.TargetGroup {
 	group := balancer.GroupFor(want)
 	have, standby := s.Listeners[want.Port].Group, s.Listeners[want.Port].Standby
+	if want.OtherService != "" {
+		have, standby = groupOfOtherService(want, existing, hints), targets.TargetGroup{}
+	}
 	names := id.TargetGroupNames(group, want.Port)
 	usual, unique := names[0], names[1]
 	_, hasUnique := existing.Named(unique)
@@ -129,6 +123,18 @@ func (s Settings) GroupFor(
 		return found
 	}
 	return group
+}
+
+// groupOfOtherService prefers one in use. Listeners that forward to the same port share it.
+func groupOfOtherService(
+	want spec.Listener, existing targets.TargetGroups, hints record.Hints,
+) (found targets.TargetGroup) {
+	for _, group := range existing.For(want.OtherService) {
+		if group.ServicePort == want.Port && !needsReplacing(group, want, hints) && !found.InUse {
+			found = group
+		}
+	}
+	return found
 }
 
 // Taggable returns the load balancer, our listeners and the given target groups.

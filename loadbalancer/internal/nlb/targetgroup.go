@@ -60,7 +60,7 @@ func (d *differ) createGroup(group targets.TargetGroup) plan.Plan {
 	input := elbv2.CreateTargetGroupInput{
 		Name: &group.Name, Port: &group.Port, Protocol: elbv2types.ProtocolEnum(group.Protocol),
 		TargetType: elbv2types.TargetTypeEnum(group.TargetType), VpcId: &d.Cluster.VPCID,
-		Tags: d.ownerTags(fmt.Sprintf("%s:%d", d.Service, group.ServicePort)),
+		Tags: d.groupTags(group),
 
 		HealthCheckProtocol: check.HealthCheckProtocol, HealthCheckPort: check.HealthCheckPort,
 		HealthCheckPath: check.HealthCheckPath, Matcher: check.Matcher,
@@ -78,6 +78,15 @@ func (d *differ) createGroup(group targets.TargetGroup) plan.Plan {
 	changes = append(changes, compareHealth(traffic.HealthCheck{Port: -1}, group.Health).Since(false)...)
 	operation := plan.Send(onGroup(group, input))
 	return plan.Plan{{Action: plan.Create, Resource: group.String(), Changes: changes, Operation: operation}}
+}
+
+func (d *differ) groupTags(group targets.TargetGroup) []elbv2types.Tag {
+	backend := fmt.Sprintf("%s:%d", cmp.Or(group.OtherService, d.Service.Name), group.ServicePort)
+	tags := awsapi.Tags{}
+	if group.OtherService != "" {
+		tags[spec.OtherServiceTag] = backend
+	}
+	return d.ownerTags(d.Service.Namespace+"/"+backend, tags)
 }
 
 // diffHealthCheck edits in place: a new group would start with no healthy target.

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
-
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
@@ -38,36 +36,26 @@ func (d *differ) groupOf(port int32) targets.TargetGroup {
 	return d.Current.WithMembers(targets.TargetGroups{d.have.Listeners[port].Group})[0]
 }
 
-// otherTypeGroupsToKeep returns those that a listener stays on, or has lately left.
-func (d *differ) otherTypeGroupsToKeep() (kept targets.TargetGroups) {
+// formerGroupsToKeep returns those of another type or Service that a listener has lately left.
+func (d *differ) formerGroupsToKeep() targets.TargetGroups {
 	switchedAt := d.Update.Old.SwitchedAt
 	for _, want := range d.Listeners {
-		old := d.groupOf(want.Port)
-		if slices.Contains(d.switching, want.Port) {
-			kept = append(kept, old)
-		} else if d.servesOtherType(old) {
-			switchedAt = d.Now.UTC().Truncate(time.Second)
+		for _, old := range d.Current.WithMembers(d.have.Listeners[want.Port].Forwarding.Ours()) {
+			if old.OtherService == "" {
+				old.ServicePort = want.Port
+			}
+			_, stays := d.forwardedTo.Named(old.Name)
+			hadClients := d.have.Listeners[want.Port].Forwarding.shareOf(old) > 0 && d.servesOtherType(old)
+			if !stays && (hadClients || old.OtherService != "") {
+				switchedAt = d.Now.UTC().Truncate(time.Second)
+			}
 		}
 	}
 	if d.Now.Sub(switchedAt).Abs() >= oldGroupStays {
-		return kept
+		return nil
 	}
 	d.Update.Next.SwitchedAt = switchedAt
 	return slices.DeleteFunc(slices.Clone(d.Current.TargetGroups), func(group targets.TargetGroup) bool {
-		return group.TargetType == d.TargetType
+		return group.TargetType == d.TargetType && group.OtherService == ""
 	})
-}
-
-// forwardTo returns a listener's action. standby has no name unless it is to be checked without getting traffic.
-func forwardTo(group, standby targets.TargetGroup) elbv2types.Action {
-	if standby.Name == "" {
-		return elbv2types.Action{Type: elbv2types.ActionTypeEnumForward, TargetGroupArn: arnOrName(group)}
-	}
-	return elbv2types.Action{
-		Type: elbv2types.ActionTypeEnumForward,
-		ForwardConfig: &elbv2types.ForwardActionConfig{TargetGroups: []elbv2types.TargetGroupTuple{
-			{TargetGroupArn: arnOrName(group), Weight: new(int32(1))},
-			{TargetGroupArn: arnOrName(standby), Weight: new(int32(0))},
-		}},
-	}
 }

@@ -52,6 +52,9 @@ func (r Reader) Configuration(ctx context.Context) (balancer.Observed, error) {
 	if err != nil {
 		return observed, err
 	}
+	if observed, err = r.withNamed(ctx, observed, candidates[len(candidates)-1]); err != nil {
+		return observed, err
+	}
 	maxAge := r.VPCMaxAge
 	if look.listed {
 		maxAge = r.Takeover.listingMaxAge()

@@ -28,11 +28,18 @@ func (r Reader) findNetwork(ctx context.Context, look search) (found described, 
 	case found.Exists:
 		groups, err = r.Network.listTargetGroupsOf(ctx, &found.ARN)
 	}
-	found.TargetGroups = nlb.GroupsInUse(id, found.ARN, groups)
+	named := id.MayHaveNamed
+	if r.mayHaveWeights() {
+		named = id.MayHaveNamedForOther
+	}
+	found.TargetGroups = nlb.GroupsInUse(id, found.ARN, groups, named)
+	if r.mayHaveWeights() && found.Exists && err == nil {
+		err = r.readWeighted(ctx, &found)
+	}
 	r.Memory.noteInUse(found.TargetGroups)
 	if look.unusedGroups && err == nil {
 		var unused targets.TargetGroups
-		unused, err = r.keepOwned(ctx, nlb.UnusedGroups(id, found.ARN, groups))
+		unused, err = r.keepOwned(ctx, nlb.UnusedGroups(id, found.ARN, groups, named))
 		found.TargetGroups = append(found.TargetGroups, unused...)
 	}
 	if err != nil {
@@ -52,17 +59,28 @@ func (r Request) idOf(found described) ownership.LoadBalancer {
 
 // keepOwned returns those of some target groups without a listener that are the load balancer's.
 func (r Reader) keepOwned(ctx context.Context, unused targets.TargetGroups) (targets.TargetGroups, error) {
-	var arns []string
-	for _, group := range unused {
-		arns = append(arns, group.ARN)
-	}
-	tags, err := r.Network.Tags(ctx, arns)
+	err := r.readGroupTags(ctx, unused)
 	for i, group := range unused {
-		unused[i].Tags, unused[i].WasInUse = tags[group.ARN], r.Memory.wasInUse(group)
+		unused[i].WasInUse = r.Memory.wasInUse(group)
 	}
 	return slices.DeleteFunc(unused, func(group targets.TargetGroup) bool {
 		return !r.Memory.id.OwnsGroup(group, r.Asked, r.Hints)
 	}), err
+}
+
+// readGroupTags also fills in which other Service each group is for.
+func (r Reader) readGroupTags(ctx context.Context, groups targets.TargetGroups) error {
+	var arns []string
+	for _, group := range groups {
+		arns = append(arns, group.ARN)
+	}
+	tags, err := r.Network.Tags(ctx, arns)
+	for i := range groups {
+		group := &groups[i]
+		group.Tags = tags[group.ARN]
+		group.OtherService, group.ServicePort = r.Memory.id.OtherServiceIn(group.Tags)
+	}
+	return err
 }
 
 func (r Reader) describeNetwork(ctx context.Context, look search) (described, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -38,7 +39,7 @@ func (r Reader) readNetworkSettings(
 	}
 	var listeners []spec.Listener
 	for _, wanted := range candidates {
-		listeners = append(listeners, wanted.Listeners...)
+		listeners = slices.Concat(listeners, wanted.Listeners, wanted.OtherListeners())
 	}
 	if err := s.readTakenNames(ctx, r.idOf(found), listeners, found); err != nil {
 		return nil, err
@@ -49,6 +50,13 @@ func (r Reader) readNetworkSettings(
 			return nil, err
 		}
 		if err := s.readListener(ctx, want); err != nil {
+			return nil, err
+		}
+	}
+	if found.Exists && (candidates[len(candidates)-1].CapacityUnits != nil || s.old.Settings.Has(record.Capacity)) {
+		read := func() error { return s.readCapacity(ctx, found.ARN) }
+		if _, err := r.Permissions.ifAllowed(nlb.DescribeCapacityReservation, "settings of some Services",
+			read); err != nil {
 			return nil, err
 		}
 	}
@@ -120,7 +128,7 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 
 func (r *settingsReader) readListener(ctx context.Context, want spec.Listener) (err error) {
 	l, exists := r.Listeners[want.Port]
-	if !exists {
+	if !exists || want.OtherService != "" {
 		return nil
 	}
 	l.AttributesDenied, err = r.ifSet(len(want.Attributes), r.old.ListenerAttributes.Of(want.Port),
@@ -154,6 +162,16 @@ func (r *settingsReader) readCertificates(ctx context.Context, l *nlb.Listener) 
 		if !aws.ToBool(certificate.IsDefault) {
 			l.ExtraCertificates = append(l.ExtraCertificates, aws.ToString(certificate.CertificateArn))
 		}
+	}
+	return err
+}
+
+func (r *settingsReader) readCapacity(ctx context.Context, arn string) error {
+	out, err := r.network.aws.ELBV2.DescribeCapacityReservation(ctx,
+		&elbv2.DescribeCapacityReservationInput{LoadBalancerArn: &arn})
+	if err == nil {
+		reserved := ptr.Deref(out.MinimumLoadBalancerCapacity, elbv2types.MinimumLoadBalancerCapacity{})
+		r.CapacityUnits = new(aws.ToInt32(reserved.CapacityUnits))
 	}
 	return err
 }

@@ -84,3 +84,9 @@ func (s *SecurityGroups) list(ctx context.Context, filters ...ec2types.Filter) (
 		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 	return securitygroup.Describe(found, s.cluster.VPCID), err
 }
+
+// Refresh reads the groups unless the last read is younger than maxAge.
+func (s *SecurityGroups) Refresh(ctx context.Context, maxAge time.Duration, ids ...string) error {
+	_, err := s.readWith(ctx, ids, maxAge)
+	return err
+}

@@ -38,7 +38,7 @@ func (r Reader) readServicePorts(ctx context.Context, found described) error {
 	for i, group := range groups {
 		// The AWS Load Balancer Controller keeps a group when the node port changes, and only moves its targets.
 		nodePort := ports[group.ServicePort].NodePort
-		if id.Class.MovesTargets && group.TargetType == traffic.Instance && nodePort != 0 {
+		if id.Class.MovesTargets && group.TargetType == traffic.Instance && nodePort != 0 && group.OtherService == "" {
 			groups[i].Port = nodePort
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/record"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -30,7 +32,7 @@ func (lb LoadBalancer) recipesWith(group targets.TargetGroup, health string) []s
 		targetType += "ipv6"
 	}
 	usual := lb.Class.Names.TargetGroup(lb.Identity, group.Port, group.Protocol, targetType, health)
-	usual.After += lb.Salt()
+	usual.After += lb.Salt() + group.OtherService
 	unique := usual
 	unique.After += lb.Name
 	return []spec.NameRecipe{usual, unique}
@@ -66,6 +68,13 @@ func (lb LoadBalancer) TargetGroupNames(group targets.TargetGroup, servicePort i
 // MayHaveNamed reports whether a target group's name starts as this load balancer's would.
 func (lb LoadBalancer) MayHaveNamed(name string) bool {
 	return strings.HasPrefix(name, lb.NamePrefix()) || strings.HasPrefix(name, oldTargetGroupPrefix)
+}
+
+// MayHaveNamedForOther is MayHaveNamed for a target group of any Service in the namespace, which the
+// AWS Load Balancer Controller names after that Service.
+func (lb LoadBalancer) MayHaveNamedForOther(name string) bool {
+	anyService := spec.Identity{Service: types.NamespacedName{Namespace: lb.Service.Namespace}}
+	return lb.MayHaveNamed(name) || strings.HasPrefix(name, strings.TrimSuffix(anyService.NamePrefix(), "-"))
 }
 
 // OwnsGroup reports whether what AWS says of a target group shows it to be this load balancer's.

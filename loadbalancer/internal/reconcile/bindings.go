@@ -18,7 +18,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetcontroller"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // ServiceChanged publishes the bindings of a Service that has been synced. It makes no call.
@@ -69,9 +68,11 @@ func (s *loadBalancerSync) bindings() (all []targetcontroller.Published) {
 		bindings = append(bindings, decide.UnreadBinding(in))
 	}
 	for _, b := range bindings {
-		synced := func(result targetcontroller.Result) { s.afterTargets(b.TargetType, in.Wanted, result) }
+		synced := func(result targetcontroller.Result) { s.afterTargets(b.Key, in.Wanted, result) }
 		all = append(all, targetcontroller.Published{
 			Binding: b, Memory: s.lb.memory, Calls: &s.lb.service.calls, Synced: synced,
+			// That controller names a Service's binding after its target group.
+			Shared: s.lb.service.shared, LBCBindings: b.Groups.Names(),
 		})
 	}
 	return all
@@ -82,19 +83,19 @@ const zoneRetryDelay = 5 * time.Second
 
 // afterTargets is what follows a sync of a binding.
 func (s *loadBalancerSync) afterTargets(
-	targetType traffic.TargetType, wanted *spec.Spec, result targetcontroller.Result,
+	key binding.Key, wanted *spec.Spec, result targetcontroller.Result,
 ) {
 	defer s.forgetIfGone(s.service)
 	lb, known := s.lb.memory.Last()
 	s.requeueRead(known)
-	if s.lb.service.synced.noteTargets(binding.Key{LoadBalancer: s.lb.id.Name, TargetType: targetType},
-		result.LastingErr) {
+	if s.lb.service.synced.noteTargets(key, result.LastingErr) {
 		s.requeue(s.service, Bind, time.Millisecond)
 	}
 	if !known || s.lb.id.Ordinal != s.lb.service.roles().Active() {
 		return
 	}
-	if result.Targets.Verdicts != nil && targetType == cmp.Or(lb.TargetGroups.TargetType(), wanted.TargetType) {
+	isMain := key.OtherService == "" && key.TargetType == cmp.Or(lb.TargetGroups.TargetType(), wanted.TargetType)
+	if result.Targets.Verdicts != nil && isMain {
 		report.MeasureTargets(s.service, result.Targets)
 	}
 	if lb.Exists || kube.HasHostname(s.service) {

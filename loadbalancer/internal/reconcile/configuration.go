@@ -17,6 +17,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/securitygroup"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 )
 
 const (
@@ -71,6 +72,10 @@ func (c configurationSync) onlyReports() bool {
 }
 
 func (c configurationSync) isDue() bool {
+	if c.task == Resync && len(spec.OtherServicesOf(c.service)) > 0 {
+		// What is wrong with another Service comes and goes with no edit of this one.
+		return true
+	}
 	if c.task == Ensure || c.applied == nil {
 		// Until the framework has had it applied, it is the framework's to retry.
 		return c.task == Ensure
@@ -185,7 +190,7 @@ func (c configurationSync) carryOut(ctx context.Context, decision *decide.Decisi
 	after, _ := c.lb.memory.Last()
 	c.applied, c.settled, c.status = c.service, unfinished == nil, report.Status(after.Hostname, decision.Wanted)
 	wait := c.backoff.NextIf(unfinished != nil)
-	if len(decision.Waits) > 0 || decision.ChangesTargetType() {
+	if len(decision.Waits) > 0 || decision.HasFormerGroups() {
 		wait = min(wait, longestEditWait)
 	}
 	if unfinished != nil {

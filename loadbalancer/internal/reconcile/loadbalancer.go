@@ -99,7 +99,8 @@ func (s *loadBalancerSync) input(observed balancer.Observed) decide.Input {
 	hints := current.Hints[s.lb.id.Ordinal]
 	return decide.Input{
 		ID: s.lb.id, Service: s.service, Observed: observed, Wanted: observed.EffectiveSpec(s.asked, hints),
-		LastSelection: state.selection.Load(),
+		LastSelection: state.selection.Load(), OwnedTargets: state.shared.Of,
+		OtherServices: s.kube.ServicesNamed(s.service.Namespace, observed.TargetGroups.OtherServices()),
 		Hints:         hints, FirstSight: !state.record.IsSynced(s.lb.id.Ordinal),
 		Roles: current.Roles, MayHavePredecessors: current.LastOrdinal > 0 && state.discovery.done.Load(),
 		SettledRules: ptr.Deref(s.lb.settledRules.Load(), nil),

@@ -75,7 +75,7 @@ func (r *Reconciler) PreviewTargets(
 		if err != nil {
 			return preview, err
 		}
-		if b.TargetType == in.Wanted.TargetType {
+		if b.TargetType == in.Wanted.TargetType && b.OtherService == "" {
 			preview.Bindings = slices.Insert(preview.Bindings, 0, one)
 		} else {
 			preview.Bindings = append(preview.Bindings, one)

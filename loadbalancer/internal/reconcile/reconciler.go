@@ -108,11 +108,12 @@ func New(options Options) *Reconciler {
 }
 
 func (r *Reconciler) parse(service *v1.Service) *spec.Spec {
-	return spec.Parse(service, r.config.LoadBalancer, r.cluster)
+	return spec.Parse(service, r.config.LoadBalancer,
+		r.cluster).Among(r.kube.ServicesNamed(service.Namespace, spec.OtherServicesOf(service)))
 }
 
 func (r *Reconciler) stateOf(service *v1.Service) *serviceState {
-	r.claimUnread()
+	r.ClaimUnread()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := r.keyOf(service)
@@ -136,7 +137,7 @@ func (r *Reconciler) CheckLBC(service *v1.Service) error {
 	}
 	err := r.kube.LBC().Check(service)
 	if errors.Is(err, kube.ErrManagedByLBC) {
-		r.claimUnread()
+		r.ClaimUnread()
 		wanted := r.parse(service)
 		r.claims.AddUnread(ownership.Active(service, wanted.Identity), service, wanted)
 		r.Targets.Publish(service.UID, nil)
@@ -151,7 +152,8 @@ func (r *Reconciler) takesFromLBC(key string) bool {
 	return missing == nil && r.kube.IsClassed(service) && r.parse(service).Unmanageable == ""
 }
 
-func (r *Reconciler) claimUnread() {
+// ClaimUnread must come before any node rule is revoked. Only its first call counts.
+func (r *Reconciler) ClaimUnread() {
 	r.unreadClaimed.Do(func() {
 		r.claims.AddAllUnread(r.kube.WithLoadBalancers(), r.parse)
 		r.claims.AwaitOrphans()

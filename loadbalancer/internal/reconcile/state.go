@@ -36,6 +36,7 @@ type serviceState struct {
 	// lastStatus is what the last sync has given for the Service's status.
 	lastStatus atomic.Pointer[v1.LoadBalancerStatus]
 	conditions *kube.Conditions
+	shared     *kube.SharedTargets
 	calls      awsapi.InFlight
 	health     healthState
 	synced     syncedState
@@ -92,7 +93,7 @@ func (r *Reconciler) newServiceState(service *v1.Service) *serviceState {
 	state := &serviceState{
 		identity: id, conditions: r.kube.NewConditions(), discovery: discovery{lock: semaphore.NewWeighted(1)},
 		lock: semaphore.NewWeighted(1), backoff: queue.NewBackoff(5*time.Second, 5*time.Minute),
-		loadBalancers: map[record.Ordinal]*loadBalancerState{},
+		loadBalancers: map[record.Ordinal]*loadBalancerState{}, shared: r.kube.SharedTargetsOf(service),
 	}
 	state.publish = func() { r.publish(state) }
 	state.newLoadBalancer = func(ordinal record.Ordinal) *loadBalancerState {

@@ -37,7 +37,7 @@ type Hints struct {
 	SettingsVersion int `json:"settingsVersion,omitzero"`
 	// Defaults are those that held when the Service got its first load balancer.
 	Defaults Defaults `json:"defaults,omitzero"`
-	// SwitchedAt is when a listener has last left a target group of another type.
+	// SwitchedAt is when a listener has last left a target group of another type or Service.
 	SwitchedAt time.Time `json:"switchedAt,omitzero"`
 	// These are when a subnet was last added and removed, while that may still be under way.
 	SubnetAddedAt   time.Time `json:"subnetAddedAt,omitzero"`
@@ -61,6 +61,7 @@ type Setting string
 const (
 	AddressType        Setting = "address-type"
 	ALPN               Setting = "alpn"
+	Capacity           Setting = "capacity"
 	ConnectionDraining Setting = "connection-draining"
 	DrainingTimeout    Setting = "draining-timeout"
 	EmitInterval       Setting = "emit-interval"
@@ -68,6 +69,8 @@ const (
 	PrivateLink        Setting = "private-link"
 	SuccessCodes       Setting = "success-codes"
 	TLSPolicy          Setting = "tls-policy"
+	// Weights marks an NLB that may have weighted listeners, or target groups for other Services.
+	Weights Setting = "weights"
 	// BackendGroup marks a load balancer that must see to that group when it leaves it.
 	BackendGroup Setting = "backend-group"
 	// NodeRules marks an NLB with an operator's groups that lives on node rules of ours.

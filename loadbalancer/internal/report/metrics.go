@@ -1,10 +1,10 @@
 package report
 
 import (
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
@@ -48,15 +48,15 @@ func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
 func FilterRun() { filterRuns.Inc() }
 
 // MeasureTargets takes the choice for a Service's published load balancer.
-func MeasureTargets(service *v1.Service, choice targets.Choice) {
-	targetCount.WithLabelValues(service.Namespace, service.Name).Set(float64(choice.Len()))
-	measureExclusions(service, choice.Excluded())
+func MeasureTargets(object event.Object, choice targets.Choice) {
+	targetCount.WithLabelValues(object.GetNamespace(), event.NameOf(object)).Set(float64(choice.Len()))
+	measureExclusions(object, choice.Excluded())
 }
 
 // measureExclusions keeps no series for a reason that excludes nobody.
-func measureExclusions(service *v1.Service, excluded map[nodefilter.Reason]int) {
+func measureExclusions(object event.Object, excluded map[nodefilter.Reason]int) {
 	for _, reason := range nodefilter.Reasons() {
-		if labels := []string{service.Namespace, service.Name, string(reason)}; excluded[reason] > 0 {
+		if labels := []string{object.GetNamespace(), event.NameOf(object), string(reason)}; excluded[reason] > 0 {
 			excludedCount.WithLabelValues(labels...).Set(float64(excluded[reason]))
 		} else {
 			excludedCount.DeleteLabelValues(labels...)
@@ -64,23 +64,24 @@ func measureExclusions(service *v1.Service, excluded map[nodefilter.Reason]int) 
 	}
 }
 
-func measureDrift(service *v1.Service, result string, remains bool) {
+func measureDrift(object event.Object, result string, remains bool) {
 	driftChecks.WithLabelValues(result).Inc()
-	if gauge := drifted.WithLabelValues(service.Namespace, service.Name); remains {
+	if gauge := drifted.WithLabelValues(object.GetNamespace(), event.NameOf(object)); remains {
 		gauge.Set(1)
 	} else {
 		gauge.Set(0)
 	}
 }
 
-func stopMeasuring(service *v1.Service) {
-	targetCount.DeleteLabelValues(service.Namespace, service.Name)
-	drifted.DeleteLabelValues(service.Namespace, service.Name)
-	measureExclusions(service, nil)
-	stopMeasuringHealth(service)
+func stopMeasuring(object event.Object) {
+	targetCount.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
+	drifted.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
+	measureExclusions(object, nil)
+	stopMeasuringHealth(object)
 }
 
-func stopMeasuringHealth(service *v1.Service) {
-	serving.DeleteLabelValues(service.Namespace, service.Name)
-	healthyTargets.DeletePartialMatch(map[string]string{"namespace": service.Namespace, "service": service.Name})
+func stopMeasuringHealth(object event.Object) {
+	serving.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
+	healthyTargets.DeletePartialMatch(map[string]string{"namespace": object.GetNamespace(),
+		"service": event.NameOf(object)})
 }

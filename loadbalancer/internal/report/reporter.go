@@ -51,14 +51,15 @@ func New(recorder events.EventRecorder) *Reporter {
 }
 
 // warn tells the Service's owner what is new since the topic's last warnings, and returns that.
-func (r *Reporter) warn(service *v1.Service, about topic, warnings ...event.Warning) (fresh []event.Warning) {
+func (r *Reporter) warn(object event.Object, about topic, warnings ...event.Warning) (fresh []event.Warning) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, warning := range warnings {
 		if !slices.Contains(r.warned[about], warning) {
 			fresh = append(fresh, warning)
-			klog.InfoS("Warning", "service", klog.KObj(service), "reason", warning.Reason, "message", warning.Message)
-			r.recorder.Event(service, v1.EventTypeWarning, string(warning.Reason), warning.Message)
+			klog.InfoS("Warning", "service", event.FullNameOf(object), "reason", warning.Reason, "message",
+				warning.Message)
+			r.recorder.Event(object, v1.EventTypeWarning, string(warning.Reason), warning.Message)
 		}
 	}
 	r.warned[about] = warnings
@@ -66,9 +67,9 @@ func (r *Reporter) warn(service *v1.Service, about topic, warnings ...event.Warn
 }
 
 // Writes logs the steps that have run.
-func Writes(service *v1.Service, done plan.Plan) {
+func Writes(object event.Object, done plan.Plan) {
 	for _, step := range done {
-		klog.InfoS("Changed AWS", "service", klog.KObj(service), "step", step.String(), "changes", step.Changes)
+		klog.InfoS("Changed AWS", "service", event.FullNameOf(object), "step", step.String(), "changes", step.Changes)
 	}
 }
 
@@ -118,11 +119,11 @@ func (r *Reporter) Cleanup(service *v1.Service, leftover error, tries int) {
 }
 
 // Deleted ends the Service's warnings and metrics.
-func (r *Reporter) Deleted(service *v1.Service) {
+func (r *Reporter) Deleted(object event.Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	clear(r.warned)
-	stopMeasuring(service)
+	stopMeasuring(object)
 }
 
 // Status returns what the Service's status should say.

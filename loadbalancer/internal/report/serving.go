@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
@@ -15,13 +14,13 @@ import (
 )
 
 // Serving measures the ports' health, and returns the condition. Its message has no counts, which change all the time.
-func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) metav1.Condition {
+func Serving(object event.Object, ports []balancer.Port, healthIsHidden bool) metav1.Condition {
 	// Users match on the reasons: never change one.
 	condition := metav1.Condition{
 		Type: kube.ServingCondition, Status: metav1.ConditionTrue, Reason: "Serving",
 		Message: "every port has a healthy target",
 	}
-	stopMeasuringHealth(service)
+	stopMeasuringHealth(object)
 	if healthIsHidden {
 		condition.Status, condition.Reason = metav1.ConditionUnknown, "HealthHidden"
 		condition.Message = "IAM does not allow elasticloadbalancing:DescribeInstanceHealth"
@@ -30,12 +29,12 @@ func Serving(service *v1.Service, ports []balancer.Port, healthIsHidden bool) me
 	var dead []string
 	for _, port := range ports {
 		number := strconv.Itoa(int(port.Number))
-		healthyTargets.WithLabelValues(service.Namespace, service.Name, number).Set(float64(port.Healthy()))
+		healthyTargets.WithLabelValues(object.GetNamespace(), event.NameOf(object), number).Set(float64(port.Healthy()))
 		if port.Healthy() == 0 {
 			dead = append(dead, fmt.Sprintf("port %d %s", port.Number, WhyDead(port)))
 		}
 	}
-	isServing := serving.WithLabelValues(service.Namespace, service.Name)
+	isServing := serving.WithLabelValues(object.GetNamespace(), event.NameOf(object))
 	isServing.Set(1)
 	if len(dead) > 0 {
 		isServing.Set(0)

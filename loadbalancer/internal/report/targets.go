@@ -41,7 +41,7 @@ func (r *Reporter) TargetsChanged(e *binding.Evaluation, after targets.TargetGro
 	describe(plan.Deregister, sets.New(choice.Leaving...).Difference(registered))
 	if len(parts) > 0 {
 		parts = slices.Concat(parts, []string{choice.Summary()}, countsByReason(choice.Excluded()))
-		r.recorder.Event(e.Service, v1.EventTypeNormal, string(event.TargetsChanged), strings.Join(parts, "; "))
+		r.recorder.Event(e.Object, v1.EventTypeNormal, string(event.TargetsChanged), strings.Join(parts, "; "))
 	}
 }
 
@@ -60,7 +60,7 @@ func countsByReason(excluded map[nodefilter.Reason]int) []string {
 
 // Targets warns of what is odd about the targets, and reports whether one is newly in a zone without a subnet.
 func (r *Reporter) Targets(e *binding.Evaluation) (newZone bool) {
-	fresh := r.warn(e.Service, aboutTargets, e.TargetWarnings(e.Subnets().Zones())...)
+	fresh := r.warn(e.Object, aboutTargets, e.TargetWarnings(e.Subnets().Zones())...)
 	return slices.ContainsFunc(fresh, func(w event.Warning) bool { return w.Reason == event.ZoneNotEnabled })
 }
 
@@ -76,10 +76,10 @@ func Lasting(err error, earlier int) error {
 }
 
 // TargetsFailure tells of a load balancer that cannot follow its nodes or pods.
-func (r *Reporter) TargetsFailure(service *v1.Service, lasting error) {
+func (r *Reporter) TargetsFailure(object event.Object, lasting error) {
 	if lasting == nil {
-		r.warn(service, aboutFailure)
-	} else if kube.HasHostname(service) {
-		r.warn(service, aboutFailure, event.Warning{Reason: event.TargetsNotUpdated, Message: lasting.Error()})
+		r.warn(object, aboutFailure)
+	} else if kube.MayHaveClients(object) {
+		r.warn(object, aboutFailure, event.Warning{Reason: event.TargetsNotUpdated, Message: lasting.Error()})
 	}
 }

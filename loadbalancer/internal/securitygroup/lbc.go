@@ -115,10 +115,12 @@ func isLBCsByAddress(rule Rule, description string) bool {
 
 // coverAsLBCs reports whether one of LBC's, which span the lowest to the highest port in use, does the rule's job.
 func (r Rules) coverAsLBCs(wanted Rule) bool {
-	return wanted.fromGroup() && r.contains(func(rule Rule, description string) bool {
-		return description == lbcDescription && rule.Source == wanted.Source && rule.Protocol == wanted.Protocol &&
-			rule.From <= wanted.From && wanted.To <= rule.To
-	})
+	return wanted.fromGroup() && r.contains(wanted.isCoveredByLBCs)
+}
+
+func (r Rule) isCoveredByLBCs(wider Rule, description string) bool {
+	return description == lbcDescription && wider.Source == r.Source && wider.Protocol == r.Protocol &&
+		wider.From <= r.From && r.To <= wider.To
 }
 
 // TakeFromLBC returns the steps that put our description on those of LBC's rules that the load balancer lives on.

@@ -37,6 +37,8 @@ type annotation struct {
 	selectsNodes bool
 	// restrictsAccess marks those that keep clients out.
 	restrictsAccess bool
+	// since is the SettingsVersion that added it, if earlier releases ignored it under every profile.
+	since int
 }
 
 // ignoredWhen is a case in which the incumbent ignores an annotation.
@@ -47,6 +49,8 @@ type ignoredWhen struct {
 
 var (
 	onAnNLB = ignoredWhen{"on an NLB", func(p *parser, _ string) bool { return p.Kind == Network }}
+
+	withoutAClass = ignoredWhen{onAnNLB.describe, func(p *parser, _ string) bool { return !p.Class.InheritsFromLBC }}
 
 	withoutManagedGroups = ignoredWhen{"on an NLB without `NLBSecurityGroupMode`", func(p *parser, _ string) bool {
 		return p.Kind == Network && !p.config.ManagedNLBSecurityGroups
@@ -122,6 +126,9 @@ func (p *parser) readAnnotation(row annotation, key string) {
 	setting := Setting{
 		Name: strings.TrimPrefix(key, Prefix), Description: "annotation " + name, RestrictsAccess: row.restrictsAccess,
 		value: strings.Join(items(value), ","),
+	}
+	if row.since > 0 {
+		setting.Since, setting.newToFull, setting.value = row.since, true, setting.value+tidy(p.written(nameProfile))
 	}
 	switch {
 	case value == "":

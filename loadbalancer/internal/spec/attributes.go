@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -95,16 +94,16 @@ func (p *parser) buildPortAttributes() {
 	for i := range p.Listeners {
 		listener := &p.Listeners[i]
 		listener.TargetGroupAttributes = p.targetGroupAttributesOf(*listener)
-		name := fmt.Sprintf("%s-%d", listener.Protocol, listener.Port)
-		listener.Attributes = p.listenerAttributes[name]
-		delete(p.listenerAttributes, name)
+		listener.Attributes, listener.Weights = p.listenerAttributes[listener.name()], p.weights[listener.name()]
+		delete(p.listenerAttributes, listener.name())
+		delete(p.weights, listener.name())
 		delete(p.portAttributes, strconv.Itoa(int(listener.Port)))
 	}
 	unmatched := slices.Concat(slices.Sorted(maps.Keys(p.listenerAttributes)),
-		slices.Sorted(maps.Keys(p.portAttributes)))
+		slices.Sorted(maps.Keys(p.portAttributes)), slices.Sorted(maps.Keys(p.weights)))
 	var have []string
 	for _, listener := range p.Listeners {
-		have = append(have, fmt.Sprintf("%s-%d", listener.Protocol, listener.Port))
+		have = append(have, listener.name())
 	}
 	for _, port := range p.proxyProtocolPorts {
 		if !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Port == port }) {

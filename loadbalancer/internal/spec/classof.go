@@ -46,14 +46,14 @@ func IsClassed(service *v1.Service, classes []string) bool {
 }
 
 // WantsLoadBalancer reports whether the Service is there, and of a type and class that are ours.
-func WantsLoadBalancer(service *v1.Service, classes []string) bool {
+func WantsLoadBalancer(service *v1.Service, config cloudconfig.LoadBalancer) bool {
 	switch {
 	case service == nil:
 		return false
 	case service.Spec.Type == v1.ServiceTypeLoadBalancer:
-		return service.Spec.LoadBalancerClass == nil || IsClassed(service, classes)
+		return (service.Spec.LoadBalancerClass == nil && !config.OnlyClasses) || IsClassed(service, config.Classes)
 	}
-	return IsClassed(service, classes) && wasServedByLBCAsItIs(service)
+	return IsClassed(service, config.Classes) && wasServedByLBCAsItIs(service)
 }
 
 // wasServedByLBCAsItIs is for a Service of another type than LoadBalancer, which LBC serves by its annotations.
@@ -69,9 +69,10 @@ func wasServedByLBCAsItIs(service *v1.Service) bool {
 }
 
 // IsOnlyForLBC reports whether the Service asks for a load balancer in a way that only LBC heeds.
-func IsOnlyForLBC(service *v1.Service, classes []string) bool {
+func IsOnlyForLBC(service *v1.Service, config cloudconfig.LoadBalancer) bool {
 	return service != nil && service.Spec.Type != v1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil &&
-		slices.Contains(classes, cloudconfig.LBCClass) && namesLBC(service) && !WantsLoadBalancer(service, classes)
+		slices.Contains(config.Classes, cloudconfig.LBCClass) && namesLBC(service) &&
+		!WantsLoadBalancer(service, config)
 }
 
 func namesLBC(service *v1.Service) bool {

@@ -177,3 +177,5 @@ func (p *parser) checkHealthCheck(check traffic.HealthCheck) {
 			check.Interval, longest)
 	}
 }
+
+const nameHealthPort = "healthcheck-port"

@@ -48,6 +48,9 @@ const (
 	// AdoptableTag, which only an AWS user can set, holds the one Service that may adopt it.
 	RetainedTag  = ownTagPrefix + "retained-from"
 	AdoptableTag = ownTagPrefix + "adoptable-by"
+
+	// OtherServiceTag holds the name and port of the Service behind a weighted listener's target group.
+	OtherServiceTag = ownTagPrefix + "backend"
 )
 
 // BeingAdopted is the value of RetainedTag from an adoption until the listeners and groups are the new Service's.

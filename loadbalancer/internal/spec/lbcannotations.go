@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -92,11 +93,38 @@ var lbcAnnotations = []annotation{
 	},
 }
 
+var sharedGroupsAnnotation = annotation{
+	name: "multi-cluster-target-group", kinds: networkOnly, byDefault: "`false`",
+	value: reader{boolean.describe, func(p *parser, value string) (err error) {
+		// A slip must not cost another cluster its targets.
+		on, err := boolean.parse(value)
+		p.SharesGroups = on || err != nil
+		return err
+	}},
+	meaning: "[Share the target groups](target-group-bindings.md#shared-target-groups): remove only this cluster's " +
+		"targets.",
+}
+
+var capacityAnnotation = annotation{
+	name: "minimum-load-balancer-capacity", kinds: networkOnly, ignored: &onAnNLB, since: 2,
+	value:   into(optional(capacityUnits), func(p *parser) **int32 { return &p.CapacityUnits }),
+	meaning: "Reserve capacity, which AWS charges for. `CapacityUnits=0`, or removing the annotation, ends that.",
+}
+
+var capacityUnits = syntax[int32]{"`CapacityUnits=N`", func(value string) (int32, error) {
+	key, units, _ := strings.Cut(value, "=")
+	if !strings.EqualFold(strings.TrimSpace(key), "CapacityUnits") {
+		return 0, errors.New("want CapacityUnits= and a number")
+	}
+	return number(0, math.MaxInt32).parse(strings.TrimSpace(units))
+}}
+
 func init() {
 	for _, row := range lbcAnnotations {
 		row.kinds, row.ignored = networkOnly, &onAnNLB
 		annotations = append(annotations, row)
 	}
+	annotations = append(annotations, sharedGroupsAnnotation, weightsAnnotation, capacityAnnotation)
 	annotations = append(annotations, lifecycleAnnotations...)
 }
 
@@ -176,7 +204,6 @@ var successCodes = syntax[string]{"codes or a range", func(value string) (string
 
 // Foreign is an annotation of the AWS Load Balancer Controller that has no counterpart here.
 type Foreign struct {
-	// Key is the whole key, or its start if it ends in a dot.
 	Key string
 	// Harmless is the value, if any, that asks for what happens anyway.
 	Harmless string
@@ -189,10 +216,9 @@ type Foreign struct {
 // ForeignAnnotations returns the annotations that are known, but not supported.
 func ForeignAnnotations() []Foreign {
 	return []Foreign{
-		{"service.beta.kubernetes.io/actions.", "", "weighted forwarding", true},
+
 		{Prefix + "quic-enabled-ports", "", "QUIC", true},
-		{Prefix + "minimum-load-balancer-capacity", "", "capacity reservations", false},
-		{Prefix + "multi-cluster-target-group", "false", "target groups shared between clusters", true},
+
 		{Prefix + "enable-tcp-udp-listener", "true", "separate TCP and UDP listeners on one port", false},
 	}
 }
@@ -200,7 +226,7 @@ func ForeignAnnotations() []Foreign {
 // readForeign reports whether the key is one of the ForeignAnnotations.
 func (p *parser) readForeign(key string) bool {
 	for _, foreign := range ForeignAnnotations() {
-		if key != foreign.Key && (!strings.HasSuffix(foreign.Key, ".") || !strings.HasPrefix(key, foreign.Key)) {
+		if key != foreign.Key {
 			continue
 		}
 		value := tidy(p.service.Annotations[key])

@@ -170,6 +170,9 @@ func (p *parser) checkTags() {
 	if !p.Class.UsesDefaultName || p.Name != "" || p.Lifecycle.Adopt != "" {
 		owner[DefaultNameTag] = ""
 	}
+	if len(p.WeightedBackends()) > 0 {
+		owner[OtherServiceTag] = ""
+	}
 	if p.Lifecycle.Retain || p.Lifecycle.Adopt != "" {
 		owner[RetainedTag] = ""
 	}

@@ -31,6 +31,8 @@ type source struct {
 	recorded *record.Defaults
 	// fixed is nil unless the kind and the target type are given, whatever the Service says.
 	fixed *fixed
+	// others is nil if other Services are not looked up.
+	others Services
 }
 
 // parser holds a Spec in the making, and the values that go into it indirectly.
@@ -49,9 +51,10 @@ type parser struct {
 	manageNodeRules       *bool
 	ipv6Only              bool
 	proxyProtocolPorts    []int32
-	// suffix is what follows the dot in the per-port key being read. The two maps are by it, in upper case.
+	// suffix is what follows the dot in the per-port key being read. The maps are by it, in upper case.
 	suffix                             string
 	listenerAttributes, portAttributes map[string]Attributes
+	weights                            map[string]*Weights
 }
 
 // Parse reads a Service, with nothing dormant. It gathers every problem, and never fails.
@@ -70,6 +73,7 @@ func tidy(value string) string { return strings.ToLower(strings.Join(items(value
 func (s source) parse() *Spec {
 	p := &parser{Spec: Spec{Identity: s.id, source: s}, source: s}
 	p.listenerAttributes, p.portAttributes = map[string]Attributes{}, map[string]Attributes{}
+	p.weights = map[string]*Weights{}
 	p.service, p.LostClass = p.checkSize(s.service), LostClass(s.service, s.config.Classes)
 	p.unread, p.Lifecycle.Overlap = sets.New[string](), defaultOverlap
 	p.Defaults = s.currentDefaults()
@@ -92,6 +96,7 @@ func (s source) parse() *Spec {
 	p.checkAddresses()
 	p.checkTags()
 	p.readUpkeep()
+	p.buildWeights()
 	if handedOver {
 		// What was read serves only to keep a load balancer of ours following the nodes.
 		p.Kind, p.Warnings, p.Dormant = External, nil, nil

@@ -50,7 +50,7 @@ type Spec struct {
 	Subnets []string
 	// FollowsSubnets says that a live load balancer moves to them.
 	FollowsSubnets bool
-	// ElasticIPs and PrivateAddresses pair with the subnets by position.
+	// ElasticIPs, which are IDs and Name tags, and PrivateAddresses pair with the subnets by position.
 	ElasticIPs       []string
 	PrivateAddresses []string
 	// IPv6Addresses and SourceNATPrefixes each belong to the subnet whose range has them.
@@ -77,7 +77,12 @@ type Spec struct {
 	// EnforcesTags says that they are put back on every resource, and not only written when they are edited.
 	EnforcesTags bool
 
+	// SharesGroups says that other clusters register in its target groups too.
+	SharesGroups bool
+
 	Classic ClassicSettings
+	// CapacityUnits is the least capacity to reserve, or nil if the Service does not say.
+	CapacityUnits *int32
 	// Attributes are an NLB's.
 	Attributes Attributes
 	Protection Protection
@@ -128,6 +133,10 @@ type Listener struct {
 	// Health is the same for all listeners of a Classic load balancer.
 	Health                            traffic.HealthCheck
 	Attributes, TargetGroupAttributes Attributes
+	// Weights is nil unless it splits its connections.
+	Weights *Weights
+	// OtherService is set if this is only the target group of another Service, and Port is that Service's.
+	OtherService string
 }
 
 // DropsClientIP reports whether targets see all of the listener's clients as the NLB.

@@ -57,7 +57,7 @@ var annotations = []annotation{
 		meaning: "One subnet per zone. Under `compatible` an NLB does not follow edits.",
 	}, {
 		name: "eip-allocations", kinds: networkOnly,
-		value: into(listOf(prefixed("eipalloc-")), func(p *parser) *[]string { return &p.ElasticIPs }),
+		value: into(listOf(elasticIP), func(p *parser) *[]string { return &p.ElasticIPs }),
 		meaning: "One Elastic IP per subnet, in the order of `subnets`, else of zone names. " +
 			"A zone keeps its address, even if its subnet changes.",
 	}, {
@@ -167,7 +167,7 @@ var annotations = []annotation{
 		}),
 		meaning: "The health check's protocol. `SSL` is for Classic only.",
 	}, {
-		name: "healthcheck-port", kinds: both, ignored: &withSharedProbes, byDefault: "see below",
+		name: nameHealthPort, kinds: both, ignored: &withSharedProbes, byDefault: "see below",
 		value:   reader{"port number, Service port name or `traffic-port`", (*parser).readHealthPort},
 		meaning: "The port that is checked. A name stands for that port's node port, or with pods its `targetPort`.",
 	}, {

@@ -5,11 +5,14 @@ package targetcontroller
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -24,7 +27,6 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/queue"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
 )
 
 // Options is what a Controller is made from. One that only evaluates needs no Applier or Pacer.
@@ -47,6 +49,9 @@ type Published struct {
 	Memory *observe.Memory
 	// Calls hears of each AWS call.
 	Calls *awsapi.InFlight
+	// Shared keeps what Owned returns. LBCBindings name those whose targets it takes over.
+	Shared      *kube.SharedTargets
+	LBCBindings []string
 	// Synced is called after each sync.
 	Synced func(Result)
 }
@@ -72,6 +77,8 @@ type Controller struct {
 	mu      sync.Mutex
 	entries map[binding.Key]*entry
 	keys    map[types.UID][]binding.Key
+	// byService holds the keys of the bindings that have each Service behind them.
+	byService map[types.NamespacedName]sets.Set[binding.Key]
 }
 
 // New returns a Controller that syncs only when it is asked to.
@@ -79,6 +86,7 @@ func New(options Options) *Controller {
 	c := &Controller{
 		Options: options, enqueueAfter: func(binding.Key, time.Duration) {},
 		entries: map[binding.Key]*entry{}, keys: map[types.UID][]binding.Key{},
+		byService: map[types.NamespacedName]sets.Set[binding.Key]{},
 	}
 	c.nodeChanges.note(0)
 	return c
@@ -94,75 +102,87 @@ func (c *Controller) Start(ctx context.Context) {
 	})
 }
 
-// Publish takes all of a Service's bindings, in place of those before. It starts a sync only of one that nodes or
+// Publish takes all of an object's bindings, in place of those before. It starts a sync only of one that nodes or
 // pods newly wait for: the publisher knows best when its edits are ready for targets.
-func (c *Controller) Publish(service types.UID, bindings []Published) {
+func (c *Controller) Publish(object types.UID, bindings []Published) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var keys, holdNodes, holdPods []binding.Key
+	var keys, holdNodes []binding.Key
+	var holdPods []*binding.Binding
 	for _, b := range bindings {
 		keys = append(keys, b.Key)
 		if b.Access != binding.ReadOnly {
 			holdNodes = append(holdNodes, b.Key)
 		}
 		if b.Gates != targets.NoGates {
-			holdPods = append(holdPods, b.Key)
+			holdPods = append(holdPods, b.Binding)
 		}
 	}
-	c.Drains.Expect(service, holdNodes)
-	c.Gates.Expect(service, holdPods)
-	c.withdrawAllBut(service, keys)
+	c.Drains.Expect(object, holdNodes)
+	c.Gates.Expect(object, holdPods)
+	c.withdrawAllBut(object, keys)
 
 	for _, b := range bindings {
 		if c.entries[b.Key] == nil {
 			c.entries[b.Key] = c.newEntry()
 		}
-		old := c.entries[b.Key].published.Swap(&b)
+		old := c.swap(b.Key, &b)
 		if b.Access != binding.Unread && (old == nil || (old.Access != binding.Unread && old.Gates != b.Gates)) {
 			c.enqueueAfter(b.Key, 0)
 		}
 	}
 }
 
+// swap takes nil to withdraw a binding.
+func (c *Controller) swap(key binding.Key, next *Published) (old *Published) {
+	if old = c.entries[key].published.Swap(next); old != nil && c.byService[old.Service].Delete(key).Len() == 0 {
+		delete(c.byService, old.Service)
+	}
+	if next != nil {
+		c.byService[next.Service] = sets.New(key).Union(c.byService[next.Service])
+	}
+	return old
+}
+
 // withdrawAllBut keeps the lock of a binding while its load balancer has another, for Exclusively to wait on.
-func (c *Controller) withdrawAllBut(service types.UID, keys []binding.Key) {
-	for _, old := range c.keys[service] {
+func (c *Controller) withdrawAllBut(object types.UID, keys []binding.Key) {
+	for _, old := range c.keys[object] {
 		if slices.Contains(keys, old) {
 			continue
 		}
-		c.entries[old].published.Store(nil)
+		c.swap(old, nil)
 		if slices.ContainsFunc(keys, func(key binding.Key) bool { return key.LoadBalancer == old.LoadBalancer }) {
 			keys = append(keys, old)
 		} else {
 			delete(c.entries, old)
 		}
 	}
-	c.keys[service] = keys
+	c.keys[object] = keys
 }
 
-// Forget drops a Service that is gone.
-func (c *Controller) Forget(service types.UID) {
+// Forget drops an object that is gone.
+func (c *Controller) Forget(object types.UID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.withdrawAllBut(service, nil)
-	delete(c.keys, service)
-	c.Drains.Forget(service)
-	c.Gates.Forget(service)
+	c.withdrawAllBut(object, nil)
+	delete(c.keys, object)
+	c.Drains.Forget(object)
+	c.Gates.Forget(object)
 }
 
-// Knows reports whether the Service has been published, even if with no binding.
-func (c *Controller) Knows(service types.UID) bool {
+// Knows reports whether the object has been published, even if with no binding.
+func (c *Controller) Knows(object types.UID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, isKnown := c.keys[service]
+	_, isKnown := c.keys[object]
 	return isKnown
 }
 
-// Bindings returns those of a Service.
-func (c *Controller) Bindings(service types.UID) (all []*binding.Binding) {
+// Bindings returns those of an object.
+func (c *Controller) Bindings(object types.UID) (all []*binding.Binding) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, key := range c.keys[service] {
+	for _, key := range c.keys[object] {
 		if b := c.entries[key].published.Load(); b != nil {
 			all = append(all, b.Binding)
 		}
@@ -193,8 +213,11 @@ func (c *Controller) NodesChanged() {
 const gatherPodsFor = 200 * time.Millisecond
 
 // EndpointsChanged has the bindings that rest on a Service's endpoints follow them.
-func (c *Controller) EndpointsChanged(service types.UID, onOtherNodes bool) {
-	for _, b := range c.Bindings(service) {
+func (c *Controller) EndpointsChanged(service types.NamespacedName, onOtherNodes bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.byService[service] {
+		b := c.entries[key].published.Load()
 		switch reads := b.Backend.Reads(); {
 		case b.Access == binding.Unread:
 		case reads == targets.AllEndpoints:
@@ -207,13 +230,16 @@ func (c *Controller) EndpointsChanged(service types.UID, onOtherNodes bool) {
 
 // Exclusively runs work once every sync of a load balancer's bindings that has begun has ended, and before the next.
 func (c *Controller) Exclusively(ctx context.Context, loadBalancer string, work func()) error {
-	for _, targetType := range []traffic.TargetType{traffic.Instance, traffic.IP} {
-		if e := c.entryOf(binding.Key{LoadBalancer: loadBalancer, TargetType: targetType}); e != nil {
-			if err := e.lock.Acquire(ctx, 1); err != nil {
-				return err
-			}
-			defer e.lock.Release(1)
+	c.mu.Lock()
+	entries := maps.Clone(c.entries)
+	c.mu.Unlock()
+	maps.DeleteFunc(entries, func(key binding.Key, _ *entry) bool { return key.LoadBalancer != loadBalancer })
+	inOrder := func(a, b binding.Key) int { return strings.Compare(a.String(), b.String()) }
+	for _, key := range slices.SortedFunc(maps.Keys(entries), inOrder) {
+		if err := entries[key].lock.Acquire(ctx, 1); err != nil {
+			return err
 		}
+		defer entries[key].lock.Release(1)
 	}
 	work()
 	return nil

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
-	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
@@ -46,7 +46,7 @@ func (c *Controller) Choose(b *binding.Binding, observed binding.Observed, purpo
 	if purpose == DuringEdit || len(observed.Groups) == 0 {
 		in.Planned = b.Planned
 	}
-	switch service := kube.KeyOf(b.Service); b.Backend.Reads() {
+	switch service := b.Service; b.Backend.Reads() {
 	case targets.AllEndpoints:
 		in.Endpoints, in.VPCRanges = c.Kubernetes.Endpoints(service), observed.Subnets.Ranges()
 		in.PodsAreHidden = c.Kubernetes.PodsAreHidden()
@@ -54,13 +54,16 @@ func (c *Controller) Choose(b *binding.Binding, observed binding.Observed, purpo
 	case targets.EndpointNodes:
 		in.EndpointNodes = c.Kubernetes.EndpointNodes(service)
 	}
+	if b.Owned != nil {
+		in.Owned = b.Owned()
+	}
 	e := c.entryOf(b.Key)
 	if e != nil {
 		in.Refusals, in.Earlier = e.currentRefusals(), ptr.Deref(e.earlier.Load(), targets.Earlier{})
 	}
 
 	report.FilterRun()
-	choice := b.Backend.Choose(in)
+	choice := targets.Choose(b.Backend, in)
 	if e != nil {
 		e.earlier.Store(new(choice.ForNext()))
 	}
@@ -119,7 +122,7 @@ func (c *Controller) Preview(ctx context.Context, b Published, reads binding.Par
 	} else {
 		observed.Stale |= reads
 	}
-	e, err := c.evaluate(ctx, &b, observed, AfterEdit, func(targets.Choice) {})
+	e, err := c.evaluate(awsapi.WithRole(ctx, b.Role), &b, observed, AfterEdit, func(targets.Choice) {})
 	if err != nil {
 		return Preview{}, err
 	}

@@ -39,7 +39,7 @@ func (s *bindingSync) report(b *Published, e *binding.Evaluation, steps plan.Pla
 		return err
 	}
 	if leftover := outcome.Leftover(); leftover != nil {
-		klog.ErrorS(leftover, "Some cleanup must wait", "service", klog.KObj(b.Service))
+		klog.ErrorS(leftover, "Some cleanup must wait", "service", klog.KObj(b.Object))
 		s.waits = append(s.waits, s.failures.Next())
 	} else {
 		s.failures.Reset()

@@ -3,13 +3,16 @@ package targetcontroller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/apply"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/plan"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/queue"
@@ -59,7 +62,7 @@ func (c *Controller) Sync(ctx context.Context, key binding.Key, purpose Purpose)
 		c.enqueueAfter(key, wait)
 	}
 	if b := e.published.Load(); b != nil && err != nil {
-		err = fmt.Errorf("targets of %s: %w", kube.KeyOf(b.Service), err)
+		err = fmt.Errorf("targets of %s: %w", event.FullNameOf(b.Object), err)
 	}
 	return s.result.Outcome, err
 }
@@ -83,10 +86,10 @@ func (s *bindingSync) run(ctx context.Context) error {
 			b.Synced(Result{})
 			return nil
 		}
-		ctx := kube.ProfileAs(awsapi.WithInFlight(ctx, b.Calls), b.Service)
+		ctx := kube.ProfileAs(awsapi.WithRole(awsapi.WithInFlight(ctx, b.Calls), b.Role), b.Object)
 		if done, err := s.interruptible(awsapi.WithUrgency(ctx, s.urgency, s.since), b); done {
 			s.result.LastingErr = report.Lasting(err, s.failures.Failures())
-			s.reporter.TargetsFailure(b.Service,
+			s.reporter.TargetsFailure(b.Object,
 				cmp.Or(s.result.LastingErr, report.Lasting(s.result.Outcome.Leftover(), 0)))
 			b.Synced(s.result)
 			return err
@@ -94,9 +97,13 @@ func (s *bindingSync) run(ctx context.Context) error {
 	}
 }
 
-// pass plans, and runs the plan if it may. It is not done if it has only waited for a rate token.
+// pass plans, and runs the plan if it may. It is not done if it has only waited for a rate token, or put
+// new targets on record.
 func (s *bindingSync) pass(ctx context.Context, b *Published) (done bool, err error) {
 	nodesChanged := s.nodeChanges.next()
+	if err := s.inheritOwned(ctx, b); err != nil {
+		return true, err
+	}
 	observed := s.Observer.Recall(b.Memory, b.Groups)
 	hasHealth := s.Clock.Since(s.healthReadAt) < healthTTL
 	if hasHealth {
@@ -116,6 +123,13 @@ func (s *bindingSync) pass(ctx context.Context, b *Published) (done bool, err er
 		return true, err
 	}
 
+	grew, ownErr := s.storeOwned(ctx, b, e, e.Observed.Groups)
+	if grew {
+		return false, nil
+	} else if ownErr != nil {
+		// A target that is not on record would never be removed.
+		steps = slices.DeleteFunc(steps, func(step *plan.Step) bool { return step.Action == plan.Register }).Feasible()
+	}
 	// A node that is about to be registered again must not pass for drained from an earlier departure.
 	s.noteWaiting(e, e.Observed.Groups)
 	if s.Pacer != nil && s.token == nil && (steps.Has(plan.Register) || steps.Has(plan.Deregister)) {
@@ -124,7 +138,10 @@ func (s *bindingSync) pass(ctx context.Context, b *Published) (done bool, err er
 		return ctx.Err() != nil, ctx.Err()
 	}
 	s.result.Outcome = s.apply(ctx, b, steps)
-	return true, s.report(b, e, steps)
+	if steps.Has(plan.Deregister) {
+		_, ownErr = s.storeOwned(ctx, b, e, s.Observer.Recall(b.Memory, b.Groups).Groups)
+	}
+	return true, errors.Join(s.report(b, e, steps), ownErr)
 }
 
 // awaitToken returns without one if a change may have made a removal of a mere registration.
@@ -156,6 +173,6 @@ func (s *bindingSync) apply(ctx context.Context, b *Published, steps plan.Plan) 
 	ctx = awsapi.WithToken(awsapi.WithUrgency(ctx, s.urgency, s.since), s.token)
 	s.token = nil
 	outcome := s.Applier.Apply(ctx, steps, apply.Options{Memory: b.Memory, Overdue: overdue.Done()})
-	report.Writes(b.Service, outcome.Done)
+	report.Writes(b.Object, outcome.Done)
 	return outcome
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
-// Backend chooses the targets of one type. Nodes and Pods are the two that there are.
+// Backend chooses the targets of one type. It is Nodes, Pods or None.
 type Backend interface {
 	// Reads says what Choose needs of the Service's endpoints.
 	Reads() EndpointUse
@@ -48,6 +48,8 @@ type Input struct {
 	Name   string
 	Zones  []string
 	Groups TargetGroups
+	// Owned are the only targets that may be removed from them. With nil, any may.
+	Owned sets.Set[Target]
 	// Planned are those that the Service's ports ask for, if room is to be made for them.
 	Planned       TargetGroups
 	HealthIsFresh bool
@@ -124,6 +126,7 @@ type Choice struct {
 
 	registered int
 	removeOnly bool
+	owned      sets.Set[Target]
 }
 
 // Unwanted returns the registered instances or addresses that leave now, or will once health allows.

@@ -30,6 +30,10 @@ type TargetGroup struct {
 	Port      int32
 	Protocol  traffic.Protocol
 	IPv6      bool
+	// InOtherVPC says that none of the cluster's addresses is in its VPC.
+	InOtherVPC bool
+	// OtherService names the one behind it, if a weighted listener has it for another Service than its own.
+	OtherService string
 	// TargetType is IP if its targets are addresses, each with its own port.
 	TargetType traffic.TargetType
 	// ServicePort is the one that it serves. It may be 0 where Port says what the targets' is.
@@ -73,6 +77,30 @@ func (g TargetGroups) HaveHealthSince(since time.Time) bool {
 	})
 }
 
+// For returns the groups of another Service, or with "" those of the load balancer's own.
+func (g TargetGroups) For(otherService string) TargetGroups {
+	return slices.DeleteFunc(slices.Clone(g), func(group TargetGroup) bool {
+		return group.OtherService != otherService
+	})
+}
+
+// OtherServices returns those that some group is for, in order.
+func (g TargetGroups) OtherServices() []string {
+	names := sets.New[string]()
+	for _, group := range g {
+		names.Insert(group.OtherService)
+	}
+	return sets.List(names.Delete(""))
+}
+
+// Names returns the groups'.
+func (g TargetGroups) Names() (names []string) {
+	for _, group := range g {
+		names = append(names, group.Name)
+	}
+	return names
+}
+
 // OfType returns the groups with this target type.
 func (g TargetGroups) OfType(targetType traffic.TargetType) TargetGroups {
 	return slices.DeleteFunc(slices.Clone(g), func(group TargetGroup) bool { return group.TargetType != targetType })
@@ -87,9 +115,9 @@ func (g TargetGroups) TargetTypes() []traffic.TargetType {
 	return sets.List(types)
 }
 
-// TargetType returns that of the groups in use, or "" unless they have just one.
+// TargetType returns that of its own groups in use, or "" unless they have just one.
 func (g TargetGroups) TargetType() traffic.TargetType {
-	if types := g.InUse().TargetTypes(); len(types) == 1 {
+	if types := g.For("").InUse().TargetTypes(); len(types) == 1 {
 		return types[0]
 	}
 	return ""

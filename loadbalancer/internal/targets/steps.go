@@ -21,7 +21,7 @@ type Change struct {
 // IsOutsideVPC reports whether the target is an address for which ELB cannot tell the zone.
 func (c Change) IsOutsideVPC(target Target) bool {
 	address, err := netip.ParseAddr(target.ID)
-	return err == nil && podfilter.IsOutside(c.vpcRanges, address)
+	return err == nil && (c.group.InOtherVPC || podfilter.IsOutside(c.vpcRanges, address))
 }
 
 // Group returns the target group, without its members.
@@ -57,6 +57,14 @@ func (c Choice) Steps(group TargetGroup, nodeRules plan.Plan) (register, deregis
 }
 
 func (c Choice) changeFor(group TargetGroup) Change {
+	change := c.changeOfOwn(group)
+	change.missing = slices.DeleteFunc(change.missing, group.Members.Has)
+	return change
+}
+
+// changeOfOwn takes a wanted target for missing until it is owned, even if the group has it.
+func (c Choice) changeOfOwn(group TargetGroup) Change {
+	group.Members = group.Members.only(c.owned)
 	change := c.changeOf(group)
 	change.group = group
 	change.group.Members = Members{}

@@ -14,14 +14,16 @@ import (
 
 // Surroundings is what warnings about targets need to know of their load balancer.
 type Surroundings struct {
-	// Zones are those that it has a subnet in, and ZoneAdvice says how it gets another.
+	// Zones are those that it has a subnet in, if they are known, and ZoneAdvice says how it gets another.
 	Zones      []string
 	ZoneAdvice string
 	// WithoutRules names the targets for which no security group could be chosen.
 	WithoutRules []string
 }
 
-func (s Surroundings) lacks(zone string) bool { return zone != "" && !slices.Contains(s.Zones, zone) }
+func (s Surroundings) lacks(zone string) bool {
+	return zone != "" && len(s.Zones) > 0 && !slices.Contains(s.Zones, zone)
+}
 
 // zoneWarnings takes the names of the targets in the zones that the load balancer lacks.
 func (s Surroundings) zoneWarnings(byZone map[string][]string) (found event.Warnings) {

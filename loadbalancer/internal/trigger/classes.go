@@ -18,7 +18,7 @@ import (
 // The framework skips Services with a class. This does for them what it does for the rest.
 
 func (w *Watcher) classedServiceChanged(before, after *v1.Service) {
-	if classes := w.cluster.Classes; spec.IsOnlyForLBC(after, classes) && !spec.IsOnlyForLBC(before, classes) {
+	if config := w.cluster.Config; spec.IsOnlyForLBC(after, config) && !spec.IsOnlyForLBC(before, config) {
 		w.cluster.Recorder.Event(after, v1.EventTypeWarning, string(event.Unsupported), "a Service of type "+
 			string(after.Spec.Type)+" gets no load balancer from this controller; set spec.type to LoadBalancer")
 	}

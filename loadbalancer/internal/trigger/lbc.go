@@ -18,8 +18,10 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 )
 
 // lbcCheckInterval is how often the caches are looked at. A lease runs out with no event to say so.
@@ -30,11 +32,15 @@ type lbcWatch struct {
 	leases          *mirror[coordinationv1.Lease]
 	bindings        *mirror[metav1.PartialObjectMetadata]
 	bindingsStarted sync.Once
+	config          cloudconfig.TargetGroupBindings
 }
 
-func newLBCWatch(client kubernetes.Interface, objects metadata.Interface) *lbcWatch {
+func newLBCWatch(
+	client kubernetes.Interface, objects metadata.Interface, config cloudconfig.TargetGroupBindings,
+) *lbcWatch {
 	leases := client.CoordinationV1().Leases(metav1.NamespaceAll)
 	return &lbcWatch{
+		config: config,
 		leases: newMirror[coordinationv1.Lease]("leases", cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				options.FieldSelector = kube.LBCLeaseSelector
@@ -47,10 +53,10 @@ func newLBCWatch(client kubernetes.Interface, objects metadata.Interface) *lbcWa
 		}),
 		bindings: newMirror[metav1.PartialObjectMetadata]("targetgroupbindings", cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return objects.Resource(kube.LBCBindings).List(ctx, options)
+				return objects.Resource(targetgroupbinding.Resource).List(ctx, options)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				return objects.Resource(kube.LBCBindings).Watch(ctx, options)
+				return objects.Resource(targetgroupbinding.Resource).Watch(ctx, options)
 			},
 		}),
 	}
@@ -63,17 +69,17 @@ func (l *lbcWatch) current(ctx context.Context) *kube.LBC {
 		return nil
 	}
 	if len(leases.items) == 0 {
-		return kube.NewLBC(nil, nil, leases.at)
+		return kube.NewLBC(nil, nil, leases.at, l.config)
 	}
 	l.bindingsStarted.Do(func() { go l.bindings.run(ctx) })
 	switch bindings := l.bindings.contents(); {
 	case bindings.at.IsZero():
 		return nil
 	case bindings.isAbsent:
-		return kube.NewLBC(nil, nil, leases.at)
+		return kube.NewLBC(nil, nil, leases.at, l.config)
 	default:
 		older := slices.MinFunc([]time.Time{leases.at, bindings.at}, time.Time.Compare)
-		return kube.NewLBC(leases.items, bindings.items, older)
+		return kube.NewLBC(leases.items, bindings.items, older, l.config)
 	}
 }
 
@@ -97,6 +103,9 @@ func (w *Watcher) checkOnLBC(ctx context.Context) {
 		return
 	}
 	before := w.lbc.Swap(now)
+	if before == nil || before.ServesBindings != now.ServesBindings {
+		w.allBindingsChanged()
+	}
 	if before != nil && before.Running == now.Running && maps.Equal(before.Bindings, now.Bindings) {
 		return
 	}

@@ -87,7 +87,7 @@ func (w *Watcher) podChanged(before, after *kube.Pod) {
 		(before != nil && before.OtherwiseReadyAt.Equal(after.OtherwiseReadyAt)) {
 		return
 	}
-	for _, service := range w.cluster.Selecting(after) {
-		w.targets.EndpointsChanged(service.UID, false)
+	for service := range w.cluster.Selecting(after) {
+		w.targets.EndpointsChanged(types.NamespacedName{Namespace: after.Namespace, Name: service}, false)
 	}
 }

@@ -32,12 +32,14 @@ type Syncer interface {
 	Forget(*v1.Service)
 	// CheckLBC returns why a Service with a class is left to the AWS Load Balancer Controller, or nil.
 	CheckLBC(*v1.Service) error
+	// ClaimUnread keeps the node rules of the load balancers that have not been read yet.
+	ClaimUnread()
 }
 
 // Targets is the targets controller.
 type Targets interface {
 	NodesChanged()
-	EndpointsChanged(service types.UID, onOtherNodes bool)
+	EndpointsChanged(service types.NamespacedName, onOtherNodes bool)
 	// Knows reports whether the Service's bindings have been published.
 	Knows(service types.UID) bool
 }
@@ -50,6 +52,7 @@ type Watcher struct {
 	targets   Targets
 	endpoints *endpoints
 	pods      *pods
+	bindings  *bindings
 	synced    []cache.InformerSynced
 
 	queues         map[reconcile.Task]queue.Queue[types.NamespacedName]
@@ -85,23 +88,20 @@ func New(cluster kube.Cluster, config cloudconfig.Config) *Watcher {
 
 // Start registers with the informers, which must not have started, and works in the background until ctx ends.
 func (w *Watcher) Start(
-	ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer, targets Targets,
+	ctx context.Context, factory informers.SharedInformerFactory, syncer Syncer, targets Targets, binder Binder,
 ) error {
 	nodes, services := factory.Core().V1().Nodes().Informer(), factory.Core().V1().Services().Informer()
 	w.syncer, w.targets = syncer, targets
-	w.lbcWatch = newLBCWatch(w.cluster.Client, w.cluster.Metadata)
+	w.bindings = &bindings{binder: binder}
+	w.lbcWatch = newLBCWatch(w.cluster.Client, w.cluster.Metadata, w.cluster.Config.Bindings)
 	w.synced = []cache.InformerSynced{nodes.HasSynced, services.HasSynced}
 	_, nodesErr := nodes.AddEventHandler(kube.OnChange(w.nodeChanged))
 	_, servicesErr := services.AddEventHandler(kube.OnChange(w.serviceChanged))
 	var endpointsErr, podsErr error
-	w.pods, podsErr = newPods(w.cluster.Client, func() {
-		for _, service := range w.cluster.Provided() {
-			w.targets.EndpointsChanged(service.UID, false)
-		}
-	})
-	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, w.endpointsChanged)
+	w.pods, podsErr = newPods(w.cluster.Client, w.NodesChanged)
+	w.endpoints, endpointsErr = newEndpoints(w.cluster.Client, w.NodesChanged, targets.EndpointsChanged)
 	err := errors.Join(nodes.SetTransform(stripNode), nodesErr, servicesErr, endpointsErr,
-		podsErr, w.OnPodChange(w.podChanged))
+		podsErr, w.OnPodChange(w.podChanged), w.watchBindings())
 	if err != nil {
 		return err
 	}
@@ -119,6 +119,7 @@ func (w *Watcher) serviceChanged(before, after *v1.Service) {
 		w.syncer.ServiceChanged(after)
 	}
 	w.classedServiceChanged(before, after)
+	w.backendChanged(before, after)
 	// The framework clears the status of a Service with a class, and of one that has a deleted Service's name.
 	if before != nil && after != nil && kube.HasHostname(before) && !kube.HasHostname(after) {
 		w.AddAfter(kube.KeyOf(after), reconcile.Resync, 0)
@@ -131,12 +132,6 @@ func (w *Watcher) nodeChanged(before, after *v1.Node) {
 	}
 	if before == nil || after == nil || nodefilter.ReadsDiffer(before, after) {
 		w.NodesChanged()
-	}
-}
-
-func (w *Watcher) endpointsChanged(key types.NamespacedName, onOtherNodes bool) {
-	if service, missing := w.cluster.Services.Services(key.Namespace).Get(key.Name); missing == nil {
-		w.targets.EndpointsChanged(service.UID, onOtherNodes)
 	}
 }
 
@@ -158,7 +153,8 @@ func (w *Watcher) run(ctx context.Context) {
 	}
 	go w.endpoints.run(ctx)
 	go w.pods.run(ctx)
-	if len(w.cluster.Classes) > 0 {
+	go w.runBindings(ctx)
+	if len(w.cluster.Config.Classes) > 0 || w.cluster.Config.Bindings.Enabled {
 		go w.watchLBC(ctx)
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {

@@ -24,7 +24,11 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
 )
 
-type syncCounter struct{ atomic.Int32 }
+type syncCounter struct {
+	atomic.Int32
+	// hasBindings is false until the caches are full, and no endpoint matters.
+	hasBindings atomic.Bool
+}
 
 func (c *syncCounter) Sync(context.Context, *v1.Service, reconcile.Task) (*v1.LoadBalancerStatus, error) {
 	c.Add(1)
@@ -33,8 +37,8 @@ func (c *syncCounter) Sync(context.Context, *v1.Service, reconcile.Task) (*v1.Lo
 
 func (c *syncCounter) NodesChanged() { c.Add(1) }
 
-func (c *syncCounter) EndpointsChanged(_ types.UID, onOtherNodes bool) {
-	if onOtherNodes {
+func (c *syncCounter) EndpointsChanged(_ types.NamespacedName, onOtherNodes bool) {
+	if onOtherNodes && c.hasBindings.Load() {
 		c.Add(1)
 	}
 }
@@ -73,13 +77,14 @@ func TestWhatStartsASync(t *testing.T) {
 				Lister:    factory.Core().V1().Nodes().Lister(), HasSynced: func() bool { return true },
 			},
 		}, cloudconfig.Default())
-		if err := w.Start(ctx, factory, syncs, syncs); err != nil {
+		if err := w.Start(ctx, factory, syncs, syncs, nil); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Second)
 		if syncs.Load() > 0 {
 			t.Error("a sync ran on a cold cache")
 		}
+		syncs.hasBindings.Store(true)
 		factory.Start(ctx.Done())
 		time.Sleep(time.Second)
 		if syncs.Swap(0) == 0 {
@@ -116,3 +121,5 @@ func TestWhatStartsASync(t *testing.T) {
 		}
 	})
 }
+
+func (*syncCounter) ClaimUnread() {}

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -112,8 +112,15 @@ func addKubernetesOptions(command *cobra.Command) *options {
 	return o
 }
 
-// kubernetes returns a client, and the namespace for names that have none.
-func (o *options) kubernetes() (client kubernetes.Interface, namespace string, err error) {
+// cluster is a command's way to Kubernetes.
+type cluster struct {
+	client  kubernetes.Interface
+	dynamic dynamic.Interface
+	// namespace is for names that have none.
+	namespace string
+}
+
+func (o *options) kubernetes() (c cluster, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
 	overrides := o.overrides
@@ -123,16 +130,20 @@ func (o *options) kubernetes() (client kubernetes.Interface, namespace string, e
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no kubeconfig was found; pass --kubeconfig or set KUBECONFIG")
+		return c, errors.New("no kubeconfig was found; pass --kubeconfig or set KUBECONFIG")
 	} else if err != nil {
-		return nil, "", err
+		return c, err
 	}
 	config.Timeout, config.QPS, config.Burst = cmp.Or(config.Timeout, time.Minute), 50, 100
-	if namespace, _, err = loader.Namespace(); err != nil {
-		return nil, "", err
+	if c.namespace, _, err = loader.Namespace(); err != nil {
+		return c, err
 	}
-	client, err = kubernetes.NewForConfig(config)
-	return client, namespace, err
+	client, clientErr := kubernetes.NewForConfig(config)
+	custom, customErr := dynamic.NewForConfig(config)
+	if err := cmp.Or(clientErr, customErr); err != nil {
+		return c, err
+	}
+	return cluster{client, custom, c.namespace}, nil
 }
 
 // environment reads the cloud config, and discovers what it leaves out.
@@ -151,7 +162,7 @@ func (o *options) environment(command *cobra.Command, client kubernetes.Interfac
 		return nil, fmt.Errorf("--cloud-config: %w", err)
 	}
 	defer file.Close()
-	return aws.Load(ctx, file)
+	return aws.Load(ctx, file, client)
 }
 
 // readConfig discovers nothing. Without a path it returns the defaults.
@@ -179,35 +190,36 @@ type connection struct {
 }
 
 func (o *options) connect(command *cobra.Command) (*connection, error) {
-	client, namespace, err := o.kubernetes()
+	c, err := o.kubernetes()
 	if err != nil {
 		return nil, err
 	}
-	environment, err := o.environment(command, client)
+	environment, err := o.environment(command, c.client)
 	if err != nil {
 		return nil, err
 	}
 	return &connection{
-		environment: environment, namespace: namespace, view: o.view(command, client, environment),
+		environment: environment, namespace: c.namespace, view: o.view(command, c, environment),
 	}, nil
 }
 
 func (o *options) view(
-	command *cobra.Command, client kubernetes.Interface, environment *aws.Environment,
+	command *cobra.Command, c cluster, environment *aws.Environment,
 ) inspect.View {
 	return inspect.View{
-		AWS: environment.AWS.Read, Kubernetes: client, Cluster: environment.Cluster, Config: environment.Config,
+		AWS: environment.AWS.Read, Kubernetes: c.client, Dynamic: c.dynamic, Cluster: environment.Cluster,
+		Config:      environment.Config,
 		ClusterName: cmp.Or(o.clusterName, "kubernetes"), Progress: progress(command.ErrOrStderr()),
 	}
 }
 
-// serviceKey reads NS/SERVICE, or SERVICE in the kubeconfig's namespace.
-func (c *connection) serviceKey(arg string) types.NamespacedName {
-	namespace, name, qualified := strings.Cut(arg, "/")
-	if !qualified {
-		namespace, name = "", arg
+// objectKey reads NS/NAME, or NAME in the given namespace. The name of a binding has inspect.BindingPrefix.
+func objectKey(arg, namespace string) types.NamespacedName {
+	given, name, qualified := strings.Cut(arg, "/")
+	if !qualified || given+"/" == inspect.BindingPrefix {
+		given, name = "", arg
 	}
-	return types.NamespacedName{Namespace: cmp.Or(namespace, c.namespace), Name: name}
+	return types.NamespacedName{Namespace: cmp.Or(given, namespace), Name: name}
 }
 
 func printJSON[T any](out io.Writer, value T) error {

@@ -12,8 +12,8 @@ import (
 func (o *options) completeService(
 	command *cobra.Command, args []string, _ string,
 ) (names []string, _ cobra.ShellCompDirective) {
-	if client, namespace, err := o.kubernetes(); err == nil && len(args) == 0 {
-		statuses, _ := inspect.Statuses(command.Context(), client, namespace)
+	if c, err := o.kubernetes(); err == nil && len(args) == 0 {
+		statuses, _ := inspect.Statuses(command.Context(), c.client, c.dynamic, c.namespace)
 		for _, status := range statuses {
 			names = append(names, status.Name)
 		}
@@ -24,11 +24,11 @@ func (o *options) completeService(
 func (o *options) completeNode(
 	command *cobra.Command, _ []string, _ string,
 ) (names []string, _ cobra.ShellCompDirective) {
-	client, _, err := o.kubernetes()
+	c, err := o.kubernetes()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if nodes, err := client.CoreV1().Nodes().List(command.Context(), metav1.ListOptions{}); err == nil {
+	if nodes, err := c.client.CoreV1().Nodes().List(command.Context(), metav1.ListOptions{}); err == nil {
 		for _, node := range nodes.Items {
 			names = append(names, node.Name)
 		}

@@ -59,7 +59,7 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	config, rbac := inspect.Check{Name: "config"}, inspect.Check{Name: "rbac"}
 	credentials, permissions := inspect.Check{Name: "credentials"}, inspect.Check{Name: "iam"}
 	environment := checkConfig(command, &config, o)
-	client := checkRBAC(ctx, &rbac, o, as, grantsFor(environment))
+	c := checkRBAC(ctx, &rbac, o, as, grantsFor(environment))
 	var surroundings []inspect.Finding
 	switch {
 	case environment == nil:
@@ -69,7 +69,7 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 			"Fix the credentials first.")
 	default:
 		checkIAM(ctx, &permissions, environment)
-		surroundings = inspect.Checkup(ctx, o.view(command, client, environment))
+		surroundings = inspect.Checkup(ctx, o.view(command, c, environment))
 	}
 	return diagnosis{
 		slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings),
@@ -92,11 +92,11 @@ func checkConfig(command *cobra.Command, check *inspect.Check, o *options) *aws.
 		}
 	}
 	var environment *aws.Environment
-	client, _, err := o.kubernetes()
+	c, err := o.kubernetes()
 	if err == nil && o.cloudConfig == "" {
-		environment, err = o.environment(command, client)
+		environment, err = o.environment(command, c.client)
 	} else {
-		environment, err = aws.Load(command.Context(), &text)
+		environment, err = aws.Load(command.Context(), &text, c.client)
 	}
 	if err != nil {
 		check.Add(inspect.Fail, "Cannot tell which cluster this is",

@@ -28,18 +28,20 @@ type grant struct {
 
 const (
 	leases         = "leases.coordination.k8s.io"
+	bindings       = "targetgroupbindings.elbv2.k8s.aws"
+	lbcLease       = "aws-load-balancer-controller-leader"
 	metricsLogin   = "checking who reads /metrics"
 	readinessGates = "readiness gates"
 )
 
 var commonGrants = []grant{
-	{verbs: "get list watch update patch delete", resource: "nodes"},
+	{verbs: "get list watch patch", resource: "nodes"},
 	{verbs: "patch", resource: "nodes", subresource: "status"},
 	{verbs: "list watch patch", resource: "services"},
 	{verbs: "patch", resource: "services", subresource: "status"},
 	{verbs: "create patch", resource: "events"},
 	{verbs: "create", resource: leases, namespace: metav1.NamespaceSystem},
-	{verbs: "get update", resource: leases, namespace: metav1.NamespaceSystem, name: "cloud-controller-manager"},
+
 	{
 		verbs:       "list watch",
 		resource:    "endpointslices.discovery.k8s.io",
@@ -68,15 +70,35 @@ var podGrants = []grant{
 
 // classGrants are the rules of rbac-classes.yaml.
 var classGrants = []grant{
-	{verbs: "list", resource: leases, name: "aws-load-balancer-controller-leader"},
-	{verbs: "list", resource: "targetgroupbindings.elbv2.k8s.aws"},
+	{verbs: "list", resource: leases, name: lbcLease},
+	{verbs: "list", resource: bindings},
+}
+
+// bindingGrants are the rules of rbac-bindings.yaml.
+var bindingGrants = []grant{
+	{verbs: "list watch patch", resource: bindings},
+	{verbs: "patch", resource: bindings, subresource: "status"},
+	{verbs: "list", resource: leases, name: lbcLease},
+	{verbs: "get", resource: "configmaps", optionalFor: "taking over a shared target group"},
+}
+
+func leaseGrant(name string) grant {
+	return grant{verbs: "get update", resource: leases, namespace: metav1.NamespaceSystem, name: name}
 }
 
 // grantsFor adds the rules that the cloud config calls for. environment may be nil.
 func grantsFor(environment *aws.Environment) []grant {
 	grants := slices.Concat(commonGrants, podGrants)
+	if environment != nil && environment.Config.LoadBalancer.OnlyClasses {
+		grants = append(grants, leaseGrant(aws.OnlyClassesLease))
+	} else {
+		grants = append(grants, leaseGrant(aws.DefaultLease), grant{verbs: "update delete", resource: "nodes"})
+	}
 	if environment == nil {
 		return grants
+	}
+	if environment.Config.LoadBalancer.Bindings.Enabled {
+		grants = append(grants, bindingGrants...)
 	}
 	if draining := environment.Config.Draining; draining.HoldNodes {
 		grants = append(grants,
@@ -89,31 +111,31 @@ func grantsFor(environment *aws.Environment) []grant {
 	return grants
 }
 
-// checkRBAC returns the kubeconfig's own client, or nil if Kubernetes does not answer.
-func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string, grants []grant) kubernetes.Interface {
+// checkRBAC returns the kubeconfig's own clients, or none if Kubernetes does not answer.
+func checkRBAC(ctx context.Context, check *inspect.Check, o *options, as string, grants []grant) cluster {
 	const connectionFix = "Pass a working kubeconfig to --kubeconfig."
-	client, _, err := o.kubernetes()
+	c, err := o.kubernetes()
 	if err != nil {
 		check.Add(inspect.Fail, err.Error(), connectionFix)
-		return nil
+		return cluster{}
 	}
 	who := cmp.Or(as, "The kubeconfig's user")
-	gatedPod := sync.OnceValue(func() string { return inspect.FindGatedPod(ctx, client) })
+	gatedPod := sync.OnceValue(func() string { return inspect.FindGatedPod(ctx, c.client) })
 	for _, g := range grants {
-		switch missing, err := g.missingVerbs(ctx, client, as); {
+		switch missing, err := g.missingVerbs(ctx, c.client, as); {
 		case apierrors.IsForbidden(err) && as != "":
 			check.Add(inspect.Fail, err.Error(),
 				"Use a kubeconfig that may impersonate, or the controller's own without --as.")
-			return client
+			return c
 		case err != nil:
 			check.Add(inspect.Fail, err.Error(), connectionFix)
-			return nil
+			return cluster{}
 		case len(missing) > 0:
 			g.addMissing(check, who, missing, gatedPod)
 		}
 	}
 	check.Otherwise(who + " may do all that the controller does")
-	return client
+	return c
 }
 
 func (g grant) missingVerbs(ctx context.Context, client kubernetes.Interface, as string) (missing []string, err error) {

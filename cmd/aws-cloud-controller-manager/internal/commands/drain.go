@@ -36,15 +36,15 @@ func newDrain() *cobra.Command {
 	timeout := command.Flags().Duration("timeout", 10*time.Minute, "How long to wait; the node stays out afterwards")
 	undo := command.Flags().Bool("undo", false, "Take the request back, and do not wait")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		client, _, err := options.kubernetes()
+		c, err := options.kubernetes()
 		if err != nil {
 			return err
 		}
 		state, verdict := inspect.DrainState{Node: args[0]}, "is not marked for draining any more"
 		if *undo {
-			err = inspect.UndoDrain(command.Context(), client, state.Node)
+			err = inspect.UndoDrain(command.Context(), c.client, state.Node)
 		} else {
-			state, err = drainAndWait(command, client, state.Node, *timeout)
+			state, err = drainAndWait(command, c.client, state.Node, *timeout)
 			verdict = verdictOn(state, *timeout)
 		}
 		switch {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
@@ -20,7 +19,8 @@ func newExplain() *cobra.Command {
 		Short: "Show why each node or pod does or does not get a Service's traffic",
 		Args:  cobra.MaximumNArgs(1),
 		Long: "Show the verdict on each node or pod, beside what AWS has registered.\n" +
-			"Without a Service, show all. Nothing is changed.",
+			"Without a Service, show all. Name a binding as [NS/]targetgroupbinding/NAME.\n" +
+			"Nothing is changed.",
 		Example: `  # Why does a node get none of this Service's traffic?
   PROGRAM explain shop/web
 
@@ -32,16 +32,22 @@ func newExplain() *cobra.Command {
 	command.ValidArgsFunction = options.completeService
 	_ = command.RegisterFlagCompletionFunc("node", options.completeNode) // It fails only for an unknown flag.
 	command.RunE = func(command *cobra.Command, args []string) error {
-		_, inspector, services, err := inspectServices(command, options, args)
+		selected, err := selectObjects(command, options, args)
 		if err != nil {
 			return err
 		}
-		if *node != "" && !inspector.HasNode(*node) {
+		if *node != "" && !selected.HasNode(*node) {
 			return fmt.Errorf("there is no Node with the name or instance ID %q", *node)
 		}
-		explanations, err := inspector.Explain(command.Context(), services)
+		explanations, err := selected.Explain(command.Context(), selected.services)
 		if err != nil {
 			return err
+		}
+		explanations = append(explanations, selected.ExplainBindings(command.Context(), selected.bindings)...)
+		if *node != "" {
+			for _, explanation := range explanations {
+				explanations = append(explanations, explanation.Backends...)
+			}
 		}
 		for i := range explanations {
 			explanations[i].Nodes = slices.DeleteFunc(explanations[i].Nodes, func(n inspect.NodeVerdict) bool {
@@ -77,22 +83,6 @@ const noServices = "No Service has a load balancer of this controller's."
 
 type serviceList[T any] struct {
 	Services []T `json:"services"`
-}
-
-// inspectServices reads the cluster, and returns the Service that args name, or all.
-func inspectServices(
-	command *cobra.Command, options *options, args []string,
-) (*connection, *inspect.Inspector, []*v1.Service, error) {
-	connection, err := options.connect(command)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	inspector, err := inspect.New(command.Context(), connection.view)
-	if err != nil || len(args) == 0 {
-		return connection, inspector, inspector.Services(), err
-	}
-	service, err := inspector.Service(connection.serviceKey(args[0]))
-	return connection, inspector, []*v1.Service{service}, err
 }
 
 // footnotes keep a table within 80 columns, and say once what holds for many nodes.
@@ -136,7 +126,7 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 		explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
 	if explanation.Pods != nil {
 		printPods(out, explanation.Pods)
-	} else {
+	} else if explanation.Error == "" || len(explanation.Nodes) > 0 {
 		printNodes(out, explanation.Nodes)
 	}
 	for _, port := range explanation.Ports {
@@ -148,6 +138,13 @@ func printService(out io.Writer, explanation inspect.Explanation) {
 	printDormant(out, "", explanation.Dormant)
 	for _, warning := range explanation.Warnings {
 		paragraph(out, "Warning: ", warning)
+	}
+	if explanation.Error != "" {
+		paragraph(out, "Error: ", explanation.Error)
+	}
+	for _, backend := range explanation.Backends {
+		fmt.Fprint(out, "\nIt forwards to ")
+		printService(out, backend)
 	}
 }
 

@@ -93,7 +93,9 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 	if err != nil {
 		return policy, nil, err
 	}
+	setup.Services = setup.Services || config.LoadBalancer.OnlyClasses
 	setup.Classes = setup.Services && len(config.LoadBalancer.Classes) > 0
+	setup.Bindings = setup.Services && config.LoadBalancer.Bindings.Enabled
 	features, err := setup.Features()
 	switch role := config.Access.RoleARN; {
 	case err != nil:
@@ -115,6 +117,7 @@ func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
 		RouteTableID: config.RouteTableID,
 		Untagged:     !p.tagConditions,
 		Classes:      setup.Classes,
+		Bindings:     config.LoadBalancer.Bindings,
 	}
 	return iam.NewPolicy(features, scope), notes, nil
 }

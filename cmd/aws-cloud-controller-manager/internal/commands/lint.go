@@ -80,7 +80,7 @@ func newLint() *cobra.Command {
 }
 
 // mayHoldService passes UTF-16 too, which is then refused by name.
-var mayHoldService = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?Service(List)?\b|\x00`)
+var mayHoldService = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?(Service(List)?|TargetGroupBinding)\b|\x00`)
 
 // lintPath skips those of a folder's files that are no manifests of Services, such as a chart's values.
 func (l *linter) lintPath(root string, stdin io.Reader) error {
@@ -130,11 +130,17 @@ func (l *linter) lintDocument(file string, firstLine int, document []byte) {
 			l.Findings = append(l.Findings, lintFinding{file, line, service, severity, message})
 		}
 	}
-	services, err := servicesIn(document)
-	if err != nil {
+	var found manifests
+	if err := found.read(document); err != nil {
 		add("", severityError, strings.TrimLeft(strings.TrimPrefix(err.Error(), "document 1"), ":, "))
 	}
-	for _, service := range services {
+	for _, object := range found.bindings {
+		l.services++
+		if err := inspect.LintBinding(object, l.config); err != nil {
+			add(inspect.BindingPrefix+object.Name, severityError, err.Error())
+		}
+	}
+	for _, service := range found.services {
 		l.services++
 		problems, warnings := inspect.Lint(service, l.config)
 		add(service.Name, severityError, problems...)

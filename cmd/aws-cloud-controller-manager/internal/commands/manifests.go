@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 	strictyaml "sigs.k8s.io/yaml"
+
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
 
 const (
@@ -31,31 +33,30 @@ const (
 
 var (
 	wellFormedKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
-	serviceKind    = regexp.MustCompile(`kind["']?\s*:\s*["']?Service(List)?\b`)
+	serviceKind    = regexp.MustCompile(`kind["']?\s*:\s*["']?(Service(List)?|TargetGroupBinding)\b`)
 )
 
-// readManifests returns the Services in the files, of which "-" is stdin.
-func readManifests(files []string, stdin io.Reader) ([]*v1.Service, error) {
-	var services []*v1.Service
-	for _, name := range files {
-		found, err := readManifest(name, stdin)
-		if err != nil {
-			return nil, fmt.Errorf("-f %s: %w", name, err)
-		}
-		services = append(services, found...)
-	}
-	if len(files) > 0 && len(services) == 0 {
-		return nil, fmt.Errorf("there is no Service in %s", strings.Join(files, ", "))
-	}
-	return services, nil
+// manifests are the objects in some files that concern load balancers.
+type manifests struct {
+	services []*v1.Service
+	bindings []*inspect.Binding
 }
 
-func readManifest(name string, stdin io.Reader) ([]*v1.Service, error) {
-	text, err := readManifestText(name, stdin)
-	if err != nil {
-		return nil, err
+// readManifests takes "-" for stdin.
+func readManifests(files []string, stdin io.Reader) (found manifests, err error) {
+	for _, name := range files {
+		text, err := readManifestText(name, stdin)
+		if err == nil {
+			err = found.read(text)
+		}
+		if err != nil {
+			return manifests{}, fmt.Errorf("-f %s: %w", name, err)
+		}
 	}
-	return servicesIn(text)
+	if len(files) > 0 && len(found.services)+len(found.bindings) == 0 {
+		return found, fmt.Errorf("there is no Service in %s", strings.Join(files, ", "))
+	}
+	return found, nil
 }
 
 func readManifestText(name string, source io.Reader) ([]byte, error) {
@@ -77,23 +78,22 @@ func readManifestText(name string, source io.Reader) ([]byte, error) {
 	return text, nil
 }
 
-func servicesIn(text []byte) ([]*v1.Service, error) {
+func (m *manifests) read(text []byte) error {
 	if err := refuseRepeatedKeys(text); err != nil {
-		return nil, err
+		return err
 	}
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
-	var services []*v1.Service
 	for number := 1; ; number++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			return services, nil
+			return nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d is not YAML or JSON in UTF-8: %w", number, err)
+			return fmt.Errorf("document %d is not YAML or JSON in UTF-8: %w", number, err)
 		}
-		if services, err = appendServices(services, document, "", 0); err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+		if err := m.add(document, "", 0); err != nil {
+			return fmt.Errorf("document %d: %w", number, err)
 		}
 	}
 }
@@ -117,47 +117,62 @@ func refuseRepeatedKeys(text []byte) error {
 	}
 }
 
-// appendServices adds a document's Service, or those of its list. A ServiceList's items need not name their kind.
-func appendServices(
-	services []*v1.Service, document json.RawMessage, impliedKind string, depth int,
-) ([]*v1.Service, error) {
+// add takes a document's object, or those of its list. A ServiceList's items need not name their kind.
+func (m *manifests) add(document json.RawMessage, impliedKind string, depth int) error {
 	if len(document) == 0 || string(document) == "null" {
-		return services, nil
+		return nil
 	}
 	var head struct {
 		metav1.TypeMeta
 		Items json.RawMessage `json:"items"`
 	}
 	if strictjson.UnmarshalCaseSensitivePreserveInts(document, &head) != nil || cmp.Or(head.Kind, impliedKind) == "" {
-		return nil, errors.New("not a Kubernetes object: it has no kind")
+		return errors.New("not a Kubernetes object: it has no kind")
 	}
 	switch kind := cmp.Or(head.Kind, impliedKind); {
 	// Skipping it as another kind could hide a Service.
 	case !wellFormedKind.MatchString(kind):
-		return nil, fmt.Errorf("kind %q is not spelt as kinds are, such as Service or List", kind)
+		return fmt.Errorf("kind %q is not spelt as kinds are, such as Service or List", kind)
 	case strings.EqualFold(kind, "List") || kind == "ServiceList":
 		if depth == maxListDepth {
-			return nil, fmt.Errorf("more than the limit of %d Lists are inside each other", maxListDepth)
+			return fmt.Errorf("more than the limit of %d Lists are inside each other", maxListDepth)
 		}
 		var items []json.RawMessage
 		if err := json.Unmarshal(head.Items, &items); err != nil && len(head.Items) > 0 {
-			return nil, errors.New("items is not a list")
+			return errors.New("items is not a list")
 		}
 		for i, item := range items {
-			var err error
-			if services, err = appendServices(services, item, kind[:len(kind)-len("List")], depth+1); err != nil {
-				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			if err := m.add(item, kind[:len(kind)-len("List")], depth+1); err != nil {
+				return fmt.Errorf("item %d: %w", i+1, err)
 			}
 		}
-		return services, nil
+		return nil
+	case kind == "TargetGroupBinding":
+		return m.addBinding(document)
 	// Other API groups have kinds called Service too.
 	case !strings.EqualFold(kind, "Service") || strings.Contains(head.APIVersion, "/"):
-		return services, nil
+		return nil
 	case kind != "Service":
-		return nil, fmt.Errorf("kind %q must be spelt Service", kind)
+		return fmt.Errorf("kind %q must be spelt Service", kind)
 	}
 	service, err := decodeService(document)
-	return append(services, service), err
+	if err == nil {
+		m.services = append(m.services, service)
+	}
+	return err
+}
+
+func (m *manifests) addBinding(document json.RawMessage) error {
+	object := &inspect.Binding{}
+	unknown, err := strictjson.UnmarshalStrict(document, object)
+	if err := cmp.Or(err, errors.Join(unknown...)); err != nil {
+		return err
+	}
+	if object.Name == "" {
+		return errors.New("a TargetGroupBinding has no metadata.name")
+	}
+	m.bindings = append(m.bindings, object)
+	return nil
 }
 
 // decodeService refuses what the API server would, as a preview of it would mislead.
@@ -189,16 +204,19 @@ func decodeService(document json.RawMessage) (*v1.Service, error) {
 	return service, nil
 }
 
-// inNamespace gives the namespace to Services that name none.
-func inNamespace(services []*v1.Service, namespace string) ([]*v1.Service, error) {
+// inNamespace gives the namespace to the objects that name none.
+func (m manifests) inNamespace(namespace string) error {
+	for _, object := range m.bindings {
+		object.Namespace = cmp.Or(object.Namespace, namespace)
+	}
 	seen := sets.New[string]()
-	for _, service := range services {
+	for _, service := range m.services {
 		service.Namespace = cmp.Or(service.Namespace, namespace)
 		key := service.Namespace + "/" + service.Name
 		if seen.Has(key) {
-			return nil, fmt.Errorf("the manifests have two Services %s", key)
+			return fmt.Errorf("the manifests have two Services %s", key)
 		}
 		seen.Insert(key)
 	}
-	return services, nil
+	return nil
 }

@@ -19,11 +19,11 @@ const (
 )
 
 func read(source io.Reader) ([]*v1.Service, error) {
-	services, err := readManifests([]string{"-"}, source)
+	found, err := readManifests([]string{"-"}, source)
 	if err != nil {
 		return nil, err
 	}
-	return inNamespace(services, "shop")
+	return found.services, found.inNamespace("shop")
 }
 
 func TestManifestsAsPeopleKeepThem(t *testing.T) {

@@ -37,24 +37,20 @@ func newPlan() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		connection, inspector, services, err := inspectServices(command, options, args)
+		selected, err := selectObjects(command, options, args)
 		if err != nil {
 			return err
 		}
 		if len(*files) > 0 {
-			var notes []string
-			if manifests, err = inNamespace(manifests, connection.namespace); err != nil {
+			if err := selected.apply(manifests, command.ErrOrStderr()); err != nil {
 				return err
 			}
-			services, notes = inspector.Applied(manifests)
-			for _, note := range notes {
-				paragraph(command.ErrOrStderr(), "Note: ", note)
-			}
 		}
-		previews, err := inspector.Preview(command.Context(), services)
+		previews, err := selected.Preview(command.Context(), selected.services)
 		if err != nil {
 			return err
 		}
+		previews = append(previews, selected.PreviewBindings(command.Context(), selected.bindings)...)
 		if !options.output.json {
 			printPreviews(command.OutOrStdout(), previews)
 		} else if err := printJSON(command.OutOrStdout(), serviceList[inspect.Preview]{previews}); err != nil {

@@ -32,16 +32,16 @@ func newStatus() *cobra.Command {
 	everywhere := command.Flags().BoolP("all-namespaces", "A", false, "Show the Services of every namespace")
 	watch := command.Flags().BoolP("watch", "w", false, "Go on, and show each Service again when it changes")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		client, namespace, err := options.kubernetes()
+		c, err := options.kubernetes()
 		if err != nil {
 			return err
 		}
 		if *everywhere {
-			namespace = metav1.NamespaceAll
+			c.namespace = metav1.NamespaceAll
 		}
 		var shown []inspect.ServiceStatus
 		showChanges := func(ctx context.Context) (bool, error) {
-			statuses, err := inspect.Statuses(ctx, client, namespace)
+			statuses, err := inspect.Statuses(ctx, c.client, c.dynamic, c.namespace)
 			if err != nil {
 				return false, err
 			}
