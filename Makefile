@@ -17,7 +17,7 @@ RELEASED       ?= $(RELEASE_BINARY)
 export LAB_BINARY ?= $(CURDIR)/bin/$(NAME)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools demo lab test test-unit e2e e2e-upgrade e2e-localstack traffic bench bench-pods bench-scale lint generate verify-generated image clean
+.PHONY: help build tools demo lab test test-unit e2e e2e-upgrade e2e-localstack traffic bench bench-pods bench-delays bench-scale lint generate verify-generated image clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -144,6 +144,9 @@ bench: build tools ## Time node changes under AWS's rate limits; PEER=binary com
 
 bench-pods: build tools ## Time pod changes and rollouts; LBC=binary compares
 	@go run -exec $(CURDIR)/e2e/unshare.sh ./e2e/bench -pods
+
+bench-delays: build tools ## Count calls with AWS's real delays; PEER=binary and LBC=binary compare
+	@go run -exec $(CURDIR)/e2e/unshare.sh ./e2e/bench -delays
 
 bench-scale: ## Measure the filter and the watch at 500 and 5,000 nodes
 	go test -p 1 -run '^$$' -bench . -benchtime=5s -timeout=30m ./loadbalancer/internal/nodefilter ./loadbalancer

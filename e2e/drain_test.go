@@ -16,6 +16,10 @@ import (
 
 const autoscalerAnnotation = "delay-deletion.cluster-autoscaler.kubernetes.io/cloud-provider-aws-elb"
 
+func drainsFor(delay time.Duration) lab.ServiceEdit {
+	return set("target-group-attributes", fmt.Sprint("deregistration_delay.timeout_seconds=", delay.Seconds()))
+}
+
 // newHoldingLab has the nodes a and b behind an NLB, whose targets drain for the given time.
 func newHoldingLab(t *testing.T, delay time.Duration, config string) (*lab.Lab, *v1.Service) {
 	l := newLab(t)
@@ -24,7 +28,7 @@ func newHoldingLab(t *testing.T, delay time.Duration, config string) (*lab.Lab, 
 	l.AddWorker("a")
 	l.AddWorker("b")
 	l.StartController(lab.Controller{Config: l.AllowHolds() + config})
-	service := l.CreateService("web", lab.AsNLB)
+	service := l.CreateService("web", lab.AsNLB, drainsFor(delay))
 	l.WaitForTargets(service, "a", "b")
 	l.WaitForHoldPod("a")
 	l.WaitForHoldPod("b")

@@ -132,7 +132,7 @@ func TestHelmRBACCoversEveryFeature(t *testing.T) {
 			controller := pod.start(t, "")
 			l.AskForGates()
 
-			web := l.CreateService("web", lab.WithClass, ipTargets, lab.ToPods)
+			web := l.CreateService("web", lab.WithClass, ipTargets, lab.ToPods, drainsFor(time.Second))
 			l.WaitForHostname(web)
 			l.Deploy("web", 2)
 			l.WaitForRollout("web")
@@ -141,7 +141,8 @@ func TestHelmRBACCoversEveryFeature(t *testing.T) {
 			l.AddWorker("leaving")
 			nodes := l.CreateService("nodes", set("type", "classic"))
 			classic := l.WaitForHostname(nodes)
-			l.EditService(nodes, lab.AsNLB, set("replacement-policy", "replace"), set("replacement-overlap", "1s"))
+			l.EditService(nodes, lab.AsNLB, drainsFor(time.Second),
+				set("replacement-policy", "replace"), set("replacement-overlap", "1s"))
 			l.WaitUntil("the NLB", func() error { return errorUnless(l.WaitForHostname(nodes) != classic) })
 			l.WaitForHoldPod("leaving")
 			equal(t, "kubectl drain", l.Kubectl("drain", "leaving").Wait(), 0)
@@ -248,7 +249,7 @@ func TestHelmRefusesBadValues(t *testing.T) {
 
 func TestHelmRBACIsTheStaticPods(t *testing.T) {
 	originals := must(filepath.Glob(staticPodFile("r*.yaml")))(t)
-	equal(t, "files", len(originals), 6)
+	equal(t, "files", len(originals), 8)
 	for _, original := range originals {
 		copied := filepath.Join(chartPath(), "manifests", filepath.Base(original))
 		equal(t, copied+" (run `make generate`)", string(must(os.ReadFile(copied))(t)),

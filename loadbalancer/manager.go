@@ -31,6 +31,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/observe"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/ownership"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/reconcile"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/report"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targetgroupbinding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/traffic"
@@ -90,6 +91,7 @@ func (m *Manager) Watch(ctx context.Context, k Kubernetes) error {
 	watcher := trigger.New(cluster, m.options.Config)
 	cluster.Watched = watcher
 	m.lead(cluster, watcher)
+	report.Leading()
 	m.reconciler.Targets.Start(ctx)
 	binder := bindingcontroller.New(ctx, m.reconciler.Targets)
 	if err := watcher.Start(ctx, k.Informers, m.reconciler, m.reconciler.Targets, binder); err != nil {

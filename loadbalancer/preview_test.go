@@ -32,9 +32,11 @@ func (h *harness) explained(name string) inspect.Explanation {
 	h.t.Helper()
 	inspector, err := inspect.New(h.ctx, h.view())
 	h.must(err)
-	explanations, err := inspector.Explain(h.ctx, []*v1.Service{h.service(name)})
-	h.must(err)
-	return explanations[0]
+	explanation := inspector.Explain(h.ctx, []*v1.Service{h.service(name)})[0]
+	if explanation.Error != "" {
+		h.t.Fatalf("%s", explanation.Error)
+	}
+	return explanation
 }
 
 func TestPreviewOfAManifestShowsAFirstTag(t *testing.T) {

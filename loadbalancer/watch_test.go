@@ -197,8 +197,9 @@ func TestABurstOfJoinsCostsOneCallEach(t *testing.T) {
 				time.Sleep(100 * time.Millisecond)
 			}
 		}))
+		// One target group goes ahead with the first node, so that ELB's bucket refills while the rest wait.
 		equal(w.harness, "calls", calls, map[string]int{
-			"RegisterTargets": watchedNLBs, "DescribeInstances": min(20, calls["DescribeInstances"]),
+			"RegisterTargets": watchedNLBs + 1, "DescribeInstances": min(20, calls["DescribeInstances"]),
 		})
 		w.wantEverywhere(nodes...)
 	})

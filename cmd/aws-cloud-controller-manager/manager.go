@@ -128,11 +128,12 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 	election := &completed.ComponentConfig.Generic.LeaderElection
 	election.ResourceName = cloud.Lease(election.ResourceName)
 	var mayWrite func() error
+	var leaseName string
 	if election.LeaderElect {
 		// The framework makes the election's client from this config, later.
 		watch := lease.NewWatch(*election, clock.RealClock{})
 		completed.Kubeconfig.Wrap(watch.Wrap)
-		mayWrite = watch.Check
+		mayWrite, leaseName = watch.Check, election.ResourceNamespace+"/"+election.ResourceName
 	}
 	config := rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), aws.ClientName)
 	client, clientErr := kubernetes.NewForConfig(config)
@@ -142,7 +143,7 @@ func buildCloud(completed *config.CompletedConfig) (*aws.Cloud, error) {
 		return nil, err
 	}
 	return cloud, cloud.Attach(context.Background(), aws.Process{
-		ClusterName: shared.ClusterName, Informers: completed.SharedInformers, MayWrite: mayWrite,
+		ClusterName: shared.ClusterName, Informers: completed.SharedInformers, MayWrite: mayWrite, Lease: leaseName,
 		Client: client, Metadata: objects, Dynamic: custom,
 		ServiceController: isEnabled(names.ServiceLBController, completed.ComponentConfig.Generic.Controllers),
 	})

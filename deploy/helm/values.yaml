@@ -21,7 +21,7 @@ cloudConfig:
     Namespace: aws-elb-hold
 
 # Adds the readiness gate to pods in namespaces labelled cloud-provider-aws-elb/readiness-gate=enabled.
-# The cluster must serve MutatingAdmissionPolicy.
+# Where the cluster has no MutatingAdmissionPolicy, the chart's notes say how to add it yourself.
 readinessGates: false
 
 # Runs each of the framework's controllers as a ServiceAccount of its own, and adds the RBAC for that.

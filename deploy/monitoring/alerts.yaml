@@ -3,6 +3,25 @@
 groups:
   - name: aws-cloud-controller-manager
     rules:
+      - alert: AWSControllerAbsent
+        # Without a leader, every other alert here is silent. With several clusters, add the label that tells them apart.
+        expr: absent(cloudprovider_aws_elb_leading == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No AWS load balancer controller leads, so targets follow no node or pod.
+          description: Read the log of the controller's pods. "aws-cloud-controller-manager doctor" checks its setup.
+
+      - alert: AWSLoadBalancerSyncFailing
+        expr: cloudprovider_aws_elb_sync_failing == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: AWS does not have what {{ $labels.namespace }}/{{ $labels.service }} asks for.
+          description: Run "aws-cloud-controller-manager status -n {{ $labels.namespace }}" to see why. A bad value blocks all later edits.
+
       - alert: AWSLoadBalancerHasNoTargets
         expr: cloudprovider_aws_elb_targets == 0
         for: 5m

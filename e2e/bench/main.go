@@ -15,28 +15,38 @@ var raised = []string{
 	"--concurrent-service-syncs=16", "--concurrent-node-syncs=32", "--kube-api-qps=300", "--kube-api-burst=800",
 }
 
+const noPeriodicReads = "[LoadBalancer]\nDriftPolicy = off\nHealthInterval = off\n"
+
 func main() {
 	pods := flag.Bool("pods", false, "Time pod targets instead, beside the binary that LBC names")
-	if flag.Parse(); *pods {
-		if !comparePods() {
-			os.Exit(1)
-		}
-		return
+	delays := flag.Bool("delays", false, "Count calls with AWS's real delays instead, beside both")
+	flag.Parse()
+	compare := compareNodes
+	switch {
+	case *pods:
+		compare = comparePods
+	case *delays:
+		compare = compareWithDelays
 	}
+	if !compare() {
+		os.Exit(1)
+	}
+}
+
+// compareNodes reports whether no goal was missed.
+func compareNodes() bool {
 	var peer results
 	if binary := os.Getenv("PEER"); binary != "" {
 		peer = best(run("Peer, default flags", lab.Controller{Binary: binary}),
 			run("Peer, raised workers", lab.Controller{Binary: binary, Args: raised}))
 	}
-	if !report(os.Stdout, run("This controller", lab.Controller{}), peer) {
-		os.Exit(1)
-	}
+	return report(os.Stdout, run("This controller", lab.Controller{}), peer)
 }
 
 // run gives each half of the work an emulator and a cluster of its own.
 func run(title string, controller lab.Controller) results {
 	fmt.Println(title)
-	controller.Config = "[LoadBalancer]\nDriftPolicy = off\nHealthInterval = off\n"
+	controller.Config = noPeriodicReads
 	measured := results{}
 	for _, work := range []func(*trial){(*trial).followNodes, (*trial).initialiseNodes} {
 		code := lab.Main(func(t lab.T) {

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/gateway"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/e2e/internal/lab"
@@ -24,6 +21,7 @@ const (
 
 const (
 	onePodJoins row = "One pod joins"
+	podsJoin    row = "A pod joins each of 40 Services"
 	rollout     row = "All 40 Deployments roll"
 )
 
@@ -36,22 +34,20 @@ type podResults struct {
 }
 
 // comparePods reports whether no goal was missed.
-func comparePods() (passed bool) {
-	ours, passed := runPods("This controller", false), true
-	judge := func(goal string, met bool) {
-		fmt.Printf("%-62s%s\n", goal, map[bool]string{true: "met", false: "MISSED"}[met])
-		passed = passed && met
-	}
+func comparePods() bool {
+	var goals verdicts
+	ours := runPods("This controller", false)
 	if os.Getenv("LBC") != "" {
 		theirs := runPods("AWS Load Balancer Controller", true)
-		judge("A rollout takes no more calls than it does",
+		goals.judge("A rollout takes no more calls than it does",
 			ours.results[rollout].calls <= theirs.results[rollout].calls)
 	}
+	goals.judge("A pod joins each Service within 5.25 s", atTheLimit(ours.results[podsJoin], result{}))
 	one := ours.results[onePodJoins]
-	judge("One pod costs one write, and no read of another Service", one.registrations+one.otherWrites == 1 &&
+	goals.judge("One pod costs one write, and no read of another Service", one.registrations+one.otherWrites == 1 &&
 		ours.otherReads == 0)
-	judge("Its gate opens within 3 s", ours.slowestGate[onePodJoins] <= 3*time.Second)
-	return passed
+	goals.judge("Its gate opens within 3 s", ours.slowestGate[onePodJoins] <= 3*time.Second)
+	return !goals.anyMissed
 }
 
 func runPods(title string, isLBC bool) podResults {
@@ -70,36 +66,59 @@ func runPods(title string, isLBC bool) podResults {
 func (r *trial) followPods(measured *podResults, isLBC bool) {
 	life := &gateway.TargetLife{}
 	r.Gateway.Intercept(life.Intercept)
-	r.RunPods(4, 210)
+	r.RunPods(4, 240)
 	services := r.providePods(isLBC)
 	life.Initial = firstHealthCheck
 	r.limit()
-	slowestGate := r.timeGates(life)
-	measure := func(name row, work func()) {
-		slowestGate()
-		r.measure(name, func() time.Time {
-			work()
-			return time.Now()
-		})
-		measured.slowestGate[name] = slowestGate()
+	takeGateWaits := r.timeGates(life)
+	measure := func(name row, work func() time.Time) {
+		takeGateWaits()
+		r.measure(name, work)
+		measured.slowestGate[name] = slices.Max(takeGateWaits())
 		fmt.Printf("  %-34sslowest gate %.1f s; %v\n", "", measured.slowestGate[name].Seconds(), r.callsByAction())
 	}
 	group := *r.NLB(services[0]).Listeners[0].Group.TargetGroupArn
-	measure(onePodJoins, func() {
+	measure(onePodJoins, func() time.Time {
 		r.PatchDeployment(services[0].Name, fmt.Sprintf(`{"replicas":%d}`, podsPerService+1))
-		r.WaitForRollout(services[0].Name)
+		return r.awaitRollouts(services[:1])
 	})
 	measured.otherReads = len(r.Gateway.Calls()[r.callsBefore:].Where(func(call gateway.Call) bool {
 		return call.API != gateway.EC2 && !call.Mentions(group)
 	}))
-	measure(rollout, func() {
-		for _, service := range services {
-			r.Roll(service.Name)
-		}
-		for _, service := range services {
-			r.WaitForRollout(service.Name)
-		}
+	measure(rollout, func() time.Time {
+		r.roll(services)
+		return r.awaitRollouts(services)
 	})
+	measure(podsJoin, func() time.Time {
+		for _, service := range services {
+			r.PatchDeployment(service.Name, fmt.Sprintf(`{"replicas":%d}`, podsPerService+2))
+		}
+		r.awaitRollouts(services)
+		return r.lastRegistration()
+	})
+}
+
+func (r *trial) roll(services []*v1.Service) {
+	for _, service := range services {
+		r.Roll(service.Name)
+	}
+}
+
+// awaitRollouts returns when they were done.
+func (r *trial) awaitRollouts(services []*v1.Service) time.Time {
+	for _, service := range services {
+		r.await("the rollout of "+service.Name, func() error { return r.CheckRollout(service.Name) })
+	}
+	return time.Now()
+}
+
+func (r *trial) lastRegistration() (at time.Time) {
+	for _, call := range r.Gateway.Calls()[r.callsBefore:] {
+		if call.Action == "RegisterTargets" && call.Answered.After(at) {
+			at = call.Answered
+		}
+	}
+	return at
 }
 
 // providePods leaves the controller running, with every pod a target.
@@ -107,11 +126,11 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 	if isLBC {
 		r.process = r.StartLBC()
 	} else {
-		r.controller.Config = r.AllowClasses() + "DriftPolicy = off\nHealthInterval = off\n"
+		r.controller.Config = noPeriodicReads + r.AllowClasses()
 		r.process = r.StartController(r.controller)
 	}
 	for i := range balancers {
-		name := fmt.Sprint("web-", i)
+		name := fmt.Sprint("pods-", i)
 		services = append(services,
 			r.CreateService(name, lab.WithClass, lab.Annotate("nlb-target-type", "ip"), lab.ToPods))
 	}
@@ -127,9 +146,7 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 			d.Spec.Template.Spec.ReadinessGates = gates
 		})
 	}
-	for _, service := range services {
-		r.WaitForRollout(service.Name)
-	}
+	r.awaitRollouts(services)
 	if !isLBC {
 		r.process.Kill()
 		r.start()
@@ -137,48 +154,6 @@ func (r *trial) providePods(isLBC bool) (services []*v1.Service) {
 	}
 	r.awaitQuiet()
 	return services
-}
-
-// timeGates returns the function that gives the longest wait since it was last called.
-func (r *trial) timeGates(life *gateway.TargetLife) func() time.Duration {
-	ctx, cancel := context.WithCancel(context.Background())
-	r.t.Cleanup(cancel)
-	all, err := r.Kube.CoreV1().Pods(lab.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
-	r.must(err)
-	watch, err := r.Kube.CoreV1().Pods(lab.Namespace).Watch(ctx,
-		metav1.ListOptions{ResourceVersion: all.ResourceVersion})
-	r.must(err)
-	var mu sync.Mutex
-	var slowest time.Duration
-	go func() {
-		for event := range watch.ResultChan() {
-			if pod, ok := event.Object.(*v1.Pod); ok && hasJustOpened(pod) {
-				mu.Lock()
-				for target, since := range life.HealthySince() {
-					if target.ID == pod.Status.PodIP {
-						slowest = max(slowest, time.Since(since))
-					}
-				}
-				mu.Unlock()
-			}
-		}
-	}()
-	return func() (longest time.Duration) {
-		mu.Lock()
-		defer mu.Unlock()
-		longest, slowest = slowest, 0
-		return longest
-	}
-}
-
-// hasJustOpened reports that the pod's gate is open, and its kubelet has yet to see that.
-func hasJustOpened(pod *v1.Pod) bool {
-	isTrue := func(kind v1.PodConditionType) bool {
-		return slices.ContainsFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
-			return c.Type == kind && c.Status == v1.ConditionTrue
-		})
-	}
-	return isTrue(pod.Spec.ReadinessGates[0].ConditionType) && !isTrue(v1.PodReady)
 }
 
 func (r *trial) callsByAction() map[string]int {

@@ -70,8 +70,7 @@ const fastestRound = (balancers - 20) * time.Second / 4
 
 func nearTheLimit(ours, _ result) bool { return ours.took <= fastestRound*11/10 }
 
-// nearTheLimitAfterEC2 allows for the read of a new node's instance, which must come first.
-func nearTheLimitAfterEC2(ours, _ result) bool { return ours.took <= fastestRound*11/10+2*latency }
+func atTheLimit(ours, _ result) bool { return ours.took <= fastestRound*105/100 }
 
 // oneCallEach allows for a read of EC2.
 func oneCallEach(ours, _ result) bool { return ours.calls-ours.laterCalls <= balancers+1 }
@@ -83,7 +82,7 @@ func oneReadAndWriteEach(ours, _ result) bool {
 
 var goals = []goal{
 	{oneJoins, "one call for each target group", false, oneCallEach},
-	{oneJoins, "at most 5.6 s", false, nearTheLimitAfterEC2},
+	{oneJoins, "at most 5.25 s", false, atTheLimit},
 	{oneExcluded, "one read and one write for each target group", false, oneReadAndWriteEach},
 	{oneExcluded, "at most 5.5 s", false, nearTheLimit},
 	{burst, "at most 100 calls", false, func(ours, _ result) bool { return ours.calls <= 100 }},
@@ -123,4 +122,14 @@ func report(out io.Writer, ours, peer results) (passed bool) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", g.row, ourText, theirText, g.text, outcome)
 	}
 	return table.Flush() == nil && passed
+}
+
+type verdicts struct{ anyMissed bool }
+
+func (v *verdicts) judge(goal string, isMet bool) {
+	outcome := "met"
+	if !isMet {
+		outcome, v.anyMissed = "MISSED", true
+	}
+	fmt.Printf("%-62s%s\n", goal, outcome)
 }

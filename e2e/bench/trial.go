@@ -131,3 +131,14 @@ func (r *trial) awaitEveryGroup(action string, instances ...lab.Instance) (done 
 	})
 	return done
 }
+
+// await is Lab.WaitUntil for what takes minutes, and is timed.
+func (r *trial) await(what string, check func() error) {
+	deadline := time.Now().Add(15 * time.Minute)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("gave up waiting for %s: %v", what, err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}

@@ -80,7 +80,9 @@ func onNode(name string) deploymentEdit {
 }
 
 func gated(d *appsv1.Deployment) {
-	d.Spec.Template.Spec.ReadinessGates = []v1.PodReadinessGate{{ConditionType: "cloud-provider-aws-elb/target-healthy"}}
+	d.Spec.Template.Spec.ReadinessGates = []v1.PodReadinessGate{
+		{ConditionType: "cloud-provider-aws-elb/target-healthy"},
+	}
 }
 
 func all(edits ...lab.ServiceEdit) lab.ServiceEdit {

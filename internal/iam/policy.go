@@ -86,6 +86,17 @@ func NewPolicy(features []Feature, scope Scope) Policy {
 	return Policy{policyVersion, slices.DeleteFunc(all, func(s Statement) bool { return len(s.Action) == 0 })}
 }
 
+// ReadOnlyPolicy allows every read that the controller or a command makes.
+func ReadOnlyPolicy() Policy {
+	read := allow("Read")
+	for _, action := range Actions() {
+		if !action.Write {
+			read.Action = append(read.Action, action.Name)
+		}
+	}
+	return Policy{policyVersion, []Statement{read}}
+}
+
 // AssumeRolePolicy is all that the controller's own credentials need when it works as another role.
 func AssumeRolePolicy(roleARN string) Policy {
 	return Policy{policyVersion, []Statement{allow("AssumeRole", "sts:AssumeRole").on(roleARN)}}

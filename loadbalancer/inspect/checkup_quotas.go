@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -65,12 +66,12 @@ func (c checkup) checkRuleQuota(ctx context.Context, check *Check) error {
 }
 
 func (c checkup) checkTargetQuota(ctx context.Context, check *Check) error {
-	explanations, err := c.Explain(ctx, c.Services())
-	if err != nil {
-		return err
-	}
+	explanations := c.Explain(ctx, c.Services())
 	var capped []string
 	for _, explanation := range explanations {
+		if explanation.Error != "" {
+			return errors.New(explanation.Service + ": " + explanation.Error)
+		}
 		overQuota := func(node NodeVerdict) bool { return node.Reason == string(nodefilter.OverQuota) && !node.Target }
 		if slices.ContainsFunc(explanation.Nodes, overQuota) {
 			capped = append(capped, explanation.Service)

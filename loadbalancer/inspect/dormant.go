@@ -2,10 +2,12 @@ package inspect
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
@@ -43,12 +45,19 @@ func (c checkup) checkAccess(ctx context.Context, check *Check) error {
 		return nil
 	}
 	services := slices.DeleteFunc(c.Services(), c.awaitsCleanup)
-	all, err := each(ctx, c.Inspector, services, pass{0, 1}, c.settingsWarnings)
-	if err != nil {
-		return err
+	type outcome struct {
+		warnings []event.Warning
+		err      error
 	}
-	for n, warnings := range all {
-		for _, warning := range warnings {
+	all := each(ctx, c.Inspector, services, pass{0, 1}, func(ctx context.Context, service *v1.Service) (o outcome) {
+		o.warnings, o.err = c.settingsWarnings(ctx, service)
+		return o
+	})
+	for n, found := range all {
+		if found.err != nil {
+			return fmt.Errorf("%s: %w", kube.KeyOf(services[n]), awsapi.Brief(found.err))
+		}
+		for _, warning := range found.warnings {
 			if warning.LeavesOpen {
 				check.Add(Fail, kube.KeyOf(services[n]).String()+" is more open than it asks to be", warning.Message)
 			}

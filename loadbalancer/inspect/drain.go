@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,15 @@ func (c checkup) checkHolds(ctx context.Context, check *Check) error {
 	if c.view.Kubernetes == nil {
 		return nil
 	}
+	var slower []string
+	for _, service := range c.Services() {
+		if longest := c.parse(service).LongestDraining(); longest > config.MaxHold {
+			slower = append(slower, fmt.Sprintf("%s (%v)", kube.KeyOf(service), longest))
+		}
+	}
+	check.addFor(slower, Warn,
+		"The hold will end too soon, after "+config.MaxHold.String()+", for these Services, which drain for longer",
+		"Raise [Draining] MaxHold, or shorten their deregistration delay or connection draining timeout.")
 	pods, err := c.view.Kubernetes.CoreV1().Pods(config.Namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: drain.PodSelector})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/binding"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/event"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
@@ -53,9 +54,15 @@ type NodeVerdict struct {
 	Fix string `json:"fix,omitempty"`
 }
 
-// Explain returns the verdicts for each Service.
-func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) ([]Explanation, error) {
-	return each(ctx, i, services, pass{0, 1}, i.explain)
+// Explain returns the verdicts for each Service. One that cannot be read has an Error, and hides no other.
+func (i *Inspector) Explain(ctx context.Context, services []*v1.Service) []Explanation {
+	return each(ctx, i, services, pass{0, 1}, func(ctx context.Context, service *v1.Service) Explanation {
+		explanation, err := i.explain(ctx, service)
+		if err != nil {
+			explanation.Error = awsapi.Brief(err).Error()
+		}
+		return explanation
+	})
 }
 
 func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanation, error) {
@@ -71,10 +78,12 @@ func (i *Inspector) explain(ctx context.Context, service *v1.Service) (Explanati
 
 	explanation.Kind, explanation.LoadBalancer = string(lb.Kind), lb.Name
 	explanation.Dormant = i.dormantValuesOf(ctx, service, lb.Wanted)
-	explanation.Ports = i.portHealth(lb)
+	explanation.Ports = i.portHealth(service, lb)
 	explanation.Others = i.otherLoadBalancers(ctx, service)
 	if err := lb.Refusal(lb.Wanted); err != nil && !lb.Wanted.HandedOver() && explanation.Others == nil {
 		explanation.Warnings = []string{err.Error()}
+	} else if failure := lastFailure(service); failure != "" {
+		explanation.Warnings = []string{"the last sync has failed: " + failure}
 	}
 	for _, b := range lb.Bindings {
 		if b.OtherService == "" {

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 	events "k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
@@ -59,6 +60,7 @@ type Inspector struct {
 	nodes        []*v1.Node
 	services     []*v1.Service
 	serviceCache cache.Indexer
+	listPods     func(namespace string, selector labels.Selector) ([]*v1.Pod, error)
 	// bindings are all that the cluster has, whether or not they are served. bindingsAreHidden says that RBAC hides
 	// them.
 	bindings          []*Binding
@@ -78,10 +80,10 @@ func newInspector(view View) *Inspector {
 func (i *Inspector) readCluster(ctx context.Context) (err error) {
 	core := i.view.Kubernetes.CoreV1()
 	if i.services, err = listAll[v1.Service](ctx, core.Services(metav1.NamespaceAll).List); err != nil {
-		return fmt.Errorf("listing Services in every namespace: %w", err)
+		return fmt.Errorf("listing Services in every namespace: %w", WithRoleAdvice(err))
 	}
 	if i.nodes, err = listAll[v1.Node](ctx, core.Nodes().List); err != nil {
-		return fmt.Errorf("listing Nodes: %w", err)
+		return fmt.Errorf("listing Nodes: %w", WithRoleAdvice(err))
 	}
 	slices.SortFunc(i.services, func(a, b *v1.Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -114,6 +116,15 @@ func (i *Inspector) readCluster(ctx context.Context) (err error) {
 		Trigger: reconcile.NoTrigger{}, Drains: drain.NewTracker(), Gates: gates.NewKeeper(),
 	})
 	return nil
+}
+
+// WithRoleAdvice adds the remedy to an error that RBAC has caused.
+func WithRoleAdvice(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; the ClusterRole aws-elb-viewer, in rbac-viewer.yaml, allows what this command reads",
+			err)
+	}
+	return err
 }
 
 func listAll[Item any, List runtime.Object](
@@ -167,19 +178,10 @@ func (i *Inspector) HasNode(nameOrID string) bool {
 }
 
 func (i *Inspector) whyNotOurs(service *v1.Service) string {
-	switch {
-	case i.awaitsCleanup(service), i.kube.IsClassed(service) && i.kube.WantsLoadBalancer(service):
+	if i.awaitsCleanup(service) || (i.kube.WantsLoadBalancer(service) && i.mayHaveLoadBalancer(service)) {
 		return ""
-	case service.Spec.Type != v1.ServiceTypeLoadBalancer:
-		return "its type is " + string(cmp.Or(service.Spec.Type, v1.ServiceTypeClusterIP))
-	case service.Spec.LoadBalancerClass != nil:
-		return "its loadBalancerClass is none of [LoadBalancer] Classes"
-	case i.kube.Config.OnlyClasses:
-		return "it has no loadBalancerClass, and [LoadBalancer] OnlyClasses is on"
-	case i.parse(service).HandedOver() && !i.mayHaveLoadBalancer(service):
-		return "its annotation type hands it to another controller"
 	}
-	return ""
+	return whyNotServed(service, i.kube.Config)
 }
 
 func (i *Inspector) mayHaveLoadBalancer(service *v1.Service) bool {
@@ -209,30 +211,21 @@ type pass struct{ finished, all int }
 
 // each does the work for all Services, and returns the results in their order.
 func each[Result any](
-	ctx context.Context, i *Inspector, services []*v1.Service, p pass,
-	work func(context.Context, *v1.Service) (Result, error),
-) ([]Result, error) {
+	ctx context.Context, i *Inspector, services []*v1.Service, p pass, work func(context.Context, *v1.Service) Result,
+) []Result {
 	if len(services) == 1 {
 		i.observer.AskByName()
 	}
 	results := make([]Result, len(services))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(inspectors)
 	var mu sync.Mutex
 	done := 0
-	for n, service := range services {
-		group.Go(func() (err error) {
-			results[n], err = work(ctx, service)
-			mu.Lock()
-			defer mu.Unlock()
-			if done++; i.view.Progress != nil {
-				i.view.Progress((p.finished*len(services)+done)/p.all, len(services))
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", kube.KeyOf(service), awsapi.Brief(err))
-			}
-			return nil
-		})
-	}
-	return results, group.Wait()
+	workqueue.ParallelizeUntil(ctx, inspectors, len(services), func(n int) {
+		results[n] = work(ctx, services[n])
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; i.view.Progress != nil {
+			i.view.Progress((p.finished*len(services)+done)/p.all, len(services))
+		}
+	})
+	return results
 }

@@ -74,22 +74,20 @@ func (i *Inspector) Preview(ctx context.Context, services []*v1.Service) ([]Prev
 	if passes == 2 {
 		// As after a restart, targets come first, and with them who needs which shared rule.
 		// Any error comes up again below.
-		_, _ = each(ctx, i, services, pass{0, passes}, func(ctx context.Context, service *v1.Service) (Preview, error) {
-			return i.previewTargets(ctx, service), nil
-		})
+		each(ctx, i, services, pass{0, passes}, i.previewTargets)
 	}
-	previews, err := each(ctx, i, services, pass{passes - 1, passes}, i.preview)
+	previews := each(ctx, i, services, pass{passes - 1, passes}, i.preview)
 	revokes := func(step Step) bool { return step.Action == Revoke }
 	for n := range previews {
 		// A Service that was looked at later may need the rule for an edit of its own.
-		if passes == 2 && err == nil && slices.ContainsFunc(previews[n].Steps, revokes) {
-			previews[n], err = i.preview(ctx, services[n])
+		if passes == 2 && slices.ContainsFunc(previews[n].Steps, revokes) {
+			previews[n] = i.preview(ctx, services[n])
 		}
 	}
-	return previews, err
+	return previews, ctx.Err()
 }
 
-func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, error) {
+func (i *Inspector) preview(ctx context.Context, service *v1.Service) Preview {
 	preview := newPreview(service)
 	var err error
 	if i.awaitsCleanup(service) {
@@ -104,7 +102,7 @@ func (i *Inspector) preview(ctx context.Context, service *v1.Service) (Preview, 
 		preview.Error = awsapi.Brief(err).Error()
 	}
 	preview.Warnings = append(preview.Warnings, i.lbcWarnings(service)...)
-	return preview, nil
+	return preview
 }
 
 func newPreview(service *v1.Service) Preview {

@@ -13,6 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/kube"
@@ -45,9 +46,13 @@ func (i *Inspector) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	for _, slice := range all {
 		s.slices[kube.ServiceOf(slice)] = append(s.slices[kube.ServiceOf(slice)], slice)
 	}
-	s.listPods = func(namespace string) ([]*v1.Pod, error) {
-		return listAll[v1.Pod](ctx, client.CoreV1().Pods(namespace).List)
+	i.listPods = func(namespace string, selector labels.Selector) ([]*v1.Pod, error) {
+		return listAll[v1.Pod](ctx, func(ctx context.Context, options metav1.ListOptions) (*v1.PodList, error) {
+			options.LabelSelector = selector.String()
+			return client.CoreV1().Pods(namespace).List(ctx, options)
+		})
 	}
+	s.listPods = func(namespace string) ([]*v1.Pod, error) { return i.listPods(namespace, labels.Everything()) }
 	if i.kube.Config.Bindings.Enabled {
 		s.bindings = i.bindings
 	}

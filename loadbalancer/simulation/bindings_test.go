@@ -124,7 +124,7 @@ func TestANamespaceWithoutProofChangesNothing(t *testing.T) {
 		"a Service's, though the namespace is trusted": func(r *rig) string {
 			r.enableBindings(trust)
 			r.provide("victim", asNLB, func(s *v1.Service) {
-				s.Annotations[annotationPrefix+"additional-resource-tags"] = "cloud-provider-aws-elb/bindable-by=" + r.proof()
+				annotate("additional-resource-tags", "cloud-provider-aws-elb/bindable-by="+r.proof())(s)
 			})
 			return r.nlb("victim").TargetGroups[0].ARN
 		},
@@ -305,7 +305,7 @@ func TestTheCommandsCoverBindings(t *testing.T) {
 		inspector, err = inspect.New(ctx, r.view())
 		r.must(err)
 		has("explain", inspector.ExplainBindings(ctx, inspector.Bindings())[1], "Reason:ExcludeLabel")
-		statuses, err := inspect.Statuses(ctx, r.view().Kubernetes, r.view().Dynamic, "")
+		statuses, err := inspect.Statuses(ctx, r.view().Kubernetes, r.view().Dynamic, nil, "")
 		r.must(err)
 		has("status", statuses, "Name:targetgroupbinding/web Hostname: Synced:{Status:True")
 

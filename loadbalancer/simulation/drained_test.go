@@ -106,54 +106,46 @@ func TestNodesLeaveWithoutThePermissionForTheCondition(t *testing.T) {
 	})
 }
 
-// healthReads drains a tenth of the nodes, and counts the health reads for each target group in 10 s.
-func healthReads(r *rig, nodes, services int) (before, draining, after float64) {
-	r.config.LoadBalancer.DriftPolicy = cloudconfig.DriftOff
-	for i := range nodes {
-		r.addNodeIn(fmt.Sprint("n", i), r.aws.Zones[i%len(r.aws.Zones)], r.aws.NodeSecurityGroup)
-	}
-	for i := range services {
-		r.addService(fmt.Sprint("s", i), asNLB)
-	}
-	r.restart()
-	r.sleep(10 * time.Minute)
-	var reads atomic.Int64
-	r.inject(fake.On("DescribeTargetHealth", func(_ context.Context, _ fake.Call, proceed func() error) error {
-		reads.Add(1)
-		return proceed()
-	}))
-	measure := func() float64 {
-		const periods = 20
-		reads.Store(0)
-		r.sleep(periods * 10 * time.Second)
-		return float64(reads.Load()) / float64(periods*services)
-	}
-	before = measure()
-	for i := range nodes / 10 {
-		r.depart(fmt.Sprint("n", i), excluded)
-	}
-	draining = measure()
-	for i := range nodes / 10 {
-		r.within(3*time.Minute, r.says(fmt.Sprint("n", i), v1.ConditionTrue, ""))
-	}
-	return before, draining, measure()
-}
-
 var largeDrain = flag.Bool("large-drain", false, "measure a drain of 50 of 500 nodes behind 40 NLBs")
 
 // The cost is a count on a fake clock, and no time. testing.B cannot run on that clock.
-func TestDrainingCostsOneHealthReadIn10Seconds(t *testing.T) {
-	nodes, services := 20, 3
+func TestDrainingCostsThreeCallsWhateverTheDelay(t *testing.T) {
+	nodes, leaving, services := 5, 1, 3
 	if *largeDrain {
-		nodes, services = 500, 40
+		nodes, leaving, services = 500, 50, 40
 	}
-	simulate(t, "NLB", func(r *rig) {
-		before, draining, after := healthReads(r, nodes, services)
-		figures := fmt.Sprintf(
-			"health reads per target group and 10 s: %.2f before, %.2f while draining, %.2f afterwards",
-			before, draining, after)
-		t.Log(figures)
-		// At rest, LoadBalancerServing costs a read a minute at most.
-		r.must(errorIf(max(before, after) > 0.2 || draining == 0 || draining > 1.02, "%s", figures))
-	})
+	for _, delay := range []time.Duration{7 * time.Second, 5 * time.Minute, 20 * time.Minute} {
+		simulate(t, delay.String(), func(r *rig) {
+			r.config.LoadBalancer.DriftPolicy, r.config.LoadBalancer.HealthInterval = cloudconfig.DriftOff, 0
+			for i := range nodes {
+				r.addNodeIn(fmt.Sprint("n", i), r.aws.Zones[i%len(r.aws.Zones)], r.aws.NodeSecurityGroup)
+			}
+			for i := range services {
+				r.addService(fmt.Sprint("s", i), asNLB,
+					annotate("target-group-attributes",
+						fmt.Sprint("deregistration_delay.timeout_seconds=", delay.Seconds())))
+			}
+			r.restart()
+			r.sleep(10 * time.Minute)
+			var calls atomic.Int64
+			r.inject(func(_ context.Context, call fake.Call, proceed func() error) error {
+				if strings.Contains(call.Action, "Target") {
+					calls.Add(1)
+				}
+				return proceed()
+			})
+			var drained []condition
+			for i := range leaving {
+				r.depart(fmt.Sprint("n", i), excluded)
+				drained = append(drained, r.says(fmt.Sprint("n", i), v1.ConditionTrue, ""))
+			}
+			r.sleep(delay - time.Second)
+			r.want(r.says("n0", v1.ConditionFalse, "draining"))
+			r.within(time.Until(r.lastWritten().Add(delay+2*time.Second)), drained...)
+			r.quiet()
+			each := float64(calls.Load()) / float64(services)
+			t.Logf("%v: %.2f calls for each target group", delay, each)
+			r.must(errorIf(each > 3*float64(leaving), "%.2f calls for each target group", each))
+		})
+	}
 }

@@ -71,6 +71,8 @@ type Process struct {
 	ServiceController bool
 	// MayWrite returns an error while this replica cannot be sure that it leads. It is nil without an election.
 	MayWrite func() error
+	// Lease is NAMESPACE/NAME, or empty without an election.
+	Lease string
 }
 
 // Lease returns the name to elect a leader under, given the one that the flags ask for.
@@ -138,7 +140,7 @@ func (c *Cloud) SetInformers(factory informers.SharedInformerFactory) {
 			}
 		}()
 		if c.process.ServiceController || !c.servesFramework() {
-			go c.environment.publish(ctx, c.process.Client, c.process.ClusterName)
+			go c.environment.publish(ctx, c.process)
 			c.watchLoadBalancers(ctx, factory)
 		}
 	})

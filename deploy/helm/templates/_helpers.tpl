@@ -69,3 +69,13 @@ labels: {{- include "aws-ccm.selector" . | nindent 2 }}
 {{- /* The kubelet expands $(NAME), and reads $$ as $. */}}
 {{- concat $command (default list .Values.extraArgs) | toYaml | replace "$" "$$" }}
 {{- end }}
+
+{{/* The apiVersion of MutatingAdmissionPolicy, or nothing. helm template knows no kinds, only the Kubernetes version. */}}
+{{- define "aws-ccm.policyVersion" }}
+{{- $group := "admissionregistration.k8s.io/" }}
+{{- if or (.Capabilities.APIVersions.Has (print $group "v1/MutatingAdmissionPolicy")) (semverCompare ">=1.36-0" .Capabilities.KubeVersion.Version) }}
+{{- print $group "v1" }}
+{{- else if .Capabilities.APIVersions.Has (print $group "v1beta1/MutatingAdmissionPolicy") }}
+{{- print $group "v1beta1" }}
+{{- end }}
+{{- end }}

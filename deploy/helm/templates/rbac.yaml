@@ -22,3 +22,5 @@
 {{ toYaml $object }}
 {{- end }}
 {{- end }}
+---
+{{ .Files.Get "manifests/rbac-viewer.yaml" }}

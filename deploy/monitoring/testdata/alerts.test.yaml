@@ -5,6 +5,10 @@ tests:
     input_series:
       - {series: 'cloudprovider_aws_elb_targets{service="bad"}', values: 0x60}
       - {series: 'cloudprovider_aws_elb_targets{service="good"}', values: 2x60}
+      - {series: 'cloudprovider_aws_elb_leading{instance="old"}', values: 1x30 stale}
+      - {series: 'cloudprovider_aws_elb_leading{instance="new"}', values: 0x32 1x28}
+      - {series: 'cloudprovider_aws_elb_sync_failing{service="bad"}', values: 1x60}
+      - {series: 'cloudprovider_aws_elb_sync_failing{service="good"}', values: 0x54 1x5}
       - {series: 'cloudprovider_aws_elb_serving{service="bad"}', values: 0x60}
       - {series: 'cloudprovider_aws_elb_serving{service="good"}', values: 1x54 0x5}
       - {series: 'cloudprovider_aws_elb_healthy_targets{service="bad"}', values: 3x30 1x30}
@@ -28,6 +32,7 @@ tests:
         eval_time: 60m
         exp_samples:
           - {value: 1, labels: '{alertname="AWSLoadBalancerHasNoTargets",service="bad"}'}
+          - {value: 1, labels: '{alertname="AWSLoadBalancerSyncFailing",service="bad"}'}
           - {value: 1, labels: '{alertname="AWSLoadBalancerNotServing",service="bad"}'}
           - {value: 1, labels: '{alertname="AWSLoadBalancerOnItsLastTarget",service="bad"}'}
           - {value: 1, labels: '{alertname="AWSLoadBalancerDrifted",service="bad"}'}
@@ -41,3 +46,13 @@ tests:
       - {series: 'cloudprovider_aws_elb_drift_checks_total{result="failed"}', values: 0x20 1x40}
     alert_rule_test:
       - {alertname: AWSDriftChecksFailing, eval_time: 50m, exp_alerts: []}
+  - name: the leader goes, and only a standby is left
+    interval: 1m
+    input_series:
+      - {series: 'cloudprovider_aws_elb_leading{instance="leader"}', values: 1x10 stale}
+      - {series: 'cloudprovider_aws_elb_leading{instance="standby"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {value: 1, labels: '{alertname="AWSControllerAbsent"}'}

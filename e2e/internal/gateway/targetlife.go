@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -12,10 +13,13 @@ import (
 type TargetLife struct {
 	// Initial is how long a new target waits for its first health check, and Draining how long it stays listed.
 	Initial, Draining time.Duration
+	// InitialSpread makes each target wait up to that much longer. The waits are the same in every run.
+	InitialSpread time.Duration
 
-	mu           sync.Mutex
-	joined, left map[Target]time.Time
-	deadPort     string
+	mu              sync.Mutex
+	random          *rand.Rand
+	healthyAt, left map[Target]time.Time
+	deadPort        string
 }
 
 // Target is an instance or address on a port of a target group.
@@ -33,9 +37,9 @@ func (l *TargetLife) HealthySince() map[Target]time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	healthy := map[Target]time.Time{}
-	for target, at := range l.joined {
-		if time.Since(at) >= l.Initial && target.Port != l.deadPort {
-			healthy[target] = at.Add(l.Initial)
+	for target, at := range l.healthyAt {
+		if time.Since(at) >= 0 && target.Port != l.deadPort {
+			healthy[target] = at
 		}
 	}
 	return healthy
@@ -47,16 +51,17 @@ func (l *TargetLife) Intercept(ctx context.Context, call Call, next Handler) Res
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.left == nil {
-		l.joined, l.left = map[Target]time.Time{}, map[Target]time.Time{}
+		l.healthyAt, l.left = map[Target]time.Time{}, map[Target]time.Time{}
+		l.random = rand.New(rand.NewPCG(1, 1))
 	}
 	for _, member := range call.Members("Targets.member") {
 		switch target := (Target{group, member.Get("Id"), member.Get("Port")}); {
 		case !response.OK():
 		case call.Is(ELBv2, "DeregisterTargets"):
 			l.left[target] = time.Now()
-			delete(l.joined, target)
-		case call.Is(ELBv2, "RegisterTargets") && l.joined[target].IsZero():
-			l.joined[target] = time.Now()
+			delete(l.healthyAt, target)
+		case call.Is(ELBv2, "RegisterTargets") && l.healthyAt[target].IsZero():
+			l.healthyAt[target] = time.Now().Add(l.Initial + time.Duration(l.random.Float64()*float64(l.InitialSpread)))
 			delete(l.left, target)
 		}
 	}
@@ -69,7 +74,7 @@ func (l *TargetLife) Intercept(ctx context.Context, call Call, next Handler) Res
 func (l *TargetLife) describe(group string, list *etree.Element) {
 	for _, member := range list.ChildElements() {
 		target := Target{group, textOf(member, "Target/Id"), textOf(member, "Target/Port")}
-		if time.Since(l.joined[target]) < l.Initial {
+		if time.Now().Before(l.healthyAt[target]) {
 			setText(member, "TargetHealth/State", "initial")
 			setText(member, "TargetHealth/Reason", "Elb.RegistrationInProgress")
 		} else if target.Port == l.deadPort {

@@ -65,6 +65,10 @@ var withoutNodes = []string{
 	"--endpoint-reconciler-type=none", "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
 }
 
+var withAdmissionPolicies = []string{
+	"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+}
+
 func (l *Lab) startAPIServer(address string, flags ...string) {
 	l.authority = newAuthority(l.t)
 	port := FreePort(l.t)
@@ -84,7 +88,6 @@ func (l *Lab) startAPIServer(address string, flags ...string) {
 		"--requestheader-username-headers=X-Remote-User",
 		"--service-account-issuer=" + host,
 		"--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
-		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--enable-priority-and-fairness=false",
 	})
 	server := startProcess(l.t, l.dir, []string{"HOME=" + l.dir}, l.shared.Program(l.t, "kube-apiserver"), flags...)

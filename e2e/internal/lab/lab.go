@@ -1,5 +1,3 @@
-// Package lab runs a cloud-controller-manager against a real kube-apiserver and an AWS emulator, all on
-// loopback. Each Lab has its own apiserver, gateway, VPC and cluster ID, so labs can run in parallel.
 package lab
 
 import (
@@ -9,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,13 +59,19 @@ func (s *Shared) New(t T) *Lab {
 // NewNamed is New with a chosen cluster ID, for tests that depend on the names derived from it.
 func (s *Shared) NewNamed(t T, clusterID string) *Lab {
 	t.Helper()
-	return s.newLab(t, clusterID, "127.0.0.1", withoutNodes...)
+	return s.newLab(t, clusterID, "127.0.0.1", slices.Concat(withoutNodes, withAdmissionPolicies)...)
+}
+
+// NewWithStockAPIs is New without MutatingAdmissionPolicy, which Kubernetes 1.34 does not serve by default.
+func (s *Shared) NewWithStockAPIs(t T) *Lab {
+	t.Helper()
+	return s.newLab(t, "", "127.0.0.1", withoutNodes...)
 }
 
 // NewForRealNodes is New with the apiserver on RouterAddress, which this network namespace must have.
 func (s *Shared) NewForRealNodes(t T) *Lab {
 	t.Helper()
-	return s.newLab(t, "", RouterAddress)
+	return s.newLab(t, "", RouterAddress, withAdmissionPolicies...)
 }
 
 func (s *Shared) newLab(t T, clusterID, address string, apiServerFlags ...string) *Lab {

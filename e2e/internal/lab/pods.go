@@ -103,16 +103,20 @@ func (l *Lab) Roll(name string) {
 // WaitForRollout waits until a Deployment has just its wanted pods, all Ready.
 func (l *Lab) WaitForRollout(name string) {
 	l.t.Helper()
-	l.WaitUntil("the rollout of "+name, func() error {
-		found := try(l.Kube.AppsV1().Deployments(Namespace).Get(l.ctx, name, metav1.GetOptions{})).or(l.t)
-		status, want := found.Status, *found.Spec.Replicas
-		if status.ObservedGeneration != found.Generation ||
-			status.UpdatedReplicas != want || status.Replicas != want || status.ReadyReplicas != want {
-			return fmt.Errorf("it has %d pods, %d new and %d Ready", status.Replicas,
-				status.UpdatedReplicas, status.ReadyReplicas)
-		}
-		return nil
-	})
+	l.WaitUntil("the rollout of "+name, func() error { return l.CheckRollout(name) })
+}
+
+// CheckRollout returns why that is not so.
+func (l *Lab) CheckRollout(name string) error {
+	l.t.Helper()
+	found := try(l.Kube.AppsV1().Deployments(Namespace).Get(l.ctx, name, metav1.GetOptions{})).or(l.t)
+	status, want := found.Status, *found.Spec.Replicas
+	if status.ObservedGeneration != found.Generation ||
+		status.UpdatedReplicas != want || status.Replicas != want || status.ReadyReplicas != want {
+		return fmt.Errorf("it has %d pods, %d new and %d Ready",
+			status.Replicas, status.UpdatedReplicas, status.ReadyReplicas)
+	}
+	return nil
 }
 
 // PodAddresses returns those of a Deployment's pods that are not being deleted, in order.

@@ -15,11 +15,8 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
-// How often AWS is asked whether targets have drained: for the sake of their node rules, and of a leaving node.
-const (
-	DrainingCheckInterval  = time.Minute
-	NodeDrainCheckInterval = 10 * time.Second
-)
+// DrainingCheckInterval is how often AWS is asked whether targets have drained, for the sake of their node rules.
+const DrainingCheckInterval = time.Minute
 
 // Evaluation is where a binding's targets are, and which rules they need.
 type Evaluation struct {
@@ -123,10 +120,10 @@ func (e *Evaluation) gatesAreDue() bool {
 
 // nodeDrainsAreDue reports whether it is time to ask AWS again about nodes that it may still be draining.
 func (e *Evaluation) nodeDrainsAreDue() bool {
-	isDue := func(group targets.TargetGroup) bool {
-		return group.Members.DrainingUnknown || e.Observed.At.Sub(group.Members.ReadAt) >= NodeDrainCheckInterval
-	}
-	return slices.ContainsFunc(e.Observed.Groups, isDue) && e.Targets.NodeDrains(e.Observed.Groups).AwaitAWS()
+	groups := e.Observed.Groups
+	isUnknown := func(group targets.TargetGroup) bool { return group.Members.DrainingUnknown }
+	isDue := slices.ContainsFunc(groups, isUnknown) || groups.DrainCheckIn(e.Observed.At) == 0
+	return isDue && e.Targets.NodeDrains(groups).AwaitAWS()
 }
 
 // SetNodeRules sets the node rules, on the groups behind the targets and on those of the instances that are leaving.

@@ -52,6 +52,9 @@ type state struct {
 	group       *nlb.NamedGroup
 	described   *targetgroupbinding.Object
 	describedAt time.Time
+	// deregistrationDelay goes with the description from that time.
+	deregistrationDelay time.Duration
+	delayReadFor        time.Time
 	// members are as last read, and changedAt is when the binding or its targets last changed.
 	members                  targets.Members
 	healthIsDueAt, changedAt time.Time

@@ -121,3 +121,15 @@ func (s *bindingSync) healthInterval(members targets.Members) time.Duration {
 	}
 	return wait.Jitter(s.restingInterval(), 0.25)
 }
+
+// readDeregistrationDelay asks once for each description of the group. It returns 0 if AWS does not say.
+func (s *bindingSync) readDeregistrationDelay(ctx context.Context) time.Duration {
+	if !s.delayReadFor.Equal(s.describedAt) {
+		attributes := s.Observer.Network.TryGroupAttributes(awsapi.WithUrgency(ctx, awsapi.Background, time.Now()),
+			s.group.ARN)
+		if s.delayReadFor, s.deregistrationDelay = s.describedAt, 0; attributes != nil {
+			s.deregistrationDelay = attributes.DeregistrationDelay()
+		}
+	}
+	return s.deregistrationDelay
+}

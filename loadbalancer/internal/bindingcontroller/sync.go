@@ -90,9 +90,11 @@ func (s *bindingSync) bind(ctx context.Context) (b *binding.Binding, problem, er
 	if err := s.describe(ctx); err != nil {
 		return nil, nil, err
 	}
-	service, _ := s.Kubernetes.Services.Services(s.object.Namespace).Get(s.object.Spec.ServiceRef.Name) // It may be gone.
+	// Bind says so if there is no such Service.
+	service, _ := s.Kubernetes.Services.Services(s.object.Namespace).Get(s.object.Spec.ServiceRef.Name)
 	b, problem = targetgroupbinding.Bind(targetgroupbinding.Input{
-		Object: s.object, Group: s.group, Service: service, Others: s.Kubernetes.TargetGroupBindings(metav1.NamespaceAll),
+		Object: s.object, Group: s.group, Service: service,
+		Others:  s.Kubernetes.TargetGroupBindings(metav1.NamespaceAll),
 		Cluster: s.Cluster, Config: s.Config.LoadBalancer,
 	})
 	if b == nil {
@@ -101,6 +103,7 @@ func (s *bindingSync) bind(ctx context.Context) (b *binding.Binding, problem, er
 	if err := s.readMembers(ctx, b); err != nil {
 		return nil, nil, err
 	}
+	b.Groups[0].DeregistrationDelay = s.readDeregistrationDelay(ctx)
 	remembered, _ := s.memory.Last()
 	b.Provisional = remembered.Provisional
 	if s.object.Spec.MultiClusterTargetGroup {

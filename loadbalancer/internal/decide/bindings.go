@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -88,6 +89,9 @@ func (in *Input) bindingFor(key binding.Key) *binding.Binding {
 	if lb.Exists {
 		b.Groups = in.onNodePorts(lb.TargetGroups.For(key.OtherService).OfType(targetType)).WithoutMembers()
 	}
+	for i, group := range b.Groups {
+		b.Groups[i].DeregistrationDelay = deregistrationDelay(wanted, group)
+	}
 	if wanted.Kind == spec.Network {
 		for _, listener := range wanted.Listeners {
 			b.Planned = append(b.Planned, balancer.GroupFor(listener))
@@ -99,6 +103,16 @@ func (in *Input) bindingFor(key binding.Key) *binding.Binding {
 		b.Backend = in.nodesOf(wanted)
 	}
 	return b
+}
+
+// deregistrationDelay goes by the Service, which costs no call. If AWS has another, a drain is only seen later.
+func deregistrationDelay(wanted *spec.Spec, group targets.TargetGroup) time.Duration {
+	for _, listener := range wanted.Listeners {
+		if listener.Port == group.ServicePort || (group.ServicePort == 0 && listener.BackendPort == group.Port) {
+			return listener.TargetGroupAttributes.DeregistrationDelay()
+		}
+	}
+	return 0
 }
 
 func (in *Input) share(b *binding.Binding) {

@@ -83,7 +83,7 @@ func (d *Decision) Unfinished(groups securitygroup.Groups, claims securitygroup.
 		return errors.New("target groups of a former target type or Service are still there")
 	}
 	if d.Retains() && !d.Retained {
-		return errors.New("it remains to see that the load balancer is empty, and to mark it as retained")
+		return ErrNotRetainedYet
 	}
 	return d.mayBeLastOnLBCBackend()
 }

@@ -49,3 +49,6 @@ func (d *Decision) markRetained() (steps plan.Plan) {
 	}
 	return steps
 }
+
+// ErrNotRetainedYet asks for another plan at once.
+var ErrNotRetainedYet = errors.New("it remains to see that the load balancer is empty, and to mark it as retained")

@@ -36,6 +36,7 @@ const (
 	DriftRepaired    Reason = "DriftRepaired"
 	CleanupBlocked   Reason = "CleanupBlocked"
 	NotRestored      Reason = "NotRestored"
+	Retained         Reason = "Retained"
 	Replacing        Reason = "Replacing"
 	Replaced         Reason = "Replaced"
 )

@@ -70,7 +70,7 @@ func targetGroupDefaults(group targets.TargetGroup) spec.Attributes {
 		spec.PreserveClientIPKey: "true", spec.ProxyProtocolKey: "false",
 		spec.CrossZoneKey:  "use_load_balancer_configuration",
 		spec.StickinessKey: "false", spec.StickinessTypeKey: "source_ip",
-		"deregistration_delay.timeout_seconds":                                           "300",
+		spec.DeregistrationDelayKey:                                                      "300",
 		"deregistration_delay.connection_termination.enabled":                            "false",
 		spec.CloseUnhealthyKey:                                                           "true",
 		spec.UnhealthyDrainingKey:                                                        "0",

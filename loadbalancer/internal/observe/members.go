@@ -62,6 +62,7 @@ func (r Reader) read(ctx context.Context, look search) (balancer.Observed, descr
 func (m *Memory) keepMembers(
 	reportOnly bool, began time.Time, group targets.TargetGroup, read targets.Members,
 ) targets.Members {
+	read = read.After(m.Members(group))
 	if reportOnly {
 		return m.membersOf(group).corrected(began, read)
 	}

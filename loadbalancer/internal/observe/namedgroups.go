@@ -13,6 +13,7 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/balancer"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -70,4 +71,12 @@ func (o *Observer) RememberGroup(
 		})
 	}
 	return members, nil
+}
+
+// TryGroupAttributes is for what only saves calls. It soon gives up, and returns nil.
+func (n *Network) TryGroupAttributes(ctx context.Context, arn string) spec.Attributes {
+	ctx, cancel := context.WithTimeout(ctx, otherKindPatience)
+	defer cancel()
+	attributes, _ := n.readGroupAttributes(ctx, arn)
+	return attributes
 }

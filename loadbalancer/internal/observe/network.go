@@ -9,6 +9,7 @@ import (
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/awsapi"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nlb"
+	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/spec"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/targets"
 )
 
@@ -90,4 +91,13 @@ func (n *Network) readHealth(ctx context.Context, group targets.TargetGroup) (ta
 	}
 	found := out.TargetHealthDescriptions
 	return nlb.DescribeMembers(group, found, began), awsapi.RequireList(found)
+}
+
+func (n *Network) readGroupAttributes(ctx context.Context, arn string) (spec.Attributes, error) {
+	out, err := n.aws.ELBV2.DescribeTargetGroupAttributes(ctx,
+		&elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: &arn})
+	if err != nil {
+		return nil, err
+	}
+	return nlb.AttributesFrom(out.Attributes), awsapi.RequireList(out.Attributes)
 }

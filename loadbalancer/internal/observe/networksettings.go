@@ -113,13 +113,11 @@ func (r *settingsReader) readGroupAttributes(ctx context.Context, want spec.List
 		return nil
 	}
 	read := func() error {
-		input := &elbv2.DescribeTargetGroupAttributesInput{TargetGroupArn: new(group.ARN)}
-		out, err := r.network.aws.ELBV2.DescribeTargetGroupAttributes(ctx, input)
-		if err != nil {
-			return err
+		attributes, err := r.network.readGroupAttributes(ctx, group.ARN)
+		if err == nil {
+			r.GroupAttributes[group.Name] = attributes
 		}
-		r.GroupAttributes[group.Name] = nlb.AttributesFrom(out.Attributes)
-		return awsapi.RequireList(out.Attributes)
+		return err
 	}
 	old := r.old.TargetGroupAttributes.Of(want.Port)
 	_, err := r.ifSet(len(want.TargetGroupAttributes), old, nlb.DescribeTargetGroupAttributes, read)

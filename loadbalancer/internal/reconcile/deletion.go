@@ -29,6 +29,9 @@ func (s *serviceSync) deleteAll(ctx context.Context) error {
 		return unreadable
 	}
 	removed, err := s.syncOf(s.service, s.state.active()).delete(ctx)
+	if errors.Is(err, decide.ErrNotRetainedYet) {
+		removed, err = s.syncOf(s.service, s.state.active()).delete(ctx)
+	}
 	if removed {
 		err = errors.Join(err, s.deleteOthers(ctx))
 	}
@@ -135,6 +138,9 @@ func (s *loadBalancerSync) finishDeletion(ctx context.Context, decision *decide.
 	}
 	if err := cmp.Or(outcome.Leftover(), unfinished); err != nil {
 		return errors.Join(err, s.storeHints(ctx, decision.HintsAhead()))
+	}
+	if decision.Retains() {
+		s.lb.reporter.Retained(s.service, decision.Name())
 	}
 	// A retained one must be found again while the Service's other load balancers are being deleted.
 	return s.storeHints(ctx, record.Hints{Name: decision.Hints.Name})

@@ -102,7 +102,7 @@ func (s *loadBalancerSync) readHealth(ctx context.Context, observed balancer.Obs
 	health.mu.Unlock()
 
 	// At rest, the reads for a draining node serve this check too.
-	maxAge := binding.NodeDrainCheckInterval + time.Second
+	maxAge := targets.DrainCheckInterval + time.Second
 	if isUrgent {
 		maxAge = urgentInterval / 2
 	}

@@ -58,7 +58,7 @@ func (r *Reconciler) reportProgress(
 	defer state.synced.writing.Unlock()
 	state.synced.service, state.synced.progress = service, progress
 	if _, progress.Targets = state.synced.takeFailures(r.Targets.Bindings(state.identity.UID)); service != nil {
-		state.conditions.Set(ctx, service, report.Synced(progress))
+		state.conditions.Set(ctx, service, report.Synced(service, progress))
 	}
 }
 
@@ -69,6 +69,6 @@ func (r *Reconciler) reportTargets(ctx context.Context, state *serviceState) {
 	progress, changed := state.synced.progress, false
 	changed, progress.Targets = state.synced.takeFailures(r.Targets.Bindings(state.identity.UID))
 	if changed && state.synced.service != nil {
-		state.conditions.Set(ctx, state.synced.service, report.Synced(progress))
+		state.conditions.Set(ctx, state.synced.service, report.Synced(state.synced.service, progress))
 	}
 }

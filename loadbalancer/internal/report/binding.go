@@ -9,7 +9,7 @@ import (
 
 // BindingSynced returns a TargetGroupBinding's condition, and warns once of what is wrong with it.
 func (r *Reporter) BindingSynced(object event.Object, progress Progress) metav1.Condition {
-	condition := Synced(progress)
+	condition := Synced(object, progress)
 	var warnings []event.Warning
 	if progress.Err != nil {
 		warnings = append(warnings, event.Warning{Reason: event.BindingRefused, Message: condition.Message})

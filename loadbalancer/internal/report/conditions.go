@@ -58,29 +58,47 @@ type Progress struct {
 	Blocked error
 }
 
-// Synced returns the condition after a sync.
-func Synced(progress Progress) metav1.Condition {
-	// Users match on the reasons: never change one.
+// The reasons of LoadBalancerSynced that no wait will mend. Users match on all reasons: never change one.
+const (
+	reasonRefused = "Refused"
+	reasonFailed  = "Failed"
+	reasonBlocked = "CleanupBlocked"
+)
+
+// IsFailure tells those from the reasons of an edit that is under way.
+func IsFailure(reason string) bool {
+	return slices.Contains([]string{reasonRefused, reasonFailed, reasonBlocked, string(event.TargetsNotUpdated)},
+		reason)
+}
+
+// Retained says that a deleted Service has left its load balancer.
+func (r *Reporter) Retained(service *v1.Service, name string) {
+	r.recorder.Event(service, v1.EventTypeNormal, string(event.Retained),
+		"load balancer "+name+" is retained, without its targets; AWS goes on charging for it")
+}
+
+// Synced measures how a sync has ended, and returns the condition.
+func Synced(object event.Object, progress Progress) metav1.Condition {
 	condition := metav1.Condition{Type: kube.SyncedCondition, Status: metav1.ConditionFalse}
 	var parts []string
 	switch _, refused := errors.AsType[decide.Refusal](progress.Err); {
 	case refused:
-		condition.Reason, parts = "Refused", []string{progress.Err.Error()}
+		condition.Reason, parts = reasonRefused, []string{progress.Err.Error()}
 	case progress.Err != nil:
-		condition.Reason, parts = "Failed", []string{awsapi.Brief(progress.Err).Error()}
+		condition.Reason, parts = reasonFailed, []string{awsapi.Brief(progress.Err).Error()}
 	case progress.Targets != nil:
 		condition.Reason, parts = string(event.TargetsNotUpdated), []string{progress.Targets.Error()}
 	case progress.Replacement.Waiting() != "":
 		condition.Reason, parts = "Replacing", []string{progress.Replacement.Waiting()}
 	case len(progress.Unapplied) > 0:
-		condition.Reason, parts = "Refused", slices.Clone(progress.Unapplied)
+		condition.Reason, parts = reasonRefused, slices.Clone(progress.Unapplied)
 	case len(progress.Waits) > 0:
 		condition.Reason = progress.Waits[0].Reason
 		for _, wait := range progress.Waits {
 			parts = append(parts, wait.Message)
 		}
 	case progress.Blocked != nil:
-		condition.Reason = "CleanupBlocked"
+		condition.Reason = reasonBlocked
 	default:
 		condition.Status, condition.Reason, parts = metav1.ConditionTrue, "Synced", []string{"AWS matches the Service"}
 	}
@@ -91,6 +109,11 @@ func Synced(progress Progress) metav1.Condition {
 		parts = append(parts, old.String())
 	}
 	condition.Message = strings.Join(parts, "; ")
+	if gauge := syncFailing.WithLabelValues(object.GetNamespace(), event.NameOf(object)); IsFailure(condition.Reason) {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
 	return condition
 }
 

@@ -23,7 +23,12 @@ var (
 		"1 while a Service's last drift check found a difference that is still there.")
 	healthyTargets = newServiceGauge("healthy_targets", "Targets that AWS last found healthy, by Service port.", "port")
 	serving        = newServiceGauge("serving", "1 while every port of a Service has a healthy target, and else 0.")
-	driftChecks    = metrics.NewCounterVec(&metrics.CounterOpts{
+	syncFailing    = newServiceGauge("sync_failing", "1 while a Service is refused or its syncs fail, and else 0.")
+	leading        = metrics.NewGauge(&metrics.GaugeOpts{
+		Name: MetricPrefix + "leading", Help: "1 in the process that keeps the load balancers.",
+		StabilityLevel: metrics.ALPHA,
+	})
+	driftChecks = metrics.NewCounterVec(&metrics.CounterOpts{
 		Name: MetricPrefix + "drift_checks_total", StabilityLevel: metrics.ALPHA,
 		Help: "Drift checks by result: clean, repaired, reported or failed.",
 	}, []string{"result"})
@@ -36,13 +41,16 @@ var (
 
 func init() {
 	legacyregistry.MustRegister(filterRuns, targetCount, excludedCount, drifted, driftChecks, changeSeconds,
-		healthyTargets, serving)
+		healthyTargets, serving, syncFailing, leading)
 }
 
 func newServiceGauge(name, help string, labels ...string) *metrics.GaugeVec {
 	options := &metrics.GaugeOpts{Name: MetricPrefix + name, Help: help, StabilityLevel: metrics.ALPHA}
 	return metrics.NewGaugeVec(options, append([]string{"namespace", "service"}, labels...))
 }
+
+// Leading says that this process keeps the load balancers from now until it ends.
+func Leading() { leading.Set(1) }
 
 // FilterRun counts a run of the node filter.
 func FilterRun() { filterRuns.Inc() }
@@ -76,6 +84,7 @@ func measureDrift(object event.Object, result string, remains bool) {
 func stopMeasuring(object event.Object) {
 	targetCount.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
 	drifted.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
+	syncFailing.DeleteLabelValues(object.GetNamespace(), event.NameOf(object))
 	measureExclusions(object, nil)
 	stopMeasuringHealth(object)
 }

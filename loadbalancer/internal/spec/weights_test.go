@@ -59,8 +59,9 @@ func TestWeightsAsPeopleTypeThem(t *testing.T) {
 func TestNewAnnotationsStayDormantOnAnEarlierReleasesNLB(t *testing.T) {
 	service := &v1.Service{Spec: v1.ServiceSpec{Ports: []v1.ServicePort{{Port: 80, NodePort: 30000}}}}
 	service.Annotations = map[string]string{
-		Prefix + "type": "nlb", Prefix + "profile": "full", Prefix + "minimum-load-balancer-capacity": "CapacityUnits=3000",
-		weightsPrefix + "TCP-80": `{"type":"forward","forwardConfig":{"baseServiceWeight":5}}`,
+		Prefix + "type": "nlb", Prefix + "profile": "full",
+		Prefix + "minimum-load-balancer-capacity": "CapacityUnits=3000",
+		weightsPrefix + "TCP-80":                  `{"type":"forward","forwardConfig":{"baseServiceWeight":5}}`,
 	}
 	asked := Parse(service, cloudconfig.Default().LoadBalancer, awsapi.Cluster{ID: "c"})
 	old := asked.WithDormant(func(setting Setting) bool { return setting.Since > 0 })

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
@@ -73,6 +74,10 @@ type Controller struct {
 	// enqueueAfter does nothing until Start.
 	enqueueAfter func(binding.Key, time.Duration)
 	nodeChanges  nodeChanges
+	gateChecks   gateChecks
+	// headStart lets one binding go ahead of the wait for further changes. ELB's bucket refills only once it is drawn
+	// on.
+	headStart *rate.Limiter
 
 	mu      sync.Mutex
 	entries map[binding.Key]*entry
@@ -88,7 +93,8 @@ func New(options Options) *Controller {
 		entries: map[binding.Key]*entry{}, keys: map[types.UID][]binding.Key{},
 		byService: map[types.NamespacedName]sets.Set[binding.Key]{},
 	}
-	c.nodeChanges.note(0)
+	c.gateChecks.waiting, c.headStart = sets.New[binding.Key](), rate.NewLimiter(rate.Every(headStartInterval), 1)
+	c.nodeChanges.note()
 	return c
 }
 
@@ -131,6 +137,7 @@ func (c *Controller) Publish(object types.UID, bindings []Published) {
 			c.enqueueAfter(b.Key, 0)
 		}
 	}
+	c.nodeChanges.count(len(c.entries))
 }
 
 // swap takes nil to withdraw a binding.
@@ -151,6 +158,7 @@ func (c *Controller) withdrawAllBut(object types.UID, keys []binding.Key) {
 			continue
 		}
 		c.swap(old, nil)
+		c.gateChecks.note(old, false, 0)
 		if slices.ContainsFunc(keys, func(key binding.Key) bool { return key.LoadBalancer == old.LoadBalancer }) {
 			keys = append(keys, old)
 		} else {
@@ -203,7 +211,7 @@ func (c *Controller) Enqueue(key binding.Key) { c.enqueueAfter(key, 0) }
 func (c *Controller) NodesChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.nodeChanges.note(len(c.entries))
+	c.nodeChanges.note()
 	for key := range c.entries {
 		c.Enqueue(key)
 	}
@@ -220,6 +228,8 @@ func (c *Controller) EndpointsChanged(service types.NamespacedName, onOtherNodes
 		b := c.entries[key].published.Load()
 		switch reads := b.Backend.Reads(); {
 		case b.Access == binding.Unread:
+		case reads == targets.AllEndpoints && c.isWorthAHeadStart():
+			c.Enqueue(b.Key)
 		case reads == targets.AllEndpoints:
 			c.enqueueAfter(b.Key, gatherPodsFor)
 		case reads == targets.EndpointNodes && onOtherNodes:

@@ -26,9 +26,7 @@ type entry struct {
 	lock *semaphore.Weighted
 	// waitingSince is when a change that is not in AWS yet was first seen.
 	waitingSince time.Time
-	// ownedGrewAt is when it last put a target of a shared group on record.
-	ownedGrewAt time.Time
-	failures    queue.Backoff
+	failures     queue.Backoff
 	// unlisted paces the search for a security group or network interface that EC2 does not list, and may never.
 	unlisted queue.Backoff
 	// full paces registrations that ELB refuses for its quota.

@@ -54,6 +54,7 @@ func (c *Controller) Choose(b *binding.Binding, observed binding.Observed, purpo
 	case targets.EndpointNodes:
 		in.EndpointNodes = c.Kubernetes.EndpointNodes(service)
 	}
+	in.OthersStart, in.LeastGateInterval = c.gateChecks.pace(c.Config.Access.Rates)
 	if b.Owned != nil {
 		in.Owned = b.Owned()
 	}

@@ -29,7 +29,8 @@ func (s *bindingSync) report(b *Published, e *binding.Evaluation, steps plan.Pla
 	}
 
 	if s.noteWaiting(e, after).AwaitAWS() {
-		s.waits = append(s.waits, binding.NodeDrainCheckInterval)
+		// Looking again costs no call unless one is due.
+		s.waits = append(s.waits, targets.DrainCheckInterval, after.DrainCheckIn(now))
 	}
 	if e.Targets.Unwanted().Len() > len(e.Targets.Leaving) {
 		// Targets wait for others to be healthy, and nothing tells when they are.
@@ -70,7 +71,8 @@ func (s *bindingSync) noteTimeLimits(e *binding.Evaluation, after targets.Target
 		s.unlisted.NextIf(e.Behind.Unlisted || e.AwaitsInterface),
 		s.full.NextIf(outcome.Full),
 	)
-	if wait, waiting := e.Targets.GateCheckIn(after, e.Gates, now); waiting {
+	wait, waiting := e.Targets.GateCheckIn(after, e.Gates, now)
+	if s.gateChecks.note(e.Key, waiting, e.Targets.ForNext().ShortestStart); waiting {
 		s.waits = append(s.waits, max(wait, time.Millisecond))
 	}
 	if e.Draining {

@@ -123,7 +123,7 @@ func (s *bindingSync) pass(ctx context.Context, b *Published) (done bool, err er
 		return true, err
 	}
 
-	grew, ownErr := s.storeOwned(ctx, b, e, e.Observed.Groups)
+	grew, ownErr := s.storeOwned(ctx, b, e.Targets)
 	if grew {
 		return false, nil
 	} else if ownErr != nil {
@@ -139,7 +139,7 @@ func (s *bindingSync) pass(ctx context.Context, b *Published) (done bool, err er
 	}
 	s.result.Outcome = s.apply(ctx, b, steps)
 	if steps.Has(plan.Deregister) {
-		_, ownErr = s.storeOwned(ctx, b, e, s.Observer.Recall(b.Memory, b.Groups).Groups)
+		_, ownErr = s.storeOwned(ctx, b, e.Targets)
 	}
 	return true, errors.Join(s.report(b, e, steps), ownErr)
 }

@@ -44,6 +44,10 @@ type Input struct {
 	// Earlier is what the last choice has left for this one.
 	Earlier Earlier
 
+	// OthersStart is the ShortestStart of all bindings. LeastGateInterval keeps their reads within a share of ELB's
+	// rate.
+	OthersStart, LeastGateInterval time.Duration
+
 	// Name and Zones are the load balancer's.
 	Name   string
 	Zones  []string

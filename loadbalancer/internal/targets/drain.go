@@ -2,6 +2,8 @@ package targets
 
 import (
 	"maps"
+	"math"
+	"time"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/nodefilter"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
@@ -122,4 +124,38 @@ func (d NodeDrains) AwaitAWS() bool {
 		}
 	}
 	return false
+}
+
+const (
+	// DrainCheckInterval is how often AWS is asked about a draining target whose end is not known.
+	DrainCheckInterval = 10 * time.Second
+	// drainMargin lets AWS's own timer run out first.
+	drainMargin = 300 * time.Millisecond
+)
+
+// DrainCheckIn returns how long it is until a read of health may show that a target has drained.
+// An NLB lists one for the whole deregistration delay, so there is no use in asking sooner.
+func (g TargetGroups) DrainCheckIn(now time.Time) time.Duration {
+	wait := time.Duration(math.MaxInt64)
+	for _, group := range g {
+		members := group.Members
+		polled := members.ReadAt.Add(DrainCheckInterval)
+		if members.DrainingUnknown {
+			wait = min(wait, polled.Sub(now))
+		}
+		for target := range members.Draining {
+			since, isKnown := members.DeregisteredAt[target]
+			switch due := since.Add(group.DeregistrationDelay + drainMargin); {
+			case !isKnown || group.IsClassic:
+				wait = min(wait, polled.Sub(now))
+			case members.ReadAt.Before(due):
+				wait = min(wait, due.Sub(now))
+			default:
+				// It is late, and may be much later.
+				wait = min(wait,
+					members.ReadAt.Add(min(DrainCheckInterval, max(time.Second, members.ReadAt.Sub(due)))).Sub(now))
+			}
+		}
+	}
+	return max(0, wait)
 }

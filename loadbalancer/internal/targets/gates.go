@@ -3,6 +3,7 @@ package targets
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,12 +12,12 @@ import (
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/internal/podfilter"
 )
 
-// How often health is read for a pod that waits at its readiness gate: when it may turn healthy any moment,
-// and while it is too early for that or the pod seems stuck.
 const (
-	gateCheckInterval     = 2500 * time.Millisecond
-	slowGateCheckInterval = 15 * time.Second
-	gateIsStuckAfter      = 5 * time.Minute
+	shortestGateInterval = 2500 * time.Millisecond
+	stuckGateInterval    = 15 * time.Second
+	gateIsStuckAfter     = 5 * time.Minute
+	// longestGateSkip bounds the time for which a pod is taken to be too new to be healthy.
+	longestGateSkip = time.Minute
 )
 
 // Gates holds, for each pod that waits at a readiness gate, what it waits for. That is "" once it is healthy
@@ -84,7 +85,7 @@ func waitsFor(verdict podfilter.Verdict, group TargetGroup, policy GatePolicy) s
 func (p *PodVerdicts) GateCheckIn(
 	groups TargetGroups, policy GatePolicy, now time.Time,
 ) (wait time.Duration, waiting bool) {
-	wait = slowGateCheckInterval
+	wait = time.Duration(math.MaxInt64)
 	for _, judged := range p.Groups {
 		group, _ := groups.Named(judged.Name)
 		for _, verdict := range judged.Verdicts {
@@ -107,11 +108,16 @@ func (p *PodVerdicts) nextGateCheck(waitsSince, readAt, now time.Time) time.Dura
 	if age > 0 {
 		sinceRead = min(sinceRead, age)
 	}
+	interval := max(shortestGateInterval, p.in.LeastGateInterval)
 	if age > gateIsStuckAfter {
-		return slowGateCheckInterval - sinceRead
+		interval = max(interval, stuckGateInterval)
 	}
-	tooEarlyFor := p.in.Earlier.ShortestStart - 2*gateCheckInterval - age
-	return min(slowGateCheckInterval-sinceRead, max(tooEarlyFor, gateCheckInterval-sinceRead))
+	// The first read comes a little early, so that a shorter start is learnt too.
+	tooEarlyFor := cmp.Or(p.in.Earlier.ShortestStart, p.in.OthersStart)*9/10 - age
+	if tooEarlyFor+age > shortestGateInterval && tooEarlyFor > -sinceRead {
+		return min(tooEarlyFor, longestGateSkip-sinceRead)
+	}
+	return interval - sinceRead
 }
 
 // shortestStart is minutes on AWS, in which there is no use in asking often.
@@ -119,7 +125,7 @@ func (p *PodVerdicts) shortestStart() time.Duration {
 	shortest := p.in.Earlier.ShortestStart
 	for pod := range p.all() {
 		if age := p.in.Now.Sub(pod.WaitsSince); !pod.WaitsSince.IsZero() && pod.Health == nodefilter.Healthy {
-			shortest = min(cmp.Or(shortest, age), max(age, gateCheckInterval))
+			shortest = min(cmp.Or(shortest, age), max(age, shortestGateInterval))
 		}
 	}
 	return shortest

@@ -39,6 +39,8 @@ type TargetGroup struct {
 	// ServicePort is the one that it serves. It may be 0 where Port says what the targets' is.
 	ServicePort int32
 	Health      traffic.HealthCheck
+	// DeregistrationDelay is how long ELB is expected to list a target as draining.
+	DeregistrationDelay time.Duration
 	// InUse says that a listener forwards to it.
 	InUse bool
 	// Tags and WasInUse tell whose a group is while none does. WasInUse says that AWS has shown one that did.

@@ -18,6 +18,8 @@ type Members struct {
 	Reasons map[Target]string
 	// Draining targets are deregistered, and may still carry connections.
 	Draining sets.Set[Target]
+	// DeregisteredAt is when this process took each of them out, as far as it has.
+	DeregisteredAt map[Target]time.Time
 	// DrainingUnknown says that there may be more of those than are listed.
 	DrainingUnknown bool
 	ReadAt          time.Time
@@ -81,10 +83,21 @@ func (m Members) With(added []Target, at time.Time) Members {
 // Without returns the members after a deregistration.
 func (m Members) Without(removed []Target, at time.Time) Members {
 	m = m.changed(removed, at)
+	earlier := m.DeregisteredAt
+	m.DeregisteredAt = map[Target]time.Time{}
+	maps.Copy(m.DeregisteredAt, earlier)
 	for _, target := range removed {
+		m.DeregisteredAt[target] = at
 		delete(m.Registered, target)
 		m.Draining.Insert(target)
 	}
+	return m
+}
+
+// After returns members that have just been read, with what only the earlier ones know.
+func (m Members) After(earlier Members) Members {
+	m.DeregisteredAt = maps.Clone(earlier.DeregisteredAt)
+	maps.DeleteFunc(m.DeregisteredAt, func(target Target, _ time.Time) bool { return !m.Draining.Has(target) })
 	return m
 }
 

@@ -81,6 +81,8 @@ func (w *Watcher) deleteClassed(ctx context.Context, service *v1.Service) error 
 	if _, err := w.syncer.Sync(ctx, service, reconcile.Delete); err != nil {
 		return err
 	}
-	w.cluster.Recorder.Event(service, v1.EventTypeNormal, "DeletedLoadBalancer", "Deleted load balancer")
+	if !spec.Parse(service, w.cluster.Config, w.cluster.Nodes.Cluster).Lifecycle.Retain {
+		w.cluster.Recorder.Event(service, v1.EventTypeNormal, "DeletedLoadBalancer", "Deleted load balancer")
+	}
 	return w.cluster.RemoveFinalizers(ctx, service)
 }

@@ -146,23 +146,25 @@ func (o *options) kubernetes() (c cluster, err error) {
 	return cluster{client, custom, c.namespace}, nil
 }
 
-// environment reads the cloud config, and discovers what it leaves out.
-func (o *options) environment(command *cobra.Command, client kubernetes.Interface) (*aws.Environment, error) {
+// environment reads the cloud config, and discovers what it leaves out. file is nil without --cloud-config.
+func (o *options) environment(
+	command *cobra.Command, client kubernetes.Interface, file io.Reader,
+) (*aws.Environment, error) {
 	ctx := command.Context()
-	if o.cloudConfig == "" {
-		environment, clusterName, err := aws.Discover(ctx, client)
-		if o.clusterName = cmp.Or(o.clusterName, clusterName); err == nil && clusterName == "" {
-			paragraph(command.ErrOrStderr(), "Note: ",
-				"the cluster publishes no cloud config, so the defaults are assumed; pass --cloud-config if it has one")
-		}
-		return environment, err
-	}
-	file, err := os.Open(o.cloudConfig)
+	published, err := aws.ReadPublished(ctx, client)
 	if err != nil {
-		return nil, fmt.Errorf("--cloud-config: %w", err)
+		return nil, err
 	}
-	defer file.Close()
-	return aws.Load(ctx, file, client)
+	o.clusterName = cmp.Or(o.clusterName, published.ClusterName)
+	if file != nil {
+		return aws.Load(ctx, file, client)
+	}
+	environment, err := published.Connect(ctx, client)
+	if err == nil && !published.Exists {
+		paragraph(command.ErrOrStderr(), "Note: ",
+			"the cluster publishes no cloud config, so the defaults are assumed; pass --cloud-config if it has one")
+	}
+	return environment, inspect.WithRoleAdvice(err)
 }
 
 // readConfig discovers nothing. Without a path it returns the defaults.
@@ -194,7 +196,16 @@ func (o *options) connect(command *cobra.Command) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	environment, err := o.environment(command, c.client)
+	var file io.Reader
+	if o.cloudConfig != "" {
+		opened, err := os.Open(o.cloudConfig)
+		if err != nil {
+			return nil, fmt.Errorf("--cloud-config: %w", err)
+		}
+		defer opened.Close()
+		file = opened
+	}
+	environment, err := o.environment(command, c.client, file)
 	if err != nil {
 		return nil, err
 	}

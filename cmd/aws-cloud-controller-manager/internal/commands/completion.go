@@ -13,7 +13,7 @@ func (o *options) completeService(
 	command *cobra.Command, args []string, _ string,
 ) (names []string, _ cobra.ShellCompDirective) {
 	if c, err := o.kubernetes(); err == nil && len(args) == 0 {
-		statuses, _ := inspect.Statuses(command.Context(), c.client, c.dynamic, c.namespace)
+		statuses, _ := inspect.Statuses(command.Context(), c.client, c.dynamic, nil, c.namespace)
 		for _, status := range statuses {
 			names = append(names, status.Name)
 		}

@@ -2,6 +2,8 @@ package commands
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/internal/cloudconfig"
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
@@ -60,6 +64,10 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 	credentials, permissions := inspect.Check{Name: "credentials"}, inspect.Check{Name: "iam"}
 	environment := checkConfig(command, &config, o)
 	c := checkRBAC(ctx, &rbac, o, as, grantsFor(environment))
+	controller := inspect.Check{Name: "controller"}
+	if c.client != nil {
+		checkLeader(ctx, &controller, c.client, o)
+	}
 	var surroundings []inspect.Finding
 	switch {
 	case environment == nil:
@@ -72,7 +80,24 @@ func diagnose(command *cobra.Command, o *options, as string) diagnosis {
 		surroundings = inspect.Checkup(ctx, o.view(command, c, environment))
 	}
 	return diagnosis{
-		slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, surroundings),
+		slices.Concat(config.Findings, credentials.Findings, permissions.Findings, rbac.Findings, controller.Findings,
+			surroundings),
+	}
+}
+
+// checkLeader also takes the cluster's name from what that controller has published.
+func checkLeader(ctx context.Context, check *inspect.Check, client kubernetes.Interface, o *options) {
+	published, _ := aws.ReadPublished(ctx, client) // The other checks say what is wrong.
+	o.clusterName = cmp.Or(o.clusterName, published.ClusterName)
+	leader := inspect.ReadLeader(ctx, client, published.Lease, published.Exists)
+	switch message := strings.ToUpper(leader.Message[:1]) + leader.Message[1:]; leader.Status {
+	case metav1.ConditionTrue:
+		check.Add(inspect.OK, message, "")
+	case metav1.ConditionFalse:
+		check.Add(inspect.Fail, message,
+			"Read the log of the controller's pods. Until one runs, no target follows its node or pod.")
+	default:
+		check.Add(inspect.Skipped, message, "")
 	}
 }
 
@@ -94,7 +119,7 @@ func checkConfig(command *cobra.Command, check *inspect.Check, o *options) *aws.
 	var environment *aws.Environment
 	c, err := o.kubernetes()
 	if err == nil && o.cloudConfig == "" {
-		environment, err = o.environment(command, c.client)
+		environment, err = o.environment(command, c.client, nil)
 	} else {
 		environment, err = aws.Load(command.Context(), &text, c.client)
 	}

@@ -29,6 +29,7 @@ func newExplain() *cobra.Command {
 	}
 	options := addOptions(command)
 	node := command.Flags().String("node", "", "Show only this node, given by name or instance ID")
+	addNamespaceScope(command)
 	command.ValidArgsFunction = options.completeService
 	_ = command.RegisterFlagCompletionFunc("node", options.completeNode) // It fails only for an unknown flag.
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -39,11 +40,8 @@ func newExplain() *cobra.Command {
 		if *node != "" && !selected.HasNode(*node) {
 			return fmt.Errorf("there is no Node with the name or instance ID %q", *node)
 		}
-		explanations, err := selected.Explain(command.Context(), selected.services)
-		if err != nil {
-			return err
-		}
-		explanations = append(explanations, selected.ExplainBindings(command.Context(), selected.bindings)...)
+		explanations := append(selected.Explain(command.Context(), selected.services),
+			selected.ExplainBindings(command.Context(), selected.bindings)...)
 		if *node != "" {
 			for _, explanation := range explanations {
 				explanations = append(explanations, explanation.Backends...)
@@ -59,9 +57,9 @@ func newExplain() *cobra.Command {
 		}
 		switch out := command.OutOrStdout(); {
 		case options.output.json && len(args) == 1:
-			return printJSON(out, explanations[0])
+			err = printJSON(out, explanations[0])
 		case options.output.json:
-			return printJSON(out, serviceList[inspect.Explanation]{explanations})
+			err = printJSON(out, serviceList[inspect.Explanation]{explanations})
 		case len(explanations) == 0:
 			fmt.Fprintln(out, noServices)
 		case *node != "":
@@ -74,7 +72,8 @@ func newExplain() *cobra.Command {
 				printService(out, explanation)
 			}
 		}
-		return nil
+		isIncomplete := func(explanation inspect.Explanation) bool { return explanation.Error != "" }
+		return cmp.Or[error](err, exitCode(one(slices.ContainsFunc(explanations, isIncomplete))*exitError))
 	}
 	return command
 }
@@ -122,6 +121,10 @@ func (f footnotes) print(out io.Writer) {
 }
 
 func printService(out io.Writer, explanation inspect.Explanation) {
+	if explanation.Kind == "" {
+		paragraph(out, explanation.Service+": ", "cannot be read: "+explanation.Error)
+		return
+	}
 	fmt.Fprintf(out, "%s: %s %s\n",
 		explanation.Service, explanation.Kind, cmp.Or(explanation.LoadBalancer, "(not created yet)"))
 	if explanation.Pods != nil {
@@ -248,6 +251,11 @@ func printNode(out io.Writer, explanations []inspect.Explanation) {
 	}
 	table(out, padded(rows))
 	notes.print(out)
+	for _, explanation := range explanations {
+		if explanation.Error != "" {
+			paragraph(out, "Error: ", explanation.Service+": "+explanation.Error)
+		}
+	}
 }
 
 // padded fills short rows, as a column ends at the first row that lacks it.

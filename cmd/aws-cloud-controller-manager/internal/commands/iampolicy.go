@@ -16,12 +16,13 @@ import (
 )
 
 //go:generate sh -c "go run ../.. iam-policy >../../../../deploy/iam/policy.json"
+//go:generate sh -c "go run ../.. iam-policy --read-only >../../../../deploy/iam/read-only.json"
 
 type policyFlags struct {
 	*options
-	clusterID, clusterCIDR            string
-	controllers, with, without        []string
-	routes, tagConditions, assumeRole bool
+	clusterID, clusterCIDR                      string
+	controllers, with, without                  []string
+	routes, tagConditions, assumeRole, readOnly bool
 }
 
 func newIAMPolicy() *cobra.Command {
@@ -58,6 +59,8 @@ Features, for --with and --without (* is in the policy by default):
 	flags.BoolVar(&p.tagConditions, "tag-conditions", true, "Limit destructive actions to tagged resources")
 	flags.BoolVar(&p.assumeRole, "assume-role", false,
 		"Print the policy of the credentials that assume RoleARN, instead of the role's")
+	flags.BoolVar(&p.readOnly, "read-only", false,
+		"Print the policy that explain, plan and orphans need, for on-call staff and CI")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		policy, notes, err := p.policy()
 		if err != nil {
@@ -85,6 +88,9 @@ func featureList() string {
 }
 
 func (p *policyFlags) policy() (policy iam.Policy, notes []string, err error) {
+	if p.readOnly {
+		return iam.ReadOnlyPolicy(), nil, nil
+	}
 	config, notes, err := p.config()
 	if err != nil {
 		return policy, nil, err

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,18 +21,13 @@ type lintFinding struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
 	// Service is empty for a document that cannot be read.
-	Service  string `json:"service"`
-	Severity string `json:"severity"`
-	Message  string `json:"message"`
+	Service string `json:"service"`
+	inspect.LintFinding
 }
-
-const (
-	severityError   = "error"
-	severityWarning = "warning"
-)
 
 type linter struct {
 	config   cloudconfig.Config
+	ignored  []string
 	services int
 	Findings []lintFinding `json:"findings"`
 }
@@ -43,7 +36,9 @@ func newLint() *cobra.Command {
 	command := &cobra.Command{
 		Use: "lint [-f] FILE|DIR|- ...", Short: "Check Services in manifests, with no cluster and no AWS",
 		Long: "Show every problem that would keep a new Service from getting its load\n" +
-			"balancer, with its file and line. The exit code is 1 if there is one.",
+			"balancer, with its file and line. The exit code is 1 if there is one.\n\n" +
+			"Each finding ends in its code. To silence one, pass --ignore CODE, or put the\n" +
+			`comment "# aws-elb-lint: ignore=CODE" in the Service's document.`,
 		Example: `  PROGRAM lint -f deploy/
   helm template shop ./chart | PROGRAM lint -f -`,
 	}
@@ -54,9 +49,10 @@ func newLint() *cobra.Command {
 	configFile := flags.String("cloud-config", "",
 		"The controller's cloud config file, if it changes what Services may ask for")
 	strict := flags.Bool("strict", false, "Exit with 1 for a warning too")
+	ignored := flags.StringSlice("ignore", nil, "Codes of findings to leave out, such as UnknownTLSPolicy")
 	flags.VarP(&output, "output", "o", "Print JSON")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		l := linter{Findings: []lintFinding{}}
+		l := linter{ignored: *ignored, Findings: []lintFinding{}}
 		if l.config, _, err = readConfig(*configFile); err != nil {
 			return err
 		}
@@ -64,7 +60,7 @@ func newLint() *cobra.Command {
 			return errors.New("name a file or folder with -f")
 		}
 		for _, name := range append(*files, args...) {
-			if err := l.lintPath(name, command.InOrStdin()); err != nil {
+			if err := eachManifestFile(name, command.InOrStdin(), l.lintFile); err != nil {
 				return err
 			}
 		}
@@ -73,41 +69,13 @@ func newLint() *cobra.Command {
 		} else {
 			l.print(command.OutOrStdout())
 		}
-		failed := l.count(severityError) > 0 || (*strict && len(l.Findings) > 0)
+		failed := l.count(inspect.SeverityError) > 0 || (*strict && l.count(inspect.SeverityWarning) > 0)
 		return cmp.Or[error](err, exitCode(one(failed)*exitFound))
 	}
 	return command
 }
 
-// mayHoldService passes UTF-16 too, which is then refused by name.
-var mayHoldService = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?(Service(List)?|TargetGroupBinding)\b|\x00`)
-
-// lintPath skips those of a folder's files that are no manifests of Services, such as a chart's values.
-func (l *linter) lintPath(root string, stdin io.Reader) error {
-	if root == "-" {
-		return l.lintFile(root, stdin, false)
-	}
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
-			return filepath.SkipDir
-		case entry.IsDir(), path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)):
-			return nil
-		}
-		return l.lintFile(path, nil, path != root)
-	})
-}
-
-func (l *linter) lintFile(name string, stdin io.Reader, isInFolder bool) error {
-	text, err := readManifestText(name, stdin)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if isInFolder && !mayHoldService.Match(text) {
-		return nil
-	}
+func (l *linter) lintFile(name string, text []byte) error {
 	// Each document is read by itself, so that one that is broken hides no other's problems.
 	var document []byte
 	firstLine, line := 1, 1
@@ -123,32 +91,41 @@ func (l *linter) lintFile(name string, stdin io.Reader, isInFolder bool) error {
 	return nil
 }
 
+// ignoreComment silences some codes in one document.
+var ignoreComment = regexp.MustCompile(`(?im)#\s*aws-elb-lint:\s*ignore[=\s]\s*([\w, ]+)`)
+
 func (l *linter) lintDocument(file string, firstLine int, document []byte) {
-	add := func(service, severity string, messages ...string) {
-		for _, message := range messages {
-			line := firstLine + lineOf(document, service, message) - 1
-			l.Findings = append(l.Findings, lintFinding{file, line, service, severity, message})
+	ignored := slices.Clone(l.ignored)
+	for _, comment := range ignoreComment.FindAllSubmatch(document, -1) {
+		ignored = append(ignored, strings.Split(string(comment[1]), ",")...)
+	}
+	add := func(service string, findings ...inspect.LintFinding) {
+		for _, finding := range findings {
+			if line := firstLine + lineOf(document, service, finding.Message) - 1; !slices.Contains(tidied(ignored),
+				strings.ToLower(finding.Code)) {
+				l.Findings = append(l.Findings, lintFinding{file, line, service, finding})
+			}
 		}
+	}
+	invalid := func(message string) inspect.LintFinding {
+		return inspect.LintFinding{Severity: inspect.SeverityError, Code: inspect.CodeInvalid, Message: message}
 	}
 	var found manifests
 	if err := found.read(document); err != nil {
-		add("", severityError, strings.TrimLeft(strings.TrimPrefix(err.Error(), "document 1"), ":, "))
+		add("", invalid(strings.TrimLeft(strings.TrimPrefix(err.Error(), "document 1"), ":, ")))
 	}
+	l.services += len(found.bindings) + len(found.services)
 	for _, object := range found.bindings {
-		l.services++
 		if err := inspect.LintBinding(object, l.config); err != nil {
-			add(inspect.BindingPrefix+object.Name, severityError, err.Error())
+			add(inspect.BindingPrefix+object.Name, invalid(err.Error()))
 		}
 	}
 	for _, service := range found.services {
-		l.services++
-		problems, warnings := inspect.Lint(service, l.config)
-		add(service.Name, severityError, problems...)
-		add(service.Name, severityWarning, warnings...)
+		add(service.Name, inspect.Lint(service, l.config)...)
 	}
 }
 
-func (l *linter) count(severity string) (count int) {
+func (l *linter) count(severity inspect.Severity) (count int) {
 	for _, finding := range l.Findings {
 		count += one(finding.Severity == severity)
 	}
@@ -158,10 +135,10 @@ func (l *linter) count(severity string) (count int) {
 // print does not wrap, so that editors and CI systems can read each line.
 func (l *linter) print(out io.Writer) {
 	for _, f := range l.Findings {
-		line := fmt.Sprintf("%s:%d: %s: %s", f.File, f.Line, f.Severity,
-			strings.TrimPrefix(f.Service+": "+f.Message, ": "))
+		line := fmt.Sprintf("%s:%d: %s: %s [%s]", f.File, f.Line, f.Severity,
+			strings.TrimPrefix(f.Service+": "+f.Message, ": "), f.Code)
 		fmt.Fprintln(out, strings.ReplaceAll(printable(line), "\n", "; "))
 	}
-	fmt.Fprintf(out, "%s, %s in %s.\n", count(l.count(severityError), "error"),
-		count(l.count(severityWarning), "warning"), count(l.services, "Service"))
+	fmt.Fprintf(out, "%s, %s in %s.\n", count(l.count(inspect.SeverityError), "error"),
+		count(l.count(inspect.SeverityWarning), "warning"), count(l.services, "Service"))
 }

@@ -61,7 +61,10 @@ func TestLintNamesEveryProblemWithItsLine(t *testing.T) {
 		"-:8: warning: web: annotation", `-:21: error: unknown field "spec.prots"`, "-:25: error: ",
 		"-:36: error: dns: port 53", "5 errors, 1 warning in 3 Services.",
 	}
-	for _, text := range []string{faultyManifests, "\ufeff" + strings.ReplaceAll(faultyManifests, "\n", "\r\n")} {
+	for _, text := range []string{
+		faultyManifests, "\ufeff" + strings.ReplaceAll(faultyManifests, "\n", "\r\n"),
+		strings.ReplaceAll(faultyManifests, "\n", "\r"),
+	} {
 		got, code := lint(t, text, "-f", "-")
 		if code != exitFound || len(got) != len(want) {
 			t.Fatalf("exit code %d, and:\n%s", code, strings.Join(got, "\n"))
@@ -89,5 +92,51 @@ func TestLintReadsAFolder(t *testing.T) {
 	if got, _ := lint(t, "", "-f", folder); len(got) != 7 ||
 		!strings.HasPrefix(got[0], filepath.Join(folder, "web.yml:7: ")) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func nlbWith(annotation, spec string) string {
+	return `apiVersion: v1
+kind: Service
+metadata:
+  name: web
+  annotations:
+    service.beta.kubernetes.io/aws-load-balancer-type: nlb
+    service.beta.kubernetes.io/aws-load-balancer-ssl-cert: arn:aws:acm:us-east-1:123456789012:certificate/a
+    service.beta.kubernetes.io/aws-load-balancer-` + annotation + `
+spec: {type: LoadBalancer, ports: [{port: 443}]` + spec + "}\n"
+}
+
+func TestLintFindsSlipsAndIsSilencedByTheirCodes(t *testing.T) {
+	for _, c := range []struct{ manifest, code, names string }{
+		{nlbWith("attributes: deletion_protecton.enabled=true", ""), "UnknownAttribute", "deletion_protection.enabled"},
+		{
+			nlbWith("target-group-attributes: deregistration_delay.timeout_second=5", ""),
+			"UnknownAttribute", "deregistration_delay.timeout_seconds",
+		},
+		{
+			nlbWith("ssl-negotiation-policy: ELBSecurityPolicy-TLS13-1-2-2021-07", ""),
+			"UnknownTLSPolicy", "ELBSecurityPolicy-TLS13-1-2-2021-06",
+		},
+		{nlbWith("scheme: internal", ", loadBalancerClass: service.k8s.aws/nbl"), "Skipped", "service.k8s.aws/nlb"},
+	} {
+		got, code := lint(t, c.manifest, "-")
+		if code != exitFound || !strings.HasSuffix(got[0], "["+c.code+"]") || !strings.Contains(got[0], c.names) {
+			t.Errorf("%s: exit code %d, and %q", c.code, code, got)
+		}
+		if got, code := lint(t, c.manifest, "--strict", "--ignore", "Other, "+strings.ToLower(c.code), "-"); code != 0 {
+			t.Errorf("with --ignore: exit code %d, and %q", code, got)
+		}
+		silenced := "# aws-elb-lint: ignore=" + c.code + "\r\n" + c.manifest
+		if got, _ := lint(t, silenced+"---\n"+c.manifest, "-"); len(got) != 2 || !strings.HasPrefix(got[1], "1 error") {
+			t.Errorf("a comment must silence its own document alone: %q", got)
+		}
+	}
+}
+
+func TestLintSaysWhatItSkipped(t *testing.T) {
+	got, code := lint(t, nlbWith("scheme: internal", ", loadBalancerClass: example.com/metal"), "--strict", "-")
+	if code != 0 || !strings.Contains(got[0], `note: web: skipped, as its loadBalancerClass "example.com/metal"`) {
+		t.Errorf("exit code %d, and %q", code, got)
 	}
 }

@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
 	goyaml "go.yaml.in/yaml/v2"
-	"golang.org/x/text/encoding/unicode"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -42,40 +40,14 @@ type manifests struct {
 	bindings []*inspect.Binding
 }
 
-// readManifests takes "-" for stdin.
-func readManifests(files []string, stdin io.Reader) (found manifests, err error) {
-	for _, name := range files {
-		text, err := readManifestText(name, stdin)
-		if err == nil {
-			err = found.read(text)
+func readManifests(paths []string, stdin io.Reader) (found manifests, err error) {
+	for _, path := range paths {
+		if err := eachManifestFile(path, stdin,
+			func(_ string, text []byte) error { return found.read(text) }); err != nil {
+			return manifests{}, err
 		}
-		if err != nil {
-			return manifests{}, fmt.Errorf("-f %s: %w", name, err)
-		}
-	}
-	if len(files) > 0 && len(found.services)+len(found.bindings) == 0 {
-		return found, fmt.Errorf("there is no Service in %s", strings.Join(files, ", "))
 	}
 	return found, nil
-}
-
-func readManifestText(name string, source io.Reader) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		defer file.Close()
-		source = file
-	}
-	text, err := io.ReadAll(io.LimitReader(unicode.UTF8BOM.NewDecoder().Reader(source), maxManifestBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxManifestBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxManifestBytes>>20)
-	}
-	return text, nil
 }
 
 func (m *manifests) read(text []byte) error {

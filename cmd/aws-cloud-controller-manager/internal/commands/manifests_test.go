@@ -63,7 +63,7 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(webYAML)
 	edit := func(old, changed string) string { return strings.Replace(webYAML, old, changed, 1) }
 	for want, text := range map[string]string{
-		"there is no Service":           "kind: Secret\n",
+
 		"document 2: not a Kubernetes":  webYAML + "---\nreplicas: 3\n",
 		"item 1: not a Kubernetes":      `{"kind": "List", "items": [3]}`,
 		"items is not a list":           `{"kind": "List", "items": 3}`,

@@ -27,7 +27,8 @@ func newPlan() *cobra.Command {
 	}
 	options := addOptions(command)
 	files := command.Flags().StringArrayP("filename", "f", nil,
-		"Preview the Services in this YAML or JSON file, or - for standard input; repeatable")
+		"Preview the Services in this YAML or JSON file, a folder of them, or - for standard input; repeatable")
+	addNamespaceScope(command)
 	command.ValidArgsFunction = options.completeService
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(*files) > 0 && len(args) > 0 {

@@ -2,10 +2,12 @@ package commands
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cloudproviderawselb/cloud-provider-aws-elb/loadbalancer/inspect"
 )
@@ -19,6 +21,12 @@ type selection struct {
 	bindings  []*inspect.Binding
 }
 
+const allNamespaces = "all-namespaces"
+
+func addNamespaceScope(command *cobra.Command) {
+	command.Flags().BoolP(allNamespaces, "A", false, "Take every namespace, which is the default unless -n is given")
+}
+
 // selectObjects reads the cluster, and returns the object that args name, or all.
 func selectObjects(command *cobra.Command, options *options, args []string) (s selection, err error) {
 	connection, err := options.connect(command)
@@ -30,7 +38,12 @@ func selectObjects(command *cobra.Command, options *options, args []string) (s s
 		return s, err
 	}
 	if len(args) == 0 {
-		s.services, s.bindings = s.Services(), s.Bindings()
+		isElsewhere := func(object metav1.Object) bool {
+			everywhere, _ := command.Flags().GetBool(allNamespaces) // It fails only for an unknown flag.
+			return command.Flags().Changed("namespace") && !everywhere && object.GetNamespace() != s.namespace
+		}
+		s.services = slices.DeleteFunc(s.Services(), func(service *v1.Service) bool { return isElsewhere(service) })
+		s.bindings = slices.DeleteFunc(s.Bindings(), func(object *inspect.Binding) bool { return isElsewhere(object) })
 		return s, nil
 	}
 	key, isBinding := objectKey(args[0], s.namespace), false
