@@ -189,7 +189,7 @@ func (r *rig) registerByHand(arn, id string) {
 
 func (r *rig) nothingIsWritten() (release func()) {
 	released := false
-	r.addGuard(func(call fake.Call, write func() bool) error {
+	r.addGuard(func(_ fake.Call, write func() bool) error {
 		return errorIf(write() && !released, "AWS was written to")
 	})
 	return func() {

@@ -74,7 +74,7 @@ func parseWeights(value string) (*Weights, error) {
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&asked); {
 	case err != nil:
-		return nil, fmt.Errorf("%.200s", err)
+		return nil, fmt.Errorf("%.200s", err.Error())
 	case decoder.More():
 		return nil, errors.New("want one JSON object")
 	case !strings.EqualFold(asked.Type, "forward") || asked.ForwardConfig == nil:
