@@ -14,7 +14,7 @@ import (
 
 const (
 	shortestGateInterval = 2500 * time.Millisecond
-	stuckGateInterval    = 15 * time.Second
+	slowGateInterval     = 15 * time.Second
 	gateIsStuckAfter     = 5 * time.Minute
 	// longestGateSkip bounds the time for which a pod is taken to be too new to be healthy.
 	longestGateSkip = time.Minute
@@ -108,16 +108,19 @@ func (p *PodVerdicts) nextGateCheck(waitsSince, readAt, now time.Time) time.Dura
 	if age > 0 {
 		sinceRead = min(sinceRead, age)
 	}
-	interval := max(shortestGateInterval, p.in.LeastGateInterval)
-	if age > gateIsStuckAfter {
-		interval = max(interval, stuckGateInterval)
+	usual := max(shortestGateInterval, p.in.LeastGateInterval)
+	slow := max(slowGateInterval, p.in.LeastGateInterval)
+	// This is a little early, so that a shorter start is learnt too.
+	likelyAt := cmp.Or(p.in.Earlier.ShortestStart, p.in.OthersStart) * 9 / 10
+	switch ageAtRead, firstReadAt := age-sinceRead, min(likelyAt, longestGateSkip); {
+	case age > gateIsStuckAfter:
+		return slow - sinceRead
+	case ageAtRead >= likelyAt || likelyAt <= shortestGateInterval:
+		return usual - sinceRead
+	case ageAtRead < firstReadAt:
+		return firstReadAt - age
 	}
-	// The first read comes a little early, so that a shorter start is learnt too.
-	tooEarlyFor := cmp.Or(p.in.Earlier.ShortestStart, p.in.OthersStart)*9/10 - age
-	if tooEarlyFor+age > shortestGateInterval && tooEarlyFor > -sinceRead {
-		return min(tooEarlyFor, longestGateSkip-sinceRead)
-	}
-	return interval - sinceRead
+	return max(usual-sinceRead, min(slow-sinceRead, likelyAt-age))
 }
 
 // shortestStart is minutes on AWS, in which there is no use in asking often.
