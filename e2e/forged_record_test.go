@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -77,8 +78,10 @@ func TestAForgedRecordHoldsNoNode(t *testing.T) {
 	l.AddWorker("a")
 	l.AddWorker("b")
 	l.StartController(lab.Controller{})
-	web := l.CreateService("web", lab.AsNLB)
-	forger := l.CreateService("forger", l.CreateNamespace("hostile"), lab.AsNLB, forged(t, "name:no such/name"))
+	drainsSoon := drainsFor(time.Second)
+	web := l.CreateService("web", lab.AsNLB, drainsSoon)
+	forger := l.CreateService("forger", l.CreateNamespace("hostile"), lab.AsNLB, drainsSoon,
+		forged(t, "name:no such/name"))
 	l.WaitForTargets(web, "a", "b")
 	l.WaitUntil("a sync of the forger, good or bad", func() error {
 		return errorUnless(meta.FindStatusCondition(l.Service(forger).Status.Conditions, "LoadBalancerSynced") != nil)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -45,7 +46,7 @@ func TestDrainTakesOutANodesPods(t *testing.T) {
 	l := newLab(t)
 	l.RunPods(2, 2)
 	l.StartController(lab.Controller{})
-	web := l.CreateService("web", lab.AsNLB, ipTargets, lab.ToPods)
+	web := l.CreateService("web", lab.AsNLB, ipTargets, lab.ToPods, drainsFor(time.Second))
 	l.WaitForHostname(web)
 	l.Deploy("web", 2)
 	l.WaitForRollout("web")
