@@ -90,8 +90,10 @@ func (r *trial) followPods(measured *podResults, isLBC bool) {
 		return r.awaitRollouts(services)
 	})
 	measure(podsJoin, func() time.Time {
-		for _, service := range services {
-			r.PatchDeployment(service.Name, fmt.Sprintf(`{"replicas":%d}`, podsPerService+2))
+		// The first has gained a pod already.
+		r.PatchDeployment(services[0].Name, fmt.Sprintf(`{"replicas":%d}`, podsPerService+2))
+		for _, service := range services[1:] {
+			r.PatchDeployment(service.Name, fmt.Sprintf(`{"replicas":%d}`, podsPerService+1))
 		}
 		r.awaitRollouts(services)
 		return r.lastRegistration()
