@@ -44,7 +44,7 @@ func (s ServiceStatus) IsHealthy() bool {
 	return s.Serving.Status == metav1.ConditionTrue && !report.IsFailure(s.Synced.Reason)
 }
 
-// Unattended returns the status without what a controller has said that no longer runs.
+// Unattended returns the status with both conditions unknown, for when no controller leads.
 func (s ServiceStatus) Unattended(leader Condition) ServiceStatus {
 	unknown := Condition{metav1.ConditionUnknown, leader.Reason, "no controller leads"}
 	s.Synced, s.Serving = unknown, unknown
