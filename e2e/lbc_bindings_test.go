@@ -31,12 +31,7 @@ func newBoundCluster(t *testing.T, edits ...lab.ServiceEdit) *boundCluster {
 	t.Parallel()
 	c := &boundCluster{Lab: shared.NewNamed(t, "lbc-bindings")}
 	c.names = gateway.Names{"vpc": c.VPC, "node-group": c.NodeSecurityGroup}
-	for i, instance := range c.RunPods(2, 10) {
-		c.names[fmt.Sprint("worker-", i)] = instance.ID
-	}
-	for i, subnet := range slices.Concat(c.PublicSubnets, c.PrivateSubnets) {
-		c.names[fmt.Sprint("subnet-", i)] = subnet.ID
-	}
+	runNamedWorkers(c.Lab, c.names)
 	c.Deploy("web", 3)
 	c.WaitForRollout("web")
 	nodePort := int32(31000)

@@ -23,16 +23,21 @@ type lbcCluster struct {
 	toPods, toWorkers []*v1.Service
 }
 
+// runNamedWorkers starts two workers, and adds them and the subnets to a tape's names.
+func runNamedWorkers(l *lab.Lab, names gateway.Names) {
+	for i, instance := range l.RunPods(2, 10) {
+		names[fmt.Sprint("worker-", i)] = instance.ID
+	}
+	for i, subnet := range slices.Concat(l.PublicSubnets, l.PrivateSubnets) {
+		names[fmt.Sprint("subnet-", i)] = subnet.ID
+	}
+}
+
 func newLBCCluster(t *testing.T, edits ...lab.ServiceEdit) *lbcCluster {
 	t.Parallel()
 	c := &lbcCluster{Lab: shared.NewNamed(t, "lbc")}
 	c.names = gateway.Names{"vpc": c.VPC, "nodes": c.NodeSecurityGroup}
-	for i, instance := range c.RunPods(2, 10) {
-		c.names[fmt.Sprint("worker-", i)] = instance.ID
-	}
-	for i, subnet := range slices.Concat(c.PublicSubnets, c.PrivateSubnets) {
-		c.names[fmt.Sprint("subnet-", i)] = subnet.ID
-	}
+	runNamedWorkers(c.Lab, c.names)
 	c.names["yours"] = c.CreateSecurityGroup("yours", nil)
 	c.ResetBaseline()
 	c.Deploy("web", 3)
